@@ -1,0 +1,1 @@
+"""Trial logs -> psychometric fits -> threshold elevation -> figures and report."""

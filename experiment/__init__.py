@@ -1,0 +1,1 @@
+"""Study settings, trial schedule, display, responses and trial log."""

@@ -1,0 +1,34 @@
+"""Launch a session (`python run_experiment.py`), and assemble the `decision-images` command."""
+
+import sys
+
+import typer
+
+from stimuli.common.console import warn
+from stimuli.common.errors import InputError
+
+app = typer.Typer(
+    help="Decision images from faces, the 2AFC experiment on them, and its analysis.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+app.callback()(lambda: None)
+
+# Commands import their heavy modules when they run, so that --help is quick.
+# app.command()(init)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="decision-images")
+    except InputError as error:
+        warn(str(error), kind="Error")
+        sys.exit(1)
+    except OSError as error:
+        warn(f"{error}. Check the path, its permissions and the free disk space.", kind="Error")
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main(["run", *sys.argv[1:]])

@@ -1,0 +1,1 @@
+"""Faces -> PCA -> classifiers -> decision images -> stimulus set."""

@@ -1,0 +1,47 @@
+"""Terminal output. Markup is off throughout, so that users' text stays text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+T = TypeVar("T")
+
+SIMULATED = "SIMULATED observers: no evidence about people"
+
+_out = Console(markup=False, emoji=False, highlight=False)
+_err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def say(message: str) -> None:
+    _out.print(message, soft_wrap=True)
+
+
+def warn(message: str, *, kind: str = "Warning") -> None:
+    _err.print(f"{kind}: {message}", style="bold", soft_wrap=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str = "") -> None:
+    """Print whole cells, even if the table comes out wider than the terminal."""
+    table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    if title:
+        say(title)
+    Console(markup=False, emoji=False, highlight=False, width=1000).print(table)
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    """Yield the items under a progress bar."""
+    yield from progress.track(
+        items, description, total, console=_err, transient=True, disable=not _err.is_terminal
+    )
+
+
+def working(description: str) -> AbstractContextManager[object]:
+    """A spinner, for one long step that cannot be counted."""
+    return _err.status(Text(description))

@@ -1,0 +1,10 @@
+"""Command-line options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+StudyOption = Annotated[Path, Option("--study", help="The study's folder.", file_okay=False)]
+SeedOption = Annotated[int, Option(min=0, help="Seed of the random numbers.")]
+HERE = Path()

@@ -1,0 +1,67 @@
+"""The look of every figure: print sizes, colour-blind-safe colours, and the simulation mark."""
+
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+from pathlib import Path
+
+from matplotlib import style
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from stimuli.common.console import SIMULATED
+from stimuli.common.files import replacing
+
+PAGE_WIDTH_IN = 7.0
+# Okabe and Ito's palette, with yellow last as it is faint on paper, and two of Paul Tol's colours.
+COLOURS = (
+    *("#000000", "#0072B2", "#E69F00", "#CC79A7", "#009E73"),
+    *("#D55E00", "#56B4E9", "#882255", "#999999", "#F0E442"),
+)
+MARKERS = "osD^vP<>Xh"
+
+_STYLE = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+    "text.parse_math": False,  # a $ in a user's label stays a $
+}
+
+
+def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN, *, auto: bool = True) -> Figure:
+    """A figure that needs no screen. `auto=False` skips the layout engine, slow for many axes."""
+    style.use(_STYLE)
+    return Figure(figsize=(width_in, height_in), layout="constrained" if auto else None)
+
+
+def looks(names: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """A colour and a marker for each name, so that series also differ in grey print."""
+    return dict(zip(names, cycle(zip(COLOURS, MARKERS, strict=True))))
+
+
+def label_log_axis(axis: Axis, subs: Sequence[float] = (1, 2, 5)) -> None:
+    """Label a log axis in plain decimals. Every log axis needs this, as math text is off."""
+    axis.set_major_locator(LogLocator(subs=subs))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def save_figure(
+    figure: Figure,
+    stem: Path,
+    *,
+    simulated: bool = False,
+    formats: Sequence[str] = ("png", "pdf"),
+    dpi: int = 200,
+) -> None:
+    """Write `stem`.png and `stem`.pdf. The top 0.25 inch is where a simulation is marked."""
+    if simulated:
+        mark = figure.suptitle(SIMULATED, color="#D55E00", weight="bold")
+        mark.set_y(1 - 0.06 / figure.get_figheight())
+    for suffix in formats:
+        with replacing(stem.with_name(f"{stem.name}.{suffix}")) as file:
+            figure.savefig(file, format=suffix, dpi=dpi)
+        figure.set_layout_engine("none")  # the first format's layout serves the rest

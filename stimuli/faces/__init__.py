@@ -1,0 +1,1 @@
+"""Sources of labelled faces, aligned, masked and equalised."""

@@ -1,0 +1,27 @@
+"""Labelled faces, ready for PCA."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from stimuli.common.arrays import Floats, Ints
+
+SIZE_PX = 256
+BACKGROUND = 0.5
+
+
+@dataclass(frozen=True)
+class FaceSet:
+    ids: tuple[str, ...]
+    images: Floats
+    """(faces, 256, 256) float32 relative luminance, row 0 on top, each with mean BACKGROUND."""
+    labels: Ints
+    """(faces,) -1 for the first class (female), +1 for the second (male)."""
+    source: str
+    """What the faces are, for records and captions. Never a full path."""
+    credit: str = ""
+    landmarks: Floats | None = None
+    """(faces, 189, 2) x and y in the aligned image, in WebMorph's order, if all faces have them."""
+    attributes: Mapping[str, Floats] = field(default_factory=dict)
+    """The labels table's numeric columns, such as age: (faces,), NaN where empty."""
+    left_out: tuple[tuple[str, str], ...] = ()
+    """The name of each face that could not be used, and why."""
