@@ -1,20 +1,29 @@
 """A study is a folder."""
 
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 
 from experiment.settings import Settings
 from stimuli.common.errors import InputError
+from stimuli.common.settings import Section
 from stimuli.common.tables import decode, read_bytes
+
+S = TypeVar("S", bound=Section)
 
 
 @dataclass(frozen=True)
 class Study:
     folder: Path
     settings: Settings
+
+    @property
+    def conditions_file(self) -> Path:
+        return self.folder / "conditions.csv"
 
     @property
     def stimulus_folder(self) -> Path:
@@ -39,12 +48,20 @@ def open_study(folder: Path) -> Study:
     path = folder / "study.toml"
     try:
         given = tomllib.loads(decode(path, read_bytes(path))) if path.exists() else {}
-        return Study(folder, Settings.model_validate(given))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {error}. Write `name = value`, with text in quotes.") from None
+        raise InputError(
+            f"{path}: {error}. Write `name = value`, with a decimal point in numbers, text in "
+            "quotes, and / in paths."
+        ) from None
+    return Study(folder, validated(Settings, given, str(path)))
+
+
+def validated(section: type[S], given: Mapping[str, object], origin: str) -> S:
+    try:
+        return section.model_validate(given)
     except ValidationError as error:
         faults = (
-            f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
+            (origin, ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
             for fault in error.errors()
         )
-        raise InputError("\n".join(f"{path}: {f.removeprefix(': ')}" for f in faults)) from None
+        raise InputError("\n".join(": ".join(filter(None, parts)) for parts in faults)) from None

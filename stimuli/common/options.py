@@ -8,3 +8,6 @@ from typer import Option
 StudyOption = Annotated[Path, Option("--study", help="The study's folder.", file_okay=False)]
 SeedOption = Annotated[int, Option(min=0, help="Seed of the random numbers.")]
 HERE = Path()
+FacesOption = Annotated[
+    str | None, Option(help="'synthetic', 'london' or a folder of photographs.")
+]

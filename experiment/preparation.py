@@ -1,0 +1,144 @@
+"""Getting a study ready: its first files, its stimulus set, and the task that shows it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from experiment.conditions import (
+    PAPER_CONDITIONS,
+    check_conditions,
+    levels_by_classifier,
+    read_conditions,
+    write_conditions,
+)
+from experiment.settings import Placement, commented_settings
+from experiment.setup import faces_fingerprint
+from experiment.study import Study, validated
+from experiment.subjects import Subject, of_one_kind, read_subjects
+from experiment.tasks import AnyTask, Classification, Discrimination
+from experiment.trials import Task
+from stimuli.common.console import say, warn, working
+from stimuli.common.errors import InputError
+from stimuli.common.files import write_text
+from stimuli.settings import StimulusSettings
+from stimuli.stimulus_set import (
+    IMAGES_FILE,
+    StimulusSet,
+    StoredFaces,
+    load_stimulus_set,
+    load_stored_faces,
+)
+
+
+def create_study(folder: Path, placement: Placement = "fixed") -> None:
+    if (folder / "study.toml").exists():
+        raise InputError(f"{folder} is a study already. Edit its study.toml, or pick a new folder.")
+    chosen = {} if placement == "fixed" else {"placement": placement}
+    write_text(folder / "study.toml", commented_settings(chosen))
+    if not (folder / "conditions.csv").exists():
+        write_conditions(PAPER_CONDITIONS, folder / "conditions.csv")
+    if not (folder / "subjects").exists():
+        write_text(
+            folder / "subjects" / ".gitignore", "# Participants' data stays out of git.\n*\n"
+        )
+
+
+def prepared_stimuli(study: Study, *, trial_run: bool) -> StimulusSet:
+    """The study's stimulus set, built first if need be. A trial run needs no files at all."""
+    if trial_run and not study.conditions_file.exists():
+        write_conditions(PAPER_CONDITIONS, study.conditions_file)
+        say(f"Wrote the paper's conditions to {study.conditions_file}.")
+    read_conditions(study.conditions_file)  # a fault in them should not wait for the build
+    if not (study.stimulus_folder / IMAGES_FILE).exists():
+        say(f"There is no stimulus set yet. Building one from: {study.settings.stimuli.faces}.")
+        make_stimuli(study, study.settings.stimuli, figures=False)
+    return load_stimulus_set(study.stimulus_folder)
+
+
+def load_task(study: Study, task: Task, stimuli: StimulusSet) -> AnyTask:
+    if task == "classification":
+        return Classification(study.settings, load_stored_faces(study.stimulus_folder))
+    return Discrimination(study.settings, stimuli, read_conditions(study.conditions_file))
+
+
+def stimulus_settings(
+    study: Study, faces: str | None, labels: Path | None = None, classifiers: str | None = None
+) -> StimulusSettings:
+    """The study's settings under the command line's, whose paths start at the current folder."""
+    given = study.settings.stimuli.model_dump()
+    if faces:
+        given["faces"] = faces if faces in ("synthetic", "london") else str(Path(faces).absolute())
+    if labels:
+        given["labels"] = str(labels.absolute())
+    if classifiers:
+        given["classifiers"] = classifiers.casefold().replace(",", " ").split()
+    return validated(StimulusSettings, given, "The options")
+
+
+def make_stimuli(study: Study, settings: StimulusSettings, *, figures: bool = True) -> None:
+    """Build and save the stimulus set, unless that would change stimuli that people have seen."""
+    with working("Loading the classifiers"):  # sessions with a stimulus set never need them
+        from stimuli.build import SubjectAnswers, build_stimuli, draw_stimuli, save_stimuli
+        from stimuli.faces.sources import load_faces
+
+    conditions = (
+        read_conditions(study.conditions_file)
+        if study.conditions_file.exists()
+        else PAPER_CONDITIONS
+    )
+    subjects = read_subjects(study)
+    faces = load_faces(settings, study.folder)
+    judges = _judges_of(StoredFaces(faces.ids, faces.images, faces.labels), subjects)
+    answers = None
+    if judges:
+        judged = pd.concat(judge.trials("classification", "test") for judge in judges)
+        judged["rating"] = judged.confidence.where(said_male(judged), -judged.confidence)
+        # Of repeated judgements the surer ones win, and of equally sure ones the first.
+        by_face = judged.groupby(["subject", "face"]).rating
+        is_male = by_face.sum() + by_face.first() / 10 > 0
+        labels = {judge.id: (2 * is_male[judge.id] - 1).to_dict() for judge in judges}
+        ratings = by_face.mean().groupby("face").mean().to_dict()
+        answers = SubjectAnswers(labels=labels, ratings=ratings, simulated=judges[0].simulated)
+
+    build = build_stimuli(faces, settings, answers)
+    _refuse_to_replace(build.stimulus_set, subjects)
+    save_stimuli(build, study.stimulus_folder)
+    if figures:
+        draw_stimuli(build, levels_by_classifier(conditions), study.results_folder)
+    try:
+        check_conditions(conditions, build.stimulus_set)
+    except InputError as error:
+        warn(f"No session can start yet. {error}")
+
+
+def said_male(judged: pd.DataFrame) -> pd.Series:
+    return judged.response_side == judged.male_side
+
+
+def _judges_of(faces: StoredFaces, subjects: Sequence[Subject]) -> list[Subject]:
+    """The subjects who classified exactly these faces. People must not have judged others."""
+    judges = of_one_kind(subjects, "classification", "test")
+    fingerprint = faces_fingerprint(faces) if judges else ""
+    same = [
+        j for j in judges if (j.setup("classification") or {}).get("faces") in (None, fingerprint)
+    ]
+    if len(same) < len(judges) and not judges[0].simulated:
+        raise InputError(
+            "These are not the faces that this study's subjects have classified. Give the same "
+            "--faces and --labels as before, or use a new study: `decision-images init DIR`."
+        )
+    return same
+
+
+def _refuse_to_replace(stimuli: StimulusSet, subjects: Sequence[Subject]) -> None:
+    now = {name: stimuli.fingerprint(name) for name in stimuli.decision_images}
+    for subject in subjects:
+        seen = (subject.setup("discrimination") or {}).get("stimuli", {})
+        changed = [name for name in seen if now.get(name) != seen[name]]
+        if changed and not subject.simulated:
+            raise InputError(
+                f"This would change the stimuli of {', '.join(changed)}, which {subject.id} has "
+                "been tested with. The stimulus set is left as it was. Give the same options as "
+                "before, or use a new study: `decision-images init DIR`."
+            )

@@ -1,0 +1,29 @@
+"""Subject IDs: pseudonyms that are safe as file names, and that a slip cannot multiply."""
+
+import re
+from collections.abc import Iterable
+
+from stimuli.common.errors import InputError
+
+_SAFE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+
+
+def likeness(subject: str) -> str:
+    """The same for IDs that differ only by case, separators, leading zeros, or O for 0."""
+    plain = re.sub(r"o(?=o*\d)|(?<=\d)o", "0", subject.casefold())
+    return re.sub(r"[\s_-]", "", re.sub(r"(?<!\d)0+(?=\d)", "", plain))
+
+
+def check_id(subject: str, known: Iterable[str]) -> None:
+    if not _SAFE.fullmatch(subject) or _WINDOWS_DEVICE.fullmatch(subject):
+        raise InputError(
+            f"'{subject}' cannot be a subject ID. Use a pseudonym such as S01, never a name: up to "
+            "32 letters A to Z, digits, - and _, and no name that Windows reserves, such as CON."
+        )
+    alike = [other for other in known if likeness(other) == likeness(subject)]
+    if alike and subject not in alike:
+        raise InputError(
+            f"There is no subject '{subject}', but there is '{alike[0]}'. "
+            f"Type {alike[0]} to go on with them, or give a new participant a different ID."
+        )
