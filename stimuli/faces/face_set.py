@@ -7,6 +7,7 @@ from stimuli.common.arrays import Floats, Ints
 
 SIZE_PX = 256
 BACKGROUND = 0.5
+LANDMARKS = 189
 
 
 @dataclass(frozen=True)
@@ -25,3 +26,5 @@ class FaceSet:
     """The labels table's numeric columns, such as age: (faces,), NaN where empty."""
     left_out: tuple[tuple[str, str], ...] = ()
     """The name of each face that could not be used, and why."""
+    classes: tuple[str, str] = ("female", "male")
+    """What the labels -1 and +1 are called."""

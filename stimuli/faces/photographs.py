@@ -1,0 +1,158 @@
+"""From one photograph's file to an aligned face."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from stimuli.common.arrays import Floats
+from stimuli.common.errors import InputError
+from stimuli.common.tables import decode, read_bytes
+from stimuli.faces import prepare
+from stimuli.faces.face_set import SIZE_PX
+from stimuli.faces.prepare import OVAL, PUPIL_DISTANCE_PX, Unusable
+
+MAX_PIXELS = 80_000_000
+MIN_PUPIL_DISTANCE_PX = 16
+MIN_OVAL_COVERED = 0.75
+_DETECTION_PX = 600
+_FORMATS = ("JPEG", "PNG", "TIFF", "PPM", "BMP", "WEBP")
+
+
+@dataclass(frozen=True)
+class Face:
+    image: Floats
+    landmarks: Floats | None
+    """(points, 2) in the aligned image."""
+    aligned_by: str
+    digests: tuple[bytes, bytes]
+    """Of the file and of the aligned pixels. A copy shares at least one."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An upright picture in float planes, perhaps decoded at a fraction of its size."""
+
+    grey: Image.Image
+    alpha: Image.Image
+    shrunk_by: int
+
+
+def read_face(path: Path, pupils: Floats | None, *, by_eyes: bool) -> Face:
+    """Align by the given (2, 2) pupils, or else by a .tem file, or else by the eye detector."""
+    landmarks = None
+    if by_eyes:
+        template = read_template(path)
+        if pupils is not None:
+            pupils, aligned_by = _left_first(pupils), "the table's eye coordinates"
+        elif template is not None:
+            pupils, aligned_by = _template_pupils(template), ".tem files"
+        else:
+            pupils, aligned_by = _detected_pupils(path), "the eye detector"
+        image = _aligned(path, pupils)
+        landmarks = None if template is None else prepare.align_points(template, pupils)
+    else:
+        image, aligned_by = _as_it_is(path), ""
+    digests = hashlib.sha256(path.read_bytes()).digest(), hashlib.sha256(image.data).digest()
+    return Face(image, landmarks, aligned_by, digests)
+
+
+def read_picture(path: Path, *, shrink: float = 1, down_to_px: int | None = None) -> Picture:
+    """A JPEG may come up to `shrink` times smaller, or `down_to_px` on its shorter side."""
+    try:
+        with Image.open(path, formats=_FORMATS) as file:
+            width, height = file.size
+            if width * height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            shrink = max(1, min(width, height) / down_to_px if down_to_px else shrink)
+            file.draft("L", (max(1, int(width / shrink)), max(1, int(height / shrink))))
+            shrunk_by = round(width / file.width)
+            picture = ImageOps.exif_transpose(file)
+        if picture.mode.startswith(("I", "F")):  # `convert` would clip these to 8 bits
+            grey = Image.fromarray(np.asarray(picture, dtype=np.float32))
+            return Picture(grey, Image.new("F", grey.size, 1), shrunk_by)
+        if picture.mode != "L" or picture.has_transparency_data:
+            picture = picture.convert("RGBA")
+            alpha = picture.getchannel("A").convert("F").point(lambda value: value / 255)
+            return Picture(picture.convert("RGB").convert("F"), alpha, shrunk_by)
+        return Picture(picture.convert("F"), Image.new("F", picture.size, 1), shrunk_by)
+    except Image.DecompressionBombError:
+        raise Unusable(f"it is over {MAX_PIXELS // 10**6} megapixels; shrink it") from None
+    except (OSError, ValueError, SyntaxError):
+        raise Unusable("it cannot be read as an image; save it again as PNG") from None
+
+
+def read_template(image_path: Path) -> Floats | None:
+    """The (points, 2) of the WebMorph .tem file beside an image, if there is one."""
+    paths = (image_path.with_suffix(suffix) for suffix in (".tem", ".TEM"))
+    if (path := next(filter(Path.is_file, paths), None)) is None:
+        return None
+    try:
+        count, *rest = decode(path, read_bytes(path)).replace(",", ".").split()
+        points = np.array(rest[: 2 * int(count)], dtype=float).reshape(int(count), 2)
+    except (InputError, ValueError):
+        points = np.empty((0, 2))
+    if len(points) < 2 or not (abs(points) < MAX_PIXELS).all():
+        raise Unusable(
+            f"{path.name} is not a count and then that many x y pairs; mend or remove it"
+        )
+    return points
+
+
+def _left_first(pupils: Floats) -> Floats:
+    """Tables differ on whose left is meant, and the wrong guess would turn the face over."""
+    across, down = abs(pupils[1] - pupils[0])
+    if down > across:
+        raise Unusable("its eyes lie one above the other; turn it upright, or check x and y")
+    return pupils[np.argsort(pupils[:, 0])]
+
+
+def _template_pupils(template: Floats) -> Floats:
+    """Points 0 and 1, in the order that puts the rest of the face below them."""
+    pupils = template[:2]
+    if len(template) == 2:
+        return _left_first(pupils)
+    across, offset = pupils[1] - pupils[0], template[2:].mean(axis=0) - pupils.mean(axis=0)
+    if np.linalg.norm(offset) > 1.5 * np.linalg.norm(across):
+        raise Unusable("the first two points of its .tem file are not the pupils")
+    return pupils if across[0] * offset[1] > across[1] * offset[0] else pupils[::-1]
+
+
+def _detected_pupils(path: Path) -> Floats:
+    from stimuli.faces.eyes import detect_pupils  # OpenCV is large, and most sets never need it
+
+    picture = read_picture(path, down_to_px=_DETECTION_PX)
+    return detect_pupils(picture.grey) * picture.shrunk_by
+
+
+def _aligned(path: Path, pupils: Floats) -> Floats:
+    distance_px = float(np.linalg.norm(pupils[1] - pupils[0]))
+    if distance_px < MIN_PUPIL_DISTANCE_PX:
+        raise Unusable(f"its pupils are under {MIN_PUPIL_DISTANCE_PX} pixels apart")
+    picture = read_picture(path, shrink=distance_px / PUPIL_DISTANCE_PX)
+    pupils = pupils / picture.shrunk_by
+    if ((pupils < 0) | (pupils > picture.grey.size)).any():
+        raise Unusable("its eye coordinates lie outside the picture; was it resized?")
+    covered = prepare.align(picture.alpha, pupils)
+    if np.average(covered, weights=OVAL) < MIN_OVAL_COVERED:
+        raise Unusable("over a quarter of the aligned face is transparent or outside the picture")
+    return _equalised(prepare.align(_premultiplied(picture), pupils), covered, OVAL)
+
+
+def _as_it_is(path: Path) -> Floats:
+    picture = read_picture(path, down_to_px=SIZE_PX)
+    grey, covered = map(prepare.fit_frame, (_premultiplied(picture), picture.alpha))
+    return _equalised(grey, covered, np.ones_like(OVAL))
+
+
+def _premultiplied(picture: Picture) -> Image.Image:
+    """Resampling grey × alpha keeps whatever hides under transparent pixels out of the face."""
+    return Image.fromarray(np.asarray(picture.grey) * np.asarray(picture.alpha))
+
+
+def _equalised(premultiplied: Floats, covered: Floats, mask: Floats) -> Floats:
+    seen = covered > 0.05  # below this, resampling rings more than it shows
+    grey = np.divide(premultiplied, covered, out=np.zeros_like(covered), where=seen)
+    return prepare.equalise(grey, mask * np.minimum(covered, 1) * seen)

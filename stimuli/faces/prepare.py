@@ -1,0 +1,78 @@
+"""Aligning, masking and equalising one face, with nothing learnt from any other.
+
+Points are (x, y) in pixels from the picture's top left corner, with y downwards.
+"""
+
+import numpy as np
+from PIL import Image
+
+from stimuli.common.arrays import Floats
+from stimuli.faces.face_set import BACKGROUND, SIZE_PX
+
+PUPIL_DISTANCE_PX = 64
+EYE_LINE_PX = 108
+CONTRAST_SD = 0.1
+
+_BETWEEN_EYES = complex(SIZE_PX / 2, EYE_LINE_PX)
+_CENTRES = np.arange(SIZE_PX, dtype=np.float32) + 0.5
+
+
+class Unusable(Exception):
+    """One face cannot be used. The message says why."""
+
+
+def soft_edge(inside: Floats) -> Floats:
+    """A raised cosine from 0 where `inside` <= 0 to 1 where it is >= 1."""
+    return 0.5 - 0.5 * np.cos(np.pi * np.clip(inside, 0, 1))
+
+
+OVAL = soft_edge((1 - np.hypot((_CENTRES - 128) / 76, (_CENTRES[:, None] - 136) / 108)) / 0.15)
+
+
+def align_points(points: Floats, pupils: Floats) -> Floats:
+    """Shift, turn and scale (n, 2) points so that the (2, 2) pupils land in their fixed places."""
+    left, right = pupils @ (1, 1j)
+    moved = (points @ (1, 1j) - (left + right) / 2) * PUPIL_DISTANCE_PX / (right - left)
+    moved += _BETWEEN_EYES
+    return np.column_stack([moved.real, moved.imag])
+
+
+def align(plane: Image.Image, pupils: Floats) -> Floats:
+    """One float plane of a picture, moved as by `align_points`: (256, 256), 0 beyond its edges."""
+    left, right = pupils @ (1, 1j)
+    step = (right - left) / PUPIL_DISTANCE_PX
+    corner = (left + right) / 2 - step * _BETWEEN_EYES
+    # An affine transform only interpolates. Sampling at full resolution, then shrinking, leaves
+    # no aliasing.
+    fine = int(np.ceil(abs(step) - 1e-9))
+    step /= fine
+    matrix = (step.real, -step.imag, corner.real, step.imag, step.real, corner.imag)
+    turned = plane.transform(
+        (SIZE_PX * fine,) * 2, Image.Transform.AFFINE, matrix, Image.Resampling.BICUBIC
+    )
+    return np.asarray(turned.resize((SIZE_PX, SIZE_PX), Image.Resampling.LANCZOS))
+
+
+def fit_frame(plane: Image.Image) -> Floats:
+    """One float plane, scaled to fit the frame and centred: (256, 256), 0 beyond its edges."""
+    width, height = (max(1, round(side * SIZE_PX / max(plane.size))) for side in plane.size)
+    frame = Image.new("F", (SIZE_PX, SIZE_PX))
+    scaled = plane.resize((width, height), Image.Resampling.LANCZOS)
+    frame.paste(scaled, ((SIZE_PX - width) // 2, (SIZE_PX - height) // 2))
+    return np.asarray(frame)
+
+
+def equalise(grey: Floats, mask: Floats) -> Floats:
+    """Give `grey` mean BACKGROUND and SD CONTRAST_SD under `mask`, and fade it out by the mask."""
+    area = mask.sum(dtype=float)
+    mean = (mask * grey).sum(dtype=float) / area if area else 0.0
+    contrast = grey - float(mean)
+    sd = np.sqrt((mask * contrast**2).sum(dtype=float) / area) if area else 0.0
+    if not sd > 1e-5 * abs(mean):
+        raise Unusable("it is blank")
+    # The rare pixel beyond the display's range, such as a highlight, is clipped. That moves the
+    # mean, and centring again may leave the range, which the last division mends.
+    contrast = mask * np.clip(contrast * float(CONTRAST_SD / sd), -0.49, 0.49)
+    contrast -= mask * float(contrast.sum(dtype=float) / area)
+    contrast /= max(1.0, float(abs(contrast).max()) / 0.499)
+    return (BACKGROUND + contrast).astype(np.float32, copy=False)

@@ -1,0 +1,47 @@
+"""The contact sheet of aligned faces."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont
+
+from stimuli.common.files import replacing
+from stimuli.faces.face_set import SIZE_PX, FaceSet
+
+_MARGIN_PX = 12
+_LINE_PX = 14
+
+
+def draw_faces(faces: FaceSet, stem: Path) -> None:
+    """Write `stem`.png: every face over its ID and label, one class after the other."""
+    count = len(faces.ids)
+    tile_px = SIZE_PX // (2 if count <= 600 else 4)
+    columns = max(math.ceil(math.sqrt(1.5 * count)), 8)
+    row_px = tile_px + 2 * _LINE_PX + 4
+    top_px = 2 * _MARGIN_PX + 2 * _LINE_PX
+    size = (2 * _MARGIN_PX + columns * tile_px, top_px + math.ceil(count / columns) * row_px)
+    sheet = Image.new("L", size, "white")
+    pen = ImageDraw.Draw(sheet)
+    pen.font = ImageFont.truetype(findfont("DejaVu Sans"), 11, layout_engine=ImageFont.Layout.BASIC)
+    names = dict(zip((-1, 1), faces.classes, strict=True))
+    counts = ", ".join(f"{(faces.labels == label).sum()} {name}" for label, name in names.items())
+    heading = f"{faces.source}: {counts}, {len(faces.left_out)} left out\n{faces.credit}"
+    pen.text((_MARGIN_PX, _MARGIN_PX), heading)
+    for place, i in enumerate(np.argsort(faces.labels, kind="stable")):
+        row, column = divmod(place, columns)
+        x, y = _MARGIN_PX + column * tile_px, top_px + row * row_px
+        tile = Image.fromarray(np.rint(255 * faces.images[i]).astype(np.uint8))
+        sheet.paste(tile.reduce(SIZE_PX // tile_px), (x, y))
+        for line, text in enumerate((faces.ids[i], names[faces.labels[i]])):
+            place_px = (x + tile_px / 2, y + tile_px + line * _LINE_PX)
+            pen.text(place_px, _shortened(" ".join(text.split()), tile_px // 7), anchor="ma")
+    with replacing(stem.with_name(f"{stem.name}.png")) as file:
+        sheet.save(file, "PNG", compress_level=1)
+
+
+def _shortened(text: str, letters: int) -> str:
+    """Long IDs mostly differ at their ends, so the middle goes."""
+    half = (letters - 1) // 2
+    return text if len(text) <= letters else f"{text[:half]}…{text[-half:]}"
