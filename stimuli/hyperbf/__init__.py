@@ -1,0 +1,1 @@
+"""Brunelli and Poggio's gender classifier: a HyperBF network on geometric features."""

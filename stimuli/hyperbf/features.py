@@ -1,0 +1,36 @@
+"""Sixteen lengths between landmarks, in pupil distances."""
+
+import numpy as np
+
+from stimuli.common.arrays import Floats
+
+# Each feature is the mean length of these lines between WebMorph's points.
+FEATURE_LINES = {
+    "eyebrow thickness": ((73, 83), (74, 84), (79, 85), (80, 86)),
+    "eyebrow height": ((84, 0), (85, 1)),
+    "eyebrow separation": ((76, 77),),
+    "eye width": ((18, 22), (23, 27)),
+    "eye opening": ((20, 29), (25, 32)),
+    "pupil to nose": ((0, 55), (1, 55)),
+    "nose width": ((62, 67),),
+    "nose to lip": ((55, 90),),
+    "mouth width": ((87, 93),),
+    "upper lip": ((90, 96),),
+    "lower lip": ((101, 106),),
+    "chin height": ((106, 129),),
+    "chin width": ((126, 132),),
+    "jaw width": ((125, 133),),
+    "face width at nose": ((111, 114),),
+    "face width at eyes": ((109, 112),),
+}
+FEATURE_NAMES = tuple(FEATURE_LINES)
+
+
+def geometric_features(landmarks: Floats) -> Floats:
+    """(faces, 189, 2) -> (faces, 16), the same wherever a face is, however large or turned."""
+
+    def length(start: int, end: int) -> Floats:
+        return np.linalg.norm(landmarks[:, start] - landmarks[:, end], axis=-1)
+
+    means = [np.mean([length(*line) for line in lines], axis=0) for lines in FEATURE_LINES.values()]
+    return np.column_stack(means) / length(0, 1)[:, None]
