@@ -1,16 +1,23 @@
 """The stimulus set as the experiment sees it. Reading it needs only NumPy."""
 
 import hashlib
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
+from zipfile import BadZipFile
 
 import numpy as np
 
 from stimuli.common.arrays import Floats, Ints
+from stimuli.common.errors import InputError
 
 IMAGES_FILE = "decision_images.npz"
 FACES_FILE = "faces.npz"
+PROVENANCE_FILE = "provenance.json"
+FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -45,11 +52,37 @@ class StoredFaces:
 
 
 def load_stimulus_set(folder: Path) -> StimulusSet:
-    with np.load(folder / IMAGES_FILE) as stored:
-        images = dict(stored)
-    return StimulusSet(images.pop("mean_face"), images)
+    with _reading(folder / IMAGES_FILE) as file:
+        images = dict(np.load(file))
+        mean_face = images.pop("mean_face")
+        if not images or any(image.shape != mean_face.shape for image in images.values()):
+            raise ValueError("its images do not match")
+        return StimulusSet(mean_face, images)
 
 
 def load_stored_faces(folder: Path) -> StoredFaces:
-    with np.load(folder / FACES_FILE) as stored:
+    with _reading(folder / FACES_FILE) as file:
+        stored = np.load(file)
         return StoredFaces(tuple(stored["ids"].tolist()), stored["images"], stored["labels"])
+
+
+def load_provenance(folder: Path) -> dict[str, Any]:
+    with _reading(folder / PROVENANCE_FILE) as file:
+        provenance = json.load(file)
+        if provenance["format"] != FORMAT:
+            raise ValueError("another format")
+        return provenance
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[IO[bytes]]:
+    if not path.is_file():
+        raise InputError(f"There is no {path}. Build it with `decision-images stimuli`.")
+    with path.open("rb") as file:
+        try:
+            yield file
+        except (ValueError, LookupError, TypeError, EOFError, BadZipFile):
+            raise InputError(
+                f"{path} is damaged, or was not made by this version. Restore it from a backup, "
+                "or build it again with `decision-images stimuli`."
+            ) from None

@@ -1,0 +1,258 @@
+"""Build, save and draw a stimulus set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from stimuli.common.arrays import Floats, Ints
+from stimuli.common.console import SIMULATED, say, show_table, track, warn, working
+from stimuli.common.errors import InputError
+from stimuli.common.files import replacing, versions, write_json
+from stimuli.common.tables import write_table
+from stimuli.faces.face_set import FaceSet
+from stimuli.learners.hyperplane import Hyperplane, decision_images
+from stimuli.learners.pca import FaceSpace
+from stimuli.learners.registry import LEARNERS, ON_LANDMARKS
+from stimuli.learners.synthesis import Attribute
+from stimuli.learners.validation import (
+    Key,
+    Problem,
+    Result,
+    cosine,
+    cross_validate,
+    deal,
+    split_half_cosines,
+)
+from stimuli.names import figure_name
+from stimuli.settings import StimulusSettings
+from stimuli.stimulus_set import FACES_FILE, FORMAT, IMAGES_FILE, PROVENANCE_FILE, StimulusSet
+from stimuli.training_data import (
+    SubjectAnswers,
+    usable_attribute,
+    usable_classifiers,
+    usable_subjects,
+)
+
+SPLITS = 10
+COINCIDING = 0.95
+"""An observer whose template is one of two such axes has thresholds only 5% apart on them."""
+
+
+@dataclass(frozen=True)
+class Build:
+    faces: FaceSet
+    settings: StimulusSettings
+    order: Ints
+    """The rows of `faces` by ID, which is the order of every array below."""
+    problem: Problem
+    results: Mapping[Key, Result]
+    decision_images: Mapping[str, Mapping[str, Floats]]
+    """Dataset ("true", and "subject" if there were answers) -> classifier -> W/‖W‖."""
+    subjects: tuple[str, ...]
+    simulated: bool
+    attribute: Attribute | None
+
+    @property
+    def stimulus_set(self) -> StimulusSet:
+        images = self.decision_images[self.settings.dataset]
+        return StimulusSet(self.problem.space.mean_face, images)
+
+    @property
+    def labels(self) -> Ints:
+        return self.faces.labels[self.order]
+
+    def hyperplanes(self, dataset: str) -> dict[str, Hyperplane]:
+        return _hyperplanes(self.results, dataset)
+
+
+def build_stimuli(
+    faces: FaceSet, settings: StimulusSettings, answers: SubjectAnswers | None = None
+) -> Build:
+    """Train and cross-validate the classifiers on the true labels, and on the subjects' if any."""
+    names = usable_classifiers(faces, settings)
+    order = np.argsort(faces.ids, kind="stable")
+    ids, labels = [faces.ids[row] for row in order], faces.labels[order].astype(int)
+    subjects = usable_subjects(answers, ids, labels) if answers else {}
+    if settings.dataset == "subject" and not subjects:
+        raise InputError(
+            "The subject dataset needs a subject's answers. Collect them with "
+            '`decision-images run --task classification`, or set dataset = "true".'
+        )
+    datasets = {"true": labels[None]}
+    if subjects:
+        datasets["subject"] = np.array(list(subjects.values()))
+    attribute = usable_attribute(faces, order, settings, answers) if "rbf" in names else None
+
+    with working("Comparing the faces"):
+        space = FaceSpace(faces.images, order)
+    features = None
+    problem = Problem(space, features, {n: LEARNERS[n](settings) for n in names}, datasets)
+    results = cross_validate(problem, track(deal(labels, settings.folds), "Training classifiers"))
+    _check_hyperplanes(results, settings, list(subjects))
+    images = {}
+    with working("Making the decision images"):
+        for dataset in datasets:
+            planes = _hyperplanes(results, dataset)
+            made = decision_images(list(planes.values()), space)
+            images[dataset] = dict(zip(planes, made, strict=True))
+    simulated = bool(subjects and answers and answers.simulated)
+    return Build(
+        faces, settings, order, problem, results, images, tuple(subjects), simulated, attribute
+    )
+
+
+def _hyperplanes(results: Mapping[Key, Result], dataset: str) -> dict[str, Hyperplane]:
+    planes = {name: r.fit.hyperplane for (of, name), r in results.items() if of == dataset}
+    return {name: plane for name, plane in planes.items() if plane}
+
+
+def _check_hyperplanes(
+    results: Mapping[Key, Result], settings: StimulusSettings, subjects: Sequence[str]
+) -> None:
+    """Stop if a wanted decision image is missing, and name any other that is."""
+    for (dataset, name), result in results.items():
+        if name in ON_LANDMARKS:
+            continue
+        why = (
+            "it keeps no relevance vector" if name == "rvm" else "it has no slope at the mean face"
+        )
+        lacks = f"{figure_name(name)} has no decision image for"
+        silent = np.flatnonzero(~result.fit.distances.any(axis=1))
+        if not result.fit.hyperplane:
+            cause = (
+                f"{lacks} the {dataset} dataset: {why if silent.size else 'the subjects cancel'}."
+            )
+            if dataset == settings.dataset:
+                raise InputError(
+                    f"{cause} Check the labels, or take {name} out of the classifiers."
+                )
+            warn(cause)
+        elif silent.size:
+            who = ", ".join(subjects[row] for row in silent)
+            warn(f"{lacks} {who}: {why}. Its image is the mean over the other subjects.")
+
+
+def save_stimuli(build: Build, folder: Path) -> None:
+    """Write the stimulus set, and print the classifiers' accuracies."""
+    faces, stimuli = build.faces, build.stimulus_set
+    with working("Saving the stimulus set"):
+        with replacing(folder / FACES_FILE) as file:
+            np.savez(file, ids=np.array(faces.ids), images=faces.images, labels=faces.labels)
+        accuracies = _accuracies(build)
+        write_table(accuracies, folder / "classifiers.csv")
+        write_table(_distances(build), folder / "distances.csv")
+        write_json(folder / PROVENANCE_FILE, _provenance(build))
+        with replacing(folder / IMAGES_FILE) as file:
+            np.savez(
+                file, allow_pickle=False, mean_face=stimuli.mean_face, **stimuli.decision_images
+            )
+    shown = accuracies.filter(like="accuracy")
+    rows = shown.map("{:.3f}".format).set_index(accuracies["classifier"].map(figure_name))
+    title = f"{len(faces.ids)} faces ({faces.source}); cv is {_cross_validation(build)}"
+    show_table(["classifier", *shown.columns], rows.itertuples(), title=title)
+    if build.simulated:
+        say(f"The subject columns come from {SIMULATED}")
+
+
+def _accuracies(build: Build) -> pd.DataFrame:
+    rows: dict[str, dict[str, object]] = {}
+    for (dataset, name), result in build.results.items():
+        prefix, plane = "" if dataset == "true" else f"{dataset}_", result.fit.hyperplane
+        row = rows.setdefault(name, {"classifier": name})
+        row[f"{prefix}training_accuracy"] = result.training_accuracy
+        row[f"{prefix}cv_accuracy"] = result.cv_accuracy
+        row[f"{prefix}offset"] = plane.offset if plane else np.nan
+        if prefix:
+            row[f"{prefix}simulated"] = int(build.simulated)
+    return pd.DataFrame(rows.values())
+
+
+def _distances(build: Build) -> pd.DataFrame:
+    ids = np.array(build.faces.ids)[build.order]
+    return pd.concat(
+        pd.DataFrame(
+            {"dataset": dataset, "classifier": name, "face": ids, "label": build.labels}
+        ).assign(distance=result.cv_distances, simulated=int(build.simulated and dataset != "true"))
+        for (dataset, name), result in build.results.items()
+    )
+
+
+def _cross_validation(build: Build) -> str:
+    folds = build.settings.folds
+    kind = "leave-one-out" if folds >= len(build.order) else f"stratified {folds}-fold"
+    return f"{kind}, with PCA and hyperparameters learnt within each fold"
+
+
+def _provenance(build: Build) -> dict[str, object]:
+    return {
+        "format": FORMAT,
+        "source": build.faces.source,
+        "credit": build.faces.credit,
+        "faces": len(build.order),
+        "classes": build.settings.classes,
+        "dataset": build.settings.dataset,
+        "cross_validation": _cross_validation(build),
+        "settings": build.settings.model_dump(mode="json"),
+        "left_out": [{"face": face, "reason": why} for face, why in build.faces.left_out],
+        "subjects": build.subjects,
+        "simulated": build.simulated,
+        "versions": versions(),
+    }
+
+
+def draw_stimuli(build: Build, levels: Mapping[str, Sequence[float]], folder: Path) -> None:
+    """Draw every figure of the stimulus set. `levels` gives each classifier's λ for `pairs`."""
+    # A first pilot builds and saves a set, and should not wait for matplotlib.
+    from stimuli.common.plotting import save_figure
+    from stimuli.faces.sheet import draw_faces
+    from stimuli.figures.axes import axes_figure, axes_table
+    from stimuli.figures.paper import figure1, figure2, pairs
+    from stimuli.figures.synthesis import synthesis_figure
+
+    space, stimuli, classes = build.problem.space, build.stimulus_set, build.settings.classes
+    planes = {dataset: build.hyperplanes(dataset) for dataset in build.decision_images}
+    chosen = planes[build.settings.dataset]
+    simulated_axes = build.simulated and build.settings.dataset == "subject"
+    for stem, suffix in product(("pairs", "hyperbf", "synthesis"), ("png", "pdf")):
+        (folder / f"{stem}.{suffix}").unlink(missing_ok=True)  # this set may have no such figure
+
+    halves = split_half_cosines(build.problem, track(range(SPLITS), "Resampling the faces"))
+    axes = axes_table(planes, halves, space)
+    axes["simulated"] = ((axes["dataset"] == "subject") & build.simulated).astype(int)
+    write_table(axes, folder / "axes.csv")
+    with working("Drawing the figures"):
+        for stem, figure in (
+            ("figure1", figure1(build.decision_images, classes)),
+            ("figure2", figure2(planes, space, classes)),
+            ("axes", axes_figure(axes)),
+        ):
+            save_figure(figure, folder / stem, simulated=build.simulated)
+        if shown := {name: levels[name] for name in chosen if len(levels.get(name, ()))}:
+            save_figure(pairs(stimuli, shown, classes), folder / "pairs", simulated=simulated_axes)
+        draw_faces(build.faces, folder / "faces")
+        if build.attribute:
+            name, plane = next(iter(chosen.items()))
+            folds = deal(build.attribute.known.astype(int), build.settings.folds)
+            figure = synthesis_figure(
+                space, build.attribute, plane.normal, figure_name(name), folds
+            )
+            simulated = build.attribute.simulated or simulated_axes
+            save_figure(figure, folder / "synthesis", simulated=simulated)
+    _warn_of_coinciding_axes(chosen, space)
+
+
+def _warn_of_coinciding_axes(planes: Mapping[str, Hyperplane], space: FaceSpace) -> None:
+    close = [
+        f"{figure_name(first)} and {figure_name(second)} ({between:.3f})"
+        for first, second in combinations(planes, 2)
+        if (between := cosine(planes[first], planes[second], space)) > COINCIDING
+    ]
+    if close:
+        warn(
+            f"These axes nearly coincide, with a cosine above {COINCIDING}, so expect nearly the "
+            f"same thresholds along them: {', '.join(close)}."
+        )

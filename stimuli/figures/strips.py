@@ -1,0 +1,54 @@
+"""Figures that are rows of images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from stimuli.common.arrays import Floats
+from stimuli.common.plotting import PAGE_WIDTH_IN, new_figure
+from stimuli.faces.face_set import SIZE_PX
+
+_LEFT_IN, _RIGHT_IN, _TOP_IN, _CAPTION_IN, _GAP_IN = 0.75, 0.05, 0.3, 0.2, 0.03
+_LARGEST_IN = 1.55
+_GAP_PX = 6
+
+
+@dataclass(frozen=True)
+class Strip:
+    label: str
+    images: Sequence[Floats | None]
+    """Grey values in [0, 1]. None leaves a gap."""
+    captions: Sequence[str] = ()
+
+
+def draw_strips(strips: Sequence[Strip], note: str, *, below_in: float = 0) -> Figure:
+    """One row per strip, then the note, then `below_in` of free space."""
+    columns = max(len(strip.images) for strip in strips)
+    cell_in = min((PAGE_WIDTH_IN - _LEFT_IN - _RIGHT_IN) / columns, _LARGEST_IN)
+    heights_in = [cell_in + (_CAPTION_IN if strip.captions else _GAP_IN) for strip in strips]
+    bottoms_in = _TOP_IN + np.cumsum(heights_in)
+    height_in = bottoms_in[-1] + 0.4 + below_in
+    figure = new_figure(height_in, auto=False)
+    for strip, bottom_in in zip(strips, bottoms_in, strict=True):
+        count = len(strip.images)
+        corner = (_LEFT_IN / PAGE_WIDTH_IN, 1 - bottom_in / height_in)
+        axes = figure.add_axes((*corner, count * cell_in / PAGE_WIDTH_IN, cell_in / height_in))
+        axes.set_axis_off()
+        pixels = _side_by_side(strip.images)
+        axes.imshow(
+            pixels, cmap="gray", vmin=0, vmax=1, extent=(0, count, 0, 1), interpolation_stage="data"
+        )
+        axes.text(-0.06 / cell_in, 0.5, strip.label, ha="right", va="center")
+        for column, caption in enumerate(strip.captions):
+            axes.text(column + 0.5, 1, caption, ha="center", va="bottom")
+    where = (_LEFT_IN / PAGE_WIDTH_IN, 1 - (bottoms_in[-1] + 0.06) / height_in)
+    figure.text(*where, note, va="top", size=7, wrap=True)
+    return figure
+
+
+def _side_by_side(images: Sequence[Floats | None]) -> Floats:
+    blank = np.ones((SIZE_PX, SIZE_PX))
+    framed = [np.pad(blank if i is None else i, _GAP_PX // 2, constant_values=1) for i in images]
+    return np.hstack(framed, dtype=np.float32)

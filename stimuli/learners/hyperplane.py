@@ -1,0 +1,118 @@
+"""From a trained estimator to its hyperplane, decision image and generalised portraits."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import logit
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import ConvergenceWarning
+
+from stimuli.common.arrays import Floats, Ints
+from stimuli.learners.pca import FaceSpace, Pca
+
+_STEP = 1e-5  # of central differences, for codes with an RMS length of 1
+_FLAT = 1e-7
+
+
+@dataclass(frozen=True)
+class Hyperplane:
+    """A linear learner's, or the tangent at the mean face to a non-linear learner's function."""
+
+    normal: Floats
+    """(faces,) w/‖w‖ as an expansion."""
+    offset: float
+    """b/‖w‖: the mean face's signed distance from the hyperplane."""
+    portraits: Floats
+    """(2, faces) w₋ and w₊ as expansions."""
+    is_tangent: bool
+
+
+def train(estimator: BaseEstimator, inputs: Floats, labels: Ints) -> BaseEstimator:
+    with warnings.catch_warnings():
+        # A network's limit on iterations is its training budget. Cross-validation judges it.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return clone(estimator).fit(inputs, labels)
+
+
+def decision_values(model: BaseEstimator, inputs: Floats) -> Floats:
+    """y(x), positive for the second class, from whichever output the model has."""
+    if hasattr(model, "decision_function"):
+        return model.decision_function(inputs)
+    if hasattr(model, "predict_proba"):
+        return logit(np.clip(model.predict_proba(inputs)[:, 1], 1e-15, 1 - 1e-15))
+    return model.predict(inputs)
+
+
+def gradient_at_mean(model: BaseEstimator, components: int) -> Floats:
+    """∇y at code 0, by central differences. Zero if y is flat there or has no gradient."""
+    steps = _STEP * np.eye(components)
+    gradient = (decision_values(model, steps) - decision_values(model, -steps)) / (2 * _STEP)
+    length = np.linalg.norm(gradient)
+    if length < _FLAT:
+        return np.zeros(components)
+    # A jump, such as a tree's, passes for a steep slope, but not at two step sizes.
+    ahead, behind = decision_values(model, np.outer([1, -1], gradient) * 4 * _STEP / length)
+    return gradient * np.isclose((ahead - behind) / (8 * _STEP), length, rtol=0.05, atol=0)
+
+
+def learn_hyperplane(
+    estimator: BaseEstimator, pca: Pca, labels: Ints
+) -> tuple[Hyperplane | None, Floats]:
+    """Train on the faces whose label is not 0. Also gives δ(x) = y(x)/‖w‖ of every face.
+
+    A model whose w is zero has no hyperplane, and every δ is 0.
+    """
+    codes, used = pca.codes / pca.radius, labels != 0
+    model = train(estimator, codes[used], labels[used])
+    is_linear = hasattr(model, "coef_")
+    w = np.ravel(model.coef_) if is_linear else gradient_at_mean(model, codes.shape[1])
+    length = float(np.linalg.norm(w))
+    if length == 0:
+        return None, np.zeros(len(labels))
+    normal = w / length @ pca.basis
+    alphas = normal
+    if hasattr(model, "expansion_"):
+        alphas = np.zeros(len(labels))
+        alphas[used] = model.expansion_
+    with_mean = np.vstack([codes, np.zeros_like(w)])
+    distances = decision_values(model, with_mean) * pca.radius / length
+    plane = Hyperplane(normal, float(distances[-1]), generalised_portraits(alphas), not is_linear)
+    return plane, distances[:-1]
+
+
+def generalised_portraits(alphas: Floats) -> Floats:
+    """w₋ and w₊ of w = Σ αᵢxᵢ: the means of the faces with α < 0 and α > 0, weighted by |α|.
+
+    An RVM may have no face on one side. That side's portrait is the mean face.
+    """
+    sides = np.maximum([-alphas, alphas], 0)
+    return sides / np.maximum(sides.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+
+
+def mean_hyperplane(
+    planes: Sequence[Hyperplane | None], weights: Ints, space: FaceSpace
+) -> Hyperplane | None:
+    """The weighted mean of w, b and w± over the subjects who have a hyperplane.
+
+    Each enters with ‖w‖ = 1. As trained, ‖w‖ is greatest for the least consistent subject.
+    """
+    found = [plane for plane in planes if plane]
+    if not found:
+        return None
+    mean = partial(np.average, axis=0, weights=weights[[plane is not None for plane in planes]])
+    normal = mean([plane.normal for plane in found])
+    length = float(np.sqrt(abs(normal @ space.gram @ normal)))
+    if length < 1e-4:  # the subjects cancel each other
+        return None
+    offset, portraits = mean([p.offset for p in found]), mean([p.portraits for p in found])
+    return Hyperplane(normal / length, offset / length, portraits, found[0].is_tangent)
+
+
+def decision_images(planes: Sequence[Hyperplane], space: FaceSpace) -> Floats:
+    """(planes, height, width) W = Bᵀw, of unit length."""
+    images = space.combine(np.reshape([plane.normal for plane in planes], (-1, len(space.gram))))
+    images -= images.mean(axis=(1, 2), keepdims=True)  # the float32 faces' means differ by 1e-8
+    return images / np.linalg.norm(images, axis=(1, 2), keepdims=True)

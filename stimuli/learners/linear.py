@@ -1,0 +1,75 @@
+"""The paper's SVM, prototype classifier and FLD. Labels are -1 and +1."""
+
+from typing import Self
+
+import numpy as np
+from scipy.linalg import eigh
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.svm import SVC
+
+from stimuli.common.arrays import Floats, Ints
+from stimuli.learners.pca import rank_tolerance
+
+
+class LinearClassifier(ClassifierMixin, BaseEstimator):
+    """y(x) = ⟨w|x⟩ + b, with w in `coef_` and b in `intercept_`.
+
+    One that finds w as Σ αᵢxᵢ keeps each pattern's α in `expansion_`.
+    """
+
+    coef_: Floats
+    intercept_: float
+
+    def decision_function(self, codes: Floats) -> Floats:
+        return codes @ self.coef_ + self.intercept_
+
+    def predict(self, codes: Floats) -> Ints:
+        return np.where(self.decision_function(codes) > 0, 1, -1)
+
+
+class SupportVectorMachine(LinearClassifier):
+    """scikit-learn's SVC, given the inner products, which BLAS finds far faster than libsvm."""
+
+    def __init__(self, c: float) -> None:
+        self.c = c
+
+    def fit(self, codes: Floats, labels: Ints) -> Self:
+        machine = SVC(C=self.c, kernel="precomputed", tol=1e-6).fit(codes @ codes.T, labels)
+        self.expansion_ = np.zeros(len(codes))
+        self.expansion_[machine.support_] = machine.dual_coef_[0]
+        self.coef_ = self.expansion_ @ codes
+        self.intercept_ = machine.intercept_[0]
+        return self
+
+
+class Prototype(LinearClassifier):
+    """The nearer class mean wins: w = μ₊ - μ₋."""
+
+    def fit(self, codes: Floats, labels: Ints) -> Self:
+        first, second = class_means(codes, labels)
+        self.expansion_ = labels / np.where(labels > 0, np.sum(labels > 0), np.sum(labels < 0))
+        self.coef_ = second - first
+        self.intercept_ = -self.coef_ @ (first + second) / 2
+        return self
+
+
+class FisherDiscriminant(LinearClassifier):
+    """w = S⁺(μ₊ - μ₋), where S is the within-class scatter, shrunk towards a sphere."""
+
+    def __init__(self, shrinkage: float) -> None:
+        self.shrinkage = shrinkage
+
+    def fit(self, codes: Floats, labels: Ints) -> Self:
+        first, second = class_means(codes, labels)
+        within = codes - np.where(labels[:, None] > 0, second, first)
+        scatter, directions = eigh(within.T @ within, driver="evd", overwrite_a=True)
+        scatter = (1 - self.shrinkage) * scatter + self.shrinkage * scatter.mean()
+        kept = scatter > rank_tolerance(scatter)
+        self.coef_ = directions[:, kept] @ (((second - first) @ directions)[kept] / scatter[kept])
+        self.intercept_ = -self.coef_ @ (first + second) / 2
+        return self
+
+
+def class_means(codes: Floats, labels: Ints) -> tuple[Floats, Floats]:
+    """μ₋ and μ₊."""
+    return codes[labels < 0].mean(axis=0), codes[labels > 0].mean(axis=0)

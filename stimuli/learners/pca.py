@@ -1,0 +1,76 @@
+"""PCA from the faces' inner products, so that a fold costs nothing per pixel.
+
+Every image made from the faces (a component, a decision image, a portrait) is held as an
+*expansion*: one weight per face. `FaceSpace.combine` turns expansions into pixels.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from stimuli.common.arrays import Bools, Floats, Ints
+
+_CHUNK_PX = 2048
+
+
+@dataclass(frozen=True)
+class Pca:
+    """The paper's X̄ = EB, learnt from the training faces alone."""
+
+    codes: Floats
+    """(faces, components) E. Held-out faces are projected on the training faces' components."""
+    basis: Floats
+    """(components, faces) B as expansions. Each sums to 0, and is 0 on held-out faces."""
+    radius: float
+    """The training faces' RMS distance from their mean."""
+
+
+class FaceSpace:
+    """The faces `images[order]`, centred. They are never copied as a whole."""
+
+    def __init__(self, images: Floats, order: Ints) -> None:
+        self._pixels = images.reshape(len(images), -1)
+        self._order = order
+        self.mean_face = np.concatenate([m for m, _ in self._chunks()]).reshape(images.shape[1:])
+        self.gram = np.zeros((len(order), len(order)))
+        for _, centred in self._chunks():
+            self.gram += centred @ centred.T
+
+    def _chunks(self) -> Iterator[tuple[Floats, Floats]]:
+        """A run of pixels at a time: their means, and their centred values in double precision."""
+        for start in range(0, self._pixels.shape[1], _CHUNK_PX):
+            chunk = self._pixels[self._order, start : start + _CHUNK_PX].astype(np.float64)
+            mean = chunk.mean(axis=0)
+            chunk -= mean
+            yield mean, chunk
+
+    def combine(self, expansions: Floats) -> Floats:
+        """Σ αᵢ(xᵢ - mean face): (..., faces) -> (..., height, width)."""
+        pixels = np.concatenate([expansions @ centred for _, centred in self._chunks()], axis=-1)
+        return pixels.reshape(*expansions.shape[:-1], *self.mean_face.shape)
+
+    def pca(self, train: Bools) -> Pca:
+        """Every component along which the faces marked in `train` vary."""
+        # Centring on the training faces also cancels the mean of all faces that `gram` is built on.
+        products = self.gram[:, train]
+        products -= products[train].mean(axis=0)
+        products -= products.mean(axis=1, keepdims=True)
+        squares, vectors = eigh(products[train], driver="evd", overwrite_a=True)
+        # Less than the rounding of the float32 pixels, or of the eigensolver, is no component.
+        floor = self.mean_face.size * float(np.finfo(np.float32).eps) ** 2
+        kept = np.flatnonzero(squares > max(floor, rank_tolerance(squares)))[::-1]
+        lengths, vectors = np.sqrt(squares[kept]), vectors[:, kept]
+
+        basis = np.zeros((len(kept), len(train)))
+        basis[:, train] = ((vectors - vectors.mean(axis=0)) / lengths).T
+        codes = np.empty(basis.T.shape)
+        codes[train] = vectors * lengths
+        codes[~train] = products[~train] @ vectors / lengths
+        return Pca(codes, basis, float(np.sqrt(squares[kept].sum() / train.sum())))
+
+
+def rank_tolerance(eigenvalues: Floats) -> float:
+    """The size below which an eigenvalue of a matrix of inner products is rounding error."""
+    return float(eigenvalues.max() * max(len(eigenvalues), 100) * np.finfo(np.float64).eps)

@@ -1,0 +1,59 @@
+"""Every candidate observer. To add one, add a line to LEARNERS."""
+
+from collections.abc import Callable, Sequence
+
+from sklearn.base import BaseEstimator
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
+from sklearn.neural_network import MLPClassifier
+
+from stimuli.common.errors import InputError, suggest
+from stimuli.learners.linear import FisherDiscriminant, Prototype, SupportVectorMachine
+from stimuli.learners.rvm import RelevanceVectorMachine
+from stimuli.settings import StimulusSettings
+
+INNER_FOLDS = 3
+
+# Each is given PCA codes with an RMS length of 1, and labels of -1 and +1.
+LEARNERS: dict[str, Callable[[StimulusSettings], BaseEstimator]] = {
+    "svm": lambda settings: SupportVectorMachine(settings.svm_c),
+    "rvm": lambda _: RelevanceVectorMachine(),
+    "prot": lambda _: Prototype(),
+    "fld": lambda settings: FisherDiscriminant(settings.fld_shrinkage),
+    "lsq": lambda _: LinearRegression(),
+    "poly": lambda _: tuned(KernelRidge(kernel="poly", gamma=1), degree=[2, 3], alpha=[0.03, 1]),
+    "rbf": lambda _: rbf_network(),
+    "mlp": lambda _: tuned(
+        MLPClassifier((8,), "logistic", solver="lbfgs", random_state=0), alpha=[0.003, 0.1]
+    ),
+}
+ON_LANDMARKS = {"hyperbf"}
+"""These are given geometric features instead, so they have no decision image."""
+
+
+def tuned(estimator: BaseEstimator, **grid: Sequence[float]) -> GridSearchCV:
+    """Choose hyperparameters within whatever faces the estimator is trained on."""
+    is_classifier = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+    folds = (StratifiedKFold if is_classifier else KFold)(INNER_FOLDS, shuffle=True, random_state=0)
+    return GridSearchCV(estimator, grid, cv=folds, error_score="raise")
+
+
+def rbf_network() -> GridSearchCV:
+    """f(x) = Σ cᵢ·exp(-γ‖x - xᵢ‖²), with a Gaussian on every example."""
+    return tuned(KernelRidge(kernel="rbf"), gamma=[0.1, 0.5, 2], alpha=[0.01, 0.3])
+
+
+def choose_learners(names: Sequence[str]) -> list[str]:
+    """Known names, once each, with "all" spelled out."""
+    asked = [name.strip().casefold() for name in names]
+    for name in asked:
+        if name not in (*LEARNERS, "all"):
+            raise InputError(
+                f"There is no classifier '{name}'. {suggest(name, [*LEARNERS, 'all'])}"
+            )
+    if set(asked) <= ON_LANDMARKS:
+        raise InputError(
+            f"Name a classifier that has a decision image, such as {next(iter(LEARNERS))}."
+        )
+    return list(LEARNERS if "all" in asked else dict.fromkeys(asked))
