@@ -26,7 +26,8 @@ def soft_edge(inside: Floats) -> Floats:
     return 0.5 - 0.5 * np.cos(np.pi * np.clip(inside, 0, 1))
 
 
-OVAL = soft_edge((1 - np.hypot((_CENTRES - 128) / 76, (_CENTRES[:, None] - 136) / 108)) / 0.15)
+# Just inside an average face's outline. A backdrop that showed would take up the face's contrast.
+OVAL = soft_edge((1 - np.hypot((_CENTRES - 128) / 68, (_CENTRES[:, None] - 130) / 92)) / 0.2)
 
 
 def align_points(points: Floats, pupils: Floats) -> Floats:
