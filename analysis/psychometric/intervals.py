@@ -1,0 +1,112 @@
+"""BCa intervals and p values, for one statistic or for sums of them across independent fits."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from stimuli.common.arrays import Floats
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+UNSOUND = Estimate(np.nan, np.nan, np.nan)
+
+
+class Dispersion(NamedTuple):
+    """Variance as a multiple of the binomial, and the degrees of freedom that it is known by."""
+
+    ratio: float = 1.0
+    dof: float = 1e12
+
+    def stretch(self, z: Floats) -> Floats:
+        """How much further than the binomial limit at ±z the quasi-binomial t limit lies."""
+        # The half makes up for intervals being widened by chance, but never narrowed.
+        variance = self.ratio * self.dof / (self.dof + 0.5)
+        return np.sqrt(variance) * stdtrit(self.dof, ndtr(z)) / z
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """A statistic with its bootstrap replicates, or with draws from its posterior."""
+
+    value: float
+    draws: Floats = field(repr=False)
+    origin: float
+    """The statistic of the function that the resamples were drawn from."""
+    influence: Floats = field(repr=False)
+    """Each resample's score along the least favourable direction. Zeros for a posterior."""
+    variance: float
+    """The weight of this statistic's dispersions in a sum."""
+    dispersions: tuple[Dispersion, ...] = (Dispersion(), Dispersion())
+    """Between rows and between blocks."""
+
+    def __add__(self, other: "Replicates") -> "Replicates":
+        variance = self.variance + other.variance
+        share = self.variance / variance if variance else 0.5
+        satterthwaite = (
+            Dispersion(
+                share * mine.ratio + (1 - share) * theirs.ratio,
+                1 / (share**2 / mine.dof + (1 - share) ** 2 / theirs.dof),
+            )
+            for mine, theirs in zip(self.dispersions, other.dispersions, strict=True)
+        )
+        return Replicates(
+            self.value + other.value,
+            self.draws + other.draws,
+            self.origin + other.origin,
+            self.influence + other.influence,
+            variance,
+            tuple(satterthwaite),
+        )
+
+    def __mul__(self, factor: float) -> "Replicates":
+        return Replicates(
+            self.value * factor,
+            self.draws * factor,
+            self.origin * factor,
+            self.influence * factor,
+            self.variance * factor**2,
+            self.dispersions,
+        )
+
+    def log(self) -> "Replicates":
+        """For a positive statistic. Replicates that are not positive count as very small."""
+        relative, least = self * (1 / self.value), 1e-9 * self.value
+        draws, origin = np.log(np.maximum(self.draws, least)), np.log(max(self.origin, least))
+        return replace(relative, value=np.log(self.value), draws=draws, origin=origin)
+
+    def interval(self, confidence: float) -> Estimate:
+        below, above = self._reach(ndtri(np.array([0.5 + confidence / 2])))[:, 0]
+        return Estimate(self.value, self.value - below, self.value + above)
+
+    def p_zero(self) -> float:
+        """Two-sided: 1 - the confidence at which the interval meets 0. At least 2 / (B + 1)."""
+        if self.value == 0:
+            return 1.0
+        z = np.linspace(1e-3, -ndtri(1 / (self.draws.size + 1)), 50)
+        reach = np.maximum.accumulate(self._reach(z)[int(self.value < 0)])
+        return float(2 * ndtr(-np.interp(abs(self.value), reach, z)))
+
+    def bca(self, z: Floats) -> Floats:
+        """Efron's limits at the normal deviates z. For a posterior, its plain quantiles."""
+        ordered = np.sort(self.draws)
+        count = ordered.size
+        if self.influence.any():
+            ranks = np.searchsorted(ordered, [self.origin, self.value], side="right")
+            # Both are z0 if the resamples come from the fitted function itself.
+            bias, observed = ndtri(np.maximum(ranks, 1) / (count + 1))
+            skewness = (self.influence**2 * self.influence).mean() / self.influence.std() ** 3
+            z = observed + (bias + z) / np.maximum(1 - skewness / 6 * (bias + z), 1e-6)
+        return np.interp(ndtr(z) * (count + 1) - 1, np.arange(count), ordered)
+
+    def _reach(self, z: Floats) -> Floats:
+        """How far the limits at ∓z lie below and above the value, (2, z)."""
+        low, high = self.bca(np.array([-z, z]))
+        stretch = np.max([dispersion.stretch(z) for dispersion in self.dispersions], axis=0)
+        return np.maximum([self.value - low, high - self.value], 0) * np.maximum(stretch, 1)

@@ -1,0 +1,174 @@
+"""The counts behind a function, and its constrained maximum-likelihood fit."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analysis.psychometric import newton
+from analysis.psychometric.model import SIGMOIDS, Curve, to_axis
+from analysis.psychometric.options import Options
+from stimuli.common.arrays import Floats, Ints
+from stimuli.common.errors import InputError
+
+MAX_ROWS = 3000
+MAX_RESAMPLED_ROWS = 20_000_000
+
+# Slopes are in units of z over the tested range.
+_START_SLOPES = (1, 2, 3, 4.5, 6.5, 9, 13, 19, 30, 60)
+_REFIT_BANDS = (0, 7, 14, 31)
+_GREATEST_Z_BETWEEN_LEVELS = 20
+_NEAR = 12  # a start this far below the best, in log likelihood, suits no resample either
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Rows sorted by level, so that results do not depend on the order they came in."""
+
+    level: Floats
+    n_correct: Ints
+    n_trials: Ints
+    block: Ints
+    """Each row's block, numbered from 0 in the order of testing."""
+
+    @classmethod
+    def checked(
+        cls,
+        level: ArrayLike,
+        n_correct: ArrayLike,
+        n_trials: ArrayLike,
+        block: ArrayLike | None,
+        options: Options,
+    ) -> "Counts":
+        x, k, n = (np.asarray(column, dtype=float) for column in (level, n_correct, n_trials))
+        order = np.arange(x.size) if block is None else np.asarray(block)
+        if x.ndim != 1 or not x.shape == k.shape == n.shape == order.shape:
+            raise InputError("level, n_correct, n_trials and block must be equally long lists.")
+        if not np.isfinite([x, k, n]).all() or np.any((k < 0) | (k > n) | (k % 1 + n % 1 > 0)):
+            raise InputError("Give finite levels, and whole counts with 0 ≤ n_correct ≤ n_trials.")
+        if options.scale == "log" and np.any(x < 0):
+            raise InputError("A negative level has no logarithm. Use the linear scale.")
+        if x.size > (limit := min(MAX_ROWS, MAX_RESAMPLED_ROWS // options.bootstrap)):
+            raise InputError(
+                f"A function has {x.size} rows; with {options.bootstrap} resamples the limit is "
+                f"{limit}. Round the levels and sum equal ones, or split the data into groups."
+            )
+        rows = np.lexsort((order, k, n, x))
+        rows = rows[n[rows] > 0]
+        blocks = np.unique(order[rows], return_inverse=True)[1]
+        return cls(x[rows], k[rows].astype(int), n[rows].astype(int), blocks)
+
+
+def deviances(n_correct: Ints, n_trials: Ints, psi: Floats) -> Floats:
+    """Each row's term of the deviance: twice the log likelihood ratio of its own mean to ψ."""
+    hits = n_correct.astype(float)
+    misses, expected = n_trials - hits, n_trials * psi
+    half = hits * np.log(np.maximum(hits, 1) / expected)
+    half += misses * np.log(np.maximum(misses, 1) / (n_trials - expected))
+    return 2 * np.maximum(half, 0)
+
+
+class Fitter:
+    """Fits the counts, or others like them at the same levels. It needs two levels or more."""
+
+    def __init__(self, counts: Counts, options: Options) -> None:
+        self.counts, self.options = counts, options
+        self.x = to_axis(counts.level, options)
+        levels, self._firsts = np.unique(self.x, return_index=True)
+        self.tested = tested = levels[np.isfinite(levels)]
+        self.lowest, self.highest = tested[0], tested[-1]
+        self._centre, self._unit = (tested[0] + tested[-1]) / 2, np.ptp(tested) * options.sign
+        self._u = np.clip((levels - self._centre) / self._unit, -1e4, 1e4)
+        self._steepest = _GREATEST_Z_BETWEEN_LEVELS / max(
+            np.diff(tested).min() / np.ptp(tested), 1e-3
+        )
+
+        starts = _starts(options.max_lapse)
+        self._starts = starts[starts[:, 1] <= self._steepest]
+        psi = self._curves(self._starts).psi(levels[:, None])
+        self._log_psi = np.log(np.array([psi, 1 - psi]).astype(np.float32))
+        hits, misses = self._by_level(counts.n_correct[:, None], counts.n_trials[:, None])
+        self._scores = (hits @ self._log_psi[0] + misses @ self._log_psi[1])[0]
+
+    def fit(self, temper: float = 0.0) -> Curve:
+        """The best of the summits above each starting slope. `temper` penalises steepness."""
+        k, n = self.counts.n_correct[:, None], self.counts.n_trials[:, None]
+        every = np.arange(len(self._starts))
+        return self._maximise(k, n, every, _START_SLOPES, 1e9, 1e-9, temper)[0]
+
+    def refit(self, n_correct: Ints, n_trials: Ints) -> Curve:
+        """A function for each column of the counts, (rows, data sets)."""
+        near = np.flatnonzero(self._scores > self._scores.max() - _NEAR)
+        return self._maximise(n_correct, n_trials, near, _REFIT_BANDS, 0.5, 5e-4)
+
+    def contour(self, curve: Curve) -> list[Curve]:
+        """Eight functions around the best, where the 68% region of location and slope ends."""
+        widths = np.geomspace(1e-3, 30, 400)  # in z for the location, and in ln slope
+        unit = min(1 / abs(curve.slope), abs(self._unit)) + np.diff(self.tested).mean() / 4
+        edge = self.deviance(curve.psi(self.x)) + 2.28  # χ² with two degrees of freedom
+        k, n = self.counts.n_correct[:, None], self.counts.n_trials[:, None]
+        found = []
+        for angle in np.arange(8) * np.pi / 4:
+            location = curve.location + unit * widths * np.cos(angle)
+            slope = curve.slope * np.exp(np.minimum(widths * np.sin(angle), 3))
+            ray = Curve(location, slope, np.full_like(widths, curve.lapse), self.options)
+            outside = deviances(k, n, ray.psi(self.x[:, None])).sum(axis=0) > edge
+            found.append(ray[int(outside.argmax())])  # no edge, as when ever steeper: the best
+        return found
+
+    def deviance(self, psi: Floats) -> float:
+        return deviances(self.counts.n_correct, self.counts.n_trials, psi).sum()
+
+    def within_reach(self, x: Floats) -> Floats:
+        """A flat function's threshold could be anywhere. Ten tested ranges off is far enough."""
+        reach = 10 * abs(self._unit)
+        return np.clip(x, self.lowest - reach, self.highest + reach)
+
+    def _maximise(
+        self,
+        k: Ints,
+        n: Ints,
+        chosen: Ints,
+        bands: ArrayLike,
+        margin: float,
+        tolerance: float,
+        temper: float = 0.0,
+    ) -> Curve:
+        options, starts = self.options, self._starts[chosen]
+        numbers = (options.guess, self._steepest, options.max_lapse, temper, tolerance)
+        problem = newton.Problem(self._u, _table(options.sigmoid), *map(float, numbers))
+        hits, misses = self._by_level(k, n)
+        cuts = np.unique([*np.searchsorted(starts[:, 1], bands), len(starts)])
+        log_psi = self._log_psi.take(chosen, axis=2)
+        return self._curves(newton.maximise(problem, hits, misses, starts, log_psi, cuts, margin))
+
+    def _by_level(self, k: Ints, n: Ints) -> list[Floats]:
+        """Hits and misses, (data sets, levels). Rows at one level share one term of the sum."""
+        sums = (np.add.reduceat(rows, self._firsts) for rows in (k, n - k))
+        return [np.ascontiguousarray(total.T, dtype=float) for total in sums]
+
+    def _curves(self, parameters: Floats) -> Curve:
+        a, b, lapse = parameters.T
+        return Curve(self._centre - a / b * self._unit, b / self._unit, lapse, self.options)
+
+
+@cache
+def _starts(max_lapse: float) -> Floats:
+    """A grid of (a, b, lapse), in order of b, that reaches a little beyond the tested range."""
+    return np.array(
+        [
+            (a, b, lapse * max_lapse)
+            for b in _START_SLOPES
+            for a in np.arange(-b / 2 - 2, b / 2 + 2, np.clip(b / 30, 0.2, 0.5))
+            for lapse in (0.02, 0.35, 1)
+        ]
+    )
+
+
+@cache
+def _table(name: str) -> Floats:
+    """F and its two derivatives, to interpolate: quicker than exp, and good to 1e-8."""
+    z = np.arange(-newton.TABLE_Z, newton.TABLE_Z + newton.TABLE_STEP, newton.TABLE_STEP)
+    cdf, density = SIGMOIDS[name].cdf, SIGMOIDS[name].density
+    return np.column_stack([cdf(z), density(z), (density(z + 1e-5) - density(z - 1e-5)) / 2e-5])

@@ -1,0 +1,165 @@
+"""Compiled Newton ascent of the likelihood, for thousands of small data sets at a time.
+
+The parameters here are (a, b, lapse) with z = a + b u, where u is the level scaled to a range
+of 1. The ridge that steep data leave in the likelihood is then a straight line.
+"""
+
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from stimuli.common.arrays import Floats, Ints
+
+Triple = tuple[float, float, float]
+Hessian = tuple[float, float, float, float, float, float]  # aa, ab, bb, al, bl, ll; negated
+
+
+class Problem(NamedTuple):
+    u: Floats
+    table: Floats
+    """F and its two derivatives at steps of z, (steps, 3)."""
+    guess: float
+    greatest_b: float
+    greatest_lapse: float
+    temper: float
+    """The weight of a penalty on steepness. With 0 the likelihood itself is maximised."""
+    tolerance: float
+
+
+LEAST_B = 0.05
+TABLE_Z = 24.0
+TABLE_STEP = 1 / 128
+_FAST = {"contract", "reassoc", "arcp", "nsz", "nnan"}
+_compiled = njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
+
+
+@_compiled
+def _expand(
+    problem: Problem, hits: Floats, misses: Floats, at: Triple, exact: bool
+) -> tuple[float, Triple, Hessian]:
+    """Log likelihood, gradient and curvature. If not `exact`, the curvature is made positive."""
+    u, table, guess, temper = problem.u, problem.table, problem.guess, problem.temper
+    a, b, lapse = at
+    span = 1 - guess - lapse
+    value = ga = gb = gl = aa = ab = bb = al = bl = ll = 0.0
+    for i in range(u.size):
+        place = (min(max(a + b * u[i], -TABLE_Z), TABLE_Z) + TABLE_Z) / TABLE_STEP
+        node = np.uint32(place + 0.5)
+        dz = (place - node) * TABLE_STEP
+        f2 = table[node, 2]
+        f1 = table[node, 1] + f2 * dz
+        f = table[node, 0] + (table[node, 1] + f1) * dz / 2
+        psi = min(guess + span * f, 1 - 1e-12)
+        value += hits[i] * log(psi)
+        if misses[i]:
+            value += misses[i] * log(1 - psi)
+        per_hit, per_miss = 1 / psi, 1 / (1 - psi)
+        score = hits[i] * per_hit - misses[i] * per_miss
+        weight = hits[i] * per_hit**2 + misses[i] * per_miss**2
+        rise, bend = span * f1, -score * span * f2
+        zz = weight * rise**2 + (bend if exact else abs(bend))
+        zl = -weight * rise * f + (score * f1 if exact else 0.0)
+        ga, gb, gl = ga + score * rise, gb + score * rise * u[i], gl - score * f
+        aa, ab, bb = aa + zz, ab + zz * u[i], bb + zz * u[i] ** 2
+        al, bl, ll = al + zl, bl + zl * u[i], ll + weight * f**2
+    if temper:
+        value, gb = value - temper * log(b + 2), gb - temper / (b + 2)
+    return value, (ga, gb, gl), (aa + 1e-9, ab, bb + 1e-9, al, bl, ll + 1e-9)
+
+
+@_compiled
+def _step(
+    at: Triple, gradient: Triple, hessian: Hessian, greatest_b: float, greatest_lapse: float
+) -> tuple[Triple, float]:
+    """Newton's step within the bounds, and the gain it promises: -1 if there is no summit."""
+    _, b, lapse = at
+    ga, gb, gl = gradient
+    aa, ab, bb, al, bl, ll = hessian
+    # a is free, so it is solved for, which leaves a box in b and lapse.
+    gb, gl = gb - ga * ab / aa, gl - ga * al / aa
+    bb, bl, ll = bb - ab * ab / aa, bl - ab * al / aa, ll - al * al / aa
+    if (lapse <= 0 and gl < 0) or (lapse >= greatest_lapse and gl > 0):
+        ll = 1e30
+    if aa <= 0 or bb <= 0 or bb * ll <= bl * bl:
+        return (0.0, 0.0, 0.0), -1.0
+    dl = (gl * bb - gb * bl) / (bb * ll - bl * bl)
+    db = 0.0
+    for _ in range(2):
+        dl = min(max(dl, -lapse), greatest_lapse - lapse)
+        db = min(max((gb - bl * dl) / bb, max(LEAST_B, b / 2) - b), min(greatest_b, 2 * b) - b)
+        dl = min(max((gl - bl * db) / ll, -lapse), greatest_lapse - lapse)
+    gain = ga * ga / aa / 2 + db * (gb - bb * db / 2 - bl * dl) + dl * (gl - ll * dl / 2)
+    return ((ga - ab * db - al * dl) / aa, db, dl), gain
+
+
+@_compiled
+def _climb(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tuple[float, Triple]:
+    """The nearest summit's log likelihood and parameters."""
+    value, shrink, exact = -1e300, 0.0, True
+    step = (0.0, 0.0, 0.0)
+    for _ in range(200):
+        trial = (at[0] + shrink * step[0], at[1] + shrink * step[1], at[2] + shrink * step[2])
+        reached, gradient, hessian = _expand(problem, hits, misses, trial, exact)
+        if reached < value - 1e-11:
+            shrink /= 3
+            continue
+        at, value = trial, reached
+        step, gain = _step(at, gradient, hessian, problem.greatest_b, problem.greatest_lapse)
+        if gain < 0 and exact:
+            exact = False
+            continue
+        if gain < problem.tolerance:
+            break
+        shrink, exact = 1.0, True
+    return value, at
+
+
+@_compiled
+def maximise(
+    problem: Problem,
+    hits: Floats,
+    misses: Floats,
+    starts: Floats,
+    log_psi: Floats,
+    bands: Ints,
+    margin: float,
+) -> Floats:
+    """Rows of (a, b, lapse), one for each row of `hits` and `misses`.
+
+    `starts` (starts, 3) is cut into bands at the indices `bands`, and `log_psi` (2, levels,
+    starts) holds their ln ψ and ln(1 - ψ). The likelihood may have several summits, so the best
+    start of each band is climbed if it lies within `margin` of the highest summit so far.
+    """
+    found = np.empty((len(hits), 3))
+    scores = np.empty(len(starts), np.float32)
+    leaders = np.empty(len(bands) - 1, np.int64)
+    for row in range(len(hits)):
+        for s in range(scores.size):
+            scores[s] = 0
+        for i in range(problem.u.size):
+            hit, miss = np.float32(hits[row, i]), np.float32(misses[row, i])
+            for s in range(scores.size):
+                scores[s] += hit * log_psi[0, i, s] + miss * log_psi[1, i, s]
+        for band in range(leaders.size):
+            leader, top = bands[band], scores[bands[band]]
+            for s in range(np.uint64(bands[band]), np.uint64(bands[band + 1])):
+                if scores[s] > top:
+                    leader, top = np.int64(s), scores[s]
+            leaders[band] = leader
+        best = -1e300
+        for _ in range(leaders.size):
+            s = leaders[0]
+            for other in leaders:
+                if scores[other] > scores[s]:
+                    s = other
+            if scores[s] < best - margin:
+                break
+            scores[s] = -1e30
+            start = (starts[s, 0], starts[s, 1], starts[s, 2])
+            value, at = _climb(problem, hits[row], misses[row], start)
+            if value > best + problem.tolerance:
+                best = value
+                found[row, 0], found[row, 1], found[row, 2] = at
+    return found

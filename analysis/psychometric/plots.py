@@ -1,0 +1,81 @@
+"""One figure to judge a fit by."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from analysis.psychometric.bootstrap import deviance_residuals
+from analysis.psychometric.model import to_axis, to_level
+from analysis.psychometric.result import Fit
+from stimuli.common.plotting import COLOURS, label_log_axis, new_figure
+
+_BLUE, _RED, _GREY = COLOURS[1], COLOURS[5], COLOURS[8]
+
+
+def draw_diagnostics(fit: Fit, title: str) -> Figure:
+    """Data and function, then the residuals against prediction and against order of testing."""
+    figure = new_figure(2.7, auto=False)  # a layout engine would take most of the time
+    figure.text(0.075, 0.85, title[:90], weight="bold")
+    _draw_function(figure.add_axes((0.075, 0.15, 0.39, 0.6)), fit)
+    if fit.curve is None:
+        figure.text(0.55, 0.45, f"No function can be fitted: {fit.status}", color=_RED)
+        return figure
+
+    data, psi = fit.data, fit.predict(fit.data.level)
+    residuals = deviance_residuals(data.n_correct, data.n_trials, psi)
+    reach = max(3, 1.15 * abs(residuals).max())
+    for left, x, label, test in (
+        (0.55, psi, "Predicted proportion", f"r_pd {fit.r_pd:.2f}, p = {fit.p_r_pd:.3f}"),
+        (0.79, data.block + 1, "Block, in order", f"r_kd {fit.r_kd:.2f}, p = {fit.p_r_kd:.3f}"),
+    ):
+        axes = figure.add_axes((left, 0.15, 0.2, 0.6), xlabel=label, ylim=(-reach, reach))
+        axes.axhline(0, color=_GREY, linewidth=0.6)
+        axes.plot(x, residuals, "o", color=_BLUE, markersize=2.5)
+        axes.plot(x[fit.outliers], residuals[fit.outliers], "x", color=_RED)
+        axes.set_title(test, y=1)
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=x is not psi))
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    figure.axes[1].set_ylabel("Deviance residual")
+    return figure
+
+
+def _draw_function(axes: Axes, fit: Fit) -> None:
+    data, options = fit.data, fit.options
+    axes.set(xlabel="Level", ylabel="Proportion correct")
+    axes.axhline(options.guess, color=_GREY, linewidth=0.6, linestyle=":")
+    shown = np.isfinite(x := to_axis(data.level, options))  # a log axis has no place for a blank
+    if not shown.any():
+        return
+    level, k, n = data.level[shown], data.n_correct[shown], data.n_trials[shown]
+    levels, of_row = np.unique(level, return_inverse=True)
+    totals = np.bincount(of_row, n)
+    if levels.size < level.size:
+        axes.plot(level, k / n, "o", color=_GREY, markersize=2, alpha=0.6, markeredgewidth=0)
+    axes.scatter(levels, np.bincount(of_row, k) / totals, 22 * totals / totals.max(), _BLUE)
+    if fit.outliers.any():
+        outliers = fit.outliers[shown]
+        axes.plot(level[outliers], (k / n)[outliers], "x", color=_RED, label="outlier")
+    smooth = to_level(np.linspace(x[shown][0], x[shown][-1], 200), options)
+    axes.plot(smooth, fit.predict(smooth), "k", linewidth=1)
+
+    notes = []
+    for criterion, (value, low, high) in fit.thresholds.items():
+        status = fit.status_at(criterion)
+        found = f"{value:.3g} [{low:.3g}, {high:.3g}]" if status == "ok" else status
+        notes.append(f"{100 * criterion:g}%: {found}")
+        axes.plot([low, high], [criterion] * 2, "k|-", linewidth=1, markersize=4, scalex=False)
+    if fit.curve is not None:
+        title = f"deviance {fit.deviance:.1f}, p = {fit.p_deviance:.3f}; lapse {fit.lapse:.3f}"
+        axes.set_title(title, y=1)
+        notes += ["× outlier"] if fit.outliers.any() else []
+        x_text, side = (0.99, "right") if options.sign > 0 else (0.02, "left")
+        axes.text(x_text, 0.02, "\n".join(notes), ha=side, va="bottom", transform=axes.transAxes)
+    axes.set_ylim(min((k / n).min(), options.guess) - 0.08, 1.03)
+    if options.scale == "log":
+        axes.set_xscale("log")
+        decades = np.log10(levels[-1] / levels[0])
+        label_log_axis(
+            axes.xaxis, range(1, 10) if decades < 0.7 else (1, 2, 5)[: 3 if decades < 3 else 1]
+        )
+        axes.xaxis.set_minor_locator(NullLocator())

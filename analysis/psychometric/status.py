@@ -1,0 +1,82 @@
+"""Whether data can give a threshold, and if not, why."""
+
+from typing import Literal
+
+import numpy as np
+
+from analysis.psychometric.intervals import Replicates
+from analysis.psychometric.likelihood import Counts, Fitter, deviances
+from analysis.psychometric.model import TINY, Curve, to_axis
+from analysis.psychometric.options import Options
+
+Status = Literal[
+    "ok",
+    "too_few_levels",
+    "all_correct",
+    "at_chance",
+    "wrong_direction",
+    "flat",
+    "step",
+    "below_range",
+    "above_range",
+    "unbounded",
+]
+MEANINGS: dict[Status, str] = {
+    "too_few_levels": "fewer than three levels were tested",
+    "all_correct": "every answer was correct; test harder levels",
+    "at_chance": "performance is not above chance; test easier levels, or check the scoring",
+    "wrong_direction": "performance changes with level the other way; check the direction",
+    "flat": "performance does not change with level; test a wider range",
+    "step": "performance jumps from chance to ceiling between two levels; test between them",
+    "below_range": "the threshold lies below the lowest level tested",
+    "above_range": "the threshold lies above the highest level tested",
+    "unbounded": "the threshold's interval reaches far beyond the levels tested; add trials",
+}
+
+_SIGNIFICANT = 3.84  # χ² with one degree of freedom at p = 0.05
+_AS_GOOD = 1.0  # a step within this deviance of the sigmoid is within its 68% region
+
+
+def status_of_counts(counts: Counts, options: Options) -> Status:
+    """What is plain before fitting."""
+    if np.isfinite(np.unique(to_axis(counts.level, options))).sum() < 3:
+        return "too_few_levels"
+    return "all_correct" if np.all(counts.n_correct == counts.n_trials) else "ok"
+
+
+def status_of_shape(fitter: Fitter, curve: Curve) -> Status:
+    """Does the best sigmoid explain the data better than a constant or a step does?"""
+    k, n, options = fitter.counts.n_correct, fitter.counts.n_trials, fitter.options
+    deviance = fitter.deviance(curve.psi(fitter.x))
+    constant = np.clip(k.sum() / n.sum(), options.guess, 1 - TINY)
+    if fitter.deviance(constant) - deviance < _SIGNIFICANT:
+        if fitter.deviance(np.array(options.guess)) - fitter.deviance(constant) < _SIGNIFICANT:
+            return "at_chance"
+        rank = np.searchsorted(fitter.x, fitter.x)
+        rank = options.sign * (rank - np.average(rank, weights=n))
+        trend = rank @ k / np.sqrt(constant * (1 - constant) * (rank**2 @ n))
+        return "wrong_direction" if trend < -np.sqrt(_SIGNIFICANT) else "flat"
+    return "step" if _deviance_of_step(fitter) - deviance < _AS_GOOD else "ok"
+
+
+def status_of_threshold(fitter: Fitter, threshold: Replicates) -> Status:
+    if threshold.value < fitter.lowest:
+        return "below_range"
+    if threshold.value > fitter.highest:
+        return "above_range"
+    _, low, high = threshold.interval(0.68)  # fixed, so that no status depends on the confidence
+    width = fitter.highest - fitter.lowest
+    return "ok" if fitter.lowest - width < low and high < fitter.highest + width else "unbounded"
+
+
+def _deviance_of_step(fitter: Fitter) -> float:
+    """Of the best function that is at chance or at ceiling at every level."""
+    k, n, options = (
+        fitter.counts.n_correct[:, None],
+        fitter.counts.n_trials[:, None],
+        fitter.options,
+    )
+    x = options.sign * fitter.x
+    easy = x[:, None] >= np.unique(x)[1:]
+    ceiling = np.clip((k * easy).sum(0) / (n * easy).sum(0), 1 - options.max_lapse, 1 - TINY)
+    return deviances(k, n, np.where(easy, ceiling, options.guess)).sum(axis=0).min()
