@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from stimuli.common.arrays import Floats, Ints
 from stimuli.common.console import SIMULATED, say, show_table, track, warn, working
@@ -14,7 +15,8 @@ from stimuli.common.errors import InputError
 from stimuli.common.files import replacing, versions, write_json
 from stimuli.common.tables import write_table
 from stimuli.faces.face_set import FaceSet
-from stimuli.learners.hyperplane import Hyperplane, decision_images
+from stimuli.hyperbf.features import geometric_features
+from stimuli.learners.hyperplane import Hyperplane, decision_images, train
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.registry import LEARNERS, ON_LANDMARKS
 from stimuli.learners.synthesis import Attribute
@@ -25,6 +27,7 @@ from stimuli.learners.validation import (
     cosine,
     cross_validate,
     deal,
+    smaller_class,
     split_half_cosines,
 )
 from stimuli.names import figure_name
@@ -37,7 +40,7 @@ from stimuli.training_data import (
     usable_subjects,
 )
 
-SPLITS = 10
+SPLITS = 5
 COINCIDING = 0.95
 """An observer whose template is one of two such axes has thresholds only 5% apart on them."""
 
@@ -87,18 +90,21 @@ def build_stimuli(
         datasets["subject"] = np.array(list(subjects.values()))
     attribute = usable_attribute(faces, order, settings, answers) if "rbf" in names else None
 
-    with working("Comparing the faces"):
-        space = FaceSpace(faces.images, order)
     features = None
-    problem = Problem(space, features, {n: LEARNERS[n](settings) for n in names}, datasets)
-    results = cross_validate(problem, track(deal(labels, settings.folds), "Training classifiers"))
+    if faces.landmarks is not None and ON_LANDMARKS.intersection(names):
+        features = geometric_features(faces.landmarks[order])
+
+    # Threads would make the pixels' last bits, and so the fingerprints, depend on the cores.
+    with threadpool_limits(1):
+        with working("Comparing the faces"):
+            space = FaceSpace(faces.images, order)
+        problem = Problem(space, features, {n: LEARNERS[n](settings) for n in names}, datasets)
+        folds = track(deal(labels, settings.folds), "Training the classifiers")
+        results = cross_validate(problem, folds)
+        with working("Making the decision images"):
+            images = {d: decision_images(_hyperplanes(results, d), space) for d in datasets}
     _check_hyperplanes(results, settings, list(subjects))
-    images = {}
-    with working("Making the decision images"):
-        for dataset in datasets:
-            planes = _hyperplanes(results, dataset)
-            made = decision_images(list(planes.values()), space)
-            images[dataset] = dict(zip(planes, made, strict=True))
+    _warn_of_chance(results, labels)
     simulated = bool(subjects and answers and answers.simulated)
     return Build(
         faces, settings, order, problem, results, images, tuple(subjects), simulated, attribute
@@ -134,6 +140,18 @@ def _check_hyperplanes(
         elif silent.size:
             who = ", ".join(subjects[row] for row in silent)
             warn(f"{lacks} {who}: {why}. Its image is the mean over the other subjects.")
+
+
+def _warn_of_chance(results: Mapping[Key, Result], labels: Ints) -> None:
+    """Any labelling of faces can be learnt by heart, so wrong labels would still give images."""
+    best = max(result.cv_accuracy for key, result in results.items() if key[0] == "true")
+    chance = 1 - smaller_class(labels) / len(labels)
+    if best < chance + 2 * np.sqrt(chance * (1 - chance) / len(labels)):
+        warn(
+            f"No classifier is clearly better than always naming the larger class ({best:.2f} "
+            f"against {chance:.2f}), so the decision images may be noise. "
+            "Check the labels, or add faces."
+        )
 
 
 def save_stimuli(build: Build, folder: Path) -> None:
@@ -212,6 +230,7 @@ def draw_stimuli(build: Build, levels: Mapping[str, Sequence[float]], folder: Pa
     from stimuli.figures.axes import axes_figure, axes_table
     from stimuli.figures.paper import figure1, figure2, pairs
     from stimuli.figures.synthesis import synthesis_figure
+    from stimuli.hyperbf.figure import draw_hyperbf
 
     space, stimuli, classes = build.problem.space, build.stimulus_set, build.settings.classes
     planes = {dataset: build.hyperplanes(dataset) for dataset in build.decision_images}
@@ -220,7 +239,8 @@ def draw_stimuli(build: Build, levels: Mapping[str, Sequence[float]], folder: Pa
     for stem, suffix in product(("pairs", "hyperbf", "synthesis"), ("png", "pdf")):
         (folder / f"{stem}.{suffix}").unlink(missing_ok=True)  # this set may have no such figure
 
-    halves = split_half_cosines(build.problem, track(range(SPLITS), "Resampling the faces"))
+    with threadpool_limits(1):  # more threads only slow small matrices down
+        halves = split_half_cosines(build.problem, track(range(SPLITS), "Resampling the faces"))
     axes = axes_table(planes, halves, space)
     axes["simulated"] = ((axes["dataset"] == "subject") & build.simulated).astype(int)
     write_table(axes, folder / "axes.csv")
@@ -234,6 +254,11 @@ def draw_stimuli(build: Build, levels: Mapping[str, Sequence[float]], folder: Pa
         if shown := {name: levels[name] for name in chosen if len(levels.get(name, ()))}:
             save_figure(pairs(stimuli, shown, classes), folder / "pairs", simulated=simulated_axes)
         draw_faces(build.faces, folder / "faces")
+        if build.problem.features is not None:
+            network = train(
+                build.problem.estimators["hyperbf"], build.problem.features, build.labels
+            )
+            draw_hyperbf(build.faces, network, folder / "hyperbf")
         if build.attribute:
             name, plane = next(iter(chosen.items()))
             folds = deal(build.attribute.known.astype(int), build.settings.folds)

@@ -15,8 +15,8 @@ class StimulusSettings(FaceSettings):
     """Whose labels give the 2AFC axes: the table's ("true") or the subjects' answers."""
     folds: int = Field(default=10, ge=2)
     """Folds of the cross-validation. As many as there are faces, or more, is leave-one-out."""
-    svm_c: float = Field(default=10, ge=1e-3, le=1e4)
-    """The SVM's cost of a margin error, with the faces at an RMS distance of 1 from their mean."""
+    svm_c: float = Field(default=1, ge=1e-3, le=1e4)
+    """The SVM's cost of a margin error, for faces of unit variance. 1000 is a hard margin."""
     fld_shrinkage: float = Field(default=0, ge=0, le=1)
     """How far FLD's scatter is shrunk to a sphere: 0 is the pseudo-inverse, 1 gives Prot's axis."""
     attribute: str = ""

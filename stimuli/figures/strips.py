@@ -10,8 +10,8 @@ from stimuli.common.arrays import Floats
 from stimuli.common.plotting import PAGE_WIDTH_IN, new_figure
 from stimuli.faces.face_set import SIZE_PX
 
-_LEFT_IN, _RIGHT_IN, _TOP_IN, _CAPTION_IN, _GAP_IN = 0.75, 0.05, 0.3, 0.2, 0.03
-_LARGEST_IN = 1.55
+_LEFT_IN, _RIGHT_IN, _TOP_IN, _CAPTION_IN, _GAP_IN = 0.85, 0.05, 0.25, 0.2, 0.03
+_LARGEST_IN = 1.6
 _GAP_PX = 6
 
 

@@ -20,21 +20,24 @@ def synthesis_figure(
 ) -> Figure:
     """`normal` is the straight axis as an expansion, and `axis` is its name."""
     known, name = attribute.values[attribute.known], attribute.name
-    wanted = np.linspace(*np.percentile(known, [2.5, 97.5]), (_SHOWN - 1) * _STRIDE + 1)
+    wanted = _spanning(known, (_SHOWN - 1) * _STRIDE + 1)
+    decimals = max(0, 1 - int(np.floor(np.log10(known.std()))))
     path = synthesise(space, attribute, wanted)
     faces = space.gram @ np.transpose([normal, _widest_departure(path, normal, space)])
-    curve, levels = path @ faces, np.linspace(*np.percentile(faces[:, 0], [2.5, 97.5]), _SHOWN)
+    curve, levels = path @ faces, _spanning(faces[:, 0], _SHOWN)
     curved, straight = space.mean_face + space.combine(
         np.array([path[::_STRIDE], np.outer(levels, normal)])
     )
     strips = [
-        Strip("RBF\nsynthesis", list(curved), [f"{value:.3g}" for value in wanted[::_STRIDE]]),
+        Strip(
+            "RBF\nsynthesis", list(curved), [f"{value:.{decimals}f}" for value in wanted[::_STRIDE]]
+        ),
         Strip(f"{axis}\naxis", list(straight), [f"λ = {level:.2f}" for level in levels]),
     ]
     note = f"Above, the network's face for each value of {name}. Each row spans 95% of the faces."
     figure = draw_strips(strips, note, below_in=_PLOTS_IN)
     top = (_PLOTS_IN - 0.1) / figure.get_figheight()
-    box = {"left": 0.107, "right": 0.98, "bottom": 0.09, "top": top, "wspace": 0.3}
+    box = {"left": 0.12, "right": 0.98, "bottom": 0.09, "top": top, "wspace": 0.3}
     left, right = figure.subplots(1, 2, gridspec_kw=box)
 
     estimates = analyse(space, attribute, folds)[attribute.known]
@@ -48,11 +51,23 @@ def synthesis_figure(
     right.plot(levels, 0 * levels, "s-", color=COLOURS[0], markersize=3, label=f"{axis} axis")
     right.plot(*curve.T, "o-", color=COLOURS[1], markersize=3, markevery=_STRIDE, label="path")
     for end in (0, -1):
-        right.annotate(f"{wanted[end]:.3g}", curve[end], (3, 3), textcoords="offset points")
+        right.annotate(
+            f"{wanted[end]:.{decimals}f}",
+            curve[end],
+            (5, -7),
+            textcoords="offset points",
+            color=COLOURS[1],
+        )
     right.set(xlabel="λ", ylabel="The path's main direction off the axis", title="Synthesis")
     right.legend(ncols=3, loc="upper center", columnspacing=1, handlelength=1.5)
-    right.margins(y=0.2)
+    right.margins(0.08, 0.2)
     return figure
+
+
+def _spanning(values: Floats, count: int) -> Floats:
+    """Even steps across the central 95% of the values."""
+    low, high = np.percentile(values, [2.5, 97.5])
+    return np.linspace(low, high, count)
 
 
 def _widest_departure(path: Floats, normal: Floats, space: FaceSpace) -> Floats:

@@ -1,7 +1,7 @@
 """From a trained estimator to its hyperplane, decision image and generalised portraits."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -70,7 +70,7 @@ def learn_hyperplane(
     is_linear = hasattr(model, "coef_")
     w = np.ravel(model.coef_) if is_linear else gradient_at_mean(model, codes.shape[1])
     length = float(np.linalg.norm(w))
-    if length == 0:
+    if length < _FLAT:
         return None, np.zeros(len(labels))
     normal = w / length @ pca.basis
     alphas = normal
@@ -107,12 +107,15 @@ def mean_hyperplane(
     length = float(np.sqrt(abs(normal @ space.gram @ normal)))
     if length < 1e-4:  # the subjects cancel each other
         return None
-    offset, portraits = mean([p.offset for p in found]), mean([p.portraits for p in found])
+    offset = float(mean([plane.offset for plane in found]))
+    portraits = np.asarray(mean([plane.portraits for plane in found]))
     return Hyperplane(normal / length, offset / length, portraits, found[0].is_tangent)
 
 
-def decision_images(planes: Sequence[Hyperplane], space: FaceSpace) -> Floats:
-    """(planes, height, width) W = Bᵀw, of unit length."""
-    images = space.combine(np.reshape([plane.normal for plane in planes], (-1, len(space.gram))))
-    images -= images.mean(axis=(1, 2), keepdims=True)  # the float32 faces' means differ by 1e-8
-    return images / np.linalg.norm(images, axis=(1, 2), keepdims=True)
+def decision_images(planes: Mapping[str, Hyperplane], space: FaceSpace) -> dict[str, Floats]:
+    """W = Bᵀw for each hyperplane: (height, width), of unit length."""
+    # A product per image keeps each one's last bits the same whichever others are made with it.
+    normals = np.reshape([plane.normal for plane in planes.values()], (-1, 1, len(space.gram)))
+    # The float32 faces' means differ by 1e-8, which is no part of a stimulus.
+    images = (image - image.mean() for image in space.combine(normals)[:, 0])
+    return {name: image / np.linalg.norm(image) for name, image in zip(planes, images, strict=True)}

@@ -49,7 +49,7 @@ class Prototype(LinearClassifier):
         first, second = class_means(codes, labels)
         self.expansion_ = labels / np.where(labels > 0, np.sum(labels > 0), np.sum(labels < 0))
         self.coef_ = second - first
-        self.intercept_ = -self.coef_ @ (first + second) / 2
+        self.intercept_ = float(-self.coef_ @ (first + second) / 2)
         return self
 
 
@@ -66,7 +66,7 @@ class FisherDiscriminant(LinearClassifier):
         scatter = (1 - self.shrinkage) * scatter + self.shrinkage * scatter.mean()
         kept = scatter > rank_tolerance(scatter)
         self.coef_ = directions[:, kept] @ (((second - first) @ directions)[kept] / scatter[kept])
-        self.intercept_ = -self.coef_ @ (first + second) / 2
+        self.intercept_ = float(-self.coef_ @ (first + second) / 2)
         return self
 
 

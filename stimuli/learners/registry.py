@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.neural_network import MLPClassifier
 
 from stimuli.common.errors import InputError, suggest
+from stimuli.hyperbf.network import HyperBF
 from stimuli.learners.linear import FisherDiscriminant, Prototype, SupportVectorMachine
 from stimuli.learners.rvm import RelevanceVectorMachine
 from stimuli.settings import StimulusSettings
@@ -22,11 +23,12 @@ LEARNERS: dict[str, Callable[[StimulusSettings], BaseEstimator]] = {
     "prot": lambda _: Prototype(),
     "fld": lambda settings: FisherDiscriminant(settings.fld_shrinkage),
     "lsq": lambda _: LinearRegression(),
-    "poly": lambda _: tuned(KernelRidge(kernel="poly", gamma=1), degree=[2, 3], alpha=[0.03, 1]),
+    "poly": lambda _: tuned(KernelRidge(kernel="poly", gamma=1), degree=[2, 3], alpha=[0.1, 3]),
     "rbf": lambda _: rbf_network(),
     "mlp": lambda _: tuned(
-        MLPClassifier((8,), "logistic", solver="lbfgs", random_state=0), alpha=[0.003, 0.1]
+        MLPClassifier((8,), "logistic", solver="lbfgs", random_state=0), alpha=[0.02, 0.3]
     ),
+    "hyperbf": lambda _: HyperBF(),
 }
 ON_LANDMARKS = {"hyperbf"}
 """These are given geometric features instead, so they have no decision image."""
@@ -34,14 +36,16 @@ ON_LANDMARKS = {"hyperbf"}
 
 def tuned(estimator: BaseEstimator, **grid: Sequence[float]) -> GridSearchCV:
     """Choose hyperparameters within whatever faces the estimator is trained on."""
-    is_classifier = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-    folds = (StratifiedKFold if is_classifier else KFold)(INNER_FOLDS, shuffle=True, random_state=0)
-    return GridSearchCV(estimator, grid, cv=folds, error_score="raise")
+    splitter = StratifiedKFold if is_classifier(estimator) else KFold
+    folds = splitter(INNER_FOLDS, shuffle=True, random_state=0)
+    # Squared error ranks settings far more steadily than a count of errors on so few faces.
+    scoring = "neg_brier_score" if hasattr(estimator, "predict_proba") else "neg_mean_squared_error"
+    return GridSearchCV(estimator, grid, scoring=scoring, cv=folds, error_score="raise")
 
 
 def rbf_network() -> GridSearchCV:
     """f(x) = Σ cᵢ·exp(-γ‖x - xᵢ‖²), with a Gaussian on every example."""
-    return tuned(KernelRidge(kernel="rbf"), gamma=[0.1, 0.5, 2], alpha=[0.01, 0.3])
+    return tuned(KernelRidge(kernel="rbf"), gamma=[0.1, 0.7], alpha=[0.02, 0.3, 3])
 
 
 def choose_learners(names: Sequence[str]) -> list[str]:

@@ -43,7 +43,5 @@ def synthesise(space: FaceSpace, attribute: Attribute, wanted: Floats) -> Floats
     """(wanted, faces) the expansion of the face that a network gives for each wanted value."""
     pca, values = space.pca(attribute.known), attribute.values[attribute.known]
     inputs, asked = (((v - values.mean()) / values.std())[:, None] for v in (values, wanted))
-    # The default score would weigh all components alike, although most are faint.
-    network = rbf_network().set_params(scoring="neg_mean_squared_error")
-    codes = network.fit(inputs, pca.codes[attribute.known]).predict(asked)
+    codes = rbf_network().fit(inputs, pca.codes[attribute.known]).predict(asked)
     return codes @ pca.basis + attribute.known / len(values)

@@ -5,11 +5,10 @@ dataset has one labeller, and the subject dataset has one per subject.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from threadpoolctl import threadpool_limits
 
 from stimuli.common.arrays import Bools, Floats, Ints
 from stimuli.learners.hyperplane import (
@@ -55,17 +54,15 @@ class Problem:
 
     def fit(self, training: Bools) -> dict[Key, Fit]:
         """Learn the PCA and everything after it from the faces marked in `training` alone."""
-        # Threads would slow these small matrices down, and make the last bits depend on the cores.
-        with threadpool_limits(1):
-            pca = self.space.pca(training)
-            fits = {}
-            for dataset, labels in self.datasets.items():
-                for name in self.estimators:
-                    learnt = [self._learn(name, pca, row) for row in labels * training]
-                    planes, distances = zip(*learnt, strict=True)
-                    mean = mean_hyperplane(planes, _judged(labels), self.space)
-                    fits[dataset, name] = Fit(mean, np.array(distances))
-            return fits
+        pca = self.space.pca(training)
+        fits = {}
+        for dataset, labels in self.datasets.items():
+            for name in self.estimators:
+                learnt = [self._learn(name, pca, row) for row in labels * training]
+                planes, distances = zip(*learnt, strict=True)
+                mean = mean_hyperplane(planes, _judged(labels), self.space)
+                fits[dataset, name] = Fit(mean, np.array(distances))
+        return fits
 
     def _learn(self, name: str, pca: Pca, labels: Ints) -> tuple[Hyperplane | None, Floats]:
         if smaller_class(labels) < INNER_FOLDS or pca.radius == 0:
@@ -109,6 +106,8 @@ def accuracy(distances: Floats, labels: Ints) -> float:
 
 def split_half_cosines(problem: Problem, seeds: Iterable[int]) -> dict[Key, list[float]]:
     """For each random split of the faces, the cosine between the axes that its halves give."""
+    on_pixels = {name: e for name, e in problem.estimators.items() if name not in ON_LANDMARKS}
+    problem = replace(problem, estimators=on_pixels)
     cosines: dict[Key, list[float]] = {}
     for seed in seeds:
         first, second = map(problem.fit, deal(problem.datasets["true"][0], 2, seed))
