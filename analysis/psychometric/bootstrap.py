@@ -1,15 +1,12 @@
-"""The parametric bootstrap of Wichmann and Hill (2001), and the goodness of fit that it yields."""
-
-from dataclasses import dataclass
+"""The parametric bootstrap of Wichmann and Hill (2001)."""
 
 import numpy as np
+from scipy.special import bdtr
 
-from analysis.psychometric.intervals import Dispersion, Replicates
-from analysis.psychometric.likelihood import Fitter, deviances
+from analysis.psychometric.intervals import Replicates
+from analysis.psychometric.likelihood import Fitter
 from analysis.psychometric.model import Curve
-from stimuli.common.arrays import Bools, Floats, Ints
-
-OUTLIER_DEVIANCE = 6.63  # χ² with one degree of freedom at p = 0.01
+from stimuli.common.arrays import Floats, Ints
 
 
 class Bootstrap:
@@ -18,7 +15,7 @@ class Bootstrap:
     def __init__(self, fitter: Fitter, origin: Curve, rng: np.random.Generator) -> None:
         self.fitter, self.origin = fitter, origin
         n, psi = fitter.counts.n_trials, origin.psi(fitter.x)
-        self.n_correct = rng.binomial(n[:, None], psi[:, None], (n.size, fitter.options.bootstrap))
+        self.n_correct = binomial_resamples(n, psi, fitter.options.bootstrap, rng)
         self.curves = fitter.refit(self.n_correct, n[:, None])
 
         gradient = origin.gradient(fitter.x)
@@ -50,94 +47,11 @@ class Bootstrap:
         return Replicates(float(value), draws, float(origin), influence, influence.var())
 
 
-@dataclass(frozen=True)
-class Goodness:
-    """Monte Carlo tests of the maximum-likelihood fit. NaN where there is no fit."""
-
-    deviance: float = np.nan
-    p_deviance: float = np.nan
-    """The share of refitted resamples that fit as badly or worse."""
-    r_pd: float = np.nan
-    """Correlation of the deviance residuals with the predictions: is the shape wrong?"""
-    p_r_pd: float = np.nan
-    r_kd: float = np.nan
-    """Correlation of the deviance residuals with the order of testing: is there learning?"""
-    p_r_kd: float = np.nan
-    dispersion: Dispersion = Dispersion()
-    """The deviance over its mean in the resamples."""
-
-
-def goodness_of_fit(curve: Curve, bootstrap: Bootstrap) -> Goodness:
-    counts, x = bootstrap.fitter.counts, bootstrap.fitter.x
-    levels, of_row = np.unique(x, return_inverse=True)
-    # Column 0 is the data, and the others are the resamples.
-    psi = np.column_stack([curve.psi(levels), bootstrap.curves.psi(levels[:, None])])[of_row]
-    k, n = np.column_stack([counts.n_correct, bootstrap.n_correct]), counts.n_trials[:, None]
-    residuals = deviance_residuals(k, n, psi)
-    deviance = np.einsum("rb,rb->b", residuals, residuals)
-    r_pd = _correlation(residuals, psi, np.ones((len(k), 1), bool))
-    informative = (k > 0) & (k < n)
-    r_kd = _correlation(residuals, _block_ranks(counts.block, informative), informative)
-    mean = max(deviance[1:].mean(), 1)
-    return Goodness(
-        deviance[0],
-        _share_as_high(deviance),
-        r_pd[0],
-        _two_sided(r_pd),
-        r_kd[0],
-        _two_sided(r_kd),
-        Dispersion(deviance[0] / mean, 2 * mean**2 / max(deviance[1:].var(), mean)),
-    )
-
-
-def deviance_residuals(n_correct: Ints, n_trials: Ints, psi: Floats) -> Floats:
-    return np.copysign(np.sqrt(deviances(n_correct, n_trials, psi)), n_correct - n_trials * psi)
-
-
-def block_dispersion(fitter: Fitter, curve: Curve) -> Dispersion:
-    """The score test that all blocks share one location, over its degrees of freedom.
-
-    A drifting threshold moves all rows of a block the same way, each by too little to show.
-    """
-    counts, psi = fitter.counts, curve.psi(fitter.x)
-    shift = curve.gradient(fitter.x)[0] / curve.slope
-    weight = shift / (psi * (1 - psi))
-    score = np.bincount(counts.block, weight * (counts.n_correct - counts.n_trials * psi))
-    information = np.bincount(counts.block, weight * shift * counts.n_trials)
-    telling = information > 0.05 * information.mean()
-    score, information = score[telling], information[telling]
-    if score.size < 2 or counts.block.max() + 1 == counts.block.size:
-        return Dispersion()  # with one row a block, the rows' dispersion says it all
-    chi_square = (score**2 / information).sum() - score.sum() ** 2 / information.sum()
-    return Dispersion(max(chi_square, 0) / (score.size - 1), score.size - 1)
-
-
-def jackknife_outliers(fitter: Fitter, deviance: float) -> Bools:
-    """The rows without which the deviance falls by more than 6.63."""
-    k, n = fitter.counts.n_correct[:, None], fitter.counts.n_trials[:, None]
-    kept = ~np.eye(len(k), dtype=bool)
-    psi = fitter.refit(k * kept, n * kept).psi(fitter.x[:, None])
-    return deviance - (deviances(k, n, psi) * kept).sum(axis=0) > OUTLIER_DEVIANCE
-
-
-def _block_ranks(block: Ints, informative: Bools) -> Ints:
-    """Each row's place in the order of testing, counting only blocks with an informative row."""
-    order = np.argsort(block)
-    firsts = np.searchsorted(block[order], np.arange(block.max() + 1))
-    return np.logical_or.reduceat(informative[order], firsts).cumsum(axis=0)[block]
-
-
-def _correlation(a: Floats, b: Floats | Ints, kept: Bools) -> Floats:
-    """Pearson's r down each column, over the kept rows. It is 0 where either does not vary."""
-    count = np.maximum(kept.sum(axis=0), 1)
-    a, b = ((v - (v * kept).sum(axis=0) / count) * kept for v in (a, b))
-    ab, aa, bb = (np.einsum("rb,rb->b", v, w) for v, w in ((a, b), (a, a), (b, b)))
-    return ab / np.sqrt(aa * bb + 1e-20)
-
-
-def _share_as_high(statistic: Floats) -> float:
-    return float(np.mean(statistic >= statistic[0] - 1e-6))
-
-
-def _two_sided(statistic: Floats) -> float:
-    return min(2 * _share_as_high(statistic), 2 * _share_as_high(-statistic), 1)
+def binomial_resamples(n: Ints, psi: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """(rows, count). Drawing how often each outcome occurs, then shuffling, is the quick way."""
+    reach = int(4 * np.sqrt(n.max())) + 1  # Hoeffding: outcomes further off have a chance of 1e-14
+    first = np.maximum(n * psi - reach, 0).astype(int)
+    outcomes = np.minimum(first[:, None] + np.arange(min(2 * reach, n.max()) + 1), n[:, None])
+    chances = np.diff(bdtr(outcomes, n[:, None], psi[:, None]), prepend=0)
+    times = rng.multinomial(count, np.maximum(chances, 0))
+    return rng.permuted(np.repeat(outcomes, times.ravel()).reshape(n.size, count), axis=1)

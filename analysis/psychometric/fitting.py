@@ -7,13 +7,13 @@ from hashlib import sha256
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analysis.psychometric.bootstrap import (
-    Bootstrap,
+from analysis.psychometric.bootstrap import Bootstrap
+from analysis.psychometric.goodness import (
     block_dispersion,
     goodness_of_fit,
     jackknife_outliers,
 )
-from analysis.psychometric.intervals import UNSOUND, Dispersion, Estimate, Replicates
+from analysis.psychometric.intervals import BINOMIAL, UNSOUND, Estimate, Replicates
 from analysis.psychometric.likelihood import Counts, Fitter
 from analysis.psychometric.model import Curve, to_level
 from analysis.psychometric.options import Options
@@ -95,8 +95,8 @@ def sensitivity(fit: Fit) -> dict[float, Estimate]:
             found.append(bootstrap.threshold(origin, criterion).interval(options.confidence))
     worst = dict(fit.thresholds)
     for criterion, found in intervals.items():
-        value, low, high = np.transpose(found)
-        limits = value[0] + np.array([0, min(low - value), max(high - value)])
+        value, low, high = np.array(found).T
+        limits = value[0] + np.array([0, (low - value).min(), (high - value).max()])
         worst[criterion] = Estimate(*to_level(limits, options).tolist())
     return worst
 
@@ -107,7 +107,8 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
     fitter = Fitter(counts, options)
     curve = fitter.fit()
     if (status := status_of_shape(fitter, curve)) != "ok":
-        return _without_curve(counts, options, status)
+        deviance = fitter.deviance(curve.psi(fitter.x))
+        return replace(_without_curve(counts, options, status), deviance=deviance)
 
     rng, robust = _generator(counts, options, key), options.method == "robust"
     bootstrap = Bootstrap(fitter, _tempered(fitter, curve) if robust else curve, rng)
@@ -119,7 +120,7 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
         thresholds = {c: bootstrap.threshold(curve, c) for c in options.criteria}
         log_slopes = {c: bootstrap.log_steepness(curve, c) for c in options.criteria}
     else:
-        between_rows, curve = Dispersion(), mean_curve(posterior)
+        between_rows, curve = BINOMIAL, mean_curve(posterior)
         # Shuffled, since the draws of two fits are paired by their place.
         draws = posterior[np.resize(rng.permutation(posterior.slope.size), options.bootstrap)]
         thresholds = {c: as_replicates(draws.threshold(c)) for c in options.criteria}
@@ -166,12 +167,12 @@ def _threshold_estimates(
 
 def _slope_estimate(fitter: Fitter, log_slope: Replicates, threshold: Replicates) -> Estimate:
     """The upper limit is infinite if it is steeper than the levels around the threshold resolve."""
-    with np.errstate(over="ignore"):
-        value, low, high = np.exp(log_slope.interval(fitter.options.confidence))
-    above = max(np.searchsorted(fitter.tested, threshold.value), 1)
-    high = high if high * np.diff(fitter.tested)[above - 1] < 1 else np.inf
-    sign = fitter.options.sign
-    return Estimate(float(sign * value), *sorted([float(sign * low), float(sign * high)]))
+    value, low, high = log_slope.interval(fitter.options.confidence)
+    above = max(int(np.searchsorted(fitter.tested, threshold.value)), 1)
+    if high > -np.log(fitter.tested[above] - fitter.tested[above - 1]):
+        high = np.inf
+    value, *limits = (fitter.options.sign * np.exp([value, low, high])).tolist()
+    return Estimate(value, *sorted(limits))
 
 
 def _without_curve(counts: Counts, options: Options, status: Status) -> Fit:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from analysis.psychometric.fitting import DEFAULTS, fit
+from analysis.psychometric.fitting import DEFAULTS, fit, sensitivity
 from analysis.psychometric.intervals import UNSOUND, Estimate, Replicates
 from analysis.psychometric.options import Options
 from analysis.psychometric.result import Fit, as_ratio, log_elevation
@@ -29,6 +29,10 @@ class Group:
     fit: Fit
     reference: Fit | None = None
     """What the thresholds are divided by: `fit` itself in a reference group."""
+
+    @property
+    def title(self) -> str:
+        return ", ".join(f"{column} {value}" for column, value in self.name.items())
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,10 @@ def fit_groups(
         rows = rows_of[tuple(name.values())]
         key = "/".join(str(name[column]) for column in sorted(name))
         block = None if blocks is None else blocks[rows]
-        return fitter(*(column[rows] for column in columns), options, block=block, key=key)
+        try:
+            return fitter(*(column[rows] for column in columns), options, block=block, key=key)
+        except InputError as error:
+            raise InputError(f"{key}: {error}" if key else str(error)) from None
 
     for family in families.values():
         shared = fitted(family[standard]) if compared and standard in family else None
@@ -87,11 +94,17 @@ def fit_groups(
             yield Group(name, shared if shared and value == standard else fitted(name), shared)
 
 
-def tabulate(groups: Iterable[Group], compared: str | None = None) -> Tables:
-    """Both tables, in one pass that keeps no fit. `compared` is the reference's column, if any."""
+def tabulate(
+    groups: Iterable[Group], compared: str | None = None, *, worst_case: bool = False
+) -> Tables:
+    """Both tables, in one pass that keeps no fit.
+
+    `compared` is the reference's column, if any. `worst_case` adds the limits of `sensitivity`.
+    """
     rows = []
     pools: dict[tuple[Any, float], _Pool] = {}
     for group in groups:
+        worst = sensitivity(group.fit) if worst_case else {}
         for criterion in group.fit.options.criteria:
             row = _threshold_row(group.fit, criterion)
             if compared:
@@ -107,6 +120,11 @@ def tabulate(groups: Iterable[Group], compared: str | None = None) -> Tables:
                     elevation = Estimate(1.0, 1.0, 1.0)
                 row |= _limits("elevation", elevation) | {"p_elevation": p}
             row |= _details(group.fit, criterion)
+            if worst:
+                row |= {
+                    "worst_ci_low": worst[criterion].low,
+                    "worst_ci_high": worst[criterion].high,
+                }
             if clash := set(row) & set(group.name):
                 raise InputError(f"The results have a column '{min(clash)}'. Rename yours.")
             rows.append({**group.name, **row})

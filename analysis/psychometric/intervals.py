@@ -21,14 +21,17 @@ UNSOUND = Estimate(np.nan, np.nan, np.nan)
 class Dispersion(NamedTuple):
     """Variance as a multiple of the binomial, and the degrees of freedom that it is known by."""
 
-    ratio: float = 1.0
-    dof: float = 1e12
+    ratio: float
+    dof: float
 
     def stretch(self, z: Floats) -> Floats:
         """How much further than the binomial limit at ±z the quasi-binomial t limit lies."""
         # The half makes up for intervals being widened by chance, but never narrowed.
         variance = self.ratio * self.dof / (self.dof + 0.5)
         return np.sqrt(variance) * stdtrit(self.dof, ndtr(z)) / z
+
+
+BINOMIAL = Dispersion(1.0, 1e12)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Replicates:
     """Each resample's score along the least favourable direction. Zeros for a posterior."""
     variance: float
     """The weight of this statistic's dispersions in a sum."""
-    dispersions: tuple[Dispersion, ...] = (Dispersion(), Dispersion())
+    dispersions: tuple[Dispersion, ...] = (BINOMIAL, BINOMIAL)
     """Between rows and between blocks."""
 
     def __add__(self, other: "Replicates") -> "Replicates":
@@ -101,7 +104,8 @@ class Replicates:
             ranks = np.searchsorted(ordered, [self.origin, self.value], side="right")
             # Both are z0 if the resamples come from the fitted function itself.
             bias, observed = ndtri(np.maximum(ranks, 1) / (count + 1))
-            skewness = (self.influence**2 * self.influence).mean() / self.influence.std() ** 3
+            squares = self.influence**2
+            skewness = (squares @ self.influence) / count / self.influence.var() ** 1.5
             z = observed + (bias + z) / np.maximum(1 - skewness / 6 * (bias + z), 1e-6)
         return np.interp(ndtr(z) * (count + 1) - 1, np.arange(count), ordered)
 

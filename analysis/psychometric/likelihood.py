@@ -13,6 +13,7 @@ from stimuli.common.arrays import Floats, Ints
 from stimuli.common.errors import InputError
 
 MAX_ROWS = 3000
+MAX_TRIALS = 1_000_000  # in one row
 MAX_RESAMPLED_ROWS = 20_000_000
 
 # Slopes are in units of z over the tested range.
@@ -47,6 +48,8 @@ class Counts:
             raise InputError("level, n_correct, n_trials and block must be equally long lists.")
         if not np.isfinite([x, k, n]).all() or np.any((k < 0) | (k > n) | (k % 1 + n % 1 > 0)):
             raise InputError("Give finite levels, and whole counts with 0 ≤ n_correct ≤ n_trials.")
+        if np.any(n > MAX_TRIALS):
+            raise InputError(f"A row has more than {MAX_TRIALS:,} trials. Check n_trials.")
         if options.scale == "log" and np.any(x < 0):
             raise InputError("A negative level has no logarithm. Use the linear scale.")
         if x.size > (limit := min(MAX_ROWS, MAX_RESAMPLED_ROWS // options.bootstrap)):
@@ -145,8 +148,9 @@ class Fitter:
 
     def _by_level(self, k: Ints, n: Ints) -> list[Floats]:
         """Hits and misses, (data sets, levels). Rows at one level share one term of the sum."""
-        sums = (np.add.reduceat(rows, self._firsts) for rows in (k, n - k))
-        return [np.ascontiguousarray(total.T, dtype=float) for total in sums]
+        if self._firsts.size < len(k):
+            k, n = (np.array([r.sum(0) for r in np.split(v, self._firsts[1:])]) for v in (k, n))
+        return [np.ascontiguousarray(total.T, dtype=float) for total in (k, n - k)]
 
     def _curves(self, parameters: Floats) -> Curve:
         a, b, lapse = parameters.T

@@ -26,7 +26,7 @@ class Sigmoid:
 
 SIGMOIDS = {
     "weibull": Sigmoid(
-        lambda z: -np.expm1(-np.exp(z)),
+        lambda z: 1 - np.exp(-np.exp(np.minimum(z, 4))),
         lambda z: np.exp(z - np.exp(z)),
         lambda f: np.log(-np.log1p(-f)),
     ),

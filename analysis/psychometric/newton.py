@@ -32,10 +32,10 @@ LEAST_B = 0.05
 TABLE_Z = 24.0
 TABLE_STEP = 1 / 128
 _FAST = {"contract", "reassoc", "arcp", "nsz", "nnan"}
-_compiled = njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
+compiled = njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
 
 
-@_compiled
+@compiled
 def _expand(
     problem: Problem, hits: Floats, misses: Floats, at: Triple, exact: bool
 ) -> tuple[float, Triple, Hessian]:
@@ -69,7 +69,7 @@ def _expand(
     return value, (ga, gb, gl), (aa + 1e-9, ab, bb + 1e-9, al, bl, ll + 1e-9)
 
 
-@_compiled
+@compiled
 def _step(
     at: Triple, gradient: Triple, hessian: Hessian, greatest_b: float, greatest_lapse: float
 ) -> tuple[Triple, float]:
@@ -94,7 +94,7 @@ def _step(
     return ((ga - ab * db - al * dl) / aa, db, dl), gain
 
 
-@_compiled
+@compiled
 def _climb(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tuple[float, Triple]:
     """The nearest summit's log likelihood and parameters."""
     value, shrink, exact = -1e300, 0.0, True
@@ -116,7 +116,7 @@ def _climb(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tuple[
     return value, at
 
 
-@_compiled
+@compiled
 def maximise(
     problem: Problem,
     hits: Floats,
@@ -144,20 +144,20 @@ def maximise(
                 scores[s] += hit * log_psi[0, i, s] + miss * log_psi[1, i, s]
         for band in range(leaders.size):
             leader, top = bands[band], scores[bands[band]]
-            for s in range(np.uint64(bands[band]), np.uint64(bands[band + 1])):
+            for s in range(max(bands[band], 0), bands[band + 1]):
                 if scores[s] > top:
                     leader, top = np.int64(s), scores[s]
             leaders[band] = leader
         best = -1e300
         for _ in range(leaders.size):
-            s = leaders[0]
+            leader = leaders[0]
             for other in leaders:
-                if scores[other] > scores[s]:
-                    s = other
-            if scores[s] < best - margin:
+                if scores[other] > scores[leader]:
+                    leader = other
+            if scores[leader] < best - margin:
                 break
-            scores[s] = -1e30
-            start = (starts[s, 0], starts[s, 1], starts[s, 2])
+            scores[leader] = -1e30
+            start = (starts[leader, 0], starts[leader, 1], starts[leader, 2])
             value, at = _climb(problem, hits[row], misses[row], start)
             if value > best + problem.tolerance:
                 best = value

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from analysis.psychometric.bootstrap import deviance_residuals
+from analysis.psychometric.goodness import deviance_residual
 from analysis.psychometric.model import to_axis, to_level
 from analysis.psychometric.result import Fit
 from stimuli.common.plotting import COLOURS, label_log_axis, new_figure
@@ -16,14 +16,16 @@ _BLUE, _RED, _GREY = COLOURS[1], COLOURS[5], COLOURS[8]
 def draw_diagnostics(fit: Fit, title: str) -> Figure:
     """Data and function, then the residuals against prediction and against order of testing."""
     figure = new_figure(2.7, auto=False)  # a layout engine would take most of the time
-    figure.text(0.075, 0.85, title[:90], weight="bold")
+    figure.text(0.075, 0.85, title[:75], weight="bold")
     _draw_function(figure.add_axes((0.075, 0.15, 0.39, 0.6)), fit)
     if fit.curve is None:
         figure.text(0.55, 0.45, f"No function can be fitted: {fit.status}", color=_RED)
         return figure
 
+    if fit.outliers.any():
+        figure.text(0.99, 0.85, "× jackknife outlier", color=_RED, ha="right")
     data, psi = fit.data, fit.predict(fit.data.level)
-    residuals = deviance_residuals(data.n_correct, data.n_trials, psi)
+    residuals = np.array(list(map(deviance_residual, data.n_correct, data.n_trials, psi)))
     reach = max(3, 1.15 * abs(residuals).max())
     for left, x, label, test in (
         (0.55, psi, "Predicted proportion", f"r_pd {fit.r_pd:.2f}, p = {fit.p_r_pd:.3f}"),
@@ -51,11 +53,11 @@ def _draw_function(axes: Axes, fit: Fit) -> None:
     levels, of_row = np.unique(level, return_inverse=True)
     totals = np.bincount(of_row, n)
     if levels.size < level.size:
-        axes.plot(level, k / n, "o", color=_GREY, markersize=2, alpha=0.6, markeredgewidth=0)
+        axes.plot(level, k / n, "o", color=_GREY, markersize=2.5, markeredgewidth=0, zorder=0)
     axes.scatter(levels, np.bincount(of_row, k) / totals, 22 * totals / totals.max(), _BLUE)
     if fit.outliers.any():
         outliers = fit.outliers[shown]
-        axes.plot(level[outliers], (k / n)[outliers], "x", color=_RED, label="outlier")
+        axes.plot(level[outliers], (k / n)[outliers], "x", color=_RED)
     smooth = to_level(np.linspace(x[shown][0], x[shown][-1], 200), options)
     axes.plot(smooth, fit.predict(smooth), "k", linewidth=1)
 
@@ -68,9 +70,9 @@ def _draw_function(axes: Axes, fit: Fit) -> None:
     if fit.curve is not None:
         title = f"deviance {fit.deviance:.1f}, p = {fit.p_deviance:.3f}; lapse {fit.lapse:.3f}"
         axes.set_title(title, y=1)
-        notes += ["× outlier"] if fit.outliers.any() else []
         x_text, side = (0.99, "right") if options.sign > 0 else (0.02, "left")
-        axes.text(x_text, 0.02, "\n".join(notes), ha=side, va="bottom", transform=axes.transAxes)
+        text = axes.text(x_text, 0.03, "\n".join(notes), ha=side, va="bottom", transform=axes.transAxes)
+        text.set_bbox({"facecolor": "white", "linewidth": 0, "pad": 1, "alpha": 0.8})
     axes.set_ylim(min((k / n).min(), options.guess) - 0.08, 1.03)
     if options.scale == "log":
         axes.set_xscale("log")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analysis.psychometric.bootstrap import Goodness
+from analysis.psychometric.goodness import Goodness
 from analysis.psychometric.intervals import UNSOUND, Estimate, Replicates
 from analysis.psychometric.likelihood import Counts
 from analysis.psychometric.model import Curve, to_axis

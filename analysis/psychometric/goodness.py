@@ -1,0 +1,139 @@
+"""Goodness of fit: Monte Carlo tests, drift between blocks, and jackknife outliers."""
+
+from dataclasses import dataclass
+from math import copysign, log, sqrt
+
+import numpy as np
+
+from analysis.psychometric.bootstrap import Bootstrap
+from analysis.psychometric.intervals import BINOMIAL, Dispersion
+from analysis.psychometric.likelihood import Fitter, deviances
+from analysis.psychometric.model import Curve
+from analysis.psychometric.newton import compiled
+from stimuli.common.arrays import Bools, Floats, Ints
+
+Sums = tuple[float, float, float, float, float, float]  # of 1, a, b, a², ab and b²
+
+OUTLIER_DEVIANCE = 6.63  # χ² with one degree of freedom at p = 0.01
+
+
+@dataclass(frozen=True)
+class Goodness:
+    """Monte Carlo tests of the maximum-likelihood fit. NaN where there is no fit."""
+
+    deviance: float = np.nan
+    p_deviance: float = np.nan
+    """The share of refitted resamples that fit as badly or worse."""
+    r_pd: float = np.nan
+    """Correlation of the deviance residuals with the predictions: is the shape wrong?"""
+    p_r_pd: float = np.nan
+    r_kd: float = np.nan
+    """Correlation of the deviance residuals with the order of testing: is there learning?"""
+    p_r_kd: float = np.nan
+    dispersion: Dispersion = BINOMIAL
+    """The deviance over its mean in the resamples."""
+
+
+def goodness_of_fit(curve: Curve, bootstrap: Bootstrap) -> Goodness:
+    counts, x = bootstrap.fitter.counts, bootstrap.fitter.x
+    levels, level_of = np.unique(x, return_inverse=True)
+    # Column 0 is the data, and the others are the resamples.
+    psi = np.column_stack([curve.psi(levels), bootstrap.curves.psi(levels[:, None])])
+    k = np.column_stack([counts.n_correct, bootstrap.n_correct])
+    in_order = np.argsort(counts.block, kind="stable")
+    deviance, r_pd, r_kd = _statistics(k, counts.n_trials, psi, level_of, counts.block, in_order)
+    mean = max(deviance[1:].mean(), 1)
+    return Goodness(
+        deviance[0],
+        _share_as_high(deviance),
+        r_pd[0],
+        _two_sided(r_pd),
+        r_kd[0] if counts.block.any() else np.nan,
+        _two_sided(r_kd) if counts.block.any() else np.nan,
+        Dispersion(deviance[0] / mean, 2 * mean**2 / max(deviance[1:].var(), mean)),
+    )
+
+
+@compiled
+def deviance_residual(n_correct: int, n_trials: int, psi: float) -> float:
+    expected, misses = n_trials * psi, n_trials - n_correct
+    half = n_correct * log(n_correct / expected) if n_correct else 0.0
+    half += misses * log(misses / (n_trials - expected)) if misses else 0.0
+    return copysign(sqrt(2 * max(half, 0.0)), n_correct - expected)
+
+
+def block_dispersion(fitter: Fitter, curve: Curve) -> Dispersion:
+    """The score test that all blocks share one location, over its degrees of freedom.
+
+    A drifting threshold moves all rows of a block the same way, each by too little to show.
+    """
+    counts, psi = fitter.counts, curve.psi(fitter.x)
+    shift = curve.gradient(fitter.x)[0] / curve.slope
+    weight = shift / (psi * (1 - psi))
+    score = np.bincount(counts.block, weight * (counts.n_correct - counts.n_trials * psi))
+    information = np.bincount(counts.block, weight * shift * counts.n_trials)
+    telling = information > 0.05 * information.mean()
+    score, information = score[telling], information[telling]
+    if score.size < 2 or counts.block.max() + 1 == counts.block.size:
+        return BINOMIAL  # with one row a block, the rows' dispersion says it all
+    chi_square = (score**2 / information).sum() - score.sum() ** 2 / information.sum()
+    return Dispersion(max(chi_square, 0) / (score.size - 1), score.size - 1)
+
+
+def jackknife_outliers(fitter: Fitter, deviance: float) -> Bools:
+    """The rows without which the deviance falls by more than 6.63."""
+    k, n = fitter.counts.n_correct[:, None], fitter.counts.n_trials[:, None]
+    kept = ~np.eye(len(k), dtype=bool)
+    psi = fitter.refit(k * kept, n * kept).psi(fitter.x[:, None])
+    return deviance - (deviances(k, n, psi) * kept).sum(axis=0) > OUTLIER_DEVIANCE
+
+
+@compiled
+def _statistics(
+    k: Ints, n: Ints, psi: Floats, level_of: Ints, block: Ints, in_order: Ints
+) -> Floats:
+    """Deviance, r_pd and r_kd, (3, data sets), of k (rows, data sets) and ψ (levels, data sets).
+
+    r_kd leaves out rows at 0% or 100%, and counts only the blocks that remain.
+    """
+    found = np.empty((3, k.shape[1]))
+    for j in range(k.shape[1]):
+        with_psi = with_order = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+        place, last_block = 0.0, -1
+        for row in in_order:
+            predicted = psi[level_of[row], j]
+            residual = deviance_residual(k[row, j], n[row], predicted)
+            with_psi = _add_pair(with_psi, residual, predicted)
+            if 0 < k[row, j] < n[row]:
+                place, last_block = place + (block[row] != last_block), block[row]
+                with_order = _add_pair(with_order, residual, place)
+        found[0, j], found[1, j], found[2, j] = (
+            with_psi[3],
+            _pearson(with_psi),
+            _pearson(with_order),
+        )
+    return found
+
+
+@compiled
+def _add_pair(sums: Sums, a: float, b: float) -> Sums:
+    count, sum_a, sum_b, aa, ab, bb = sums
+    return count + 1, sum_a + a, sum_b + b, aa + a * a, ab + a * b, bb + b * b
+
+
+@compiled
+def _pearson(sums: Sums) -> float:
+    """0 if either side does not vary."""
+    count, sum_a, sum_b, aa, ab, bb = sums
+    spread_a, spread_b = count * aa - sum_a**2, count * bb - sum_b**2
+    if min(spread_a, spread_b) < 1e-10:
+        return 0.0
+    return (count * ab - sum_a * sum_b) / sqrt(spread_a * spread_b)
+
+
+def _share_as_high(statistic: Floats) -> float:
+    return float(np.mean(statistic >= statistic[0] - 1e-6))
+
+
+def _two_sided(statistic: Floats) -> float:
+    return min(2 * _share_as_high(statistic), 2 * _share_as_high(-statistic), 1)
