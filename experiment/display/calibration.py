@@ -1,0 +1,135 @@
+"""A calibration, and the study's folder of them. Nothing here needs a screen."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from experiment.display.luminance import Palette
+from stimuli.common.errors import InputError
+from stimuli.common.files import write_json
+
+Source = Literal["photometer", "readings", "psychopy", "gamma", "by-eye", "assumed"]
+
+REMEDY = "Run `decision-images calibrate`, or try things out with `run --pilot`."
+_ORIGINS: dict[Source, str] = {
+    "photometer": "Calibrated with a photometer",
+    "readings": "Calibrated from a file of photometer readings",
+    "psychopy": "Calibrated from a PsychoPy monitor",
+    "gamma": "Linearised with a gamma that was given, not measured",
+    "by-eye": "Linearised by eye",
+    "assumed": "NOT calibrated, and linearised by assumption",
+}
+
+
+class Place(BaseModel, frozen=True):
+    """What tells one screen from another."""
+
+    computer: str
+    screen: int
+    resolution: tuple[int, int] | None
+    """None where readings were imported with no screen attached."""
+
+    def __str__(self) -> str:
+        size = " ({} x {})".format(*self.resolution) if self.resolution else ""
+        return f"screen {self.screen}{size} of {self.computer}"
+
+    def covers(self, other: "Place") -> bool:
+        same = (self.computer, self.screen) == (other.computer, other.screen)
+        return same and self.resolution in (None, other.resolution)
+
+
+class Calibration(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    source: Source
+    made: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    place: Place | None = None
+    gamma: float
+    """Of the nearest power law. Only `luminances` are used to linearise."""
+    in_cd_m2: bool = False
+    """If not, luminances are shares of white, and black is taken to be 0."""
+    fit_error: float | None = None
+    """RMS error of predicting each reading from the others, as a proportion."""
+    gamma_spread: float | None = None
+    """The range of the gammas that the matches by eye gave."""
+    readings: tuple[tuple[float, float], ...] = ()
+    """Grey level and cd/m²."""
+    verification: tuple[tuple[float, float], ...] = ()
+    """Intended and measured cd/m² of dithered patches."""
+    luminances: tuple[float, ...] = Field(min_length=256, max_length=256)
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if np.any(np.diff(self.luminances) < 0) or not 0 <= self.luminances[0] < self.white / 2:
+            raise ValueError("luminances must rise")
+        return self
+
+    @property
+    def white(self) -> float:
+        return self.luminances[-1]
+
+    @property
+    def verification_error(self) -> float | None:
+        """The largest error of a verified patch, in contrast against half of white."""
+        errors = [abs(measured - intended) for intended, measured in self.verification]
+        return max(errors) / (self.white / 2) if errors else None
+
+    @property
+    def summary(self) -> str:
+        first = f"{_ORIGINS[self.source]}: gamma {self.gamma:.2f}"
+        if self.gamma_spread is not None:
+            first += f", with matches {self.gamma_spread:.2f} apart"
+        if not self.in_cd_m2:
+            return f"{first}. Luminance in cd/m² and the black level are unknown."
+        first += f", {self.luminances[0]:.2f} to {self.white:.1f} cd/m²"
+        if self.fit_error is not None:
+            first += f", predicting left-out readings to {self.fit_error:.1%} (RMS)"
+        if self.verification_error is None:
+            return f"{first}. The linearised screen was not measured again."
+        return f"{first}. Measured again, contrast was right to {self.verification_error:.1%}."
+
+    @property
+    def record(self) -> dict[str, object]:
+        quality = {"summary": self.summary, "verification_error": self.verification_error}
+        return quality | self.model_dump(mode="json")
+
+    @property
+    def brightest_mean(self) -> float:
+        """The brightest grey level that leaves room for a contrast of +1."""
+        return max(value for value in self.luminances if value <= self.white / 2)
+
+    def palette(self, mean_cd_m2: float, seed: int = 0) -> Palette:
+        """Refuses a background that the screen cannot give."""
+        if not self.in_cd_m2:
+            mean_cd_m2 = self.brightest_mean
+        if not 2 * self.luminances[0] < mean_cd_m2 <= self.white / 2:
+            raise InputError(
+                f"A mean luminance of {mean_cd_m2:g} cd/m² needs a range from near 0 to twice "
+                f"that, and this screen gives {self.luminances[0]:.2f} to {self.white:.1f} cd/m². "
+                f"Set mean_luminance_cd_m2 under [display] in study.toml to {self.white // 2:g} or "
+                "a little less, or change the screen's brightness and calibrate again."
+            )
+        return Palette(np.array(self.luminances), min(mean_cd_m2, self.brightest_mean), seed)
+
+
+def file_stem(folder: Path, made: datetime) -> Path:
+    """Names sort by time, so the last one is the calibration in force."""
+    return folder / f"{made:%Y-%m-%dT%H%M%S_%f}Z"
+
+
+def save_calibration(calibration: Calibration, folder: Path) -> Path:
+    path = file_stem(folder, calibration.made).with_suffix(".json")
+    write_json(path, calibration.record)
+    return path
+
+
+def load_calibration(folder: Path) -> Calibration | None:
+    if not (paths := sorted(folder.glob("[0-9]*Z.json"))):
+        return None
+    try:
+        return Calibration.model_validate_json(paths[-1].read_bytes())
+    except ValidationError:
+        raise InputError(f"The calibration {paths[-1]} is damaged. Calibrate again.") from None

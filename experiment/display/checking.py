@@ -1,0 +1,75 @@
+"""`check-display`: what this computer really does with a stimulus, in plain words."""
+
+import numpy as np
+
+from experiment.display.geometry import SIDES
+from experiment.display.stage import Stage
+from stimuli.common.arrays import Floats
+from stimuli.common.console import track
+
+FAINT_CONTRASTS = np.linspace(0, 0.03, 121)
+_SHOWINGS = 3
+
+
+def check(stage: Stage) -> list[str]:
+    record, layout = stage.record, stage.layout
+    mean = record["mean_luminance_cd_m2"]
+    background = f"{mean:.1f} cd/m²" if mean else "half of white"
+    guess = "" if record["geometry"] == "measured" else " WARNING: the screen's size is assumed."
+    return [
+        f"Screen: {stage.screen.place}, drawn by {record['renderer']}.",
+        f"Calibration: {record['calibration']['summary']}",
+        f"Background: grey level {record['background_grey']}, {background}.",
+        f"Faces: {record['width_deg']:.2f}° ({layout.width_px} px) wide, with centres "
+        f"{record['separation_deg']:.2f}° apart.{guess}",
+        *_timing(stage),
+        *_precision(stage),
+    ]
+
+
+def _timing(stage: Stage) -> list[str]:
+    size_px, refresh = stage.layout.width_px, stage.refresh
+    noise = np.random.default_rng(0).uniform(-0.4, 0.4, (size_px, size_px)).astype(np.float32)
+    images = {stage.layout.face(side): noise for side in SIDES}
+    showings = [stage.present(images, {}) for _ in track(range(_SHOWINGS), "Timing frames")]
+    costs_s = [cost for showing in showings for cost in showing.frame_costs_s] or [0]
+    cost_s, dropped = np.quantile(costs_s, 0.99), sum(s.dropped_frames for s in showings)
+    return [
+        f"Refresh: {refresh.hz:.1f} Hz, with vsync."
+        if refresh.vsync
+        else f"Refresh: WARNING: no vsync, so frames are paced at {refresh.hz:g} Hz and may tear. "
+        "Turn on vsync, and off variable refresh, in the graphics driver, and use full screen.",
+        f"Frame cost: 99% of frames took under {1000 * cost_s:.1f} ms to prepare, "
+        f"{cost_s * refresh.hz:.0%} of a frame. "
+        + ("That is ample." if cost_s * refresh.hz <= 0.5 else "WARNING: that leaves little room."),
+        f"Dropped frames: WARNING: {dropped} in {_SHOWINGS} stimuli. Close other programs."
+        if dropped
+        else f"Dropped frames: none in {_SHOWINGS} stimuli.",
+    ]
+
+
+def read_back_errors(stage: Stage) -> tuple[Floats, bool]:
+    """The error in the mean of each faint patch, and whether every pixel arrived unchanged."""
+    box, palette = stage.layout.single_face, stage.palette
+    errors, unchanged = [], True
+    for contrast in FAINT_CONTRASTS:
+        sent = palette.dither(np.full((box.height, box.width), contrast, np.float32))
+        stage.screen.draw({box: sent})
+        found = stage.screen.read_back(box)
+        unchanged &= np.array_equal(sent, found)
+        errors.append(palette.contrasts[found].mean() - contrast)
+    return np.array(errors), unchanged
+
+
+def _precision(stage: Stage) -> list[str]:
+    errors, unchanged = read_back_errors(stage)
+    step = stage.palette.contrasts[stage.palette.background + 1]
+    return [
+        f"Luminance precision: one grey level is a contrast of {step:.2%}. Dithered, a patch's "
+        f"mean contrast is right to {np.sqrt(np.mean(errors**2)):.4%} (RMS), if the screen "
+        "follows its calibration.",
+        "Pixels: read back from the graphics card exactly as they were sent."
+        if unchanged
+        else "Pixels: WARNING: the graphics card alters them. Turn off forced anti-aliasing, "
+        "scaling and colour management in its driver.",
+    ]

@@ -1,0 +1,96 @@
+"""Degrees to pixels: where things go, and images at that size. y runs down from the top."""
+
+from dataclasses import dataclass
+from math import atan, degrees, radians, tan
+
+import numpy as np
+from scipy import fft, sparse
+
+from experiment.trials import Side
+from stimuli.common.arrays import Floats
+
+SIDES: tuple[Side, Side] = ("left", "right")
+
+
+@dataclass(frozen=True)
+class Box:
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, x: float, y: float, width: float, height: float) -> "Box":
+        return cls(round(x - width / 2), round(y - height / 2), round(width), round(height))
+
+    @property
+    def centre(self) -> tuple[int, int]:
+        return self.left + self.width // 2, self.top + self.height // 2
+
+    def holds(self, x: float, y: float) -> bool:
+        return 0 <= x - self.left < self.width and 0 <= y - self.top < self.height
+
+    def part(self, x: float, y: float, width: float, height: float) -> "Box":
+        """A box with its centre and size given as shares of this one."""
+        x, y = self.left + x * self.width, self.top + y * self.height
+        return Box.around(x, y, width * self.width, height * self.height)
+
+
+def to_px(angle_deg: float, distance_px: float) -> int:
+    """The extent that subtends `angle_deg`, centred on the line of sight."""
+    return round(2 * distance_px * tan(radians(angle_deg) / 2))
+
+
+def to_deg(extent_px: int, distance_px: float) -> float:
+    return degrees(2 * atan(extent_px / 2 / distance_px))
+
+
+@dataclass(frozen=True)
+class Layout:
+    window: Box
+    width_px: int
+    separation_px: int
+
+    @property
+    def fits(self) -> bool:
+        across = self.separation_px + self.width_px
+        return across <= self.window.width and self.width_px <= self.window.height
+
+    @property
+    def single_face(self) -> Box:
+        return Box.around(*self.window.centre, self.width_px, self.width_px)
+
+    def face(self, side: Side) -> Box:
+        left = (self.window.width - self.separation_px - self.width_px) // 2
+        shift = self.separation_px if side == "right" else 0
+        return Box(left + shift, self.single_face.top, self.width_px, self.width_px)
+
+    def touch_zone(self, side: Side) -> Box:
+        """A face, with half its width to spare on every side but the one between the faces."""
+        face, spare = self.face(side), self.width_px // 2
+        left = face.left - spare if side == "left" else face.left
+        return Box(left, face.top - spare, face.width + spare, face.height + 2 * spare)
+
+    def class_button(self, side: Side) -> Box:
+        """Beside the single face, and within the room that a pair would take."""
+        x, y = self.window.centre
+        reach = self.width_px * (0.78 if side == "right" else -0.78)
+        return Box.around(x + reach, y, 0.44 * self.width_px, 0.3 * self.width_px)
+
+
+def resample_spectrum(image: Floats, size_px: int) -> Floats:
+    """A square image at another size, with its mean and, if enlarged, all its contrast energy.
+
+    Ordinary interpolation blurs, and so would weaken a fine-grained decision image more than a
+    smooth one. This keeps every cosine component instead. It may overshoot at sharp edges.
+    """
+    spectrum = fft.dctn(image.astype(float), norm="forward")
+    return fft.idctn(spectrum, s=(size_px, size_px), norm="forward").astype(np.float32)
+
+
+def resample_area(image: Floats, size_px: int) -> Floats:
+    """A square image at another size, by averaging over area. It keeps the mean and the range."""
+    edges = np.linspace(0, len(image), size_px + 1)[:, None]
+    weights = sparse.csr_array(np.diff(np.clip(edges - np.arange(len(image)), 0, 1), axis=0))
+    weights *= size_px / len(image)
+    return np.ascontiguousarray(weights @ image @ weights.T, dtype=np.float32)

@@ -1,0 +1,117 @@
+"""Touches, clicks and keys. Every press is queued as an event, as polling misses quick taps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from threading import Event
+from time import perf_counter
+from typing import Any, Generic, TypeVar
+
+from experiment.display.geometry import Box
+from stimuli.common.errors import InputError, suggest
+
+T = TypeVar("T")
+
+PAUSE_KEY = "p"
+
+
+@dataclass(frozen=True)
+class Press:
+    time: float
+    key: str = ""
+    position: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Choices(Generic[T]):
+    """What a touch in each zone, and each key, means."""
+
+    zones: Mapping[Box, T]
+    keys: Mapping[str, T]
+
+    def meaning(self, press: Press) -> T | None:
+        if press.position is None:
+            return self.keys.get(press.key)
+        return next((it for zone, it in self.zones.items() if zone.holds(*press.position)), None)
+
+
+def key_name(symbol: str) -> str:
+    """pyglet's `_1` and `NUM_1` are both "1"."""
+    return symbol.lower().removeprefix("num_").lstrip("_").replace("enter", "return")
+
+
+def check_keys(keys: tuple[str, ...]) -> None:
+    from pyglet.window import key
+
+    names = {key_name(name) for name in vars(key) if name.isupper() or name[1:].isdigit()}
+    for name in keys:
+        if key_name(name) not in (free := names - {"escape", PAUSE_KEY}):
+            raise InputError(
+                f"'{name}' is unknown or reserved, so it cannot be in response_keys. "
+                + suggest(name, sorted(n for n in free if len(n) == 1 or n in ("left", "right")))
+            )
+
+
+class Inputs:
+    """A pyglet window's event handlers. They return True to keep events from PsychoPy's own."""
+
+    def __init__(self, handle: Any, scale: float) -> None:
+        self._handle, self._scale = handle, scale
+        self._presses: list[Press] = []
+        self._last_time = -float("inf")
+        self.double_tap_s = 0.0
+        self.stop = Event()
+        self.pause = False
+        handle.push_handlers(self)
+
+    def poll(self) -> None:
+        self._handle.dispatch_events()
+
+    def discard(self) -> None:
+        self.poll()
+        self._presses.clear()
+
+    def take(self, choices: Choices[T]) -> tuple[T, float] | None:
+        """The first waiting press that means something, and its time."""
+        self.poll()
+        while self._presses:
+            press = self._presses.pop(0)
+            if (meaning := choices.meaning(press)) is not None:
+                return meaning, press.time
+        return None
+
+    def _queue(self, press: Press) -> None:
+        if press.time - self._last_time >= self.double_tap_s:
+            self._last_time = press.time
+            self._presses.append(press)
+
+    def on_mouse_press(self, x: int, y: int, *_: int) -> bool:
+        # The pointer would otherwise rest on a face. A mouse brings it back by moving.
+        self._handle.set_mouse_visible(False)
+        position = x * self._scale, (self._handle.height - y) * self._scale
+        self._queue(Press(perf_counter(), position=position))
+        return True
+
+    def on_mouse_motion(self, *_: int) -> bool:
+        self._handle.set_mouse_visible(True)
+        return True
+
+    def on_key_press(self, symbol: int, _modifiers: int) -> bool:
+        from pyglet.window.key import symbol_string
+
+        name = key_name(symbol_string(symbol))
+        if name == "escape":
+            self.stop.set()
+        elif name == PAUSE_KEY:
+            self.pause = True
+        else:
+            self._queue(Press(perf_counter(), key=name))
+        return True
+
+    def on_text(self, text: str) -> bool:
+        """Typed characters, which follow the keyboard's layout, are named by their `repr`."""
+        self._presses.append(Press(perf_counter(), key=repr(text)))
+        return True
+
+    def on_close(self) -> bool:
+        self.stop.set()
+        return True

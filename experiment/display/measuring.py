@@ -1,0 +1,111 @@
+"""Calibrating at the screen, with a photometer or by eye."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from experiment.display.calibration import Calibration, file_stem
+from experiment.display.gamma import gamma_by_eye
+from experiment.display.geometry import Box
+from experiment.display.inputs import Choices
+from experiment.display.luminance import Greys
+from experiment.display.sources import from_gamma, from_readings
+from experiment.display.window import Screen
+from stimuli.common.errors import InputError
+from stimuli.common.tables import write_table
+
+SURROUND = 186  # half of white at gamma 2.2, so that the screen is loaded as in a session
+MEASURED_GREYS = np.arange(0.0, 256, 15)
+VERIFIED_CONTRASTS = (-0.8, -0.4, -0.1, 0.0, 0.1, 0.4, 0.8)
+MAX_VERIFICATION_ERROR = 0.05
+_NUMBER = re.compile(r"\d{1,5}([.,]\d*)?|[.,]\d+")
+
+
+def with_photometer(screen: Screen, folder: Path) -> Calibration:
+    """Measure, smooth, linearise, then measure dithered patches to verify."""
+    box = _patch(screen)
+    shape = box.height, box.width
+    patches = [np.full(shape, grey, np.uint8) for grey in MEASURED_GREYS]
+    readings = np.array(_typed_readings(screen, patches, "Measuring"))
+    # Saved before they are judged, so that one slip does not cost all of them.
+    path = Path(f"{file_stem(folder, datetime.now(UTC))}_readings.csv")
+    write_table(pd.DataFrame({"grey": MEASURED_GREYS.astype(int), "luminance": readings}), path)
+    kept = f"The readings are in {path}, which `calibrate --readings` takes."
+    try:
+        calibration = from_readings(MEASURED_GREYS, readings, "photometer")
+    except InputError as error:
+        raise InputError(f"{error} {kept}") from None
+
+    palette = calibration.palette(calibration.brightest_mean)
+    contrasts = [c for c in VERIFIED_CONTRASTS if c >= palette.contrasts[0]]
+    patches = [palette.dither(np.full(shape, contrast)) for contrast in contrasts]
+    measured = _typed_readings(screen, patches, "Verifying")
+    pairs = tuple((palette.mean * (1 + c), m) for c, m in zip(contrasts, measured, strict=True))
+    calibration = calibration.model_copy(update={"verification": pairs})
+    if (calibration.verification_error or 0) > MAX_VERIFICATION_ERROR:
+        intended, found = max(pairs, key=lambda pair: abs(pair[0] - pair[1]))
+        raise InputError(
+            f"A patch meant to be {intended:.1f} cd/m² read {found:g}. If that was no slip, let "
+            f"the screen warm up, turn off dynamic contrast, and calibrate again. {kept}"
+        )
+    return calibration
+
+
+def _patch(screen: Screen) -> Box:
+    return screen.box.part(0.5, 0.45, 0.5 * screen.box.height / screen.box.width, 0.5)
+
+
+def _typed_readings(screen: Screen, patches: Sequence[Greys], step: str) -> list[float]:
+    readings: list[float] = []
+    entry = ""
+    keys = {repr(c): c for c in "0123456789.,"} | {key: key for key in ("return", "backspace")}
+    while len(readings) < len(patches):
+        words = (
+            f"{step}: patch {len(readings) + 1} of {len(patches)}. Type its luminance, then Enter."
+            f"\n{entry}_ cd/m²\nBackspace goes back. Escape stops."
+        )
+        picture = screen.text(words, screen.box.part(0.5, 0.86, 0.9, 0.2))
+        picture[_patch(screen)] = patches[len(readings)]
+        key = screen.choose(picture, Choices({}, keys))
+        if key == "backspace":
+            entry = entry[:-1] if entry or not readings else f"{readings.pop():g}"
+        elif key != "return":
+            entry += key
+        elif _NUMBER.fullmatch(entry):
+            readings.append(float(entry.replace(",", ".")))
+            entry = ""
+    return readings
+
+
+def by_eye(screen: Screen) -> Calibration:
+    """Bisect the range, then each half: stripes of two greys look like the grey midway in light."""
+    middle = _match(screen, 0, 255, 1)
+    lower, upper = _match(screen, 0, middle, 2), _match(screen, middle, 255, 3)
+    gamma, spread = gamma_by_eye([(0, 255, middle), (0, middle, lower), (middle, 255, upper)])
+    return from_gamma(gamma, "by-eye").model_copy(update={"gamma_spread": spread})
+
+
+def _match(screen: Screen, dark: int, light: int, number: int) -> int:
+    box = _patch(screen)
+    words = (
+        f"Match {number} of 3. Step back until the stripes blur, then make the middle square as "
+        "bright as they are. Keys: up and down (by 1), left and right (by 5), Enter."
+    )
+    buttons = screen.button_row(["Darker", "They match", "Lighter"], 0.85)
+    picture = buttons | screen.text(words, screen.box.part(0.5, 0.1, 0.9, 0.16))
+    keys = {"down": -1, "up": 1, "left": -5, "right": 5, "return": 0}
+    choices = Choices(dict(zip(buttons, (-1, 0, 1), strict=True)), keys)
+    # The stripes lie along rows, as a screen's pixels are less independent within a row.
+    picture[box] = patch = np.full((box.height, box.width), dark, np.uint8)
+    patch[::2] = light
+    inner = slice(box.height // 3, 2 * box.height // 3)
+    grey = (dark + light) // 2
+    while True:
+        patch[inner, inner] = grey
+        if not (step := screen.choose(picture, choices)):
+            return grey
+        grey = min(max(grey + step, dark), light)

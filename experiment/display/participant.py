@@ -1,0 +1,167 @@
+"""A person at the screen, as the trial loop's `Observer`."""
+
+import signal
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from threading import Event
+
+import numpy as np
+
+from experiment.display.calibration import Calibration
+from experiment.display.geometry import SIDES, Box, resample_area, resample_spectrum
+from experiment.display.inputs import Choices, check_keys, key_name
+from experiment.display.settings import DisplaySettings
+from experiment.display.stage import Stage, open_stage
+from experiment.display.text import outlined
+from experiment.display.window import Picture
+from experiment.trials import Answer, FaceTrial, PairTrial, Side
+from stimuli.common.arrays import Floats
+from stimuli.common.console import warn
+from stimuli.common.errors import InputError
+from stimuli.stimulus_set import StimulusSet
+
+
+class Participant:
+    def __init__(
+        self, stage: Stage, stimuli: StimulusSet, classes: tuple[str, ...], *, pilot: bool
+    ) -> None:
+        self.stage, self.record = stage, stage.record
+        self._settings, self._screen, self._layout = stage.settings, stage.screen, stage.layout
+        self._inputs = stage.screen.inputs
+        self._inputs.double_tap_s = self._settings.double_tap_s
+        self._keys = dict(zip(map(key_name, self._settings.response_keys), SIDES, strict=False))
+
+        size_px = self._layout.width_px
+        self._mean_face = resample_spectrum(2 * stimuli.mean_face - 1, size_px)
+        self._axes = {
+            name: resample_spectrum(2 * image, size_px)
+            for name, image in stimuli.decision_images.items()
+        }
+
+        screen, window = self._screen, self._screen.box
+        cross = np.full((2 * (size_px // 60) + 6,) * 2, screen.background, np.uint8)
+        middle = slice(len(cross) // 2 - 1, len(cross) // 2 + 1)
+        cross[middle] = cross[:, middle] = 0
+        self._fixation = {Box.around(*window.centre, *cross.shape): cross}
+        mark = "PILOT: these trials do not enter the results"
+        self._pilot_mark = screen.button(mark, window.part(0.5, 0.05, 0.7, 0.06)) if pilot else {}
+        # No two successive screens have a button in the same place, for a stray tap to hit.
+        self._continue = screen.button_row([self._settings.continue_label], 0.92)
+        self._ratings = screen.button_row(self._settings.confidence_labels, 0.75)
+        self._rating_prompt = screen.text(
+            self._settings.confidence_text, window.part(0.5, 0.55, 0.8, 0.2)
+        )
+        box = self._layout.class_button("left")
+        self._labels = [screen.button(c, box)[box] for c in self._settings.class_labels or classes]
+
+    def contrasts(self, trial: PairTrial | FaceTrial) -> dict[Box, Floats]:
+        """A trial's images at full contrast. One that the screen would clip is refused."""
+        if isinstance(trial, FaceTrial):
+            name = f"The face {trial.face}"
+            face = resample_area(2 * trial.image - 1, self._layout.width_px)
+            images = {self._layout.single_face: face}
+        else:
+            name = f"The stimulus of {trial.classifier} at level {trial.level:g}"
+            step = float(trial.level) * self._axes[trial.classifier]
+            images = {
+                self._layout.face(side): self._mean_face
+                + (step if side == trial.male_side else -step)
+                for side in SIDES
+            }
+        for image in images.values():
+            if not self.stage.palette.spans(image):
+                raise InputError(
+                    f"{name} needs contrasts from {image.min():.3f} to {image.max():.3f}, and this "
+                    f"screen spans {self.stage.palette.contrasts[0]:.3f} to 1. Lower the level, "
+                    "raise mean_luminance_cd_m2, or darken the room and calibrate again."
+                )
+        return images
+
+    def discriminate(self, trial: PairTrial) -> Answer:
+        zones = {self._layout.touch_zone(side): side for side in SIDES}
+        return self._ask(self.contrasts(trial), {}, zones)
+
+    def classify(self, trial: FaceTrial) -> Answer:
+        zones = {self._layout.class_button(side): side for side in SIDES}
+        buttons = {box: self._labels[side == trial.male_side] for box, side in zones.items()}
+        answer = self._ask(self.contrasts(trial), buttons, zones)
+        ratings = dict(zip(self._ratings, (1, 2, 3), strict=True))
+        keys = {str(rating): rating for rating in ratings.values() if self._keys}
+        self._inputs.discard()
+        # Escape here leaves the trial unanswered, as half of its answer is missing.
+        rating = self._screen.choose(self._rating_prompt | self._ratings, Choices(ratings, keys))
+        self._screen.show({})
+        return replace(answer, confidence=rating)
+
+    def read(self, text: str, progress: float | None = None) -> None:
+        screen = self._screen
+        if self._keys:
+            left, right = self._settings.response_keys
+            hint = self._settings.keys_text.replace("{left}", left).replace("{right}", right)
+            text = f"{text}\n\n{hint}"
+        page = screen.text(text, screen.box.part(0.5, 0.43, 0.76, 0.66)) | self._pilot_mark
+        if progress is not None:
+            bar = screen.box.part(0.5, 0.8, 0.5, 0.025)
+            empty = np.full((bar.height, bar.width), screen.background, np.uint8)
+            page[bar] = outlined(empty, progress)
+        for _ in screen.holding(page, 3 * self._settings.double_tap_s):
+            self._inputs.discard()
+        keys = {"space": True, "return": True}
+        screen.choose(page | self._continue, Choices(dict.fromkeys(self._continue, True), keys))
+        self._inputs.pause = False
+        screen.show({})
+
+    def _ask(self, images: Mapping[Box, Floats], still: Picture, zones: dict[Box, Side]) -> Answer:
+        """Fixation, stimulus and answer. A trial that is paused unanswered starts again."""
+        choices = Choices(zones, self._keys)
+        while True:
+            for _ in self._screen.holding({**still, **self._fixation}, self._settings.fixation_s):
+                if self._inputs.pause:
+                    break
+            if not self._inputs.pause:
+                shown = self.stage.present(images, still)
+                waiting = self._screen.holding(still)
+                while not (taken := self._inputs.take(choices)) and not self._inputs.pause:
+                    next(waiting)
+                if taken:
+                    side, time = taken
+                    return Answer(side, time - shown.onset, shown.duration_s, shown.dropped_frames)
+            self.read(self._settings.pause_text)
+
+
+@contextmanager
+def open_participant(
+    settings: DisplaySettings,
+    stimuli: StimulusSet,
+    calibration: Calibration | None,
+    *,
+    classes: tuple[str, str],
+    windowed: bool,
+    pilot: bool,
+    seed: int,
+    extremes: Iterable[PairTrial | FaceTrial] = (),
+) -> Iterator[Participant]:
+    """`extremes` are the session's strongest stimuli, so that clipping is refused at the start."""
+    with ExitStack() as stack:
+        # Ctrl-C and a request to terminate act like Escape, so they cannot cut a row's writing.
+        interrupted = Event()
+        for number in signal.SIGINT, signal.SIGTERM:
+            before = signal.signal(number, lambda *_: interrupted.set())
+            stack.callback(signal.signal, number, before)
+        stage = stack.enter_context(
+            open_stage(settings, calibration, windowed=windowed, pilot=pilot, seed=seed)
+        )
+        stage.screen.inputs.stop = interrupted
+        check_keys(settings.response_keys)
+        participant = Participant(stage, stimuli, classes, pilot=pilot)
+        for trial in extremes:
+            participant.contrasts(trial)
+        if not stage.refresh.vsync:
+            warn("This window has no vsync, so frames may tear. See `check-display`.")
+        if not pilot and stage.layout.width_px < len(stimuli.mean_face):
+            warn(
+                f"Faces are {stage.layout.width_px} pixels wide, so they lose their finest detail. "
+                "Raise width_deg or the viewing distance."
+            )
+        yield participant

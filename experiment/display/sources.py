@@ -1,0 +1,69 @@
+"""Calibrations from what a lab already has: readings, a gamma or a PsychoPy monitor."""
+
+from pathlib import Path
+
+import numpy as np
+
+from experiment.display.calibration import Calibration, Source
+from experiment.display.gamma import WHITE_RANGE_CD_M2, check_gamma, power_law, smooth
+from experiment.display.luminance import GREYS
+from stimuli.common.arrays import Floats
+from stimuli.common.errors import InputError, suggest
+from stimuli.common.tables import read_table
+
+_GREY = ("grey", "gray", "grey_level", "gray_level", "level")
+_LUMINANCE = ("luminance", "luminance_(cd/m2)", "luminance_(cd/m²)", "cd/m2", "cd/m²")
+
+
+def from_gamma(gamma: float, source: Source = "gamma") -> Calibration:
+    check_gamma(gamma)
+    return Calibration(source=source, gamma=gamma, luminances=tuple(power_law(gamma)))
+
+
+def from_readings(greys: Floats, readings: Floats, source: Source) -> Calibration:
+    curve = smooth(greys, readings)
+    return Calibration(
+        source=source,
+        gamma=curve.gamma,
+        in_cd_m2=True,
+        fit_error=curve.rms_error,
+        readings=tuple(zip(greys, readings, strict=True)),
+        luminances=tuple(curve.luminances),
+    )
+
+
+def from_file(path: Path) -> Calibration:
+    table = read_table(path, _GREY, _LUMINANCE)
+    greys, readings = (table.numbers(str(table.first_of(*names))) for names in (_GREY, _LUMINANCE))
+    try:
+        return from_readings(greys, readings, "readings")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def from_monitor(name: str) -> Calibration:
+    """Its raw readings if it has them, or else its fitted curve, or else its one gamma."""
+    from psychopy import monitors
+
+    if name not in (names := sorted(monitors.getAllMonitors())):
+        hint = suggest(name, names) if names else "Its Monitor Center has none."
+        raise InputError(f"PsychoPy has no monitor '{name}'. {hint}")
+    monitor = monitors.Monitor(name, autoLog=False)
+    levels, readings = monitor.getLevelsPre(), monitor.getLumsPre()
+    if levels is not None and readings is not None and np.any(readings):
+        grey_row = np.atleast_2d(readings)[0]  # the rows after it are red, green and blue
+        return from_readings(np.array(levels, float), grey_row.astype(float), "psychopy")
+    if (grid := monitor.getGammaGrid()) is not None and grid[0, 1] >= WHITE_RANGE_CD_M2[0]:
+        black, white, gamma, a, b, k = map(float, grid[0])
+        check_gamma(gamma)
+        if monitor.getLinearizeMethod() == 4 and np.isfinite([a, b, k]).all():
+            curve = monitors.gammaFun(GREYS, black, white, gamma, eq=4, a=a, b=b, k=k)
+        else:
+            equation = 2 if monitor.getLinearizeMethod() == 2 else 1
+            curve = monitors.gammaFun(GREYS, black, white, gamma, eq=equation)
+        # A fitted curve is checked as readings are, but its smoothness says nothing of the screen.
+        checked = from_readings(GREYS.astype(float), np.nan_to_num(curve), "psychopy")
+        return checked.model_copy(update={"readings": (), "fit_error": None})
+    if monitor.gammaIsDefault():
+        raise InputError(f"The PsychoPy monitor '{name}' has no readings and no gamma.")
+    return from_gamma(float(np.mean(monitor.getGamma())), "psychopy")

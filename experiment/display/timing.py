@@ -1,0 +1,81 @@
+"""The frame clock: does the screen wait for its refresh, and when will the next frame be up?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter, sleep
+
+import numpy as np
+
+UNSYNCED_HZ = 60.0
+POLL_S = 0.001
+_PROBES = 24
+
+
+@dataclass(frozen=True)
+class Refresh:
+    hz: float
+    """The measured rate or, without vsync, the rate at which frames are paced."""
+    vsync: bool
+
+
+def measure_refresh(flip: Callable[[], object]) -> Refresh:
+    """Only with vsync do flips keep their rhythm when they are asked for a little late.
+
+    Their rate alone cannot tell: a slow renderer with no vsync may also take 1/60 s.
+    """
+
+    def intervals_s(delay_s: float) -> tuple[float, float]:
+        times = []
+        for _ in range(_PROBES):
+            sleep(delay_s)
+            flip()
+            times.append(perf_counter())
+        intervals = np.diff(times)
+        median = np.median(intervals)
+        regular = abs(intervals - median) <= 0.1 * median
+        # Stamps jitter, and their errors cancel in the mean but not in the median.
+        return float(intervals[regular].mean()), float(regular.mean())
+
+    intervals_s(0)  # drivers are slow on their first frames
+    period_s, steady = intervals_s(0)
+    delayed_s, still_steady = intervals_s(0.3 * period_s)
+    vsync = abs(delayed_s / period_s - 1) < 0.03 and min(steady, still_steady) > 0.6
+    return Refresh(1 / period_s, True) if vsync and period_s < 0.05 else Refresh(UNSYNCED_HZ, False)
+
+
+class Pacer:
+    """Times one stimulus. It starts with the onset frame, which has no contrast yet."""
+
+    def __init__(self, refresh: Refresh, flip: Callable[[], object], poll: Callable[[], object]):
+        self._period_s, self._vsync = 1 / refresh.hz, refresh.vsync
+        self._flip, self._poll = flip, poll
+        self._start = perf_counter()
+        flip()
+        self.onset = self._last = perf_counter()
+        self._flips = self._slot = 0
+
+    def next_s(self) -> float:
+        """When the frame that is about to be drawn will be up, counted from onset."""
+        if self._vsync:
+            return self._last - self.onset + self._period_s
+        # After a stall, skip the missed frames rather than stretch the envelope.
+        self._slot = max(self._slot + 1, int((perf_counter() - self._start) / self._period_s))
+        return self._slot * self._period_s
+
+    def flip(self) -> None:
+        while not self._vsync and perf_counter() < self._start + self._slot * self._period_s:
+            self._poll()
+            sleep(POLL_S)
+        self._flip()
+        self._last = perf_counter()
+        self._flips += 1
+
+    @property
+    def duration_s(self) -> float:
+        return self._last - self.onset
+
+    @property
+    def dropped_frames(self) -> int:
+        """The frame periods since onset that got no new frame."""
+        periods = round(self.duration_s / self._period_s) if self._vsync else self._slot
+        return max(0, periods - self._flips)

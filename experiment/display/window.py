@@ -1,0 +1,182 @@
+"""The PsychoPy window. Its gamma is left alone, and grey levels are drawn pixel for pixel."""
+
+import gc
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from time import perf_counter, sleep
+from typing import Any, TypeVar
+
+import numpy as np
+import pyglet
+
+from experiment.display.calibration import Place
+from experiment.display.geometry import Box
+from experiment.display.inputs import Choices, Inputs
+from experiment.display.luminance import Greys
+from experiment.display.settings import DisplaySettings
+from experiment.display.text import check_font, draw_text, outlined
+from experiment.display.timing import POLL_S
+from experiment.trials import SessionStopped
+from stimuli.common.console import working
+from stimuli.common.errors import InputError
+
+T = TypeVar("T")
+Picture = Mapping[Box, Greys]
+"""Images, row 0 on top, and where they go."""
+
+WINDOWED_SHARE = 0.8
+_REDRAW_S = 0.25  # a still picture is drawn again, in case another window has covered it
+
+
+class NoScreen(InputError):
+    """No window can open here."""
+
+
+def find_screen(number: int) -> Place:
+    try:
+        pyglet.options["debug_gl"] = False  # checking every call would slow each frame
+        from psychopy import logging, prefs
+
+        logging.console.setLevel(logging.ERROR)
+        prefs.hardware["highDPI"] = True  # or Windows would rescale the dithered pixels
+        display = pyglet.canvas.get_display()
+        with working("Starting PsychoPy"):
+            from psychopy import visual  # noqa: F401  (it applies highDPI to the sizes below)
+    except Exception as error:  # the class differs with each system and missing library
+        raise NoScreen(
+            f"No window can open here ({error}). Run this on the lab computer's own desktop, "
+            "with OpenGL installed. `demo` and `simulate` need no screen."
+        ) from None
+    screens = display.get_screens()
+    if number >= len(screens):
+        raise InputError(
+            f"There is no screen {number}: this computer has {len(screens)}, and the first is 0. "
+            "Connect it, or change `screen` under [display] in study.toml."
+        )
+    size = screens[number].width, screens[number].height
+    return Place(computer=platform.node(), screen=number, resolution=size)
+
+
+class Screen:
+    """An open window. All sizes are in the device's own pixels."""
+
+    def __init__(self, window: Any, place: Place, background: int, font: str) -> None:
+        assert place.resolution
+        self.window, self.place, self.background, self._font = window, place, background, font
+        self.box = Box(0, 0, *map(int, window.frameBufferSize))
+        scale = self.box.width / window.clientSize[0]  # 2 on a Retina screen
+        self.full_width_px = round(place.resolution[0] * scale)
+        self.inputs = Inputs(window.winHandle, scale)
+        self._texture = pyglet.gl.GLuint()
+        pyglet.gl.glGenTextures(1, self._texture)
+
+    def draw(self, picture: Picture) -> None:
+        """Fill the back buffer. `ImageStim` would take each frame through floats and mipmaps."""
+        gl = pyglet.gl
+        gl.glClearColor(*[self.background / 255] * 3, 1)
+        gl.glClear(gl.GL_COLOR_BUFFER_BIT)
+        gl.glPushAttrib(gl.GL_ENABLE_BIT | gl.GL_TEXTURE_BIT)
+        gl.glDisable(gl.GL_BLEND)
+        gl.glDisable(gl.GL_DITHER)
+        gl.glEnable(gl.GL_TEXTURE_2D)
+        gl.glBindTexture(gl.GL_TEXTURE_2D, self._texture)
+        gl.glTexEnvi(gl.GL_TEXTURE_ENV, gl.GL_TEXTURE_ENV_MODE, gl.GL_REPLACE)
+        gl.glTexParameteri(gl.GL_TEXTURE_2D, gl.GL_TEXTURE_MIN_FILTER, gl.GL_NEAREST)
+        gl.glTexParameteri(gl.GL_TEXTURE_2D, gl.GL_TEXTURE_MAG_FILTER, gl.GL_NEAREST)
+        gl.glPixelStorei(gl.GL_UNPACK_ALIGNMENT, 1)
+        for box, greys in picture.items():
+            gl.glTexImage2D(
+                *(gl.GL_TEXTURE_2D, 0, gl.GL_LUMINANCE8, *greys.shape[::-1], 0),
+                *(gl.GL_LUMINANCE, gl.GL_UNSIGNED_BYTE, greys.tobytes()),
+            )
+            gl.glBegin(gl.GL_QUADS)
+            for across, down in (0, 0), (0, 1), (1, 1), (1, 0):
+                x, y = box.left + across * box.width, box.top + down * box.height
+                gl.glTexCoord2f(across, down)
+                # OpenGL counts rows from the bottom. This is the one place that turns them.
+                gl.glVertex2f(2 * x / self.box.width - 1, 1 - 2 * y / self.box.height)
+            gl.glEnd()
+        gl.glPopAttrib()
+
+    def flip(self) -> None:
+        self.window.flip(clearBuffer=False)
+
+    def show(self, picture: Picture) -> None:
+        self.draw(picture)
+        self.flip()
+
+    def read_back(self, box: Box) -> Greys:
+        """The grey levels that `draw` has left in the back buffer."""
+        gl, greys = pyglet.gl, np.zeros((box.height, box.width), np.uint8)
+        gl.glPixelStorei(gl.GL_PACK_ALIGNMENT, 1)
+        area = box.left, self.box.height - box.top - box.height, box.width, box.height
+        gl.glReadPixels(*area, gl.GL_GREEN, gl.GL_UNSIGNED_BYTE, greys.ctypes.data)
+        return greys[::-1]
+
+    def holding(self, picture: Picture, seconds: float = float("inf")) -> Iterator[None]:
+        """Keep a still picture up, and yield after each look at the inputs, until Escape."""
+        shown, end = -float("inf"), perf_counter() + seconds
+        while True:
+            if perf_counter() - shown > _REDRAW_S:
+                self.show(picture)
+                shown = perf_counter()
+            self.inputs.poll()
+            yield
+            if self.inputs.stop.is_set():
+                raise SessionStopped
+            if perf_counter() >= end:
+                return
+            sleep(POLL_S)
+
+    def choose(self, picture: Picture, choices: Choices[T]) -> T:
+        taken = (self.inputs.take(choices) for _ in self.holding(picture))
+        return next(filter(None, taken))[0]
+
+    def text(self, words: str, box: Box, paper: int | None = None) -> dict[Box, Greys]:
+        paper = self.background if paper is None else paper
+        size_px = self.box.height / 32
+        return {box: draw_text(words, box, size_px=size_px, paper=paper, family=self._font)}
+
+    def button(self, label: str, box: Box) -> dict[Box, Greys]:
+        return {box: outlined(self.text(label, box)[box])}
+
+    def button_row(self, labels: Sequence[str], y: float) -> dict[Box, Greys]:
+        """Buttons from left to right, at the share `y` of the window's height."""
+        row: dict[Box, Greys] = {}
+        for i, label in enumerate(labels):
+            x = 0.5 + 0.2 * (i - (len(labels) - 1) / 2)
+            row |= self.button(label, self.box.part(x, y, 0.18, 0.1))
+        return row
+
+
+@contextmanager
+def open_screen(
+    settings: DisplaySettings, place: Place, background: int, *, windowed: bool
+) -> Iterator[Screen]:
+    from psychopy import visual
+
+    check_font(settings.font)
+    window = visual.Window(
+        size=(np.array(place.resolution) * (WINDOWED_SHARE if windowed else 1)).astype(int),
+        fullscr=not windowed,
+        screen=place.screen,
+        allowGUI=windowed,
+        title="decision-images",
+        checkTiming=False,
+        autoLog=False,
+    )
+    try:
+        window.flip()  # sets up PsychoPy's plain view, which `draw` relies on
+        yield Screen(window, place, background, settings.font)
+    finally:
+        window.close()
+
+
+@contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
