@@ -1,4 +1,4 @@
-"""Finding the pupils with OpenCV's Haar cascades: first the face, then an eye in each half."""
+"""Finding the pupils with OpenCV: the face, an eye in each half, then its iris."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -33,7 +33,9 @@ def detect_pupils(grey: Image.Image) -> Floats:
     if not 0.28 < abs(across) / _FACE_PX < 0.52 or abs(np.angle(across, deg=True)) > 20:
         raise Unusable(f"the eyes that were found do not fit its face; {_REMEDY}")
     left, right = left + across * _BIAS.conjugate(), right - across * _BIAS
-    return np.array([[left.real, left.imag], [right.real, right.imag]]) * scale + (x, y)
+    eyes = (complex(x, y) + scale * eye for eye in (left, right))
+    pupils = np.array([_iris(grey, eye, scale * abs(right - left)) for eye in eyes])
+    return np.column_stack([pupils.real, pupils.imag])
 
 
 @lru_cache(maxsize=16)
@@ -85,3 +87,22 @@ def _eye(face: np.ndarray) -> complex:
     if agree.sum(axis=1).max(initial=0) < _MIN_EYE_VOTES:
         raise Unusable(f"its eyes were not found; {_REMEDY}")
     return complex(left, top) + centres[agree[agree.sum(axis=1).argmax()]].mean()
+
+
+def _iris(grey: Image.Image, eye: complex, distance_px: float) -> complex:
+    """The centre of the dark disc near `eye`, by Daugman's operator on the arcs that lids spare."""
+    half = max(1, round(0.25 * distance_px))
+    x, y = round(eye.real) - half, round(eye.imag) - half
+    # 100 pixels to half a pupil distance, where an adult's iris has a radius of about 18.
+    patch = _bytes(grey.crop((x, y, x + 2 * half, y + 2 * half)), (100, 100))
+    down, across = np.gradient(cv2.GaussianBlur(np.sqrt(patch, dtype=np.float32), (0, 0), 1.5))
+    slope = across + 1j * down
+    slope /= abs(slope) + np.median(abs(slope)) + 1e-9  # lashes' strong edges must not outvote
+    shifts = np.arange(-12, 13)
+    centres = (50 + 50j + shifts + 1j * shifts[:, None]).ravel()
+    arc = np.exp(1j * np.radians(np.linspace(-15, 65, 17)))
+    outwards = np.concatenate([arc, -arc.conj()])
+    rims = centres[:, None, None] + np.arange(15, 21)[:, None] * outwards
+    met = slope[np.rint(rims.imag).astype(int), np.rint(rims.real).astype(int)]
+    best = centres[(met * outwards.conj()).real.mean(axis=2).max(axis=1).argmax()]
+    return complex(x, y) + (best + 0.5 + 0.5j) * half / 50

@@ -10,7 +10,7 @@ import numpy as np
 
 from stimuli.common.arrays import Floats
 from stimuli.faces.face_set import LANDMARKS, SIZE_PX
-from stimuli.faces.prepare import EYE_LINE_PX, PUPIL_DISTANCE_PX
+from stimuli.faces.prepare import EYE_LINE_PX, PUPIL_DISTANCE_PX, soft_edge
 
 COLUMNS = slice(36, SIZE_PX - 36)
 _CENTRES = np.arange(SIZE_PX, dtype=np.float32) + 0.5
@@ -33,6 +33,7 @@ class Head:
     brow_height: float
     brow_thickness: float
     brow_arch: float
+    brow_slant: float
     brow_darkness: float
     eye_width: float
     eye_opening: float
@@ -68,8 +69,7 @@ def render(head: Head, blotches: Floats, grain: Floats) -> tuple[Floats, Floats]
     _add_eyes(head, grey[_EYES])
     behind, opacity = _neck_and_ears(head, radius)
     grey = behind * (1 + 0.022 * grain) * (1 - face) + grey * face
-    fade = _step((Y + 1.25) / 0.6) * _step((2.02 - Y) / 0.5)
-    return grey, np.maximum(face * _step((Y + 1.25) / 0.6), opacity * fade)
+    return grey, np.maximum(face, opacity * soft_edge((2.28 - Y) / 0.4))
 
 
 def landmarks(head: Head) -> Floats:
@@ -127,12 +127,14 @@ def _down(head: Head, y: Floats) -> Floats:
 def _radius(head: Head) -> Floats:
     """0 between the eyes and 1 on the outline."""
     across = U / (head.face_width * (1 + head.asymmetry * np.tanh(3 * X)))
-    along = _down(head, Y) + np.maximum(-Y / 1.75, 0)
-    return (across**head.jaw + along**head.jaw) ** (1 / head.jaw)
+    along = _down(head, Y) + np.maximum(-(Y + 0.3) / 1.22, 0)
+    exponent = 2.15 + (head.jaw - 2.15) * _step(Y / 0.3)
+    return (across**exponent + along**exponent) ** (1 / exponent)
 
 
 def _skull(head: Head, radius: Floats) -> Floats:
-    height = 0.75 * np.sqrt(np.maximum(1.04 - radius * radius * radius, 0.001))
+    height = 0.6 * np.sqrt(np.maximum(1.03 - radius * radius * radius, 0.001)) - 0.14 * X * X
+    height += _bump(0.98, -0.35, 0.2, 0.3, -0.04)  # temple
     height += _bump(0.45, -head.brow_height - 0.03, 0.4, 0.17, head.brow_ridge)
     height += _bump(0.42, -0.02, 0.3, 0.2, -0.13)  # socket
     height += _bump(0.5, 0, 0.2, 0.14, 0.075)  # eyeball
@@ -175,8 +177,9 @@ def _shadows(head: Head) -> Floats:
 def _brow(head: Head, u: Floats) -> tuple[Floats, Floats]:
     """The eyebrow's middle line and half its thickness, at distances u from the midline."""
     bend = ((u - 0.6) / np.where(u < 0.6, np.float32(0.45), np.float32(0.28))) ** 2
-    taper = np.clip(1.1 - 1.6 * np.maximum(u - 0.45, 0), 0.3, 1)
-    return head.brow_arch * (bend - 0.5) - head.brow_height, head.brow_thickness * taper
+    taper = np.clip(1 - 1.5 * (u - 0.55), 0.3, 1)
+    line = head.brow_arch * (bend - 0.5) - head.brow_slant * (u - 0.5) - head.brow_height
+    return line, head.brow_thickness * taper
 
 
 def _add_brows(head: Head, albedo: Floats, grain: Floats) -> None:
@@ -225,23 +228,24 @@ def _add_eyes(head: Head, grey: Floats) -> None:
     within = _step((1.1 - abs(along)) / 0.3)
     opening = _step((y - upper) / 0.025) * _step((lower - y) / 0.03) * within
     from_pupil = np.hypot(U - 0.5, y)
-    ball = 0.86 - 0.25 * along**2
+    ball = 0.9 - 0.25 * along**2
     ball = ball + (head.iris * (1 - 3 * from_pupil) - ball) * _step((0.094 - from_pupil) / 0.025)
     ball *= 1 - 0.7 * _step((0.036 - from_pupil) / 0.02)
     ball *= 1 - 0.4 * _bell((y - upper) / 0.045)
     ball += 0.5 * _bell(np.hypot(abs(X + 0.02) - 0.5, y + 0.022) / 0.016)
     grey += (ball - grey) * opening
+    grey *= 1 - 0.14 * _bell((y - lower) / 0.014) * within
     lash = _bell((y - upper + 0.006) / (0.012 + 0.02 * head.lashes)) * (0.85 + 0.2 * along)
     grey *= 1 - (0.35 + 0.45 * head.lashes) * lash * _step((1.1 - abs(along - 0.08)) / 0.3)
-    grey *= 1 - 0.25 * head.lashes * _bell((y - lower - 0.008) / 0.02) * within
+    grey *= 1 - 0.2 * head.lashes * _bell((y - lower - 0.008) / 0.02) * within
     grey *= 1 - 0.16 * _bell((y - 0.85 * upper + 0.075) / 0.02) * within  # the lid's crease
 
 
 def _neck_and_ears(head: Head, radius: Floats) -> tuple[Floats, Floats]:
     """Grey values and opacity of what lies behind the face."""
-    neck = U / (0.3 * head.jaw * head.face_width + 0.08)
+    neck = U / (0.27 * head.jaw * head.face_width + 0.07 + 0.3 * np.maximum(Y - 1.6, 0) ** 2)
     ear = np.hypot((U - head.face_width - 0.02 + 0.16 * (Y - 0.25)) / 0.13, (Y - 0.25) / 0.4)
     ears = _step((1 - ear) / 0.2)
-    lit = (0.74 - 0.2 * np.minimum(neck, 1) ** 2) * (1 - 0.35 * _bell((radius - 1) / 0.14))
-    lit += ears * (0.5 + 0.2 * _bell((ear - 0.75) / 0.25) - lit)
+    lit = (0.8 - 0.3 * np.minimum(neck, 1) ** 4) * (1 - 0.35 * _bell((radius - 1) / 0.14))
+    lit += ears * (0.48 + 0.24 * _bell((ear - 0.65) / 0.22) - lit)
     return lit, np.maximum(ears, _step((1 - neck) / 0.05) * (Y > 0.5))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 import numpy as np
 
@@ -24,7 +25,6 @@ _MISSING = ("", "na", "n/a", "nan", "#n/a")
 _PARTS = re.compile(r"\d+|[^\W\d_]+")
 
 Key = str | tuple[str, ...]
-LeftOut = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Entry:
 
 def label_files(
     folder: Path, files: Sequence[Path], table_path: Path, settings: FaceSettings
-) -> tuple[list[Entry], LeftOut]:
+) -> tuple[list[Entry], list[tuple[str, str]]]:
     """The labelled files in order of ID, and the name and fault of every other file and row."""
     wanted = (column_name(settings.label_column),) if settings.label_column else LABEL_COLUMNS
     table = read_table(table_path, ID_COLUMNS, wanted)
@@ -56,7 +56,11 @@ def label_files(
     attributes = _attributes(table, {*ID_COLUMNS, label_column, *EYE_COLUMNS})
     lines = table.cells.index
 
-    matches, left_out = _match(folder, files, ids, table_path)
+    matches = _match(folder, files, ids, table_path)
+    left_out = [
+        (path.relative_to(folder).as_posix(), f"it has no row in {table_path.name}")
+        for path in set(files) - {path for _, path, _ in matches}
+    ]
     matched = {row for _, _, rows in matches for row in rows}
     for row in sorted(set(range(len(table))) - matched):
         left_out.append((ids[row] or f"row {lines[row]}", "no image has this ID"))
@@ -84,7 +88,8 @@ def _agreed(values: Floats) -> float:
 def _labels(table: Table, column: str, classes: tuple[str, str]) -> list[int]:
     """-1, +1, or 0 for anything else."""
     names = [_word(name) for name in classes]
-    meanings = {"-1": -1, "1": 1}
+    first = 1 if names[0] in _GENDERS[1] and names[1] in _GENDERS[0] else -1  # -1 stays female
+    meanings = {} if "1" in names else {"-1": first, "1": -first}
     for name, label in zip(names, (-1, 1), strict=True):
         meanings |= dict.fromkeys(next((g for g in _GENDERS if name in g), ()), label)
     meanings |= {names[0]: -1, names[1]: 1}
@@ -94,7 +99,7 @@ def _labels(table: Table, column: str, classes: tuple[str, str]) -> list[int]:
             f"That code could mean either class. Write {classes[0]} and {classes[1]}, or -1 and "
             "+1, or give the two codes as `classes` under [stimuli] in study.toml."
         )
-        table.refuse(words == "1", column, remedy)
+        table.refuse((words == "1") & (table.text(column) != "+1"), column, remedy)
     return [meanings.get(word, 0) for word in words]
 
 
@@ -134,23 +139,23 @@ def _attributes(table: Table, taken: set[str]) -> dict[str, Floats]:
 
 def _match(
     folder: Path, files: Sequence[Path], ids: Sequence[str], table_path: Path
-) -> tuple[list[tuple[str, Path, list[int]]], LeftOut]:
+) -> list[tuple[str, Path, list[int]]]:
     """Give each file the rows whose ID spells most of its name, from the start."""
     rows_of: dict[Key, list[int]] = defaultdict(list)
+    subfolders = {path.parent.relative_to(folder).as_posix() for path in files}
     for row, face_id in enumerate(ids):
-        for key in _keys(_without_suffix(face_id)):
+        for key in _keys(_bare(face_id, subfolders)):
             rows_of[key].append(row)
     claims: dict[tuple[str, ...], list[tuple[str, Path, Key]]] = defaultdict(list)
-    left_out = []
     for path in files:
-        name = path.relative_to(folder).as_posix()
+        name = normalize("NFC", path.relative_to(folder).as_posix())  # macOS splits off accents
         fits = ((s, path, k) for s in _spellings(name) for k in _keys(s) if k and k in rows_of)
         if claim := next(fits, None):
             claims[_keys(claim[0])[1]].append(claim)
-        else:
-            left_out.append((name, f"it has no row in {table_path.name}"))
     matches = []
-    for loose, rivals in claims.items():
+    for loose, claimants in claims.items():
+        whole = [c for c in claimants if c[0].endswith(normalize("NFC", c[1].stem))]
+        rivals = whole or claimants
         if len(rivals) == 1:  # 1 and 001 are one ID, unless each has its own file
             matches.append((*rivals[0][:2], rows_of[loose]))
         elif len({key for _, _, key in rivals if isinstance(key, str)}) == len(rivals):
@@ -159,15 +164,18 @@ def _match(
             first, second = (path.relative_to(folder).as_posix() for _, path, _ in rivals[:2])
             raise InputError(
                 f"{table_path}: the ID '{ids[rows_of[loose][0]]}' fits both {first} and {second}. "
-                "Keep one image for each ID, or give every image a row under its whole name."
+                "Keep one image for each ID, or write whole file names as IDs."
             )
-    return matches, left_out
+    return matches
 
 
-def _without_suffix(face_id: str) -> str:
-    face_id = re.sub(r"^(\d+)[.,]0+$", r"\1", face_id.replace("\\", "/"))
-    stem, dot, suffix = face_id.rpartition(".")
-    return stem if dot + suffix.lower() in IMAGE_SUFFIXES else face_id
+def _bare(face_id: str, subfolders: set[str]) -> str:
+    """An ID without a spreadsheet's .0, an image's suffix, or folders above the faces' own."""
+    face_id = re.sub(r"^(\d+)[.,]0+$", r"\1", normalize("NFC", face_id).replace("\\", "/"))
+    path = PurePosixPath(face_id)
+    if path.suffix.lower() not in IMAGE_SUFFIXES:
+        return face_id
+    return str(path.with_suffix("")) if str(path.parent) in subfolders else path.stem
 
 
 def _keys(text: str) -> tuple[str, tuple[str, ...]]:

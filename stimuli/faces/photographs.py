@@ -62,7 +62,8 @@ def read_face(path: Path, pupils: Floats | None, *, by_eyes: bool) -> Face:
 def read_picture(path: Path, *, shrink: float = 1, down_to_px: int | None = None) -> Picture:
     """A JPEG may come up to `shrink` times smaller, or `down_to_px` on its shorter side."""
     try:
-        with Image.open(path, formats=_FORMATS) as file:
+        # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
+        with path.open("rb") as stream, Image.open(stream, formats=_FORMATS) as file:
             width, height = file.size
             if width * height > MAX_PIXELS:
                 raise Image.DecompressionBombError

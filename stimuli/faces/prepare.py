@@ -3,6 +3,8 @@
 Points are (x, y) in pixels from the picture's top left corner, with y downwards.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image
 
@@ -40,7 +42,9 @@ def align_points(points: Floats, pupils: Floats) -> Floats:
 
 def align(plane: Image.Image, pupils: Floats) -> Floats:
     """One float plane of a picture, moved as by `align_points`: (256, 256), 0 beyond its edges."""
-    left, right = pupils @ (1, 1j)
+    coarser = max(1, int(np.linalg.norm(pupils[1] - pupils[0]) / PUPIL_DISTANCE_PX / 2))
+    plane = plane.reduce(coarser)  # bounds the work on a large picture
+    left, right = pupils @ (1, 1j) / coarser
     step = (right - left) / PUPIL_DISTANCE_PX
     corner = (left + right) / 2 - step * _BETWEEN_EYES
     # An affine transform only interpolates. Sampling at full resolution, then shrinking, leaves
@@ -61,6 +65,24 @@ def fit_frame(plane: Image.Image) -> Floats:
     scaled = plane.resize((width, height), Image.Resampling.LANCZOS)
     frame.paste(scaled, ((SIZE_PX - width) // 2, (SIZE_PX - height) // 2))
     return np.asarray(frame)
+
+
+def likeness(images: Sequence[Floats]) -> Floats:
+    """How each aligned face correlates with the mean of the others, from eyebrows to mouth.
+
+    Band-pass filtering leaves the features' places, and takes out skin tone and lighting.
+    """
+    from scipy.ndimage import gaussian_filter  # slow to import, and synthetic faces never need it
+
+    small = np.array([image.reshape(64, 4, 64, 4).mean(axis=(1, 3)) for image in images])
+    band = gaussian_filter(small, (0, 1, 1)) - gaussian_filter(small, (0, 3, 3))
+    inner = band[:, 20:50, 20:44].reshape(len(small), -1)
+    inner = _unit(inner - inner.mean(axis=1, keepdims=True))
+    return (inner * _unit(inner.sum(axis=0) - inner)).sum(axis=1)
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
 
 
 def equalise(grey: Floats, mask: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The embedded faces: seeded heads whose traits vary with gender, age and chance."""
 
 import numpy as np
+from PIL import Image
 
 from stimuli.common.arrays import Floats
 from stimuli.faces.face_set import BACKGROUND, SIZE_PX, FaceSet
@@ -11,30 +12,31 @@ _MASCULINITY_SD = 0.55  # about class means of -1 and +1, so that the classes ov
 
 # Each trait's mean, its change per unit of masculinity and per 20 years, and its own SD.
 _TRAITS = {
-    "face_width": (1.07, 0.02, 0.01, 0.03),
-    "jaw": (2.2, 0.14, 0.08, 0.11),
-    "chin": (1.78, 0.04, 0.01, 0.045),
+    "face_width": (1.07, 0.016, 0.008, 0.024),
+    "jaw": (2.2, 0.11, 0.03, 0.1),
+    "chin": (1.78, 0.03, 0.008, 0.04),
     "cheeks": (0.06, -0.018, -0.012, 0.018),
     "brow_ridge": (0.04, 0.02, 0.003, 0.01),
-    "brow_height": (0.3, -0.028, -0.008, 0.02),
-    "brow_thickness": (0.056, 0.012, 0, 0.008),
-    "brow_arch": (0.07, -0.016, 0, 0.016),
-    "brow_darkness": (0.48, 0.04, -0.04, 0.07),
+    "brow_height": (0.29, -0.022, -0.006, 0.018),
+    "brow_thickness": (0.06, 0.01, 0, 0.008),
+    "brow_arch": (0.062, -0.01, 0, 0.014),
+    "brow_slant": (0, -0.01, -0.015, 0.04),
+    "brow_darkness": (0.48, 0.04, -0.06, 0.07),
     "eye_width": (0.222, -0.003, -0.002, 0.009),
-    "eye_opening": (0.078, -0.007, -0.006, 0.007),
+    "eye_opening": (0.078, -0.005, -0.005, 0.008),
     "eye_slant": (0.014, -0.006, -0.005, 0.009),
     "iris": (0.36, 0, 0, 0.08),
-    "lashes": (0.5, -0.2, -0.05, 0.1),
+    "lashes": (0.5, -0.2, 0, 0.1),
     "nose": (0.76, 0.012, 0.012, 0.032),
     "nose_width": (0.275, 0.018, 0.008, 0.02),
     "nose_depth": (0.23, 0.025, 0.01, 0.03),
     "mouth": (1.1, 0.012, 0.012, 0.025),
     "mouth_width": (0.4, 0.008, 0.004, 0.028),
-    "lip_thickness": (0.098, -0.01, -0.014, 0.014),
-    "lip_darkness": (0.17, -0.04, -0.015, 0.035),
-    "smile": (0.005, -0.003, -0.008, 0.015),
-    "stubble": (0.06, 0.055, 0.01, 0.025),
-    "lines": (0.55, 0, 0.6, 0.1),
+    "lip_thickness": (0.105, -0.009, -0.008, 0.015),
+    "lip_darkness": (0.19, -0.035, 0, 0.03),
+    "smile": (0.012, -0.003, -0.006, 0.014),
+    "stubble": (0.06, 0.055, 0, 0.025),
+    "lines": (0.5, 0.12, 0.55, 0.1),
     "asymmetry": (0, 0, 0, 0.01),
     "light_x": (-0.18, 0, 0, 0.07),
     "light_y": (-0.35, 0, 0, 0.06),
@@ -45,10 +47,10 @@ def synthetic_faces(count: int = 200, seed: int = 2004) -> FaceSet:
     """Female and male faces in turn. A smaller count gives the first faces of a larger one."""
     images = np.full((count, SIZE_PX, SIZE_PX), BACKGROUND, dtype=np.float32)
     labels = np.resize([-1, 1], count)
-    ages, points = [], []
+    ages = 18.0 + np.arange(count) // 2 * 23 % 38  # 18 to 55, the same in both classes
+    points = []
     for i, rng in enumerate(np.random.default_rng(seed).spawn(count)):
-        ages.append(float(rng.integers(18, 61)))
-        head = _head(labels[i], ages[-1], rng)
+        head = _head(labels[i], ages[i], rng)
         images[i, :, COLUMNS] = equalise(*render(head, _texture(9, rng), _texture(1, rng)))
         points.append(landmarks(head))
     return FaceSet(
@@ -57,14 +59,14 @@ def synthetic_faces(count: int = 200, seed: int = 2004) -> FaceSet:
         labels=labels,
         source="synthetic faces",
         landmarks=np.array(points),
-        attributes={"age": np.array(ages)},
+        attributes={"age": ages},
     )
 
 
 def _head(label: int, age: float, rng: np.random.Generator) -> Head:
     mean, per_masculinity, per_20_years, sd = np.array(list(_TRAITS.values())).T
     masculinity = label + _MASCULINITY_SD * _chance(1, rng)
-    values = mean + per_masculinity * masculinity + per_20_years * (age - 39) / 20
+    values = mean + per_masculinity * masculinity + per_20_years * (age - 36) / 20
     values += sd * _chance(len(sd), rng)
     return Head(**dict(zip(_TRAITS, values.tolist(), strict=True)))
 
@@ -76,8 +78,6 @@ def _chance(count: int, rng: np.random.Generator) -> Floats:
 
 def _texture(scale_px: int, rng: np.random.Generator) -> Floats:
     """Noise of SD 1 that is smooth over `scale_px`."""
-    from PIL import Image
-
     size = (COLUMNS.stop - COLUMNS.start, SIZE_PX)
     coarse = rng.random((size[1] // scale_px, size[0] // scale_px), dtype=np.float32) - 0.5
     noise = np.asarray(Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC))

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.patheffects import withStroke
 
+from stimuli.common.arrays import Floats
 from stimuli.common.plotting import COLOURS, new_figure, save_figure
 from stimuli.faces.face_set import SIZE_PX, FaceSet
 from stimuli.hyperbf.features import FEATURE_LINES, FEATURE_NAMES, geometric_features
@@ -25,7 +26,9 @@ def draw_hyperbf(faces: FaceSet, network: HyperBF, stem: Path) -> None:
     for rank, i in enumerate(order, start=1):
         lines = points[np.array(FEATURE_LINES[FEATURE_NAMES[i]])]  # (lines, ends, xy)
         width_pt = 0.4 + 1.8 * weights[i] / (weights.max() or 1)
-        picture.plot(*lines.T, color="white", lw=width_pt, solid_capstyle="butt")
+        picture.plot(
+            *lines.T, color="white" if weights[i] else "0.75", lw=width_pt, solid_capstyle="butt"
+        )
         picture.text(
             *_label_place(lines[0]),
             str(rank),
@@ -34,7 +37,7 @@ def draw_hyperbf(faces: FaceSet, network: HyperBF, stem: Path) -> None:
             va="center",
             path_effects=[withStroke(linewidth=1.8, foreground="white")],
         )
-    picture.set(xlim=(38, 218), ylim=(244, 44), title="Features on the mean face")
+    picture.set(xlim=(40, 216), ylim=(240, 36), title="Features on the mean face")
     picture.set_axis_off()
 
     for second, name in enumerate(faces.classes):
@@ -50,7 +53,7 @@ def draw_hyperbf(faces: FaceSet, network: HyperBF, stem: Path) -> None:
     save_figure(figure, stem)
 
 
-def _label_place(line: np.ndarray) -> np.ndarray:
+def _label_place(line: Floats) -> Floats:
     """Just left of a level line's left end, or of an upright line's middle."""
     across, down = abs(line[1] - line[0])
     return (line[line[:, 0].argmin()] if across > down else line.mean(axis=0)) - (1.5, 0)

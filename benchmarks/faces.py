@@ -1,0 +1,139 @@
+"""Alignment, accuracy, time and memory of the face sources. About three minutes.
+
+Run it from the repository's root. The London Set is read from ../shared/faces/london.
+"""
+
+import io
+import shutil
+import time
+import tracemalloc
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from PIL import Image
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import LeaveOneOut, RepeatedStratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from stimuli.common.arrays import Floats, Ints
+from stimuli.faces.eyes import detect_pupils
+from stimuli.faces.face_set import BACKGROUND, FaceSet
+from stimuli.faces.photographs import read_picture, read_template
+from stimuli.faces.prepare import PUPIL_DISTANCE_PX, Unusable, align_points
+from stimuli.faces.settings import FaceSettings
+from stimuli.faces.sheet import draw_faces
+from stimuli.faces.sources import load_faces
+from stimuli.faces.synthetic import synthetic_faces
+from stimuli.hyperbf.features import geometric_features
+from stimuli.hyperbf.network import HyperBF
+
+LONDON = Path(__file__).parents[2] / "shared/faces/london"
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*names: str) -> None:
+    print()
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def load(folder: Path, **settings: str) -> FaceSet:
+    with redirect_stdout(io.StringIO()):
+        return load_faces(FaceSettings.model_validate({"faces": ".", **settings}), folder)
+
+
+def accuracies(learner: BaseEstimator, data: Floats, labels: Ints) -> list[str]:
+    schemes = LeaveOneOut(), RepeatedStratifiedKFold(n_splits=10, n_repeats=10, random_state=0)
+    return [f"{cross_val_score(learner, data, labels, cv=cv).mean():.3f}" for cv in schemes]
+
+
+def report_accuracy(sets: dict[str, FaceSet]) -> None:
+    header("Faces", "Used", "Classifier", "Leave-one-out", "10 × 10-fold")
+    for name, faces in sets.items():
+        pixels = faces.images.reshape(len(faces.ids), -1) - BACKGROUND
+        learners = {"SVM": (SVC(kernel="precomputed", C=1e6), pixels @ pixels.T)}
+        if faces.landmarks is not None:
+            features = geometric_features(faces.landmarks)
+            logistic = make_pipeline(StandardScaler(), LogisticRegression())
+            learners |= {"HyperBF": (HyperBF(), features), "Logistic": (logistic, features)}
+        for title, (learner, data) in learners.items():
+            row(name, len(faces.ids), title, *accuracies(learner, data, faces.labels))
+
+
+def report_detector() -> None:
+    header("Turned by", "Detected, of 102", "Median error", "Largest error")
+    for angle_deg in (0, 10, 20, 90, 180):
+        errors = []
+        for path in sorted(LONDON.glob("*.jpg")):
+            picture, template = read_picture(path, down_to_px=600), read_template(path)
+            assert template is not None
+            middle = complex(*picture.grey.size) / 2
+            turn = np.exp(-1j * np.radians(angle_deg))
+            turned = middle + (template[:2] @ (1, 1j) / picture.shrunk_by - middle) * turn
+            marked = np.column_stack([turned.real, turned.imag])
+            grey = picture.grey.rotate(angle_deg, Image.Resampling.BICUBIC, fillcolor=230)
+            with suppress(Unusable):
+                miss = align_points(detect_pupils(grey), marked) - align_points(marked, marked)
+                errors.append(np.linalg.norm(miss, axis=1).max() / PUPIL_DISTANCE_PX)
+        figures = (f"{summary(errors):.1%}" if errors else "" for summary in (np.median, max))
+        row(f"{angle_deg}°", len(errors), *figures)
+
+
+def timed(name: str, make: Callable[[], FaceSet | None]) -> FaceSet | None:
+    wall, cpu = time.perf_counter(), time.process_time()
+    faces = make()
+    row(name, f"{time.perf_counter() - wall:.1f}", f"{time.process_time() - cpu:.1f}")
+    return faces
+
+
+def report_scale(scratch: Path) -> None:
+    faces = timed("Draw 2,000 synthetic faces", partial(synthetic_faces, 2000))
+    assert faces
+    timed("Contact sheet of 2,000", partial(draw_faces, faces, scratch / "sheet"))
+    folder = scratch / "large"
+    folder.mkdir()
+    rows = ["id,label,left_eye_x,left_eye_y,right_eye_x,right_eye_y"]
+    for name, image, label in zip(faces.ids, faces.images, faces.labels, strict=True):
+        Image.fromarray(np.uint8(255 * image)).save(folder / f"{name}.jpg", quality=95)
+        rows.append(f"{name},{label},96,108,160,108")
+    (folder / "labels.csv").write_text("\n".join(rows))
+    timed("Read 2,000 JPEGs of 256², aligned already", partial(load, folder, alignment="none"))
+    timed("Read and align the same 2,000", partial(load, folder))
+    tracemalloc.start()
+    size = load(folder).images.nbytes
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    header("Data matrix of 2,000 faces", "Peak of NumPy and Python while aligning them", "Ratio")
+    row(f"{size / 1e6:.0f} MB", f"{peak / 1e6:.0f} MB", f"{peak / size:.2f}")
+
+
+def main(scratch: Path) -> None:
+    header("Step", "Wall (s)", "CPU (s)")
+    sets = {"Synthetic": timed("Draw 200 synthetic faces", synthetic_faces)}
+    if LONDON.is_dir():
+        (scratch / "bare").mkdir()
+        for path in (*LONDON.glob("*.jpg"), *LONDON.glob("*.csv")):
+            shutil.copyfile(path, scratch / "bare" / path.name)
+        for name, folder in (("London, .tem", LONDON), ("London, detector", scratch / "bare")):
+            sets[name] = timed(f"{name}: 102 JPEGs of 1350²", partial(load, folder))
+    report_scale(scratch)
+    report_accuracy({name: faces for name, faces in sets.items() if faces})
+    if LONDON.is_dir():
+        report_detector()
+    else:
+        print("\nThe London Set is absent from ../shared, so its rows are left out.")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as temporary:
+        main(Path(temporary))
