@@ -1,0 +1,18 @@
+"""Set everything up, then run the linters and the tests. Arguments go to pytest."""
+
+import os
+import sys
+
+from environment import LIBRARIES, install_debian_packages, install_python_packages, run
+
+VIRTUAL_SCREEN = ["xvfb", "xauth", "xdotool"]
+PEERS = ["psignifit", "chromium"]
+
+install_python_packages("[test]")
+install_debian_packages([*LIBRARIES, *VIRTUAL_SCREEN, *PEERS])
+run("ruff", "check")
+run("ruff", "format", "--check")
+run("mypy")
+run("lint-imports")
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # the workers fill the cores
+run("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *sys.argv[1:])
