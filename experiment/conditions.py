@@ -1,7 +1,7 @@
 """conditions.csv: the trials of one block."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,12 +39,24 @@ def levels_by_classifier(conditions: Sequence[Condition]) -> dict[str, list[floa
     return levels
 
 
+def in_paper_order(classifiers: Iterable[str]) -> list[str]:
+    """Each name once: the paper's first, then the others by alphabet."""
+    names = set(classifiers)
+    return [name for name in PAPER_CLASSIFIERS if name in names] + sorted(
+        names - {*PAPER_CLASSIFIERS}
+    )
+
+
 def block_size(conditions: Sequence[Condition]) -> int:
     return sum(condition.repetitions for condition in conditions)
 
 
 def read_conditions(path: Path) -> list[Condition]:
     """The conditions in sorted order, so that the order of the file's rows changes nothing."""
+    if not path.exists():
+        raise InputError(
+            f"There is no {path}. Go to your study's folder, or make one: `decision-images init`."
+        )
     table = read_table(path, *Condition._fields)
     names, levels = table.text("classifier").map(str.casefold), table.numbers("level")
     repetitions = table.integers("repetitions")

@@ -34,7 +34,7 @@ def launch(
         if (choice := choose_subject(_standings(study, known, task))) is None:
             return
         name, phase = choice[0], "pilot" if choice[1] else phase
-    name, pilot = name or "pilot", phase == "pilot"
+    name, pilot = "pilot" if name is None else name, phase == "pilot"
     check_id(name, known)
     if name not in known and not pilot:
         say(f"{name} is a new participant. Known: {', '.join(known) or 'none'}.")
@@ -45,7 +45,7 @@ def launch(
     request = Request(blocks or (1 if pilot else settings.experiment.session_blocks), phase)
     with locked(study, name):
         calibration = load_calibration(study.calibration_folder)
-        stimuli = prepared_stimuli(study, trial_run=pilot)
+        stimuli = prepared_stimuli(study, pilot=pilot)
         provenance = load_provenance(study.stimulus_folder)
         simulated_axes = provenance["simulated"] and provenance["dataset"] == "subject"
         if simulated_axes and task == "discrimination" and not pilot:

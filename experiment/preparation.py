@@ -44,15 +44,15 @@ def create_study(folder: Path, placement: Placement = "fixed") -> None:
         )
 
 
-def prepared_stimuli(study: Study, *, trial_run: bool) -> StimulusSet:
-    """The study's stimulus set, built first if need be. A trial run needs no files at all."""
-    if trial_run and not study.conditions_file.exists():
+def prepared_stimuli(study: Study, *, pilot: bool) -> StimulusSet:
+    """The study's stimulus set, built first if need be. A pilot needs no files at all."""
+    if pilot and not study.conditions_file.exists():
         write_conditions(PAPER_CONDITIONS, study.conditions_file)
         say(f"Wrote the paper's conditions to {study.conditions_file}.")
     read_conditions(study.conditions_file)  # a fault in them should not wait for the build
     if not (study.stimulus_folder / IMAGES_FILE).exists():
         say(f"There is no stimulus set yet. Building one from: {study.settings.stimuli.faces}.")
-        make_stimuli(study, study.settings.stimuli, figures=False)
+        make_stimuli(study, study.settings.stimuli, figures=not pilot)
     return load_stimulus_set(study.stimulus_folder)
 
 
@@ -118,7 +118,7 @@ def said_male(judged: pd.DataFrame) -> pd.Series:
 
 def _judges_of(faces: StoredFaces, subjects: Sequence[Subject]) -> list[Subject]:
     """The subjects who classified exactly these faces. People must not have judged others."""
-    judges = of_one_kind(subjects, "classification", "test")
+    judges = of_one_kind([s for s in subjects if len(s.trials("classification", "test"))])
     fingerprint = faces_fingerprint(faces) if judges else ""
     same = [
         j for j in judges if (j.setup("classification") or {}).get("faces") in (None, fingerprint)

@@ -12,16 +12,17 @@ from experiment.subjects import Subject
 from experiment.trials import Phase, Task
 
 
-def is_trained(accuracies: Sequence[float], rule: TrainingSettings) -> bool:
+def is_stable(accuracies: Sequence[float], rule: TrainingSettings) -> bool:
     """The stability rule. It sees each whole block's accuracy, never a classifier's own."""
-    blocks = len(accuracies)
-    if blocks >= rule.max_blocks:
-        return True
-    if blocks < max(rule.min_blocks, 2):
+    if not (window := min(rule.window_blocks, len(accuracies) // 2)):
         return False
-    window = min(rule.window_blocks, blocks // 2)
     latest, before = fmean(accuracies[-window:]), fmean(accuracies[-2 * window : -window])
     return latest >= rule.min_accuracy and latest - before <= rule.max_gain
+
+
+def is_trained(accuracies: Sequence[float], rule: TrainingSettings) -> bool:
+    blocks = len(accuracies)
+    return blocks >= rule.max_blocks or (blocks >= rule.min_blocks and is_stable(accuracies, rule))
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,7 @@ class Progress:
 
 
 def progress_of(subject: Subject, task: Task, settings: Settings) -> Progress:
-    """Progress in blocks of the size that the subject was run with, whatever it is now."""
-    trials = subject.trials(task, "training", "test")
-    recorded = (subject.records.get(n, {}).get("block_size") for n in trials.session.unique())
-    size = next(filter(None, recorded), None) or int(max(trials.trial, default=1))
-    return Progress(trials, task, size, settings)
+    return Progress(subject.logs[task], task, subject.block_size(task), settings)
 
 
 def what_next(subject: Subject, task: Task, settings: Settings) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -30,9 +30,9 @@ class ExperimentSettings(Section):
 
 
 class TrainingSettings(Section):
-    min_blocks: int = Field(default=6, ge=0, le=100)
+    min_blocks: int = Field(default=8, ge=0, le=100)
     """Training never ends sooner."""
-    max_blocks: int = Field(default=10, ge=0, le=100)
+    max_blocks: int = Field(default=12, ge=0, le=100)
     """Training never lasts longer."""
     window_blocks: int = Field(default=3, ge=1)
     """The rule compares accuracy in this many latest blocks with as many before them."""
@@ -78,6 +78,16 @@ class Settings(Section):
         """The class to pick, spelt as in `classes`."""
         names = {name.casefold(): name for name in self.stimuli.classes}
         return names[(self.experiment.question or self.stimuli.classes[1]).casefold()]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misplaced(cls, given: Any) -> Any:
+        homes = {name: title for title, f in cls.model_fields.items() for name in dict(f.default)}
+        for title, section in {"": given, **given}.items():
+            for name in section if isinstance(section, dict) else ():
+                if homes.get(name, title) != title:
+                    raise ValueError(f"'{name}' belongs under [{homes[name]}]. Move it there.")
+        return given
 
     @model_validator(mode="after")
     def _question_is_a_class(self) -> Self:

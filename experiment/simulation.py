@@ -22,11 +22,21 @@ from stimuli.stimulus_set import StimulusSet, load_provenance
 
 
 def simulate_subjects(
-    study: Study, number: int, *, task: Task, blocks: int | None, pilot: bool, seed: int
+    study: Study,
+    number: int,
+    *,
+    task: Task,
+    seed: int,
+    blocks: int | None = None,
+    pilot: bool = False,
 ) -> list[str]:
     """Run `number` observers who have not done this yet: earlier ones first, then new ones."""
     subjects = read_subjects(study)
-    if people := [s.id for s in subjects if not s.simulated and s.setup("discrimination")]:
+    if people := [
+        s.id
+        for s in subjects
+        if not s.simulated and len(s.trials("discrimination", "training", "test"))
+    ]:
         raise InputError(
             f"This study holds people's trials ({people[0]}), and simulated ones are never mixed "
             "with them. Simulate in another study: `decision-images init DIR`."
@@ -43,7 +53,7 @@ def simulate_subjects(
         settings = settings.model_copy(
             update={"experiment": settings.experiment.model_copy(update={name: blocks})}
         )
-    stimuli = prepared_stimuli(study, trial_run=True)
+    stimuli = prepared_stimuli(study, pilot=pilot)
     job = load_task(study, task, stimuli)
     faces = job.faces.images if isinstance(job, Classification) else None
     context = {"stimuli": load_provenance(study.stimulus_folder)}

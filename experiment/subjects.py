@@ -50,6 +50,12 @@ class Subject:
     def trials(self, task: Task, *phases: str) -> pd.DataFrame:
         return self.logs[task][self.logs[task].phase.isin(phases)]
 
+    def block_size(self, task: Task) -> int:
+        """The size that the subject's blocks were run with, whatever it is now."""
+        trials = self.trials(task, "training", "test")
+        recorded = (self.records.get(n, {}).get("block_size") for n in trials.session.unique())
+        return next(filter(None, recorded), None) or int(max(trials.trial, default=1))
+
     def setup(self, task: Task) -> Record | None:
         """What the subject's first training or test trial was run with, if that is on record."""
         sessions = self.trials(task, "training", "test").session.unique()
@@ -77,14 +83,13 @@ def read_subjects(study: Study) -> list[Subject]:
     return [read_subject(study, name) for name in track(subject_ids(study), "Reading trials")]
 
 
-def of_one_kind(subjects: Sequence[Subject], task: Task, *phases: str) -> list[Subject]:
-    """Those who have such trials: the people if there are any, or else the simulated observers."""
-    having = [subject for subject in subjects if len(subject.trials(task, *phases))]
-    people = [subject for subject in having if not subject.simulated]
-    if people and len(people) < len(having):
-        names = ", ".join(subject.id for subject in having if subject.simulated)
+def of_one_kind(subjects: Sequence[Subject]) -> list[Subject]:
+    """The people if there are any, or else the simulated observers."""
+    people = [subject for subject in subjects if not subject.simulated]
+    if people and len(people) < len(subjects):
+        names = ", ".join(subject.id for subject in subjects if subject.simulated)
         warn(f"Simulated observers are never mixed with people. Left out: {names}.")
-    return people or having
+    return people or list(subjects)
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 import run_experiment
+from experiment.preparation import create_study
+from stimuli.common.files import write_json
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -30,3 +33,36 @@ def cli(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture
+def study(tmp_path):
+    """A study whose stimulus set is made of smooth patterns, so that it needs no training."""
+    folder = tmp_path / "study"
+    create_study(folder)
+    rng = np.random.default_rng(0)
+    wave = [np.tile(np.cos(np.arange(256) * np.pi * k / 128), (256, 1)) for k in range(1, 7)]
+    wave = [w / np.linalg.norm(w) for w in wave]
+    cosines = {"svm": 1, "rvm": 0.8, "prot": 0.6, "fld": 0.4}
+    axes = {
+        name: cosine * wave[0] + np.sqrt(1 - cosine**2) * wave[i + 1]
+        for i, (name, cosine) in enumerate(cosines.items())
+    }
+    labels = np.tile([-1, 1], 10)
+    images = [0.5 + (2 * label + rng.normal()) * wave[0] for label in labels]
+    stimulus_set = folder / "stimulus_set"
+    provenance = {
+        "format": 1,
+        "source": "gratings",
+        "faces": 20,
+        "credit": "",
+        "left_out": [],
+        "cross_validation": "none",
+        "dataset": "true",
+        "simulated": False,
+    }
+    write_json(stimulus_set / "provenance.json", provenance)
+    np.savez(stimulus_set / "decision_images.npz", mean_face=np.full((256, 256), 0.5), **axes)
+    ids = [f"{i:03d}" for i in range(20)]
+    np.savez(stimulus_set / "faces.npz", ids=ids, images=np.float32(images), labels=labels)
+    return folder

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 T = TypeVar("T")
 
@@ -33,6 +36,10 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title
     if title:
         say(title)
     Console(markup=False, emoji=False, highlight=False, width=1000).print(table)
+
+
+def show_frame(frame: "DataFrame", *, title: str = "") -> None:
+    show_table(list(frame.columns), frame.itertuples(index=False), title=title)
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

@@ -1,0 +1,220 @@
+import json
+import shutil
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from experiment.study import open_study
+from experiment.subjects import locked
+from stimuli.common.errors import InputError
+from stimuli.faces.synthetic import synthetic_faces
+
+ADAPTIVE = '[experiment]\nplacement = "adaptive"'
+
+
+def test_a_block_is_the_papers_and_the_log_has_the_promised_columns(lab):
+    seen = lab.sit().seen
+    assert set(Counter((t.classifier, t.level) for t in seen).values()) == {8}
+    assert len(seen) == 256
+    assert 100 < sum(t.male_side == "left" for t in seen) < 156
+    log = pd.read_csv(lab.file())
+    assert ",".join(log.columns[:13]) == (
+        "subject,session,phase,block,trial,classifier,level,male_side,question,"
+        "response_side,correct,rt,simulated"
+    )
+    assert list(log.level) == [t.level for t in seen]
+    assert list(log.correct) == list(log.male_side == log.response_side)
+
+
+def test_asking_for_the_female_face_reverses_what_is_correct(lab):
+    lab.configure(
+        '[experiment]\nquestion = "Female"\n[text]\ndiscrimination = "{x} 誰が{question}?"'
+    )
+    assert lab.sit(20).texts == ["{x} 誰がfemale?"]
+    log = lab.log()
+    assert list(log.correct) == list(log.male_side != log.response_side)
+
+
+@pytest.mark.parametrize("settings", ["", ADAPTIVE])
+def test_interrupted_sessions_show_exactly_the_trials_of_an_unbroken_one(lab, settings):
+    lab.configure(settings)
+    unbroken = lab.sit(subject="S02", blocks=2, phase="test").seen
+    pieces = []
+    for patience in (0, 1, 100, 155, 0, 97, 159):
+        pieces += lab.sit(patience, blocks=2, phase="test").seen
+    assert pieces == unbroken
+    assert list(lab.log().trial) == [*range(1, 257)] * 2
+
+
+def test_adaptive_blocks_interleave_the_classifiers_equally_and_train_on_fixed_levels(lab):
+    lab.configure(ADAPTIVE)
+    assert len({t.level for t in lab.sit().seen}) == 8
+    seen = lab.sit(phase="test").seen
+    assert set(Counter(t.classifier for t in seen).values()) == {64}
+    assert np.median([t.level for t in seen]) == pytest.approx(0.3, rel=0.35)
+    assert sum(t.level == 2.5 for t in seen) >= 16
+
+
+def test_a_log_cut_at_any_byte_resumes_with_no_trial_lost_or_repeated(lab):
+    lab.shorten()
+    order = lab.sit().seen
+    whole = lab.file().read_bytes()
+    ends = [i for i, byte in enumerate(whole) if byte == ord("\n")]
+    for cut in [0, 5, 40, ends[0], ends[0] + 1, *range(ends[2], ends[3] + 2, 3)]:
+        torn = whole[:cut] + b"\0" * (cut % 2 * 30)
+        lab.file().write_bytes(torn)
+        kept = len(lab.log())
+        assert kept >= sum(end <= cut for end in ends[1:])
+        assert lab.sit().seen == order[kept:]
+        assert list(lab.log().trial) == [*range(1, 9)]
+        assert lab.file().read_bytes() == torn
+        for path in lab.file().parent.glob("S01_002*"):
+            path.unlink()
+
+
+def test_a_full_disk_stops_the_session_and_keeps_the_earlier_trials(lab):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (9000, before[1]))
+    try:
+        with pytest.raises(InputError, match="Free some disk space"):
+            lab.sit()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert 50 < len(lab.log()) < 256
+    lab.sit()
+    assert list(lab.log().trial) == [*range(1, 257)]
+
+
+def test_copies_of_a_trial_file_count_once_however_they_were_saved(lab):
+    lab.sit(30)
+    folder, log = lab.file().parent, pd.read_csv(lab.file())
+    shutil.copy(lab.file(), folder / "Copy of S01_001_trials.csv")
+    log.iloc[:10].to_csv(folder / "S01_001_trials (2).CSV", sep=";", decimal=",", index=False)
+    log.to_excel(folder / "S01_001_trials.xlsx", index=False)
+    assert list(lab.log().trial) == [*range(1, 31)]
+
+    log.assign(correct=1 - log.correct).to_csv(folder / "edited_trials.csv", index=False)
+    with pytest.raises(InputError, match=r"edited_trials.csv, row 2 and .* disagree"):
+        lab.log()
+
+
+def test_a_copied_subject_folder_is_not_a_second_subject(lab):
+    lab.sit(3)
+    shutil.copytree(lab.file().parent, lab.folder / "subjects" / "S01 backup")
+    with pytest.raises(InputError, match="holds trials of 'S01'"):
+        lab.log("S01 backup")
+
+
+def flip_svm(lab):
+    path = lab.folder / "stimulus_set" / "decision_images.npz"
+    with np.load(path) as stored:
+        images = dict(stored)
+    np.savez(path, **images | {"svm": -images["svm"]})
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (flip_svm, r"the stimuli \(svm\)"),
+        (lambda lab: lab.shorten(), r"the conditions \(fld at level 0.05"),
+        (lambda lab: lab.configure('[experiment]\nquestion="female"'), "was male, now female"),
+        (lambda lab: lab.configure("[display]\nplateau_s=0.2"), "plateau_s"),
+        (lambda lab: lab.configure(ADAPTIVE), "placement"),
+    ],
+)
+def test_a_changed_study_is_refused_and_the_change_named(lab, change, named):
+    lab.sit(1)
+    lab.sit(1, subject="P01", phase="pilot")
+    change(lab)
+    with pytest.raises(InputError, match=named):
+        lab.sit()
+    lab.sit(2, subject="P01")  # a pilot binds nobody
+    assert list(lab.log("P01").phase) == ["pilot", "training", "training"]
+
+
+def test_reordered_conditions_are_no_change(lab):
+    lab.sit(1)
+    path = lab.folder / "conditions.csv"
+    pd.read_csv(path)[::-1].to_csv(path, sep=";", decimal=",", index=False)
+    assert lab.sit(5).seen == lab.sit(6, subject="S02").seen[1:]
+
+
+def test_a_pilot_resumes_unless_its_conditions_changed(lab):
+    lab.sit(2, phase="pilot")
+    lab.sit(1, phase="pilot")
+    lab.shorten()
+    lab.sit(1, phase="pilot")
+    assert lab.log()[["block", "trial"]].to_numpy().tolist() == [[1, 1], [1, 2], [1, 3], [2, 1]]
+
+
+def test_training_leads_to_test_and_then_the_subject_has_finished(lab):
+    lab.shorten()
+    lab.configure("[training]\nmin_blocks=2\nmax_blocks=2\n[experiment]\ntest_blocks=1")
+    person = lab.sit(blocks=9)
+    assert list(lab.log().phase) == ["training"] * 16 + ["test"] * 8
+    assert person.texts[-2] == "Take a break. You have done 16 of 24 trials."
+    with pytest.raises(InputError, match="has finished"):
+        lab.sit()
+
+
+def test_overruling_the_rule_is_on_record_and_holds(lab):
+    lab.sit(3)
+    lab.sit(3, phase="test")
+    lab.sit(3)
+    records = lab.subject().records
+    assert [bool(records[n]["overruled"]) for n in (1, 2, 3)] == [False, True, False]
+    assert "training block 1, trial 4" in records[2]["overruled"]
+    assert list(lab.log().phase) == ["training"] * 3 + ["test"] * 6
+    assert {"settings", "versions", "seed"} <= set(records[1])
+
+
+def test_classification_shows_each_face_once_and_resumes(lab):
+    seen = lab.sit(7, task="classification").seen + lab.sit(task="classification").seen
+    assert sorted(t.face for t in seen) == [f"{i:03d}" for i in range(20)]
+    log = lab.subject().logs["classification"]
+    assert set(log.response) == {"male"}
+    assert list(log.correct) == [int(face) % 2 == 1 for face in log.face]
+    assert lab.log().empty
+
+
+def test_a_record_from_a_newer_release_or_none_at_all_is_refused(lab):
+    lab.sit(1)
+    path = lab.file().with_name("S01_001_session.json")
+    path.write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="newer"):
+        lab.sit()
+    path.unlink()
+    with pytest.raises(InputError, match="Restore them from a backup"):
+        lab.sit()
+
+
+def test_two_launches_for_one_subject_cannot_overlap(study, cli):
+    with locked(open_study(study), "S01"):
+        assert "running already" in cli("run", "--subject", "S01", "--study", study, code=1)
+
+
+@pytest.mark.parametrize("typed", ["s01", "S1", "S-01", "SO1", "S001"])
+def test_a_mistyped_id_starts_no_second_participant(lab, cli, typed):
+    lab.sit(1)
+    assert "there is 'S01'" in cli("run", "--subject", typed, "--study", lab.folder, code=1)
+    assert [path.name for path in (lab.folder / "subjects").glob("[!.]*")] == ["S01"]
+
+
+@pytest.mark.parametrize(
+    "typed", ["../x", "Ann Lee", "con", "LPT1", "a.b", "=1", "x" * 33, "Zoë", ""]
+)
+def test_an_id_must_be_a_safe_file_name(study, cli, typed):
+    assert "cannot be a subject ID" in cli("run", "--subject", typed, "--study", study, code=1)
+
+
+def test_stimuli_that_people_have_seen_are_not_replaced(lab, cli, monkeypatch):
+    monkeypatch.setattr("stimuli.faces.sources.load_faces", lambda *_: synthetic_faces(30))
+    before = (lab.folder / "stimulus_set" / "decision_images.npz").read_bytes()
+    lab.sit(1)
+    assert "S01 has been tested with" in cli("stimuli", "--study", lab.folder, code=1)
+    lab.sit(1, task="classification")
+    assert "not the faces" in cli("stimuli", "--study", lab.folder, code=1)
+    assert (lab.folder / "stimulus_set" / "decision_images.npz").read_bytes() == before
