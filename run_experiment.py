@@ -4,6 +4,11 @@ import sys
 
 import typer
 
+from analysis.commands import analyse, demo, export, report, status
+from analysis.design_commands import levels, plan
+from analysis.fit_command import fit
+from experiment.commands import init, run, simulate, stimuli
+from experiment.display.commands import calibrate, check_display
 from stimuli.common.console import warn
 from stimuli.common.errors import InputError
 
@@ -16,7 +21,11 @@ app = typer.Typer(
 app.callback()(lambda: None)
 
 # Commands import their heavy modules when they run, so that --help is quick.
-# app.command()(init)
+for command in (
+    *(demo, init, stimuli, calibrate, check_display, run, simulate, status),
+    *(analyse, fit, levels, plan, report, export),
+):
+    app.command()(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,0 +1,126 @@
+"""The study as a BIDS behavioural data set.
+
+Subjects and faces are renumbered, as their IDs may be initials or file names. No image, date,
+path or free text goes in.
+"""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from experiment.subjects import Record, Subject
+from experiment.trials import Task
+from stimuli.common.console import SIMULATED, track
+from stimuli.common.errors import InputError
+from stimuli.common.files import write_json, write_text
+from stimuli.common.tables import write_table
+
+_TASKS = {
+    "discrimination": "Two faces, I(-λ) and I(λ), left and right: pick the one of the named class.",
+    "classification": "One face: name its class, then rate your confidence.",
+}
+_COLUMNS = {
+    "phase": "pilot, training or test. Only test trials enter the results.",
+    "block": "Block, counted within the phase.",
+    "trial": "Trial, counted within the block.",
+    "classifier": "The classifier whose decision image W was shown.",
+    "level": "λ in I(λ) = mean face + λ·W/‖W‖.",
+    "placement": "fixed, or adaptive if the level followed from earlier answers.",
+    "question": "The class to pick.",
+    "face": "The face shown, renumbered.",
+    "male_side": "The side of I(+λ), or of the second class's button.",
+    "response_side": "The side chosen.",
+    "response": "The class chosen.",
+    "confidence": "From 1 (a guess) to 3 (sure).",
+    "correct": "1 if correct, else 0.",
+    "response_time": "From stimulus onset.",
+    "duration_s": "How long the stimulus was really up.",
+    "dropped_frames": "Frames dropped while the stimulus was up.",
+    "excluded": "1 if the study's settings leave this trial out of the results.",
+    "simulated": "1 for a simulated observer, 0 for a person.",
+}
+_IN_SECONDS = ("response_time", "duration_s")
+_DISPLAY = ("refresh_hz", "vsync", "mean_luminance_cd_m2", "width_deg", "separation_deg")
+_README = """\
+# Discrimination along decision-image axes
+
+{kind}The method is that of Wichmann, Graf, Simoncelli, Bülthoff and Schölkopf (2004), Machine
+learning applied to perception: decision-images for gender classification.
+
+Each row of a `_beh.tsv` file is one trial. The `task-*_beh.json` files describe the columns, and
+each session's own JSON file gives its seed, timing and display. The images are not included.
+"""
+
+
+def export_bids(
+    subjects: Sequence[Subject], excluded: Mapping[str, pd.Index], folder: Path
+) -> pd.DataFrame:
+    """Write the data set, and return the key from the study's IDs to those in it.
+
+    `excluded` has, by subject, the rows of their discrimination log that the settings leave out.
+    """
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Export to a new folder.")
+    simulated = subjects[0].simulated
+    labels = _numbered("sub", [subject.id for subject in subjects])
+    faces = _numbered("face", sorted({f for s in subjects for f in s.logs["classification"].face}))
+
+    described: dict[Task, list[str]] = {}
+    for subject in track(subjects, "Exporting"):
+        for task, log in subject.logs.items():
+            table = log.rename(columns={"rt": "response_time"})
+            if task == "classification":
+                table["face"] = table.face.map(faces)
+            else:
+                table["excluded"] = table.index.isin(excluded.get(subject.id, [])).astype(int)
+            table = table.astype({"correct": int, "simulated": int, "dropped_frames": "Int64"})
+            for session, trials in table.groupby("session"):
+                described[task] = [column for column in _COLUMNS if column in table]
+                sub, ses = labels[subject.id], f"ses-{session:02d}"
+                stem = folder / sub / ses / "beh" / f"{sub}_{ses}_task-{task}_beh"
+                write_table(
+                    trials[described[task]], stem.with_suffix(".tsv"), sep="\t", missing="n/a"
+                )
+                if session in subject.records:
+                    write_json(stem.with_suffix(".json"), _sidecar(subject.records[session]))
+
+    for task, columns in described.items():
+        about = {
+            name: {"Description": _COLUMNS[name]} | ({"Units": "s"} if name in _IN_SECONDS else {})
+            for name in columns
+        }
+        write_json(
+            folder / f"task-{task}_beh.json",
+            {"TaskName": task, "TaskDescription": _TASKS[task], **about},
+        )
+    description = {
+        "Name": "Decision images" + f" ({SIMULATED})" * simulated,
+        "BIDSVersion": "1.10.0",
+        "DatasetType": "raw",
+        "GeneratedBy": [{"Name": "decision-images", "Version": version("decision-images")}],
+    }
+    write_json(folder / "dataset_description.json", description)
+    write_text(folder / "README.md", _README.format(kind=f"{SIMULATED}.\n\n" * simulated))
+    participants = pd.DataFrame({"participant_id": list(labels.values())})
+    write_table(participants, folder / "participants.tsv", sep="\t")
+    return pd.DataFrame([*labels.items(), *faces.items()], columns=["study_id", "exported_id"])
+
+
+def _numbered(prefix: str, names: Sequence[str]) -> dict[str, str]:
+    digits = max(2, len(str(len(names))))
+    return {name: f"{prefix}-{n:0{digits}d}" for n, name in enumerate(names, start=1)}
+
+
+def _sidecar(record: Record) -> Record:
+    display = record.get("display", {})
+    return {
+        "Seed": record["seed"],
+        "Setup": record["setup"],
+        "Display": {name: display[name] for name in _DISPLAY if name in display},
+        "StimulusPresentation": {
+            "SoftwareName": "decision-images",
+            "SoftwareVersion": record["versions"]["decision-images"],
+        },
+    }

@@ -1,0 +1,104 @@
+"""The commands that follow a study and give its results."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from stimuli.common.console import SIMULATED, say, show_frame, warn, working
+from stimuli.common.errors import InputError
+from stimuli.common.options import HERE, FacesOption, SeedOption, StudyOption
+
+
+def status(study: StudyOption = HERE) -> None:
+    """Show where each subject stands, and draw their learning curves."""
+    from analysis.standing import accuracy_lines, draw_learning_curves, notes, standings
+    from experiment.study import open_study
+    from experiment.subjects import read_subjects
+
+    opened = open_study(study)
+    if not (subjects := read_subjects(opened)):
+        say("No subjects yet. Start one with `decision-images run`.")
+        return
+    show_frame(standings(subjects, opened.settings))
+    if lines := accuracy_lines(subjects):
+        say("\n".join(["Percent correct by block, unfinished ones in brackets:", *lines]))
+    for subject in subjects:
+        for note in notes(subject, opened.settings):
+            say(note)
+    if draw_learning_curves(subjects, opened.results_folder):
+        say(f"Learning curves: {opened.results_folder / 'learning_curves.png'}")
+
+
+def analyse(study: StudyOption = HERE) -> None:
+    """Fit every subject's test trials, and write the tables and Figure 3."""
+    with working("Loading"):
+        from analysis.outputs import pooled_summary, threshold_summary, unsound_fits, write_results
+        from analysis.results import analyse_study
+        from experiment.study import open_study
+
+    opened = open_study(study)
+    results = analyse_study(opened)
+    write_results(results, opened)
+    if results.simulated:
+        say(SIMULATED)
+    if found := results.discriminations:
+        intervals = f"with {opened.settings.analysis.confidence:.0%} intervals"
+        show_frame(threshold_summary(found.thresholds), title=f"Thresholds, {intervals}:")
+        show_frame(pooled_summary(found.pooled), title=f"Pooled elevations, {intervals}:")
+        for line in unsound_fits(found):
+            warn(line, kind="No threshold")
+    if len(results.exclusions):
+        show_frame(results.exclusions.fillna("all"), title="Excluded:")
+    last = "figure3.png" if found else "people_and_machines.png"
+    say(f"Wrote the results in {opened.results_folder}. See {opened.results_folder / last}.")
+
+
+def report(study: StudyOption = HERE) -> None:
+    """Analyse the study afresh, and write it all up on one self-contained HTML page."""
+    with working("Loading"):
+        from analysis.outputs import write_results
+        from analysis.report.page import write_report
+        from analysis.results import analyse_study
+        from experiment.study import open_study
+
+    opened = open_study(study)
+    results = analyse_study(opened)
+    write_results(results, opened)
+    say(f"Wrote {write_report(results, opened)}.")
+
+
+def export(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new folder.", file_okay=False)],
+    study: StudyOption = HERE,
+) -> None:
+    """Write the trials as a BIDS data set, with no photograph and no personal detail."""
+    from analysis.bids import export_bids
+    from analysis.exclusions import excluded_trials
+    from experiment.study import open_study
+    from experiment.subjects import of_one_kind, read_subjects
+    from stimuli.common.tables import write_table
+
+    opened = open_study(study)
+    everyone = read_subjects(opened)
+    subjects = of_one_kind([s for s in everyone if any(map(len, s.logs.values()))])
+    if not subjects:
+        raise InputError(f"{opened.subjects_folder} has no trials to export. Run a session first.")
+    excluded, _ = excluded_trials(everyone, opened.settings.analysis.exclude)
+    key = opened.results_folder / "export_key.csv"
+    write_table(export_bids(subjects, excluded, folder), key)
+    say(f"Wrote {folder}. Subjects and faces are renumbered; keep the key, {key}, private.")
+
+
+def demo(
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="Where the study goes.", file_okay=False)
+    ] = Path("demo"),
+    faces: FacesOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """Run the whole paper with four simulated observers, up to Figure 3."""
+    from analysis.demo import collect_demo
+
+    collect_demo(folder, faces, seed)
+    analyse(folder)

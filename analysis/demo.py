@@ -1,0 +1,45 @@
+"""The paper's whole loop, with simulated observers."""
+
+import shutil
+from pathlib import Path
+
+from experiment.preparation import create_study, make_stimuli, stimulus_settings
+from experiment.simulation import simulate_subjects
+from experiment.study import open_study
+from experiment.subjects import read_subjects
+from stimuli.common.console import say
+from stimuli.common.errors import InputError
+from stimuli.common.files import write_text
+
+_OBSERVERS = 4
+_MARK = ".demo"
+
+
+def collect_demo(folder: Path, faces: str | None, seed: int) -> None:
+    _make_room(folder)
+    study = open_study(folder)
+    settings = stimulus_settings(study, faces)
+    say("1. Training the classifiers on the faces' true labels.")
+    make_stimuli(study, settings, figures=False)
+    say(f"2. {_OBSERVERS} simulated observers classify every face.")
+    simulate_subjects(study, _OBSERVERS, task="classification", seed=seed)
+    say("3. Training the classifiers on those answers too, for Figures 1 and 2.")
+    make_stimuli(study, settings)
+    say("4. The observers train on the 2AFC task, and are tested.")
+    simulate_subjects(study, _OBSERVERS, task="discrimination", seed=seed)
+    say("5. Analysis.")
+
+
+def _make_room(folder: Path) -> None:
+    """Start a study, or clear what an earlier demo made. Nothing else is ever removed."""
+    if not (folder / _MARK).exists():
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Give the demo a new folder.")
+        create_study(folder)
+        write_text(folder / _MARK, "`decision-images demo` replaces this study's simulations.\n")
+    subjects = read_subjects(open_study(folder))
+    if people := [s.id for s in subjects if not s.simulated and any(s.folder.glob("*.csv"))]:
+        raise InputError(f"{folder} holds trials of {people[0]}. Give the demo a new folder.")
+    for subject in subjects:
+        if subject.simulated:
+            shutil.rmtree(subject.folder)

@@ -1,0 +1,33 @@
+"""Each subject's accuracy, block by block."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from stimuli.common.plotting import looks, new_figure
+
+_PER_PANEL = 8
+
+
+def learning_curves(blocks: Mapping[str, pd.DataFrame]) -> Figure:
+    """`blocks` has each subject's `accuracy_by_block`. Training is open, and test is filled."""
+    subjects = list(blocks)
+    groups = [subjects[i : i + _PER_PANEL] for i in range(0, len(subjects), _PER_PANEL)]
+    figure = new_figure(0.7 + 2 * len(groups))
+    panels = figure.subplots(len(groups), sharex=True, sharey=True, squeeze=False)[:, 0]
+    for axes, group in zip(panels, groups, strict=True):
+        for subject, (colour, marker) in looks(group).items():
+            x, y = np.arange(len(blocks[subject])) + 1, blocks[subject].accuracy.to_numpy()
+            test = (blocks[subject].phase == "test").to_numpy()
+            style = {"color": colour, "marker": marker, "markersize": 4, "linewidth": 0.8}
+            axes.plot(x, y, markerfacecolor="white", label=subject, **style)
+            axes.plot(x[test], y[test], linestyle="", **style)
+        axes.axhline(0.5, color="0.6", linestyle=":", linewidth=0.8)
+        axes.set_ylabel("proportion correct")
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
+    panels[-1].set_xlabel("block (open: training; filled: test)")
+    return figure

@@ -1,0 +1,131 @@
+"""From a study's trial logs to its results. Nothing here is written to disk."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from analysis.exclusions import excluded_trials, is_whole
+from analysis.people_and_machines import face_measures, rank_correlations
+from analysis.posterior import fit_adaptive
+from analysis.psychometric import Fit, Group, Options, fit, fit_groups, tabulate
+from experiment.analysis_settings import AnalysisSettings
+from experiment.conditions import in_paper_order
+from experiment.study import Study
+from experiment.subjects import Subject, of_one_kind, read_subjects
+from stimuli.common.console import track
+from stimuli.common.errors import InputError, suggest
+from stimuli.common.tables import read_table
+from stimuli.stimulus_set import load_provenance
+
+
+@dataclass(frozen=True)
+class Discriminations:
+    trials: pd.DataFrame
+    """The test trials that were fitted."""
+    fits: Mapping[str, Mapping[str, Fit]]
+    """By subject, then classifier."""
+    thresholds: pd.DataFrame
+    pooled: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Results:
+    subjects: Sequence[Subject]
+    """All people, or all simulated."""
+    exclusions: pd.DataFrame
+    discriminations: Discriminations | None
+    correlations: pd.DataFrame | None
+    """People against machines, if anyone has classified the faces."""
+
+    @property
+    def simulated(self) -> bool:
+        return self.subjects[0].simulated
+
+
+def fit_options(settings: AnalysisSettings) -> Options:
+    chosen = settings.model_dump(include={"sigmoid", "method", "confidence", "bootstrap", "seed"})
+    return Options(scale="log", **chosen)
+
+
+def analyse_study(study: Study) -> Results:
+    settings, everyone = study.settings.analysis, read_subjects(study)
+    excluded, exclusions = excluded_trials(everyone, settings.exclude)
+    gone = {exclusion.subject for exclusion in settings.exclude if is_whole(exclusion)}
+    subjects = of_one_kind(
+        [s for s in everyone if s.id not in gone and any(len(s.trials(t, "test")) for t in s.logs)]
+    )
+    if not subjects:
+        raise InputError(
+            f"{study.subjects_folder} has no test trials to analyse; pilot and training trials "
+            "never count. See `decision-images status`, or try `decision-images simulate`."
+        )
+    _refuse_different_stimuli(subjects)
+    trials = pd.concat(
+        s.trials("discrimination", "test").drop(excluded.get(s.id, [])) for s in subjects
+    )
+    return Results(
+        subjects,
+        exclusions,
+        _discriminations(trials, settings) if len(trials) else None,
+        _correlations(study, subjects),
+    )
+
+
+def fitted_groups(
+    trials: pd.DataFrame, reference: str, options: Options, *, adaptive: bool = True
+) -> Iterator[Group]:
+    """Each subject's fits. `adaptive=False` gives every subject to the method of `options`."""
+    for _, own in trials.groupby("subject", sort=False):
+        rows = own.groupby(["subject", "classifier", "block", "level"]).correct
+        counts = rows.agg(n_correct="sum", n_trials="size").reset_index()
+        order = in_paper_order(counts.classifier)
+        counts = pd.concat(counts[counts.classifier == name] for name in order)
+        yield from fit_groups(
+            counts,
+            ["subject", "classifier"],
+            options,
+            ("classifier", reference) if reference in order else None,
+            fitter=fit_adaptive if adaptive and (own.placement == "adaptive").any() else fit,
+        )
+
+
+def _discriminations(trials: pd.DataFrame, settings: AnalysisSettings) -> Discriminations:
+    if settings.reference not in (names := trials.classifier.unique().tolist()):
+        raise InputError(
+            f"No test trial shows '{settings.reference}', which thresholds are divided by. Set "
+            f"`reference` under [analysis] in study.toml. {suggest(settings.reference, names)}"
+        )
+    groups = fitted_groups(trials, settings.reference, fit_options(settings))
+    total = trials.groupby(["subject", "classifier"]).ngroups
+    fitted = list(track(groups, "Fitting psychometric functions", total))
+    fits: dict[str, dict[str, Fit]] = {}
+    for group in fitted:
+        fits.setdefault(group.name["subject"], {})[group.name["classifier"]] = group.fit
+    tables = tabulate(fitted, "classifier")
+    return Discriminations(trials, fits, tables.thresholds, tables.pooled)
+
+
+def _correlations(study: Study, subjects: Sequence[Subject]) -> pd.DataFrame | None:
+    path = study.stimulus_folder / "distances.csv"
+    judged = pd.concat((s.trials("classification", "test") for s in subjects), ignore_index=True)
+    if judged.empty or not path.exists():
+        return None
+    table = read_table(path, "dataset", "classifier", "face", "distance")
+    distances = table.cells.assign(distance=table.numbers("distance", optional=True))
+    if load_provenance(study.stimulus_folder)["simulated"] != subjects[0].simulated:
+        distances = distances[distances.dataset == "true"]  # the others come from the other kind
+    return rank_correlations(face_measures(judged), distances, study.settings.analysis.confidence)
+
+
+def _refuse_different_stimuli(subjects: Sequence[Subject]) -> None:
+    """One classifier's name must mean one image, or the pooled elevations would mean nothing."""
+    first: dict[str, tuple[str, str]] = {}
+    for subject in subjects:
+        for name, fingerprint in (subject.setup("discrimination") or {}).get("stimuli", {}).items():
+            other, seen = first.setdefault(name, (subject.id, fingerprint))
+            if seen != fingerprint:
+                raise InputError(
+                    f"{other} and {subject.id} saw different stimuli for {name}, and cannot be "
+                    "pooled. Move one of them to another study, or exclude them in study.toml."
+                )

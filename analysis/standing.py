@@ -1,0 +1,99 @@
+"""Where each subject stands, and how their sessions went."""
+
+from collections.abc import Sequence
+from math import sqrt
+from pathlib import Path
+
+import pandas as pd
+
+from experiment.progress import is_stable, progress_of, what_next
+from experiment.settings import Settings
+from experiment.subjects import Subject, of_one_kind
+from stimuli.common.console import working
+
+_BIAS_Z = 3.29  # p < 0.001, as the table is looked at after every session
+
+
+def accuracy_by_block(subject: Subject) -> pd.DataFrame:
+    """Phase, block, accuracy and trials of each training and test block, in the order run."""
+    trials = subject.trials("discrimination", "training", "test")
+    blocks = trials.groupby(["phase", "block"], sort=False).correct
+    return blocks.agg(accuracy="mean", trials="size").reset_index()
+
+
+def accuracy_lines(subjects: Sequence[Subject]) -> list[str]:
+    lines = []
+    for subject in subjects:
+        blocks = accuracy_by_block(subject)
+        for phase, own in blocks.groupby("phase", sort=False):
+            cells = (
+                f"{100 * row.accuracy:.0f}"
+                if row.trials >= subject.block_size("discrimination")
+                else f"({100 * row.accuracy:.0f})"
+                for row in own.itertuples()
+            )
+            lines.append(f"  {subject.id} {phase:8}  {' '.join(cells)}")
+    return lines
+
+
+def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> bool:
+    """Whether there was anything to draw."""
+    drawn = of_one_kind(
+        [s for s in subjects if len(s.trials("discrimination", "training", "test"))]
+    )
+    if drawn:
+        with working("Drawing the learning curves"):  # the table need not wait for matplotlib
+            from analysis.figures.learning_curves import learning_curves
+            from stimuli.common.plotting import save_figure
+
+            figure = learning_curves({subject.id: accuracy_by_block(subject) for subject in drawn})
+            save_figure(figure, folder / "learning_curves", simulated=drawn[0].simulated)
+    return bool(drawn)
+
+
+def side_bias(trials: pd.DataFrame) -> str:
+    """The share of left responses, which is a half for an unbiased observer."""
+    if trials.empty:
+        return "-"
+    left = (trials.response_side == "left").mean()
+    is_biased = abs(left - 0.5) * 2 * sqrt(len(trials)) > _BIAS_Z
+    return f"{left:.0%} left" + " (biased)" * bool(is_biased)
+
+
+def timing_faults(trials: pd.DataFrame) -> str:
+    timed = trials.dropped_frames.dropna()
+    if timed.empty:
+        return "not timed"
+    return f"{(timed > 0).sum()} of {len(timed)} trials dropped frames" if timed.any() else "none"
+
+
+def standings(subjects: Sequence[Subject], settings: Settings) -> pd.DataFrame:
+    """One row of plain words for each subject."""
+    rows = []
+    for subject in subjects:
+        progress = progress_of(subject, "discrimination", settings)
+        pairs = subject.logs["discrimination"]
+        real = subject.trials("discrimination", "training", "test")
+        rows.append(
+            {
+                "subject": subject.id + " (simulated)" * subject.simulated,
+                "next": what_next(subject, "discrimination", settings),
+                "pilot trials": len(pairs) - len(real),
+                "training blocks": len(progress.accuracies("training")),
+                "test blocks": f"{len(progress.accuracies('test'))} of {progress.test_blocks}",
+                "faces judged": len(subject.trials("classification", "test")),
+                "side bias": side_bias(real if len(real) else pairs),
+                "timing faults": timing_faults(pd.concat(subject.logs.values())),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def notes(subject: Subject, settings: Settings) -> list[str]:
+    """What the experimenter should know about this subject's sessions."""
+    found = [f"session {n}: {r['overruled']}" for n, r in subject.records.items() if r["overruled"]]
+    progress, rule = progress_of(subject, "discrimination", settings), settings.training
+    training = progress.accuracies("training")
+    if training and len(training) >= rule.max_blocks and not is_stable(training, rule):
+        found.append("training reached its maximum before accuracy had settled above chance.")
+    return [f"{subject.id}: {note}" for note in found]
