@@ -55,12 +55,12 @@ class Head:
     light_y: float
 
 
-def render(head: Head, blotches: Floats, grain: Floats) -> tuple[Floats, Floats]:
-    """Grey values and opacity, each (256, COLUMNS). The two textures have that shape and SD 1."""
+def render(head: Head, grain: Floats) -> tuple[Floats, Floats]:
+    """Grey values and opacity, each (256, COLUMNS). `grain` has that shape and SD 1."""
     radius = _radius(head)
     face = _step((1 - radius) / 0.025)
     height = _skull(head, radius) + _nose(head)
-    albedo = 1 + 0.02 * blotches + 0.022 * grain
+    albedo = 1 + 0.022 * grain
     _add_brows(head, albedo, grain)
     _add_stubble(head, albedo, grain)
     _add_lines(head, height, albedo)

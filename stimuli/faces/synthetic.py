@@ -1,14 +1,13 @@
 """The embedded faces: seeded heads whose traits vary with gender, age and chance."""
 
 import numpy as np
-from PIL import Image
 
 from stimuli.common.arrays import Floats
 from stimuli.faces.face_set import BACKGROUND, SIZE_PX, FaceSet
 from stimuli.faces.head import COLUMNS, Head, landmarks, render
 from stimuli.faces.prepare import equalise
 
-_MASCULINITY_SD = 0.55  # about class means of -1 and +1, so that the classes overlap
+_MASCULINITY_SD = 0.51  # about class means of -1 and +1, so that the classes overlap
 
 # Each trait's mean, its change per unit of masculinity and per 20 years, and its own SD.
 _TRAITS = {
@@ -16,26 +15,26 @@ _TRAITS = {
     "jaw": (2.2, 0.11, 0.03, 0.1),
     "chin": (1.78, 0.03, 0.008, 0.04),
     "cheeks": (0.06, -0.018, -0.012, 0.018),
-    "brow_ridge": (0.04, 0.02, 0.003, 0.01),
+    "brow_ridge": (0.04, 0.024, 0, 0.007),
     "brow_height": (0.29, -0.022, -0.006, 0.018),
-    "brow_thickness": (0.06, 0.01, 0, 0.008),
+    "brow_thickness": (0.06, 0.012, 0, 0.006),
     "brow_arch": (0.062, -0.01, 0, 0.014),
     "brow_slant": (0, -0.01, -0.015, 0.04),
-    "brow_darkness": (0.48, 0.04, -0.06, 0.07),
+    "brow_darkness": (0.48, 0.05, -0.03, 0.05),
     "eye_width": (0.222, -0.003, -0.002, 0.009),
     "eye_opening": (0.078, -0.005, -0.005, 0.008),
     "eye_slant": (0.014, -0.006, -0.005, 0.009),
     "iris": (0.36, 0, 0, 0.08),
-    "lashes": (0.5, -0.2, 0, 0.1),
+    "lashes": (0.5, -0.24, 0, 0.07),
     "nose": (0.76, 0.012, 0.012, 0.032),
     "nose_width": (0.275, 0.018, 0.008, 0.02),
     "nose_depth": (0.23, 0.025, 0.01, 0.03),
     "mouth": (1.1, 0.012, 0.012, 0.025),
     "mouth_width": (0.4, 0.008, 0.004, 0.028),
     "lip_thickness": (0.105, -0.009, -0.008, 0.015),
-    "lip_darkness": (0.19, -0.035, 0, 0.03),
+    "lip_darkness": (0.19, -0.045, 0, 0.022),
     "smile": (0.012, -0.003, -0.006, 0.014),
-    "stubble": (0.06, 0.055, 0, 0.025),
+    "stubble": (0.08, 0.06, 0, 0.018),
     "lines": (0.5, 0.12, 0.55, 0.1),
     "asymmetry": (0, 0, 0, 0.01),
     "light_x": (-0.18, 0, 0, 0.07),
@@ -51,7 +50,8 @@ def synthetic_faces(count: int = 200, seed: int = 2004) -> FaceSet:
     points = []
     for i, rng in enumerate(np.random.default_rng(seed).spawn(count)):
         head = _head(labels[i], ages[i], rng)
-        images[i, :, COLUMNS] = equalise(*render(head, _texture(9, rng), _texture(1, rng)))
+        grain = (rng.random(images[i, :, COLUMNS].shape, dtype=np.float32) - 0.5) * 12**0.5
+        images[i, :, COLUMNS] = equalise(*render(head, grain))
         points.append(landmarks(head))
     return FaceSet(
         ids=tuple(f"{i + 1:04}" for i in range(count)),
@@ -74,11 +74,3 @@ def _head(label: int, age: float, rng: np.random.Generator) -> Head:
 def _chance(count: int, rng: np.random.Generator) -> Floats:
     """Normal deviates without the tails that would make a face grotesque."""
     return np.clip(rng.standard_normal(count), -2.3, 2.3)
-
-
-def _texture(scale_px: int, rng: np.random.Generator) -> Floats:
-    """Noise of SD 1 that is smooth over `scale_px`."""
-    size = (COLUMNS.stop - COLUMNS.start, SIZE_PX)
-    coarse = rng.random((size[1] // scale_px, size[0] // scale_px), dtype=np.float32) - 0.5
-    noise = np.asarray(Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC))
-    return noise / noise.std()

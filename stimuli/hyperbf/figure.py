@@ -26,9 +26,7 @@ def draw_hyperbf(faces: FaceSet, network: HyperBF, stem: Path) -> None:
     for rank, i in enumerate(order, start=1):
         lines = points[np.array(FEATURE_LINES[FEATURE_NAMES[i]])]  # (lines, ends, xy)
         width_pt = 0.4 + 1.8 * weights[i] / (weights.max() or 1)
-        picture.plot(
-            *lines.T, color="white" if weights[i] else "0.75", lw=width_pt, solid_capstyle="butt"
-        )
+        picture.plot(*lines.T, color="white", lw=width_pt, solid_capstyle="butt")
         picture.text(
             *_label_place(lines[0]),
             str(rank),
