@@ -150,10 +150,11 @@ def _tempered(fitter: Fitter, curve: Curve) -> Curve:
     """A slightly shallower function to resample from; more so if the rows scatter.
 
     With one or two levels on the slope, the best fit is often far too steep. Its resamples
-    then agree with each other much better than the observer's data would.
+    then agree with each other much better than the observer's data would. The weight of the
+    penalty was set by simulation.
     """
     scatter = fitter.deviance(curve.psi(fitter.x)) / max(fitter.x.size - 3, 1)
-    return fitter.fit(temper=max(scatter, 1) - 0.5)
+    return fitter.fit(temper=np.clip(1.5 * scatter - 1, 0.5, 6))
 
 
 def _threshold_estimates(

@@ -35,8 +35,8 @@ class Goodness:
 
 
 def goodness_of_fit(curve: Curve, bootstrap: Bootstrap) -> Goodness:
-    counts, x = bootstrap.fitter.counts, bootstrap.fitter.x
-    levels, level_of = np.unique(x, return_inverse=True)
+    fitter = bootstrap.fitter
+    counts, levels, level_of = fitter.counts, fitter.levels, fitter.level_of
     # Column 0 is the data, and the others are the resamples.
     psi = np.column_stack([curve.psi(levels), bootstrap.curves.psi(levels[:, None])])
     k = np.column_stack([counts.n_correct, bootstrap.n_correct])
@@ -52,14 +52,6 @@ def goodness_of_fit(curve: Curve, bootstrap: Bootstrap) -> Goodness:
         _two_sided(r_kd) if counts.block.any() else np.nan,
         Dispersion(deviance[0] / mean, 2 * mean**2 / max(deviance[1:].var(), mean)),
     )
-
-
-@compiled
-def deviance_residual(n_correct: int, n_trials: int, psi: float) -> float:
-    expected, misses = n_trials * psi, n_trials - n_correct
-    half = n_correct * log(n_correct / expected) if n_correct else 0.0
-    half += misses * log(misses / (n_trials - expected)) if misses else 0.0
-    return copysign(sqrt(2 * max(half, 0.0)), n_correct - expected)
 
 
 def block_dispersion(fitter: Fitter, curve: Curve) -> Dispersion:
@@ -97,14 +89,22 @@ def _statistics(
     r_kd leaves out rows at 0% or 100%, and counts only the blocks that remain.
     """
     found = np.empty((3, k.shape[1]))
+    # The terms of `deviances`, with each logarithm taken once.
+    x_log_x, logs = np.empty(n.max() + 1), np.empty((len(psi), 2))
+    for count in range(x_log_x.size):
+        x_log_x[count] = count * log(max(count, 1))
     for j in range(k.shape[1]):
+        for i in range(len(psi)):
+            logs[i, 0], logs[i, 1] = log(psi[i, j]), log(1 - psi[i, j])
         with_psi = with_order = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
         place, last_block = 0.0, -1
         for row in in_order:
-            predicted = psi[level_of[row], j]
-            residual = deviance_residual(k[row, j], n[row], predicted)
-            with_psi = _add_pair(with_psi, residual, predicted)
-            if 0 < k[row, j] < n[row]:
+            i, hits, misses = level_of[row], k[row, j], n[row] - k[row, j]
+            half = x_log_x[hits] + x_log_x[misses] - x_log_x[n[row]]
+            half -= hits * logs[i, 0] + misses * logs[i, 1]
+            residual = copysign(sqrt(2 * max(half, 0.0)), hits - n[row] * psi[i, j])
+            with_psi = _add_pair(with_psi, residual, psi[i, j])
+            if hits * misses:
                 place, last_block = place + (block[row] != last_block), block[row]
                 with_order = _add_pair(with_order, residual, place)
         found[0, j], found[1, j], found[2, j] = (

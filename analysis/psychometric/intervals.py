@@ -26,8 +26,8 @@ class Dispersion(NamedTuple):
 
     def stretch(self, z: Floats) -> Floats:
         """How much further than the binomial limit at ±z the quasi-binomial t limit lies."""
-        # The half makes up for intervals being widened by chance, but never narrowed.
-        variance = self.ratio * self.dof / (self.dof + 0.5)
+        # The discount makes up for intervals being widened by chance, but never narrowed.
+        variance = max(self.ratio - 0.6 / self.dof, 0)
         return np.sqrt(variance) * stdtrit(self.dof, ndtr(z)) / z
 
 
@@ -104,8 +104,7 @@ class Replicates:
             ranks = np.searchsorted(ordered, [self.origin, self.value], side="right")
             # Both are z0 if the resamples come from the fitted function itself.
             bias, observed = ndtri(np.maximum(ranks, 1) / (count + 1))
-            squares = self.influence**2
-            skewness = (squares @ self.influence) / count / self.influence.var() ** 1.5
+            skewness = np.mean(self.influence**2 * self.influence) / self.influence.var() ** 1.5
             z = observed + (bias + z) / np.maximum(1 - skewness / 6 * (bias + z), 1e-6)
         return np.interp(ndtr(z) * (count + 1) - 1, np.arange(count), ordered)
 

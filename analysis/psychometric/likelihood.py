@@ -63,7 +63,7 @@ class Counts:
         return cls(x[rows], k[rows].astype(int), n[rows].astype(int), blocks)
 
 
-def deviances(n_correct: Ints, n_trials: Ints, psi: Floats) -> Floats:
+def deviances(n_correct: Ints, n_trials: Ints, psi: Floats | float) -> Floats:
     """Each row's term of the deviance: twice the log likelihood ratio of its own mean to ψ."""
     hits = n_correct.astype(float)
     misses, expected = n_trials - hits, n_trials * psi
@@ -73,12 +73,17 @@ def deviances(n_correct: Ints, n_trials: Ints, psi: Floats) -> Floats:
 
 
 class Fitter:
-    """Fits the counts, or others like them at the same levels. It needs two levels or more."""
+    """Fits the counts, or others like them at the same levels. It needs two levels or more.
+
+    On the fitted axis, `x` is each row's level, `levels` the distinct ones, and `tested` those
+    that are not blank.
+    """
 
     def __init__(self, counts: Counts, options: Options) -> None:
         self.counts, self.options = counts, options
         self.x = to_axis(counts.level, options)
-        levels, self._firsts = np.unique(self.x, return_index=True)
+        levels, self.level_of = np.unique(self.x, return_inverse=True)
+        self.levels = levels
         self.tested = tested = levels[np.isfinite(levels)]
         self.lowest, self.highest = tested[0], tested[-1]
         self._centre, self._unit = (tested[0] + tested[-1]) / 2, np.ptp(tested) * options.sign
@@ -91,8 +96,9 @@ class Fitter:
         self._starts = starts[starts[:, 1] <= self._steepest]
         psi = self._curves(self._starts).psi(levels[:, None])
         self._log_psi = np.log(np.array([psi, 1 - psi]).astype(np.float32))
-        hits, misses = self._by_level(counts.n_correct[:, None], counts.n_trials[:, None])
-        self._scores = (hits @ self._log_psi[0] + misses @ self._log_psi[1])[0]
+        outcomes = (counts.n_correct, counts.n_trials - counts.n_correct)
+        totals = [np.bincount(self.level_of, outcome) for outcome in outcomes]
+        self._scores = np.einsum("ol,ols->s", totals, self._log_psi)
 
     def fit(self, temper: float = 0.0) -> Curve:
         """The best of the summits above each starting slope. `temper` penalises steepness."""
@@ -120,7 +126,7 @@ class Fitter:
             found.append(ray[int(outside.argmax())])  # no edge, as when ever steeper: the best
         return found
 
-    def deviance(self, psi: Floats) -> float:
+    def deviance(self, psi: Floats | float) -> float:
         return deviances(self.counts.n_correct, self.counts.n_trials, psi).sum()
 
     def within_reach(self, x: Floats) -> Floats:
@@ -140,17 +146,12 @@ class Fitter:
     ) -> Curve:
         options, starts = self.options, self._starts[chosen]
         numbers = (options.guess, self._steepest, options.max_lapse, temper, tolerance)
-        problem = newton.Problem(self._u, _table(options.sigmoid), *map(float, numbers))
-        hits, misses = self._by_level(k, n)
+        problem = newton.Problem(
+            self._u, self.level_of, _table(options.sigmoid), *map(float, numbers)
+        )
         cuts = np.unique([*np.searchsorted(starts[:, 1], bands), len(starts)])
         log_psi = self._log_psi.take(chosen, axis=2)
-        return self._curves(newton.maximise(problem, hits, misses, starts, log_psi, cuts, margin))
-
-    def _by_level(self, k: Ints, n: Ints) -> list[Floats]:
-        """Hits and misses, (data sets, levels). Rows at one level share one term of the sum."""
-        if self._firsts.size < len(k):
-            k, n = (np.array([r.sum(0) for r in np.split(v, self._firsts[1:])]) for v in (k, n))
-        return [np.ascontiguousarray(total.T, dtype=float) for total in (k, n - k)]
+        return self._curves(newton.maximise(problem, k, n, starts, log_psi, cuts, margin))
 
     def _curves(self, parameters: Floats) -> Curve:
         a, b, lapse = parameters.T
@@ -165,7 +166,7 @@ def _starts(max_lapse: float) -> Floats:
             (a, b, lapse * max_lapse)
             for b in _START_SLOPES
             for a in np.arange(-b / 2 - 2, b / 2 + 2, np.clip(b / 30, 0.2, 0.5))
-            for lapse in (0.02, 0.35, 1)
+            for lapse in (1e-4, 0.13, 0.5, 1)
         ]
     )
 

@@ -18,6 +18,8 @@ Hessian = tuple[float, float, float, float, float, float]  # aa, ab, bb, al, bl,
 
 class Problem(NamedTuple):
     u: Floats
+    level_of: Ints
+    """Each row's index into u. Rows at one level share one term of the likelihood."""
     table: Floats
     """F and its two derivatives at steps of z, (steps, 3)."""
     guess: float
@@ -119,27 +121,33 @@ def _climb(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tuple[
 @compiled
 def maximise(
     problem: Problem,
-    hits: Floats,
-    misses: Floats,
+    k: Ints,
+    n: Ints,
     starts: Floats,
     log_psi: Floats,
     bands: Ints,
     margin: float,
 ) -> Floats:
-    """Rows of (a, b, lapse), one for each row of `hits` and `misses`.
+    """Rows of (a, b, lapse), one for each column of k, (rows, data sets). n may have one column.
 
     `starts` (starts, 3) is cut into bands at the indices `bands`, and `log_psi` (2, levels,
     starts) holds their ln ψ and ln(1 - ψ). The likelihood may have several summits, so the best
     start of each band is climbed if it lies within `margin` of the highest summit so far.
     """
-    found = np.empty((len(hits), 3))
+    found = np.empty((k.shape[1], 3))
+    hits, misses = np.empty(problem.u.size), np.empty(problem.u.size)
     scores = np.empty(len(starts), np.float32)
     leaders = np.empty(len(bands) - 1, np.int64)
-    for row in range(len(hits)):
+    for j in range(len(found)):
+        for i in range(hits.size):
+            hits[i] = misses[i] = 0
+        for row in range(len(k)):
+            hits[problem.level_of[row]] += k[row, j]
+            misses[problem.level_of[row]] += n[row, min(j, n.shape[1] - 1)] - k[row, j]
         for s in range(scores.size):
             scores[s] = 0
-        for i in range(problem.u.size):
-            hit, miss = np.float32(hits[row, i]), np.float32(misses[row, i])
+        for i in range(hits.size):
+            hit, miss = np.float32(hits[i]), np.float32(misses[i])
             for s in range(scores.size):
                 scores[s] += hit * log_psi[0, i, s] + miss * log_psi[1, i, s]
         for band in range(leaders.size):
@@ -158,8 +166,8 @@ def maximise(
                 break
             scores[leader] = -1e30
             start = (starts[leader, 0], starts[leader, 1], starts[leader, 2])
-            value, at = _climb(problem, hits[row], misses[row], start)
+            value, at = _climb(problem, hits, misses, start)
             if value > best + problem.tolerance:
                 best = value
-                found[row, 0], found[row, 1], found[row, 2] = at
+                found[j, 0], found[j, 1], found[j, 2] = at
     return found

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from analysis.psychometric.goodness import deviance_residual
+from analysis.psychometric.likelihood import deviances
 from analysis.psychometric.model import to_axis, to_level
 from analysis.psychometric.result import Fit
 from stimuli.common.plotting import COLOURS, label_log_axis, new_figure
@@ -25,26 +25,36 @@ def draw_diagnostics(fit: Fit, title: str) -> Figure:
     if fit.outliers.any():
         figure.text(0.99, 0.85, "× jackknife outlier", color=_RED, ha="right")
     data, psi = fit.data, fit.predict(fit.data.level)
-    residuals = np.array(list(map(deviance_residual, data.n_correct, data.n_trials, psi)))
+    k, n = data.n_correct, data.n_trials
+    residuals = np.copysign(np.sqrt(deviances(k, n, psi)), k - n * psi)
     reach = max(3, 1.15 * abs(residuals).max())
     for left, x, label, test in (
-        (0.55, psi, "Predicted proportion", f"r_pd {fit.r_pd:.2f}, p = {fit.p_r_pd:.3f}"),
-        (0.79, data.block + 1, "Block, in order", f"r_kd {fit.r_kd:.2f}, p = {fit.p_r_kd:.3f}"),
+        (0.55, psi, "Predicted proportion", _test("r_pd", fit.r_pd, fit.p_r_pd)),
+        (0.78, data.block + 1, "Block, in order", _test("r_kd", fit.r_kd, fit.p_r_kd)),
     ):
         axes = figure.add_axes((left, 0.15, 0.2, 0.6), xlabel=label, ylim=(-reach, reach))
         axes.axhline(0, color=_GREY, linewidth=0.6)
         axes.plot(x, residuals, "o", color=_BLUE, markersize=2.5)
         axes.plot(x[fit.outliers], residuals[fit.outliers], "x", color=_RED)
         axes.set_title(test, y=1)
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=x is not psi))
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=x is not psi, min_n_ticks=1))
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes.xaxis.set_label_coords(0.5, -0.15)  # placed by hand, as measuring the ticks is slow
+        axes.yaxis.set_label_coords(-0.17, 0.5)
     figure.axes[1].set_ylabel("Deviance residual")
+    figure.axes[2].yaxis.set_visible(False)
     return figure
+
+
+def _test(name: str, value: float, p: float) -> str:
+    return "" if np.isnan(value) else f"{name} {value:.2f}, p = {max(p, 0.001):.3f}"
 
 
 def _draw_function(axes: Axes, fit: Fit) -> None:
     data, options = fit.data, fit.options
     axes.set(xlabel="Level", ylabel="Proportion correct")
+    axes.xaxis.set_label_coords(0.5, -0.15)
+    axes.yaxis.set_label_coords(-0.12, 0.5)
     axes.axhline(options.guess, color=_GREY, linewidth=0.6, linestyle=":")
     shown = np.isfinite(x := to_axis(data.level, options))  # a log axis has no place for a blank
     if not shown.any():
@@ -68,10 +78,12 @@ def _draw_function(axes: Axes, fit: Fit) -> None:
         notes.append(f"{100 * criterion:g}%: {found}")
         axes.plot([low, high], [criterion] * 2, "k|-", linewidth=1, markersize=4, scalex=False)
     if fit.curve is not None:
-        title = f"deviance {fit.deviance:.1f}, p = {fit.p_deviance:.3f}; lapse {fit.lapse:.3f}"
+        title = f"{_test('deviance', fit.deviance, fit.p_deviance)}; lapse {fit.lapse:.3f}"
         axes.set_title(title, y=1)
         x_text, side = (0.99, "right") if options.sign > 0 else (0.02, "left")
-        text = axes.text(x_text, 0.03, "\n".join(notes), ha=side, va="bottom", transform=axes.transAxes)
+        text = axes.text(
+            x_text, 0.03, "\n".join(notes), ha=side, va="bottom", transform=axes.transAxes
+        )
         text.set_bbox({"facecolor": "white", "linewidth": 0, "pad": 1, "alpha": 0.8})
     axes.set_ylim(min((k / n).min(), options.guess) - 0.08, 1.03)
     if options.scale == "log":

@@ -13,6 +13,7 @@ Status = Literal[
     "ok",
     "too_few_levels",
     "all_correct",
+    "below_chance",
     "at_chance",
     "wrong_direction",
     "flat",
@@ -24,16 +25,18 @@ Status = Literal[
 MEANINGS: dict[Status, str] = {
     "too_few_levels": "fewer than three levels were tested",
     "all_correct": "every answer was correct; test harder levels",
-    "at_chance": "performance is not above chance; test easier levels, or check the scoring",
+    "below_chance": "some level is far below chance; check the scoring and the alternatives",
+    "at_chance": "performance is not above chance; test easier levels",
     "wrong_direction": "performance changes with level the other way; check the direction",
     "flat": "performance does not change with level; test a wider range",
     "step": "performance jumps from chance to ceiling between two levels; test between them",
     "below_range": "the threshold lies below the lowest level tested",
     "above_range": "the threshold lies above the highest level tested",
-    "unbounded": "the threshold's interval reaches far beyond the levels tested; add trials",
+    "unbounded": "the threshold's interval is wider than the range tested; add trials",
 }
 
 _SIGNIFICANT = 3.84  # χ² with one degree of freedom at p = 0.05
+_FIVE_SIGMA = 25
 _AS_GOOD = 1.0  # a step within this deviance of the sigmoid is within its 68% region
 
 
@@ -41,7 +44,11 @@ def status_of_counts(counts: Counts, options: Options) -> Status:
     """What is plain before fitting."""
     if np.isfinite(np.unique(to_axis(counts.level, options))).sum() < 3:
         return "too_few_levels"
-    return "all_correct" if np.all(counts.n_correct == counts.n_trials) else "ok"
+    level_of = np.unique(counts.level, return_inverse=True)[1]
+    k, n = np.bincount(level_of, counts.n_correct), np.bincount(level_of, counts.n_trials)
+    if np.any((k < n * options.guess / 2) & (deviances(k, n, options.guess) > _FIVE_SIGMA)):
+        return "below_chance"
+    return "all_correct" if np.all(k == n) else "ok"
 
 
 def status_of_shape(fitter: Fitter, curve: Curve) -> Status:
@@ -50,7 +57,7 @@ def status_of_shape(fitter: Fitter, curve: Curve) -> Status:
     deviance = fitter.deviance(curve.psi(fitter.x))
     constant = np.clip(k.sum() / n.sum(), options.guess, 1 - TINY)
     if fitter.deviance(constant) - deviance < _SIGNIFICANT:
-        if fitter.deviance(np.array(options.guess)) - fitter.deviance(constant) < _SIGNIFICANT:
+        if fitter.deviance(options.guess) - fitter.deviance(constant) < _SIGNIFICANT:
             return "at_chance"
         rank = np.searchsorted(fitter.x, fitter.x)
         rank = options.sign * (rank - np.average(rank, weights=n))
@@ -65,8 +72,7 @@ def status_of_threshold(fitter: Fitter, threshold: Replicates) -> Status:
     if threshold.value > fitter.highest:
         return "above_range"
     _, low, high = threshold.interval(0.68)  # fixed, so that no status depends on the confidence
-    width = fitter.highest - fitter.lowest
-    return "ok" if fitter.lowest - width < low and high < fitter.highest + width else "unbounded"
+    return "ok" if high - low < fitter.highest - fitter.lowest else "unbounded"
 
 
 def _deviance_of_step(fitter: Fitter) -> float:
