@@ -34,7 +34,9 @@ def choose_subject(known: Mapping[str, str]) -> tuple[str, bool] | None:
     who.currentIndexChanged.connect(refresh)
     typed.textEdited.connect(refresh)
     refresh()
-    return None if dialog.show() is None else (chosen(), pilot.isChecked())
+    accepted = dialog.show() is not None
+    gui.QtWidgets.QApplication.processEvents()  # or the closed dialog stays on the screen
+    return (chosen(), pilot.isChecked()) if accepted else None
 
 
 def _check_qt() -> None:

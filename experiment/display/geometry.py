@@ -72,10 +72,11 @@ class Layout:
         return Box(left, face.top - spare, face.width + spare, face.height + 2 * spare)
 
     def class_button(self, side: Side) -> Box:
-        """Beside the single face, and within the room that a pair would take."""
+        """Beside the single face."""
         x, y = self.window.centre
-        reach = self.width_px * (0.78 if side == "right" else -0.78)
-        return Box.around(x + reach, y, 0.44 * self.width_px, 0.3 * self.width_px)
+        inner, outer = 0.65 * self.width_px, min(1.3 * self.width_px, x)
+        reach = (inner + outer) / (2 if side == "right" else -2)
+        return Box.around(x + reach, y, outer - inner, 0.35 * self.width_px)
 
 
 def resample_spectrum(image: Floats, size_px: int) -> Floats:

@@ -45,7 +45,7 @@ class Participant:
         cross[middle] = cross[:, middle] = 0
         self._fixation = {Box.around(*window.centre, *cross.shape): cross}
         mark = "PILOT: these trials do not enter the results"
-        self._pilot_mark = screen.button(mark, window.part(0.5, 0.05, 0.7, 0.06)) if pilot else {}
+        self._pilot_mark = screen.text(mark, window.part(0.5, 0.03, 1, 0.06), 255) if pilot else {}
         # No two successive screens have a button in the same place, for a stray tap to hit.
         self._continue = screen.button_row([self._settings.continue_label], 0.92)
         self._ratings = screen.button_row(self._settings.confidence_labels, 0.75)

@@ -63,7 +63,8 @@ def from_monitor(name: str) -> Calibration:
             curve = monitors.gammaFun(GREYS, black, white, gamma, eq=equation)
         # A fitted curve is checked as readings are, but its smoothness says nothing of the screen.
         checked = from_readings(GREYS.astype(float), np.nan_to_num(curve), "psychopy")
-        return checked.model_copy(update={"readings": (), "fit_error": None})
+        kept = checked.model_dump(exclude={"readings", "fit_error"})
+        return Calibration(**kept | {"luminances": tuple(np.maximum(curve, 0))})
     if monitor.gammaIsDefault():
         raise InputError(f"The PsychoPy monitor '{name}' has no readings and no gamma.")
     return from_gamma(float(np.mean(monitor.getGamma())), "psychopy")

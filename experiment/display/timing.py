@@ -58,8 +58,8 @@ class Pacer:
         """When the frame that is about to be drawn will be up, counted from onset."""
         if self._vsync:
             return self._last - self.onset + self._period_s
-        # After a stall, skip the missed frames rather than stretch the envelope.
-        self._slot = max(self._slot + 1, int((perf_counter() - self._start) / self._period_s))
+        # As with vsync, a stall skips the frames it has missed, and does not stretch the envelope.
+        self._slot = 1 + max(self._slot, int((perf_counter() - self._start) / self._period_s))
         return self._slot * self._period_s
 
     def flip(self) -> None:
@@ -77,5 +77,4 @@ class Pacer:
     @property
     def dropped_frames(self) -> int:
         """The frame periods since onset that got no new frame."""
-        periods = round(self.duration_s / self._period_s) if self._vsync else self._slot
-        return max(0, periods - self._flips)
+        return max(0, round(self.duration_s / self._period_s) - self._flips)

@@ -26,6 +26,7 @@ Picture = Mapping[Box, Greys]
 """Images, row 0 on top, and where they go."""
 
 WINDOWED_SHARE = 0.8
+_MAX_IMAGES = 8
 _REDRAW_S = 0.25  # a still picture is drawn again, in case another window has covered it
 
 
@@ -68,8 +69,9 @@ class Screen:
         scale = self.box.width / window.clientSize[0]  # 2 on a Retina screen
         self.full_width_px = round(place.resolution[0] * scale)
         self.inputs = Inputs(window.winHandle, scale)
-        self._texture = pyglet.gl.GLuint()
-        pyglet.gl.glGenTextures(1, self._texture)
+        # One for each image, as filling a texture again must wait until it has been drawn.
+        self._textures = (pyglet.gl.GLuint * _MAX_IMAGES)()
+        pyglet.gl.glGenTextures(_MAX_IMAGES, self._textures)
 
     def draw(self, picture: Picture) -> None:
         """Fill the back buffer. `ImageStim` would take each frame through floats and mipmaps."""
@@ -80,12 +82,12 @@ class Screen:
         gl.glDisable(gl.GL_BLEND)
         gl.glDisable(gl.GL_DITHER)
         gl.glEnable(gl.GL_TEXTURE_2D)
-        gl.glBindTexture(gl.GL_TEXTURE_2D, self._texture)
         gl.glTexEnvi(gl.GL_TEXTURE_ENV, gl.GL_TEXTURE_ENV_MODE, gl.GL_REPLACE)
-        gl.glTexParameteri(gl.GL_TEXTURE_2D, gl.GL_TEXTURE_MIN_FILTER, gl.GL_NEAREST)
-        gl.glTexParameteri(gl.GL_TEXTURE_2D, gl.GL_TEXTURE_MAG_FILTER, gl.GL_NEAREST)
         gl.glPixelStorei(gl.GL_UNPACK_ALIGNMENT, 1)
-        for box, greys in picture.items():
+        for i, (box, greys) in enumerate(picture.items()):
+            gl.glBindTexture(gl.GL_TEXTURE_2D, self._textures[i])
+            gl.glTexParameteri(gl.GL_TEXTURE_2D, gl.GL_TEXTURE_MIN_FILTER, gl.GL_NEAREST)
+            gl.glTexParameteri(gl.GL_TEXTURE_2D, gl.GL_TEXTURE_MAG_FILTER, gl.GL_NEAREST)
             gl.glTexImage2D(
                 *(gl.GL_TEXTURE_2D, 0, gl.GL_LUMINANCE8, *greys.shape[::-1], 0),
                 *(gl.GL_LUMINANCE, gl.GL_UNSIGNED_BYTE, greys.tobytes()),

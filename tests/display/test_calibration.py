@@ -1,0 +1,256 @@
+import json
+import os
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from experiment.display import commands, measuring, sources
+from experiment.display.calibration import Place, load_calibration, save_calibration
+from experiment.display.gamma import gamma_by_eye, power_law, smooth
+from experiment.display.geometry import Box
+from experiment.display.luminance import GREYS
+from experiment.display.settings import DisplaySettings
+from experiment.display.stage import open_stage
+from experiment.display.window import find_screen, open_screen
+from stimuli.common.errors import InputError
+from tests.display.rig import (
+    GEOMETRY,
+    grab,
+    key,
+    modelled_calibration,
+    modelled_cd_m2,
+    on_screen,
+    tap,
+)
+
+STEPS = measuring.MEASURED_GREYS
+GOOD = modelled_cd_m2(STEPS).round(2)
+
+
+def s_shaped(greys):
+    x = np.asarray(greys) / 255
+    return 0.2 + 150 * (x - 0.04 * np.sin(2 * np.pi * x) * x) ** 2.1
+
+
+@given(st.integers(0, 10**6), st.sampled_from([modelled_cd_m2, s_shaped]), st.sampled_from([9, 18]))
+def test_noisy_readings_linearise_a_screen_that_is_no_power_law(seed, screen, size):
+    greys = np.linspace(0, 255, size).round()
+    noisy = (screen(greys) * np.random.default_rng(seed).normal(1, 0.003, size)).round(2)
+    palette = sources.from_readings(greys, noisy, "readings").palette(50)
+    true = screen(GREYS) / screen(palette.background) - 1
+    assert abs(palette.contrasts - true)[true <= 1].max() < 0.025
+    assert screen(palette.background) == pytest.approx(50, rel=0.015)
+
+
+def changed(grey, reading):
+    return np.where(grey == STEPS, reading, GOOD)
+
+
+@pytest.mark.parametrize(
+    ("greys", "readings", "cause"),
+    [
+        (STEPS[::4], GOOD[::4], "only 5 grey levels"),
+        (STEPS / 255, GOOD, "scale of 0 to 255"),
+        (np.delete(STEPS, range(4, 9)), np.delete(GOOD, range(4, 9)), "between grey 45 and 135"),
+        (STEPS, changed(0, -0.1), "negative"),
+        (STEPS, changed(150, 3.68), "falls from .* to 3.68 at grey 150"),
+        (STEPS, changed(150, 43), "43 at grey 150 is out of line"),
+        (STEPS, changed(255, 1200), "out of line"),
+        (STEPS, GOOD[::-1], "falls"),
+        (STEPS, GOOD / 120, "cd/m²"),
+        (STEPS, GOOD * 0 + 50, "Darken the room"),
+        (STEPS, GOOD * 0, "cd/m²"),
+        (STEPS, np.minimum(GOOD, 90), "stops rising"),
+    ],
+)
+def test_readings_that_cannot_be_right_are_refused(greys, readings, cause):
+    with pytest.raises(InputError, match=cause):
+        smooth(greys, readings)
+
+
+def test_repeats_are_averaged_in_any_order():
+    twice = smooth(np.r_[STEPS[::-1], STEPS], np.r_[GOOD[::-1] * 1.01, GOOD * 0.99])
+    assert twice.luminances == pytest.approx(smooth(STEPS, GOOD).luminances)
+
+
+def test_matches_by_eye_that_disagree_are_refused():
+    assert gamma_by_eye([(0, 255, 186), (0, 186, 136)])[0] == pytest.approx(2.2, abs=0.02)
+    for matches in [(0, 255, 128), (0, 128, 100)], [(0, 255, 255)], [(0, 0, 0)]:
+        with pytest.raises(InputError, match="disagree"):
+            gamma_by_eye(matches)
+
+
+def test_the_latest_calibration_is_in_force_and_earlier_ones_stay(tmp_path):
+    assert load_calibration(tmp_path / "none") is None
+    save_calibration(sources.from_gamma(2), tmp_path)
+    path = save_calibration(measured := modelled_calibration(), tmp_path)
+    assert load_calibration(tmp_path) == measured
+    assert len(list(tmp_path.iterdir())) == 2
+    path.write_text(path.read_text()[:500])
+    with pytest.raises(InputError, match="damaged"):
+        load_calibration(tmp_path)
+
+
+def test_a_real_session_is_refused_before_any_window_opens():
+    for settings, calibration, cause in (
+        (GEOMETRY, None, "not calibrated.*decision-images calibrate"),
+        ({}, modelled_calibration(), "screen_width_cm"),
+        (GEOMETRY | {"mean_luminance_cd_m2": 61}, modelled_calibration(), "0.30 to 120.0 cd/m²"),
+    ):
+        opening = open_stage(DisplaySettings(**settings), calibration, windowed=True, pilot=False)
+        with pytest.raises(InputError, match=cause), opening:
+            pass
+
+
+def test_no_screen_is_a_plain_error_and_psychopy_waits_for_a_window(tmp_path):
+    code = (
+        "import sys, run_experiment, experiment.display.participant, experiment.display.dialog\n"
+        "assert 'psychopy' not in sys.modules\n"
+        "try: run_experiment.main(['calibrate', '--gamma', '2.4', '--study', sys.argv[1]])\n"
+        "except SystemExit: run_experiment.main(['check-display', '--study', sys.argv[1]])"
+    )
+    if sys.platform != "linux":
+        pytest.skip("only on Linux can the screen be taken away")
+    environment = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
+    done = subprocess.run(
+        [sys.executable, "-c", code, tmp_path],
+        env=environment,
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+    )
+    assert done.stderr.startswith("Error: No window can open here"), done.stderr
+    assert "cd/m² and the black level are unknown" in done.stdout
+    assert load_calibration(tmp_path / "calibration").luminances == tuple(power_law(2.4))
+
+
+@on_screen
+def test_a_calibration_from_another_screen_serves_no_session():
+    here = find_screen(0)
+    for other in {"resolution": (1920, 1080)}, {"computer": "other"}, {"screen": 1}:
+        foreign = modelled_calibration().model_copy(update={"place": Place(**dict(here) | other)})
+        opening = open_stage(DisplaySettings(**GEOMETRY), foreign, windowed=False, pilot=False)
+        with pytest.raises(InputError, match="was made on screen"), opening:
+            pass
+    with open_stage(DisplaySettings(), foreign, windowed=True, pilot=True) as stage:
+        record = stage.record
+    assert (record["calibration"]["source"], record["geometry"]) == ("assumed", "nominal")
+    assert (record["mean_luminance_cd_m2"], record["windowed"]) == (None, True)
+
+
+@on_screen
+def test_a_readings_file_then_check_display(tmp_path):
+    rows = "".join(f"{g:g};{r:.2f}\r\n" for g, r in zip(STEPS, GOOD, strict=True))
+    (tmp_path / "r.csv").write_text("Gray level;Luminance\r\n" + rows.replace(".", ","))
+    (tmp_path / "study.toml").write_text("[display]\nrise_s = 0.03\nplateau_s = 0.03")
+    with patch.object(commands, "say") as say:
+        commands.calibrate(readings=tmp_path / "r.csv", study=tmp_path)
+        commands.check_display(study=tmp_path)
+    printed = say.call_args[0][0]
+    for finding in "0.30 to 120.0 cd/m²", "no vsync", "Frame cost", "exactly as they were sent":
+        assert finding in printed
+    (record,) = (tmp_path / "calibration").glob("*.json")
+    assert json.loads(record.read_text())["place"]["resolution"] == [800, 600]
+    assert record.with_suffix(".png").exists()
+
+
+def with_modelled_photometer(folder):
+    """Type what a photometer would read off the X server's pixels, with one slip put right."""
+    with open_screen(DisplaySettings(), find_screen(0), 186, windowed=False) as screen:
+        spot, choose, patches, typed = (
+            screen.box.part(0.5, 0.45, 0.2, 0.2),
+            screen.choose,
+            count(),
+            [],
+        )
+        slip = {2: ["9", "Return"], 3: ["BackSpace", "BackSpace"]}
+
+        def look_then_choose(picture, choices):
+            if not typed:
+                screen.show(picture)
+                number = next(patches)
+                reading = f"{modelled_cd_m2(grab(spot)).mean():.4g}"
+                typed.extend(
+                    slip.get(number, [*(c.replace(".", "period") for c in reading), "Return"])
+                )
+                key(*typed)
+            typed.pop()
+            return choose(picture, choices)
+
+        screen.choose = look_then_choose
+        return measuring.with_photometer(screen, folder)
+
+
+@on_screen
+def test_typed_photometer_readings_are_fitted_and_verified(tmp_path):
+    calibration = with_modelled_photometer(tmp_path)
+    assert calibration.luminances == pytest.approx(modelled_cd_m2(GREYS), abs=0.1)
+    assert len(calibration.verification) == 7
+    assert calibration.verification_error < 0.002
+    (kept,) = tmp_path.glob("*_readings.csv")
+    assert sources.from_file(kept).luminances == calibration.luminances
+
+
+def test_a_screen_that_drifts_fails_verification_and_the_readings_are_kept(tmp_path, monkeypatch):
+    def photometer(_screen, patches, step):
+        gain = 1.06 if step == "Verifying" else 1
+        return [gain * modelled_cd_m2(patch).mean() for patch in patches]
+
+    monkeypatch.setattr(measuring, "_typed_readings", photometer)
+    with pytest.raises(InputError, match=r"A patch meant to be .* warm up.*_readings.csv"):
+        measuring.with_photometer(SimpleNamespace(box=Box(0, 0, 80, 60)), tmp_path)
+
+
+@on_screen
+def test_a_modelled_eye_recovers_gamma():
+    with open_screen(DisplaySettings(), find_screen(0), 186, windowed=False) as screen:
+        choose, light = screen.choose, power_law(2.4)
+
+        def adjust_then_choose(picture, choices):
+            screen.show(picture)
+            seen = grab()
+            stripes, square = light[seen[130:150, 400]].mean(), int(seen[270, 400])
+            away = int(np.argmin(abs(light - stripes))) - square
+            if abs(away) >= 5:
+                key("Right" if away > 0 else "Left")
+            else:
+                tap(list(choices.zones)[1 + np.sign(away)].centre)
+            return choose(picture, choices)
+
+        screen.choose = adjust_then_choose
+        calibration = measuring.by_eye(screen)
+    assert calibration.gamma == pytest.approx(2.4, abs=0.05)
+    assert not calibration.in_cd_m2
+
+
+@on_screen
+def test_psychopy_monitors_are_imported():
+    from psychopy import monitors
+
+    def saved(name, **entries):
+        monitor = monitors.Monitor(name)
+        for entry, value in entries.items():
+            getattr(monitor, f"set{entry}")(value)
+        monitor.save()
+        return sources.from_monitor(name)
+
+    raw = saved("raw", LevelsPre=STEPS, LumsPre=np.outer([1, 0.2, 0.7, 0.1], GOOD))
+    assert raw.luminances == pytest.approx(smooth(STEPS, GOOD).luminances)
+    grid = np.tile([0.5, 110, 2.1, np.nan, np.nan, np.nan], (4, 1))
+    fitted = saved("fitted", GammaGrid=grid, LineariseMethod=2)
+    wanted = monitors.gammaFun(GREYS, 0.5, 110, 2.1, eq=2)
+    assert fitted.luminances == pytest.approx(wanted, rel=0.005)
+    assert fitted.fit_error is None
+    assert saved("plain", Gamma=2.3).luminances == pytest.approx(power_law(2.3))
+    with pytest.raises(InputError, match="no readings and no gamma"):
+        saved("blank")
+    with pytest.raises(InputError, match="Did you mean 'plain'"):
+        sources.from_monitor("plane")
