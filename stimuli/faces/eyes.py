@@ -82,7 +82,8 @@ def _eye(face: np.ndarray) -> complex:
         maxSize=(64, 64),
     )
     windows = np.reshape(votes, (-1, 4))
-    centres = (windows[:, :2] + windows[:, 2:] / 2) @ (1, 1j)
+    # OpenCV's threads return the votes in any order, which must not break a tie.
+    centres = np.sort((windows[:, :2] + windows[:, 2:] / 2) @ (1, 1j))
     agree = abs(centres - centres[:, None]) < 0.035 * _FACE_PX
     if agree.sum(axis=1).max(initial=0) < _MIN_EYE_VOTES:
         raise Unusable(f"its eyes were not found; {_REMEDY}")
