@@ -1,4 +1,4 @@
-"""How often the intervals hold the truth, for simulated observers. About 12 minutes.
+"""How often the intervals hold the truth, for simulated observers. About 10 minutes.
 
     python benchmarks/fitting_coverage.py [SHARE]
 
@@ -16,10 +16,10 @@ from analysis.psychometric.result import log_elevation
 
 CONFIDENCES = (0.68, 0.95)
 COLUMNS = [f"{c:.0%} interval at {k:.0%}" for c in CONFIDENCES for k in CRITERIA]
-# Name, studies, rows by block, and the observers. The first three are run with the peer too.
+# Name, studies, rows by block, and the observers. The first three also get binomial intervals.
 CASES = [
-    ("Stationary", 4000, False, {}),
-    ("Beta-binomial", 4000, False, {"eta": 0.2}),
+    ("Stationary", 3000, False, {}),
+    ("Beta-binomial", 3000, False, {"eta": 0.2}),
     ("Drifting, by block", 2000, True, {"drift": 0.3}),
     ("Stationary, by block", 2000, True, {}),
     ("Beta-binomial, by block", 1000, True, {"eta": 0.2}),
@@ -123,10 +123,10 @@ def main(share):
 
     print(f"Coverage (%) of thresholds by binomial intervals, {round(1000 * share)} studies\n")
     rows = []
-    for name, _, *rest in cases[:3]:
-        case = (name, round(1000 * share), *rest)
+    for name, _, by_block, traits in cases[:3]:
+        case = (name, round(1000 * share), by_block, traits)
         found = {"method paper": ours(case, "paper")}
-        found |= {"psignifit 2.5.6": peer(case)} if PEER else {}
+        found |= {"psignifit 2.5.6": peer(case)} if PEER and not by_block else {}
         rows += [
             (name, tool, *coverage(hits, "threshold"), percent(hits["unsound"]))
             for tool, hits in found.items()

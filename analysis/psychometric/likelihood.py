@@ -88,11 +88,10 @@ class Fitter:
         self.lowest, self.highest = tested[0], tested[-1]
         self._centre, self._unit = (tested[0] + tested[-1]) / 2, np.ptp(tested) * options.sign
         self._u = np.clip((levels - self._centre) / self._unit, -1e4, 1e4)
-        self._steepest = _GREATEST_Z_BETWEEN_LEVELS / max(
-            np.diff(tested).min() / np.ptp(tested), 1e-3
-        )
+        u = np.sort((tested - self._centre) / self._unit)
+        self._steepest = _GREATEST_Z_BETWEEN_LEVELS / max(np.diff(u).min(), 1e-4)
 
-        starts = _starts(options.max_lapse)
+        starts = np.vstack([_starts(options.max_lapse), _crowded_starts(u, options.max_lapse)])
         self._starts = starts[starts[:, 1] <= self._steepest]
         psi = self._curves(self._starts).psi(levels[:, None])
         self._log_psi = np.log(np.array([psi, 1 - psi]).astype(np.float32))
@@ -168,6 +167,16 @@ def _starts(max_lapse: float) -> Floats:
             for a in np.arange(-b / 2 - 2, b / 2 + 2, np.clip(b / 30, 0.2, 0.5))
             for lapse in (1e-4, 0.13, 0.5, 1)
         ]
+    )
+
+
+def _crowded_starts(u: Floats, max_lapse: float) -> Floats:
+    """Steeper starts, in order of b, between levels that lie too close for the grid to part."""
+    slopes, middles = 2 / np.maximum(np.diff(u), 1e-4), (u[1:] + u[:-1]) / 2
+    crowded = np.flatnonzero(slopes > _START_SLOPES[-1])
+    chosen = sorted(crowded[:: crowded.size // 32 + 1], key=lambda i: slopes[i])
+    return np.reshape(
+        [(-slopes[i] * middles[i], slopes[i], max_lapse / 2) for i in chosen], (-1, 3)
     )
 
 

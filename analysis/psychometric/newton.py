@@ -152,6 +152,7 @@ def maximise(
                 scores[s] += hit * log_psi[0, i, s] + miss * log_psi[1, i, s]
         for band in range(leaders.size):
             leader, top = bands[band], scores[bands[band]]
+            # The max tells the compiler that no index is negative, which spares a check.
             for s in range(max(bands[band], 0), bands[band + 1]):
                 if scores[s] > top:
                     leader, top = np.int64(s), scores[s]

@@ -62,7 +62,8 @@ def show_tables(tables: Tables, by: list[str], confidence: float) -> None:
         if status != "ok":
             say(f"{status} ({count} of {len(tables.thresholds)} thresholds): {MEANINGS[status]}.")
 
-    if len(pooled := tables.pooled.head(MAX_PRINTED_ROWS)):
+    pooled = tables.pooled.head(MAX_PRINTED_ROWS)
+    if (pooled["n_observers"] > 1).any():
         say("\nPooled elevations (geometric means):")
         columns = {
             f"these observers [{percent}]": _estimates(pooled, "elevation", ""),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -65,8 +66,7 @@ def read_counts(
     for column in groups:
         if column in counts or column in (level, correct):
             raise InputError(f"Cannot group by '{column}'. Copy it to a column of another name.")
-        table.refuse(table.text(column) == "", column, "Fill in every row's group.")
-        counts[column] = table.text(column).to_numpy()
+        counts[column] = _group_names(table, column).to_numpy()
     if per_trial:
         counts = counts.groupby([*groups, "block", "level"], sort=False, as_index=False).sum()
     return Reading(counts, groups, _is_simulated(table), notes)
@@ -123,6 +123,19 @@ def _grouping(
     if mixed := [column for column in usual if column not in groups]:
         notes.append(f"Not grouped by {' or '.join(mixed)}, so a function may mix several.")
     return groups
+
+
+def _group_names(table: Table, column: str) -> pd.Series:
+    """A stray capital or full stop would split a group, and take rows from its function."""
+    names = table.text(column)
+    table.refuse(names == "", column, "Fill in every row's group.")
+    spellings: dict[str, str] = {}
+    for name in names.unique():
+        first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name:
+            remedy = f"Other rows have '{first}'. Spell them alike, or clearly differently."
+            table.refuse(names == name, column, remedy)
+    return names
 
 
 def _blocks(table: Table, block: str) -> Ints:

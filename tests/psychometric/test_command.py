@@ -121,6 +121,7 @@ def test_the_input_is_never_overwritten(study, run_fit, tmp_path):
         ({"n_correct": 9}, [], "row 2: n_correct is '9'"),
         ({"level": -1}, [], "--scale linear"),
         ({"subject": ""}, ["--by", "subject"], "every row's group"),
+        ({"classifier": lambda t: t.classifier.mask(t.index == 60, "SVM")}, [], "Spell them alike"),
         ({"simulated": lambda t: t.subject == "S1"}, [], "never mixed"),
         ({"phase": lambda t: t.block.map({1: "pilot"}).fillna("training")}, [], "phase to --by"),
         ({"status": "x"}, ["--by", "status"], "Rename yours"),

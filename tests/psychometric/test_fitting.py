@@ -90,6 +90,16 @@ def test_a_slope_that_the_levels_cannot_resolve_has_no_upper_limit(levels):
     assert width(robust.thresholds[0.9]) > 3 * width(paper.thresholds[0.9])
 
 
+@given(st.floats(0.003, 0.1), st.integers(0, 999))
+def test_levels_crowded_at_one_end_of_a_linear_axis(threshold, seed):
+    level = np.geomspace(0.001, 1, 10)
+    psi = 0.5 + 0.48 * stats.norm.cdf(4 * (level / threshold - 1))
+    k = np.random.default_rng(seed).binomial(48, psi)
+    found = fit(level, k, [48] * 10, Options(sigmoid="normal", bootstrap=199))
+    of_truth = 2 * (stats.binom.logpmf(k, 48, k / 48) - stats.binom.logpmf(k, 48, psi)).sum()
+    assert found.deviance <= of_truth
+
+
 def test_a_blank_level_is_at_chance_and_moves_nothing(levels):
     found = fit([0, *levels], [30, *K], [48, *N])
     assert found.predict(0) == pytest.approx(0.5)
