@@ -84,7 +84,7 @@ def export(
     subjects = of_one_kind([s for s in everyone if any(map(len, s.logs.values()))])
     if not subjects:
         raise InputError(f"{opened.subjects_folder} has no trials to export. Run a session first.")
-    excluded, _ = excluded_trials(everyone, opened.settings.analysis.exclude)
+    excluded, _ = excluded_trials(everyone, opened.settings.analysis)
     key = opened.results_folder / "export_key.csv"
     write_table(export_bids(subjects, excluded, folder), key)
     say(f"Wrote {folder}. Subjects and faces are renumbered; keep the key, {key}, private.")

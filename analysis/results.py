@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from analysis.exclusions import excluded_trials, is_whole
+from analysis.exclusions import excluded_trials
 from analysis.people_and_machines import face_measures, rank_correlations
 from analysis.posterior import fit_adaptive
 from analysis.psychometric import Fit, Group, Options, fit, fit_groups, tabulate
@@ -50,8 +50,8 @@ def fit_options(settings: AnalysisSettings) -> Options:
 
 def analyse_study(study: Study) -> Results:
     settings, everyone = study.settings.analysis, read_subjects(study)
-    excluded, exclusions = excluded_trials(everyone, settings.exclude)
-    gone = {exclusion.subject for exclusion in settings.exclude if is_whole(exclusion)}
+    excluded, exclusions = excluded_trials(everyone, settings)
+    gone = settings.excluded_subjects
     subjects = of_one_kind(
         [s for s in everyone if s.id not in gone and any(len(s.trials(t, "test")) for t in s.logs)]
     )

@@ -35,3 +35,8 @@ class AnalysisSettings(Section):
     """The subject of Figure 3a. If empty, the first with sound fits."""
     exclude: tuple[Exclusion, ...] = ()
     """What to leave out, as [{subject = "S01", block = 3, reason = "fire alarm"}]."""
+
+    @property
+    def excluded_subjects(self) -> set[str]:
+        """Those named with no session, block or classifier. They leave both tasks' results."""
+        return {e.subject for e in self.exclude if e.session is e.block is e.classifier is None}

@@ -89,7 +89,8 @@ def make_stimuli(study: Study, settings: StimulusSettings, *, figures: bool = Tr
     )
     subjects = read_subjects(study)
     faces = load_faces(settings, study.folder)
-    judges = _judges_of(StoredFaces(faces.ids, faces.images, faces.labels), subjects)
+    included = [s for s in subjects if s.id not in study.settings.analysis.excluded_subjects]
+    judges = _judges_of(StoredFaces(faces.ids, faces.images, faces.labels), included)
     answers = None
     if judges:
         judged = pd.concat(judge.trials("classification", "test") for judge in judges)

@@ -97,14 +97,27 @@ class Settings(Section):
         return self
 
 
+def described_settings() -> dict[str, list[tuple[str, str, str]]]:
+    """By section, each setting's name, default as TOML, and meaning."""
+    return {
+        title: [
+            (
+                name,
+                json.dumps(default, ensure_ascii=False),
+                type(section).model_fields[name].description,
+            )
+            for name, default in section.model_dump(mode="json").items()
+        ]
+        for title, section in Settings()
+    }
+
+
 def commented_settings(chosen: Mapping[str, str]) -> str:
     """A study.toml that explains every setting, and sets only the `chosen` ones."""
     lines = ["# To change a setting, remove the # before its name. The values shown are defaults."]
-    for title, section in Settings():
+    for title, settings in described_settings().items():
         lines += ["", f"[{title}]"]
-        for name, default in section.model_dump(mode="json").items():
-            value = json.dumps(chosen.get(name, default), ensure_ascii=False)
-            about = " ".join(type(section).model_fields[name].description.split())
-            setting = f"{name} = {'' if value == 'null' else value}".rstrip()
-            lines += [f"## {about}", setting if name in chosen else f"# {setting}"]
+        for name, default, meaning in settings:
+            line = f'{name} = "{chosen[name]}"' if name in chosen else f"# {name} = {default}"
+            lines += [f"## {meaning}", line]
     return "\n".join(lines) + "\n"

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from experiment.settings import Settings
 from stimuli.common.errors import InputError
+from stimuli.common.files import decode, read_bytes
 from stimuli.common.settings import Section
-from stimuli.common.tables import decode, read_bytes
 
 S = TypeVar("S", bound=Section)
 

@@ -17,7 +17,7 @@ from experiment.trial_log import KEY, SUFFIX, no_trials, read_log
 from experiment.trials import Task
 from stimuli.common.console import track, warn
 from stimuli.common.errors import InputError
-from stimuli.common.tables import decode, read_bytes
+from stimuli.common.files import decode, read_bytes
 
 RECORD_FORMAT = 1
 MAX_SUBJECTS = 1000

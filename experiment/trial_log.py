@@ -14,8 +14,8 @@ import pandas as pd
 
 from experiment.trials import Phase, Side, Task
 from stimuli.common.errors import InputError
-from stimuli.common.files import write_text
-from stimuli.common.tables import Table, as_text, read_bytes, read_table
+from stimuli.common.files import read_bytes, write_text
+from stimuli.common.tables import Table, as_text, read_table
 
 SUFFIX = {"discrimination": "_trials", "classification": "_classification"}
 KEY = ["session", "phase", "block", "trial"]

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old one or the new one, never half of either."""
+"""Reading text, and writing so that a crash leaves the old file or the new, never half of one."""
 
 import json
 import os
@@ -9,7 +9,32 @@ from pathlib import Path
 from platform import platform, python_version
 from typing import IO
 
+from bs4.dammit import UnicodeDammit
+
+from stimuli.common.errors import InputError
+
+MAX_BYTES = 100_000_000
 _PACKAGES = ("decision-images", "numpy", "scipy", "scikit-learn", "pandas", "psychopy", "psignifit")
+
+
+def read_bytes(path: Path) -> bytes:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check its name and folder.")
+    check_size(path, path.stat().st_size)
+    return path.read_bytes()
+
+
+def check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it up.")
+
+
+def decode(path: Path, content: bytes) -> str:
+    """By the byte-order mark, or else as UTF-8, or else as Windows-1252."""
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise InputError(f"{path} is not a text or .xlsx file. Save it as UTF-8 text.")
+    return text
 
 
 @contextmanager

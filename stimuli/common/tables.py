@@ -12,17 +12,15 @@ from typing import NoReturn, TypeVar
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from stimuli.common.arrays import Bools, Floats, Ints
 from stimuli.common.errors import InputError, suggest
-from stimuli.common.files import write_text
+from stimuli.common.files import check_size, decode, read_bytes, write_text
 
 T = TypeVar("T")
 Need = str | tuple[str, ...]  # a column's name, or the names that it may go by
 Rows = Iterator[Sequence[str]]
 
-MAX_BYTES = 100_000_000
 MAX_ROWS = 1_000_000
 MAX_HEADER_ROW = 50
 YES_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -139,20 +137,6 @@ def read_table(path: Path, *needs: Need, content: bytes | None = None) -> Table:
         raise InputError(f"{path} is not a table ({error}). Look for a stray quote.") from None
 
 
-def read_bytes(path: Path) -> bytes:
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Check its name and folder.")
-    _check_size(path, path.stat().st_size)
-    return path.read_bytes()
-
-
-def decode(path: Path, content: bytes) -> str:
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None or "\0" in str(match):
-        raise InputError(f"{path} is not a text or .xlsx file. Save it as CSV (UTF-8).")
-    return str(match)
-
-
 def write_table(table: pd.DataFrame, path: Path, *, sep: str = ",", missing: str = "") -> None:
     """Write a table in which no text can run as a spreadsheet formula."""
     safe = table.rename(columns=as_text)
@@ -174,11 +158,6 @@ def _number(cell: str) -> float:
         return np.nan
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it up.")
-
-
 def _splittings(path: Path, content: bytes) -> list[Rows]:
     """The rows under each separator. The header will show which one is meant."""
     lines = io.StringIO(decode(path, content), newline="").readlines()
@@ -189,7 +168,7 @@ def _sheets(path: Path, content: bytes) -> list[Rows]:
     from openpyxl import load_workbook  # slow to import, and seldom needed
 
     try:
-        _check_size(path, sum(i.file_size for i in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+        check_size(path, sum(i.file_size for i in zipfile.ZipFile(io.BytesIO(content)).infolist()))
         workbook = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     except (zipfile.BadZipFile, KeyError, OSError):
         raise InputError(f"{path} is not a readable .xlsx file. Save it as CSV.") from None

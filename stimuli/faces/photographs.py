@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from stimuli.common.arrays import Floats
 from stimuli.common.errors import InputError
-from stimuli.common.tables import decode, read_bytes
+from stimuli.common.files import decode, read_bytes
 from stimuli.faces import prepare
 from stimuli.faces.face_set import SIZE_PX
 from stimuli.faces.prepare import OVAL, PUPIL_DISTANCE_PX, Unusable

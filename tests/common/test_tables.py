@@ -1,10 +1,12 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from stimuli.common import tables
 from stimuli.common.errors import InputError
+from stimuli.common.files import decode
 from stimuli.common.tables import read_table, write_table
 
 CLEAN = "name,level,n_trials\nJürgen,0.05,8\n007,1.429,16\n"
@@ -64,9 +66,9 @@ def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, content, message):
         read(tmp_path, content).numbers("level")
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS"])
+@pytest.mark.parametrize("limit", ["files.MAX_BYTES", "tables.MAX_ROWS"])
 def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(tables, limit, 2)
+    monkeypatch.setattr(f"stimuli.common.{limit}", 2)
     with pytest.raises(InputError, match="over the limit"):
         read(tmp_path, CLEAN.encode())
 
@@ -81,3 +83,9 @@ def test_numbers_survive_writing_and_reading(tmp_path_factory, values):
 def test_written_text_cannot_run_as_a_formula(tmp_path):
     write_table(pd.DataFrame({"=a": ["=1+1", "-2", "@x", "plain"]}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text().split() == ["'=a", "'=1+1", "-2", "'@x", "plain"]
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
+@example("a,−1.0")
+def test_valid_utf_8_is_never_taken_for_another_encoding(text):
+    assert decode(Path(), text.encode()) == text
