@@ -2,7 +2,7 @@
 
     python benchmarks/classifiers_scale.py [FACES ...]
 
-Takes about 7 minutes, nearly all of it in scikit-learn's PCA of 2,000 faces. Needs 5 GB of memory,
+Takes about 12 minutes, most of it in scikit-learn's PCA of 2,000 faces. Needs 3 GB of memory,
 and Linux for the memory figures.
 """
 

@@ -16,7 +16,7 @@ class StimulusSettings(FaceSettings):
     folds: int = Field(default=10, ge=2)
     """Folds of the cross-validation. As many as there are faces, or more, is leave-one-out."""
     svm_c: float = Field(default=1, ge=1e-3, le=1e4)
-    """The SVM's cost of a margin error, for faces of unit variance. 1000 is a hard margin."""
+    """The SVM's cost of a margin error, for codes of RMS length 1. About 1000 is a hard margin."""
     fld_shrinkage: float = Field(default=0, ge=0, le=1)
     """How far FLD's scatter is shrunk to a sphere: 0 is the pseudo-inverse, 1 gives Prot's axis."""
     attribute: str = ""
