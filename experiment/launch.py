@@ -66,6 +66,7 @@ def launch(
             windowed=windowed,
             pilot=pilot,
             seed=session.seed + session.number,
+            extremes=job.strongest,
         ) as participant:
             session.run(participant, {"display": participant.record, "stimuli": provenance})
     say(f"Saved {session.answered} trials in {study.subjects_folder / name}.")

@@ -31,6 +31,10 @@ class Discrimination:
         self.instructions = settings.text.discrimination.replace("{question}", settings.question)
         self._settings, self._conditions = settings, conditions
         self._placers: dict[str, Placer] = {}
+        self.strongest = [
+            PairTrial(name, max(levels), "left", settings.question)
+            for name, levels in levels_by_classifier(conditions).items()
+        ]
 
     def resume(self, log: pd.DataFrame) -> None:
         """Bring adaptive placement to where this subject's log left it."""
@@ -68,6 +72,7 @@ class Classification:
         self.instructions = settings.text.classification
         self.faces, self._classes = faces, settings.stimuli.classes
         self._is_male = dict(zip(faces.ids, (faces.labels > 0).tolist(), strict=True))
+        self.strongest = self.block(0, "pilot", 1)
 
     def resume(self, log: pd.DataFrame) -> None:
         """No trial depends on the answers before it."""
