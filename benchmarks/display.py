@@ -1,11 +1,13 @@
 """Luminance precision, frame cost, resampling and taps, on a virtual screen of 1920 x 1080.
 
-Needs Xvfb. Takes about two minutes.
+Needs Xvfb. Takes about three minutes.
 """
 
 import os
 import sys
 from pathlib import Path
+from time import perf_counter, thread_time
+from unittest.mock import patch
 
 import numpy as np
 from PIL import Image
@@ -79,12 +81,15 @@ def frame_cost():
         with opened(width_deg=width_deg, separation_deg=width_deg + 2) as stage:
             size_px = stage.layout.width_px
             images = {stage.layout.face(s): resample_spectrum(0.2 * NOISE, size_px) for s in SIDES}
-            showings = [stage.present(images, {}) for _ in range(10)]
-        costs_ms = 1000 * np.concatenate([showing.frame_costs_s for showing in showings])
-        median, p99 = np.quantile(costs_ms, [0.5, 0.99])
-        figures = f"{median:.2f}", f"{p99:.2f}", f"{p99 * 60 / 1000:.0%}"
-        rows.append([f"{width_deg}° ({size_px} px)", len(costs_ms), *figures])
-    table(["Faces", "Frames", "Median (ms)", "99th percentile (ms)", "Of a 60 Hz frame"], rows)
+            # CPU time leaves out the moments when another program had the core.
+            for name, clock in ("wall", perf_counter), ("CPU", thread_time):
+                with patch("experiment.display.stage.perf_counter", clock):
+                    costs_s = [s for _ in range(8) for s in stage.present(images, {}).frame_costs_s]
+                median, p99 = np.quantile(costs_s, [0.5, 0.99])
+                figures = f"{1000 * median:.2f}", f"{1000 * p99:.2f}", f"{p99 * 60:.0%}"
+                rows.append([f"{width_deg}° ({size_px} px)", name, len(costs_s), *figures])
+    table(["Faces", "Clock", "Frames", "Median (ms)", "99% (ms)", "Of a 60 Hz frame"], rows)
+    print(f"Load average: {os.getloadavg()[0]:.1f}\n")
 
 
 def resampling():

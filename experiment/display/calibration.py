@@ -89,7 +89,8 @@ class Calibration(BaseModel):
             first += f", predicting left-out readings to {self.fit_error:.1%} (RMS)"
         if self.verification_error is None:
             return f"{first}. The linearised screen was not measured again."
-        return f"{first}. Measured again, contrast was right to {self.verification_error:.1%}."
+        error = f"{self.verification_error:.1%} of mid-grey"
+        return f"{first}. Measured again, the linearised screen was right to within {error}."
 
     @property
     def record(self) -> dict[str, object]:

@@ -16,7 +16,7 @@ WHITE_RANGE_CD_M2 = (2, 5000)
 MIN_GREYS = 8
 MAX_GAP = 64
 MAX_MISFIT = 0.1
-_FLOOR = 0.02  # of white. Errors are relative above it; below, a photometer's last digit rules.
+_FLOOR = 0.05  # of white. Errors are relative above it, and absolute in the dark below.
 
 
 @dataclass(frozen=True)

@@ -169,6 +169,7 @@ def open_screen(
         autoLog=False,
     )
     try:
+        window.winHandle.activate()  # or Escape might go to the terminal
         window.flip()  # sets up PsychoPy's plain view, which `draw` relies on
         yield Screen(window, place, background, settings.font)
     finally:

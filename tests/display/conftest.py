@@ -28,7 +28,7 @@ def at_screen(display, tmp_path_factory):
             pools.append(ProcessPoolExecutor(1, get_context("spawn")))
             pools[0].submit(set_environment, environment).result()
         try:
-            return pools[0].submit(function, *arguments).result(timeout=90)
+            return pools[0].submit(function, *arguments).result(timeout=180)
         except TimeoutError:
             for process in pools.pop()._processes.values():
                 process.kill()

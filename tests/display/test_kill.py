@@ -27,9 +27,9 @@ WIDTH_PX = 213
 
 def trial_on_screen():
     """The level and male side of the gratings that are up, if any are."""
-    rows = modelled_cd_m2(grab()[220:260, 160 : 160 + WIDTH_PX])
+    row = modelled_cd_m2(grab()[300, 160 : 160 + WIDTH_PX])  # one row cannot span two frames
     grating = np.cos((np.arange(WIDTH_PX) + 0.5) * 2 * np.pi / WIDTH_PX - np.pi / 256)
-    contrast = rows / rows.mean() - 1
+    contrast = row / row.mean() - 1
     amplitude = 2 * np.mean(contrast * grating)
     level = amplitude * 256 / np.sqrt(2) / 2
     if abs(level) < 1 or np.std(contrast - amplitude * grating) > 0.02:

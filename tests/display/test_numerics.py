@@ -135,8 +135,11 @@ def test_a_renderer_is_not_taken_for_vsync_at_any_speed(clock, flip_s):
     assert timing.measure_refresh(lambda: clock.sleep(flip_s)) == timing.Refresh(60, False)
 
 
-@pytest.mark.parametrize("vsync", [True, False])
-@pytest.mark.parametrize(("stall_s", "dropped"), [(0, 0), (0.051, 3)])
+# The slow frame takes 3.7 periods. With vsync it waits for the fourth; without, it goes up at once.
+@pytest.mark.parametrize(
+    ("vsync", "stall_s", "dropped"),
+    [(True, 0, 0), (False, 0, 0), (True, 0.051, 3), (False, 0.051, 2)],
+)
 def test_a_stall_drops_frames_but_does_not_stretch_the_stimulus(clock, vsync, stall_s, dropped):
     flip = synced(clock, 60) if vsync else lambda: clock.sleep(0.002)
     pacer, times = timing.Pacer(timing.Refresh(60, vsync), flip, lambda: None), []
