@@ -1,6 +1,6 @@
 """Luminance precision, frame cost, resampling and taps, on a virtual screen of 1920 x 1080.
 
-Needs Xvfb. Takes about three minutes.
+Needs Xvfb. Takes about two minutes.
 """
 
 import os

@@ -64,7 +64,7 @@ def from_monitor(name: str) -> Calibration:
         # A fitted curve is checked as readings are, but its smoothness says nothing of the screen.
         checked = from_readings(GREYS.astype(float), np.nan_to_num(curve), "psychopy")
         kept = checked.model_dump(exclude={"readings", "fit_error"})
-        return Calibration(**kept | {"luminances": tuple(np.maximum(curve, 0))})
+        return Calibration.model_validate(kept | {"luminances": tuple(np.maximum(curve, 0))})
     if monitor.gammaIsDefault():
         raise InputError(f"The PsychoPy monitor '{name}' has no readings and no gamma.")
     return from_gamma(float(np.mean(monitor.getGamma())), "psychopy")
