@@ -1,0 +1,22 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from scripts.settings_page import PAGE, page
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_settings_page_is_current():
+    assert PAGE.read_text("utf-8") == page(), "run `python scripts/settings_page.py`"
+
+
+@pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=str)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+        linked = path.parent / target if target else path
+        assert linked.exists()
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
