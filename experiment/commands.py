@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from stimuli.common.console import SIMULATED, say
 from stimuli.common.errors import InputError
-from stimuli.common.options import HERE, FacesOption, SeedOption, StudyOption
+from stimuli.common.options import HERE, FacesOption, SeedOption, StudyOption, WindowedOption
 
 TaskOption = Annotated[
     Literal["discrimination", "classification"], Option(help="Two faces at a time, or one.")
@@ -51,7 +51,7 @@ def run(
     ] = None,
     pilot: Annotated[bool, Option("--pilot", help="Try it out; needs no calibration.")] = False,
     blocks: Annotated[int | None, Option(min=1, max=100, help="Blocks in this sitting.")] = None,
-    windowed: Annotated[bool, Option("--windowed", help="A window, not the full screen.")] = False,
+    windowed: WindowedOption = False,
     task: TaskOption = "discrimination",
     study: StudyOption = HERE,
 ) -> None:

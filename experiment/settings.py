@@ -51,7 +51,7 @@ class TrainingSettings(Section):
 class TextSettings(Section):
     discrimination: str = (
         "Look at the mark in the middle. Two faces will fade in and out.\n"
-        "Choose the one that looks more {question}. If you are unsure, guess."
+        "Touch the one that looks more {question}. If you are unsure, guess."
     )
     """Instructions for the 2AFC task, in any language. {question} is the class to pick."""
     classification: str = (

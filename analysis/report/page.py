@@ -69,7 +69,8 @@ def _fits(
         diagnostics[title] = _embedded(png.getvalue())
 
     options = replace(fit_options(settings), method="bayes")
-    groups = fitted_groups(found.trials, settings.reference, options, adaptive=False)
+    summed = found.trials.assign(block=1)  # psignifit takes a tenth of a second for each row
+    groups = fitted_groups(summed, settings.reference, options, adaptive=False)
     peer = tabulate(track(groups, "Fitting with psignifit", len(fits)), "classifier").thresholds
     ours = threshold_summary(found.thresholds)
     beside = ours[["subject", "classifier", "criterion", "threshold"]].assign(

@@ -6,13 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from experiment.study import open_study
-from experiment.trials import SessionStopped
 from stimuli.common.console import say, warn
 from stimuli.common.errors import InputError
-from stimuli.common.options import HERE, StudyOption
-
-WindowedOption = Annotated[bool, Option("--windowed", help="A window, not the full screen.")]
+from stimuli.common.options import HERE, StudyOption, WindowedOption
 
 
 def calibrate(
@@ -28,13 +24,14 @@ def calibrate(
     """Linearise the display. With no option: show patches, and take typed photometer readings."""
     if by_eye + sum(given is not None for given in (gamma, readings, monitor)) > 1:
         raise InputError("Give only one of --gamma, --readings, --by-eye and --monitor.")
-    opened = open_study(study)
-    settings, folder = opened.settings.display, opened.calibration_folder
-
     from experiment.display import measuring, sources, window
     from experiment.display.calibration import Place, save_calibration
     from experiment.display.calibration_figure import plot_calibration
+    from experiment.study import open_study
+    from experiment.trials import SessionStopped
 
+    opened = open_study(study)
+    settings, folder = opened.settings.display, opened.calibration_folder
     calibration = None
     if gamma is not None:
         calibration = sources.from_gamma(gamma)
@@ -71,12 +68,12 @@ def calibrate(
 
 def check_display(windowed: WindowedOption = False, study: StudyOption = HERE) -> None:
     """Report the refresh rate, vsync, frame cost and luminance precision. Takes about 15 s."""
-    opened = open_study(study)
-
     from experiment.display.calibration import load_calibration
     from experiment.display.checking import check
     from experiment.display.stage import open_stage
+    from experiment.study import open_study
 
+    opened = open_study(study)
     calibration = load_calibration(opened.calibration_folder)
     with open_stage(opened.settings.display, calibration, windowed=windowed, pilot=True) as stage:
         findings = check(stage)

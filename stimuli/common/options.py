@@ -11,3 +11,4 @@ HERE = Path()
 FacesOption = Annotated[
     str | None, Option(help="'synthetic', 'london' or a folder of photographs.")
 ]
+WindowedOption = Annotated[bool, Option("--windowed", help="A window, not the full screen.")]
