@@ -1,4 +1,4 @@
-"""How often the intervals hold the truth, for simulated observers. About 10 minutes.
+"""How often the intervals hold the truth, for simulated observers. About 12 minutes.
 
     python benchmarks/fitting_coverage.py [SHARE]
 
