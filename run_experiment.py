@@ -1,5 +1,6 @@
 """Launch a session (`python run_experiment.py`), and assemble the `decision-images` command."""
 
+import io
 import sys
 
 import typer
@@ -29,6 +30,8 @@ for command in (
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every code page has λ, or a user's text
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="decision-images")
     except InputError as error:

@@ -97,7 +97,8 @@ def plan(
     table = power_table(
         scenario,
         settings,
-        track(range(1, blocks + 1), "Simulating studies"),
+        track=track,
+        most_blocks=blocks,
         observers=observers,
         simulations=simulations,
         alpha=alpha,

@@ -1,6 +1,6 @@
 """The power of a study to detect a threshold elevation, by simulation."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from statistics import geometric_mean
@@ -63,18 +63,19 @@ def scenario_of(
 def power_table(
     scenario: Scenario,
     settings: Settings,
-    block_counts: Iterable[int],
     *,
+    track: Callable[..., Iterable[Floats]],
+    most_blocks: int,
     observers: int,
     simulations: int,
     alpha: float,
     seed: int,
 ) -> pd.DataFrame:
     """The rows of plan.csv."""
-    rows = []
-    for blocks in block_counts:
-        options = fit_options(settings.analysis)
-        errors = np.array(list(measurement_errors(scenario, blocks, simulations, options, seed)))
+    rows, options = [], fit_options(settings.analysis)
+    for blocks in range(1, most_blocks + 1):
+        measured = measurement_errors(scenario, blocks, simulations, options, seed)
+        errors = np.array(list(track(measured, f"{blocks} of {most_blocks} blocks", simulations)))
         each = hours_each(settings, scenario.block_trials, blocks)
         for (i, criterion), n in product(enumerate(CRITERIA), range(1, observers + 1)):
             powers = power(scenario, errors[:, i], n, alpha, seed)
@@ -95,14 +96,17 @@ def simulated_fits(
     levels, number = np.array([c.level for c in conditions]), np.size(observers.scale)
     if placement == "adaptive":
         placer = Placer(levels.tolist(), number)
-        levels, trials = placer.levels, blocks * block_size(conditions)
-        n_correct, n_trials = placer.rehearse(observers.proportion_correct, trials, rng)
+        levels, trials = placer.levels, block_size(conditions)
+        runs = [placer.rehearse(observers.proportion_correct, trials, rng) for _ in range(blocks)]
+        n_correct, n_trials = np.concatenate(runs, axis=-1)
     else:
-        n_trials = np.tile([blocks * c.repetitions for c in conditions], (number, 1))
-        n_correct = rng.binomial(n_trials, observers.proportion_correct(levels[:, None]).T)
+        n_trials = np.tile([c.repetitions for c in conditions], (number, blocks))
+        p = observers.proportion_correct(levels[:, None]).T
+        n_correct = rng.binomial(n_trials, np.tile(p, blocks))
+    level, block = np.tile(levels, blocks), np.repeat(range(blocks), len(levels))
     fitter = fit_adaptive if placement == "adaptive" else fit
     for k, n in zip(n_correct, n_trials, strict=True):
-        yield fitter(levels[n > 0], k[n > 0], n[n > 0], options)
+        yield fitter(level[n > 0], k[n > 0], n[n > 0], options, block=block[n > 0])
 
 
 def measurement_errors(

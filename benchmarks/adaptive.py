@@ -1,4 +1,4 @@
-"""Adaptive placement against the fixed levels and PsychoPy's QUEST+. Takes about 4 minutes."""
+"""Adaptive placement against the fixed levels and PsychoPy's QUEST+. Takes about 7 minutes."""
 
 from collections.abc import Callable
 from time import perf_counter
@@ -7,14 +7,15 @@ import numpy as np
 from psychopy.data import QuestPlusHandler
 from scipy import special
 
-from analysis.posterior import fit_adaptive
-from analysis.psychometric import Options, fit, threshold_elevation
+from analysis.power import simulated_fits
+from analysis.psychometric import Options, threshold_elevation
 from experiment.adaptive import Placer, cell_centres, prior
-from experiment.conditions import PAPER_LEVELS, PAPER_REPETITIONS
+from experiment.conditions import PAPER_LEVELS, block_size, crossed
 from experiment.weibull import CRITERIA, Weibull
 
-OBSERVERS = 1000
-TRIALS_A_BLOCK = len(PAPER_LEVELS) * PAPER_REPETITIONS  # for each classifier
+OBSERVERS = 2000
+CONDITIONS = crossed({"svm": PAPER_LEVELS})
+TRIALS_A_BLOCK = block_size(CONDITIONS)
 GRID, LOG_PRIOR = prior(cell_centres(81, 9, 3), PAPER_LEVELS[0], PAPER_LEVELS[-1])
 
 
@@ -28,6 +29,16 @@ class Logistic(Weibull):
     def threshold(self, criterion):
         seen = (criterion - 0.5) / (0.5 - self.lapse)
         return self.scale * np.exp(special.logit(seen) / (1.39 * self.slope))
+
+
+class Drifting(Weibull):
+    """In each block, the log scale is off by a normal deviate with SD 0.2."""
+
+    def proportion_correct(self, level):
+        own = vars(self)  # the dataclass is frozen, but the drift has a state
+        calls = own["calls"] = own.get("calls", -1) + 1
+        rng = np.random.default_rng([calls // TRIALS_A_BLOCK, *self.scale[:1].view(np.uint32)])
+        return super().proportion_correct(level * rng.lognormal(0, 0.2, OBSERVERS))
 
 
 class QuestPlus(Placer):
@@ -49,21 +60,11 @@ class QuestPlus(Placer):
         return Weibull(np.exp(log_scale), slope, lapse)
 
 
-def ours(pair, adaptive: bool, blocks: int, rng) -> np.ndarray:
+def ours(pair, placement: str, blocks: int, rng) -> np.ndarray:
     """Log elevations and log thresholds, (2, observers, criteria, [value, low, high])."""
-    counts = []
-    for observers in pair:
-        if adaptive:
-            placer = Placer(PAPER_LEVELS, OBSERVERS)
-            k, n = placer.rehearse(observers.proportion_correct, blocks * TRIALS_A_BLOCK, rng)
-            levels = placer.levels
-        else:
-            levels, n = np.array(PAPER_LEVELS), np.full((OBSERVERS, 8), blocks * PAPER_REPETITIONS)
-            k = rng.binomial(n, observers.proportion_correct(levels[:, None]).T)
-        counts.append([(levels[t > 0], c[t > 0], t[t > 0]) for c, t in zip(k, n, strict=True)])
-    fitter, options, found = fit_adaptive if adaptive else fit, Options(bootstrap=999), []
-    for both in zip(*counts, strict=True):
-        reference, other = (fitter(*one, options) for one in both)
+    options, found = Options(bootstrap=999), []
+    fits = (simulated_fits(one, CONDITIONS, placement, blocks, options, rng) for one in pair)
+    for reference, other in zip(*fits, strict=True):
         elevations = [threshold_elevation(other, reference, c) for c in CRITERIA]
         found.append([elevations, [other.thresholds[c] for c in CRITERIA]])
     return np.log(found).swapaxes(0, 1)
@@ -143,6 +144,7 @@ def main() -> None:
         "Weibull, slopes 1.5 to 3": (Weibull, (1.5, 3), (0, 0.04)),
         "Logistic of log level": (Logistic, (1.5, 3), (0, 0.04)),
         "Weibull, slopes 1 to 1.5, lapses 0.04 to 0.07": (Weibull, (1, 1.5), (0.04, 0.07)),
+        "Weibull, drifting between blocks": (Drifting, (1.5, 3), (0, 0.04)),
     }
     for i, (case, (shape, slopes, lapses)) in enumerate(cases.items()):
         # Both scales and slopes differ between an observer's two functions.
@@ -160,9 +162,10 @@ def main() -> None:
             "| Design | RMS error of log elevation | Its bias | Its coverage | Threshold's bias "
             "| Threshold's coverage | Unsound |\n|---|---|---|---|---|---|---|"
         )
-        row("Fixed, 6 blocks", ours(pair, False, 6, rng), pair)
+        if shape is not Drifting:  # fixed blocks are drawn all at once, so they would not drift
+            row("Fixed, 6 blocks", ours(pair, "fixed", 6, rng), pair)
         for blocks in (3, 2) if i == 0 else (3,):
-            row(f"Adaptive, {blocks} blocks", ours(pair, True, blocks, rng), pair)
+            row(f"Adaptive, {blocks} blocks", ours(pair, "adaptive", blocks, rng), pair)
             row(f"QUEST+, {blocks} blocks", quest_plus(pair, blocks, rng), pair)
     time_choices(rng)
 

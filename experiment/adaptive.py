@@ -11,17 +11,17 @@ from stimuli.common.arrays import Floats, Ints
 CANDIDATE_LEVELS = 29  # the paper's eight levels, and three more in each gap
 EASY_EVERY = 16  # lapses show only where the stimulus is obvious
 MAX_LAPSE = 0.05
-_SLOPE_MEDIAN, _SLOPE_LOG_SD = 2.2, 0.5  # 95% of the prior lies between slopes 0.8 and 5.9
+_SLOPE_MEDIAN, _SLOPE_LOG_SD = 2.2, 0.6  # wide, as face discrimination may be as shallow as 1
 
 
 def prior(points: Floats, lowest: float, highest: float) -> tuple[Weibull, Floats]:
     """The observers at `points`, (3, n) in the unit cube, and their log prior densities.
 
     The scale is log-uniform and reaches well past the levels, so that a threshold outside them
-    shows as such. The slope is log-normal within 3 SD, and the lapse rate uniform.
+    shows as such. The slope is log-normal within 2.5 SD, and the lapse rate uniform.
     """
     scale = lowest / 3 * (9 * highest / lowest) ** points[0]
-    z = 6 * points[1] - 3
+    z = 5 * points[1] - 2.5
     slope = _SLOPE_MEDIAN * np.exp(_SLOPE_LOG_SD * z)
     return Weibull(scale, slope, MAX_LAPSE * points[2]), -(z**2) / 2
 

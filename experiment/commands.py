@@ -80,4 +80,4 @@ def simulate(
     names = simulate_subjects(
         open_study(study), subjects, task=task, blocks=blocks, pilot=pilot, seed=seed
     )
-    say(f"{SIMULATED}. Ran {', '.join(names)}.")
+    say(f"{SIMULATED}. Ran {' to '.join(dict.fromkeys([names[0], names[-1]]))}.")

@@ -19,7 +19,7 @@ from stimuli.common.plotting import PAGE_WIDTH_IN, label_log_axis, looks, new_fi
 from stimuli.names import figure_name
 
 MAX_PANELS = 60  # further observers appear in the pooled panel alone
-_MAX_POINTS = 12  # adaptive trials are binned down to this many levels
+_MAX_POINTS, _ADAPTIVE_POINTS = 12, 6  # more levels than the first are binned to the second
 _LEFT_IN, _RIGHT_IN = 0.75, 0.15
 _TICKS = (0.125, 0.25, 0.5, 0.7, 1, 1.4, 2, 3, 4, 6, 8, 16, 32)
 
@@ -80,6 +80,8 @@ def _functions(
     axes: Axes, fits: Mapping[str, Fit], style: Mapping[str, tuple[str, str]], title: str
 ) -> None:
     handles, lowest = [], 0.45
+    tested = np.concatenate([fit.data.level for fit in fits.values()])
+    smooth = np.geomspace(tested.min(), tested.max(), 200)
     for i, (name, fit) in enumerate(fits.items()):
         colour, marker = style[name]
         level, proportion, n = _binned(fit)
@@ -88,7 +90,6 @@ def _functions(
         axes.scatter(level, proportion, size, colour, marker=marker, linewidths=0, alpha=0.85)
         sound = [c for c in fit.thresholds if fit.status_at(c) == "ok"]
         if sound:
-            smooth = np.geomspace(fit.data.level.min(), fit.data.level.max(), 200)
             axes.plot(smooth, fit.predict(smooth), color=colour, linewidth=1.1)
         for criterion in sound:
             height = criterion + 0.006 * (i - (len(fits) - 1) / 2)  # or the bars hide each other
@@ -107,9 +108,12 @@ def _functions(
 def _binned(fit: Fit) -> tuple[Floats, Floats, Floats]:
     """Level, proportion correct and trials of each point, with blocks summed."""
     x, k, n = np.log(fit.data.level), fit.data.n_correct, fit.data.n_trials
-    _, bins = np.unique(x, return_inverse=True)
-    if bins.max() >= _MAX_POINTS:
-        _, bins = np.unique(np.round((x - x.min()) / np.ptp(x) * _MAX_POINTS), return_inverse=True)
+    levels, bins = np.unique(x, return_inverse=True)
+    if len(levels) > _MAX_POINTS:  # about equal numbers of trials, with the easy ones apart
+        each = np.bincount(bins, n)
+        group = (np.cumsum(each) - each / 2) * _ADAPTIVE_POINTS // each.sum()
+        group[-1] = _ADAPTIVE_POINTS
+        bins = np.unique(group, return_inverse=True)[1][bins]
     totals = np.bincount(bins, n).astype(float)
     return np.exp(np.bincount(bins, x * n) / totals), np.bincount(bins, k) / totals, totals
 

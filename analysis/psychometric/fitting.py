@@ -68,7 +68,8 @@ def fit_from_posterior(
 
     Estimates are posterior means on the fitted axis, and intervals are central. If `block` is
     given, the method `robust` widens them for drift between blocks. Goodness of fit, outliers
-    and the checks of shape are those of the maximum-likelihood fit.
+    and the checks of shape are those of the maximum-likelihood fit, except that the draws' prior
+    is trusted to bound the slope of a step.
     """
     counts = Counts.checked(level, n_correct, n_trials, block, options)
     draws = np.array(np.broadcast_arrays(log_location, slope, lapse), dtype=float)
@@ -106,7 +107,8 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
         return _without_curve(counts, options, status)
     fitter = Fitter(counts, options)
     curve = fitter.fit()
-    if (status := status_of_shape(fitter, curve)) != "ok":
+    status = status_of_shape(fitter, curve)
+    if status != "ok" and (status != "step" or posterior is None):
         deviance = fitter.deviance(curve.psi(fitter.x))
         return replace(_without_curve(counts, options, status), deviance=deviance)
 
@@ -126,7 +128,9 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
         thresholds = {c: as_replicates(draws.threshold(c)) for c in options.criteria}
         log_slopes = {c: as_replicates(np.log(draws.steepness(c))) for c in options.criteria}
     if robust:
-        dispersions = (between_rows, block_dispersion(fitter, bootstrap.origin))
+        drift = block_dispersion(fitter, bootstrap.origin)
+        # A posterior's intervals have no shortfall for chance widening to make up.
+        dispersions = (between_rows, drift if posterior is None else drift.beyond_chance())
         thresholds = {c: replace(r, dispersions=dispersions) for c, r in thresholds.items()}
         log_slopes = {c: replace(r, dispersions=dispersions) for c, r in log_slopes.items()}
 

@@ -24,6 +24,10 @@ class Dispersion(NamedTuple):
     ratio: float
     dof: float
 
+    def beyond_chance(self) -> "Dispersion":
+        """Less one standard error."""
+        return Dispersion(self.ratio - np.sqrt(2 / self.dof), self.dof)
+
     def stretch(self, z: Floats) -> Floats:
         """How much further than the binomial limit at ±z the quasi-binomial t limit lies."""
         # The discount makes up for intervals being widened by chance, but never narrowed.
