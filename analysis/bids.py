@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from experiment.subjects import Record, Subject
+from experiment.subject_folder import Record
+from experiment.subjects import Subject
 from experiment.trials import Task
 from stimuli.common.console import SIMULATED, track
 from stimuli.common.errors import InputError
 from stimuli.common.files import write_json, write_text
-from stimuli.common.tables import write_table
+from stimuli.common.tables import as_text, read_table, write_table
 
 _TASKS = {
     "discrimination": "Two faces, I(-λ) and I(λ), left and right: pick the one of the named class.",
@@ -41,6 +42,7 @@ _COLUMNS = {
     "excluded": "1 if the study's settings leave this trial out of the results.",
     "simulated": "1 for a simulated observer, 0 for a person.",
 }
+_KEY = ["kind", "study_id", "exported_id"]
 _IN_SECONDS = ("response_time", "duration_s")
 _DISPLAY = ("refresh_hz", "vsync", "mean_luminance_cd_m2", "width_deg", "separation_deg")
 _README = """\
@@ -55,17 +57,18 @@ each session's own JSON file gives its seed, timing and display. The images are 
 
 
 def export_bids(
-    subjects: Sequence[Subject], excluded: Mapping[str, pd.Index], folder: Path
-) -> pd.DataFrame:
-    """Write the data set, and return the key from the study's IDs to those in it.
+    subjects: Sequence[Subject], excluded: Mapping[str, pd.Index], folder: Path, key: Path
+) -> None:
+    """Write the data set, and add to the `key` from the study's IDs to those in it.
 
     `excluded` has, by subject, the rows of their discrimination log that the settings leave out.
     """
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Export to a new folder.")
     simulated = subjects[0].simulated
-    labels = _numbered("sub", [subject.id for subject in subjects])
-    faces = _numbered("face", sorted({f for s in subjects for f in s.logs["classification"].face}))
+    labels = _numbered(key, "sub", [subject.id for subject in subjects])
+    judged = {face for subject in subjects for face in subject.logs["classification"].face}
+    faces = _numbered(key, "face", sorted(judged))
 
     described: dict[Task, list[str]] = {}
     for subject in track(subjects, "Exporting"):
@@ -105,12 +108,18 @@ def export_bids(
     write_text(folder / "README.md", _README.format(kind=f"{SIMULATED}.\n\n" * simulated))
     participants = pd.DataFrame({"participant_id": list(labels.values())})
     write_table(participants, folder / "participants.tsv", sep="\t")
-    return pd.DataFrame([*labels.items(), *faces.items()], columns=["study_id", "exported_id"])
 
 
-def _numbered(prefix: str, names: Sequence[str]) -> dict[str, str]:
-    digits = max(2, len(str(len(names))))
-    return {name: f"{prefix}-{n:0{digits}d}" for n, name in enumerate(names, start=1)}
+def _numbered(key: Path, kind: str, names: Sequence[str]) -> dict[str, str]:
+    """A name keeps its number from one export to the next."""
+    rows = read_table(key, *_KEY).cells[_KEY].to_numpy().tolist() if key.exists() else []
+    known = {name: label for of, name, label in rows if of == kind}
+    for name in map(as_text, names):
+        if name not in known:
+            known[name] = f"{kind}-{len(known) + 1:02d}"
+            rows.append([kind, name, known[name]])
+    write_table(pd.DataFrame(rows, columns=_KEY), key)
+    return {name: known[as_text(name)] for name in names}
 
 
 def _sidecar(record: Record) -> Record:

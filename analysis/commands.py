@@ -77,16 +77,18 @@ def export(
     from analysis.exclusions import excluded_trials
     from experiment.study import open_study
     from experiment.subjects import of_one_kind, read_subjects
-    from stimuli.common.tables import write_table
 
     opened = open_study(study)
-    everyone = read_subjects(opened)
-    subjects = of_one_kind([s for s in everyone if any(map(len, s.logs.values()))])
+    settings, everyone = opened.settings.analysis, read_subjects(opened)
+    excluded, _ = excluded_trials(everyone, settings)
+    if gone := settings.excluded_subjects:  # they may have withdrawn their consent
+        say(f"Excluded, and so not exported: {', '.join(sorted(gone))}.")
+    subjects = of_one_kind(
+        [s for s in everyone if s.id not in gone and any(map(len, s.logs.values()))]
+    )
     if not subjects:
         raise InputError(f"{opened.subjects_folder} has no trials to export. Run a session first.")
-    excluded, _ = excluded_trials(everyone, opened.settings.analysis)
-    key = opened.results_folder / "export_key.csv"
-    write_table(export_bids(subjects, excluded, folder), key)
+    export_bids(subjects, excluded, folder, key := opened.subjects_folder / "export_key.csv")
     say(f"Wrote {folder}. Subjects and faces are renumbered; keep the key, {key}, private.")
 
 

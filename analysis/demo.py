@@ -18,7 +18,7 @@ _MARK = ".demo"
 def collect_demo(folder: Path, faces: str | None, seed: int) -> None:
     _make_room(folder)
     study = open_study(folder)
-    settings = stimulus_settings(study, faces)
+    settings = stimulus_settings(study, faces or study.settings.stimuli.faces)
     say("1. Training the classifiers on the faces' true labels.")
     make_stimuli(study, settings, figures=False)
     say(f"2. {_OBSERVERS} simulated observers classify every face.")

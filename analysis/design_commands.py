@@ -93,7 +93,9 @@ def plan(
     opened = open_study(study)
     settings, has_conditions = opened.settings, opened.conditions_file.exists()
     conditions = read_conditions(opened.conditions_file) if has_conditions else PAPER_CONDITIONS
-    scenario = scenario_of(settings, conditions, classifier, threshold, elevation, spread)
+    scenario = scenario_of(
+        settings, conditions, classifier and classifier.casefold(), threshold, elevation, spread
+    )
     table = power_table(
         scenario,
         settings,

@@ -112,6 +112,11 @@ def _correlations(study: Study, subjects: Sequence[Subject]) -> pd.DataFrame | N
     if judged.empty or not path.exists():
         return None
     table = read_table(path, "dataset", "classifier", "face", "distance")
+    if len(unknown := judged[~judged.face.isin(table.text("face"))]):
+        raise InputError(
+            f"{unknown.subject.iloc[0]} judged a face '{unknown.face.iloc[0]}' that is not in the "
+            "stimulus set. Build the set from the faces they saw, or exclude them in study.toml."
+        )
     distances = table.cells.assign(distance=table.numbers("distance", optional=True))
     if load_provenance(study.stimulus_folder)["simulated"] != subjects[0].simulated:
         distances = distances[distances.dataset == "true"]  # the others come from the other kind

@@ -1,4 +1,4 @@
-"""Adaptive placement against the fixed levels and PsychoPy's QUEST+. Takes about 7 minutes."""
+"""Adaptive placement against the fixed levels and PsychoPy's QUEST+. Takes about 9 minutes."""
 
 from collections.abc import Callable
 from time import perf_counter

@@ -1,11 +1,13 @@
 """The [analysis] section of study.toml."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from stimuli.common.settings import Section
 from stimuli.names import REFERENCE
+
+Classifier = Annotated[str, AfterValidator(str.casefold)]
 
 
 class Exclusion(Section):
@@ -15,11 +17,11 @@ class Exclusion(Section):
     reason: str = Field(pattern=r"\S")
     session: int | None = None
     block: int | None = None
-    classifier: str | None = None
+    classifier: Classifier | None = None
 
 
 class AnalysisSettings(Section):
-    reference: str = REFERENCE
+    reference: Classifier = REFERENCE
     """The classifier that thresholds are divided by."""
     sigmoid: Literal["weibull", "logistic", "normal"] = "weibull"
     """The psychometric function, of log level."""

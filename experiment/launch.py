@@ -69,7 +69,7 @@ def launch(
             extremes=job.strongest,
         ) as participant:
             session.run(participant, {"display": participant.record, "stimuli": provenance})
-    say(f"Saved {session.answered} trials in {study.subjects_folder / name}.")
+    say(f"Trials saved in {study.subjects_folder / name}: {session.answered}.")
     if not pilot:
         say(f"Next for {name}: {session.progress.due() or 'nothing, they have finished'}.")
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from experiment.conditions import (
     PAPER_CONDITIONS,
     check_conditions,
@@ -13,9 +11,8 @@ from experiment.conditions import (
     write_conditions,
 )
 from experiment.settings import Placement, commented_settings
-from experiment.setup import faces_fingerprint
 from experiment.study import Study, validated
-from experiment.subjects import Subject, of_one_kind, read_subjects
+from experiment.subjects import Subject, read_subjects
 from experiment.tasks import AnyTask, Classification, Discrimination
 from experiment.trials import Task
 from stimuli.common.console import say, warn, working
@@ -24,11 +21,15 @@ from stimuli.common.files import write_text
 from stimuli.settings import StimulusSettings
 from stimuli.stimulus_set import (
     IMAGES_FILE,
+    PROVENANCE_FILE,
     StimulusSet,
     StoredFaces,
+    load_provenance,
     load_stimulus_set,
     load_stored_faces,
 )
+
+_NO_EFFECT_ON_IMAGES = {"classifiers", "folds", "attribute"}
 
 
 def create_study(folder: Path, placement: Placement = "fixed") -> None:
@@ -53,6 +54,7 @@ def prepared_stimuli(study: Study, *, pilot: bool) -> StimulusSet:
     if not (study.stimulus_folder / IMAGES_FILE).exists():
         say(f"There is no stimulus set yet. Building one from: {study.settings.stimuli.faces}.")
         make_stimuli(study, study.settings.stimuli, figures=not pilot)
+    _refuse_outdated(study)
     return load_stimulus_set(study.stimulus_folder)
 
 
@@ -65,21 +67,41 @@ def load_task(study: Study, task: Task, stimuli: StimulusSet) -> AnyTask:
 def stimulus_settings(
     study: Study, faces: str | None, labels: Path | None = None, classifiers: str | None = None
 ) -> StimulusSettings:
-    """The study's settings under the command line's, whose paths start at the current folder."""
-    given = study.settings.stimuli.model_dump()
+    """The options, or else study.toml, or else the options that the present set was built with."""
+    given = study.settings.stimuli.model_dump(exclude_unset=True)
     if faces:
         given["faces"] = faces if faces in ("synthetic", "london") else str(Path(faces).absolute())
     if labels:
         given["labels"] = str(labels.absolute())
     if classifiers:
         given["classifiers"] = classifiers.casefold().replace(",", " ").split()
+    if (study.stimulus_folder / PROVENANCE_FILE).exists():
+        built = load_provenance(study.stimulus_folder)["settings"]
+        kept = ["classifiers"] if "faces" in given else ["classifiers", "faces", "labels"]
+        given = {name: built[name] for name in kept} | given
     return validated(StimulusSettings, given, "The options")
+
+
+def _refuse_outdated(study: Study) -> None:
+    """A set built under other settings shows other faces, or even swaps the classes."""
+    wanted = stimulus_settings(study, None).model_dump(mode="json", exclude=_NO_EFFECT_ON_IMAGES)
+    built = load_provenance(study.stimulus_folder)["settings"]
+    for name, value in wanted.items():
+        is_path = name in ("faces", "labels")
+        if value != built[name] and not (
+            is_path and (study.folder / value).resolve() == (study.folder / built[name]).resolve()
+        ):
+            raise InputError(
+                f"The stimulus set was built with {name} = {built[name]!r}, but the study's "
+                f"setting is {value!r}. Run `decision-images stimuli` again, or mend study.toml."
+            )
 
 
 def make_stimuli(study: Study, settings: StimulusSettings, *, figures: bool = True) -> None:
     """Build and save the stimulus set, unless that would change stimuli that people have seen."""
     with working("Loading the classifiers"):  # sessions with a stimulus set never need them
-        from stimuli.build import SubjectAnswers, build_stimuli, draw_stimuli, save_stimuli
+        from experiment.subject_labels import subject_answers
+        from stimuli.build import build_stimuli, draw_stimuli, save_stimuli
         from stimuli.faces.sources import load_faces
 
     conditions = (
@@ -90,18 +112,7 @@ def make_stimuli(study: Study, settings: StimulusSettings, *, figures: bool = Tr
     subjects = read_subjects(study)
     faces = load_faces(settings, study.folder)
     included = [s for s in subjects if s.id not in study.settings.analysis.excluded_subjects]
-    judges = _judges_of(StoredFaces(faces.ids, faces.images, faces.labels), included)
-    answers = None
-    if judges:
-        judged = pd.concat(judge.trials("classification", "test") for judge in judges)
-        judged["rating"] = judged.confidence.where(said_male(judged), -judged.confidence)
-        # Of repeated judgements the surer ones win, and of equally sure ones the first.
-        by_face = judged.groupby(["subject", "face"]).rating
-        is_male = by_face.sum() + by_face.first() / 10 > 0
-        labels = {judge.id: (2 * is_male[judge.id] - 1).to_dict() for judge in judges}
-        ratings = by_face.mean().groupby("face").mean().to_dict()
-        answers = SubjectAnswers(labels=labels, ratings=ratings, simulated=judges[0].simulated)
-
+    answers = subject_answers(StoredFaces(faces.ids, faces.images, faces.labels), included)
     build = build_stimuli(faces, settings, answers)
     _refuse_to_replace(build.stimulus_set, subjects)
     save_stimuli(build, study.stimulus_folder)
@@ -111,25 +122,6 @@ def make_stimuli(study: Study, settings: StimulusSettings, *, figures: bool = Tr
         check_conditions(conditions, build.stimulus_set)
     except InputError as error:
         warn(f"No session can start yet. {error}")
-
-
-def said_male(judged: pd.DataFrame) -> pd.Series:
-    return judged.response_side == judged.male_side
-
-
-def _judges_of(faces: StoredFaces, subjects: Sequence[Subject]) -> list[Subject]:
-    """The subjects who classified exactly these faces. People must not have judged others."""
-    judges = of_one_kind([s for s in subjects if len(s.trials("classification", "test"))])
-    fingerprint = faces_fingerprint(faces) if judges else ""
-    same = [
-        j for j in judges if (j.setup("classification") or {}).get("faces") in (None, fingerprint)
-    ]
-    if len(same) < len(judges) and not judges[0].simulated:
-        raise InputError(
-            "These are not the faces that this study's subjects have classified. Give the same "
-            "--faces and --labels as before, or use a new study: `decision-images init DIR`."
-        )
-    return same
 
 
 def _refuse_to_replace(stimuli: StimulusSet, subjects: Sequence[Subject]) -> None:

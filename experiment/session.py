@@ -7,7 +7,8 @@ from datetime import datetime
 from experiment.progress import Progress, Step
 from experiment.settings import Settings
 from experiment.setup import changes
-from experiment.subjects import RECORD_FORMAT, Record, Subject
+from experiment.subject_folder import RECORD_FORMAT, Record
+from experiment.subjects import Subject
 from experiment.tasks import AnyTask
 from experiment.trial_log import SUFFIX, open_log
 from experiment.trials import Observer, Phase, SessionStopped
@@ -56,9 +57,10 @@ class Session:
     def run(self, observer: Observer, context: Record) -> None:
         """Run to the end or to Escape. `context` adds the display and stimuli to the record."""
         stem = f"{self._subject.id}_{self.number:03d}"
-        write_json(self._subject.folder / f"{stem}_session.json", {**self._record(), **context})
         path = self._subject.folder / f"{stem}{SUFFIX[self._task.name]}.csv"
         with open_log(path, self._task.name, sync=not self._request.simulated) as self._append:
+            # After the log, so that a record without its log always means a lost file.
+            write_json(path.with_name(f"{stem}_session.json"), {**self._record(), **context})
             try:
                 observer.read(self._task.instructions)
                 step, blocks_left = self.first_step, self._request.blocks
@@ -149,6 +151,7 @@ class Session:
             "seed": self.seed,
             "block_size": self._task.block_size,
             "setup": self._task.setup,
+            "face_ids": self._task.face_ids,
             "settings": self._settings.model_dump(mode="json"),
             "versions": versions(),
         }

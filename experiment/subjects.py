@@ -1,28 +1,22 @@
 """All that is known of a subject, read from their folder."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from experiment.study import Study
+from experiment.subject_folder import Record, plain, read_folder
 from experiment.subject_ids import likeness
-from experiment.trial_log import KEY, SUFFIX, no_trials, read_log
 from experiment.trials import Task
 from stimuli.common.console import track, warn
 from stimuli.common.errors import InputError
-from stimuli.common.files import decode, read_bytes
 
-RECORD_FORMAT = 1
 MAX_SUBJECTS = 1000
-
-Record = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -72,15 +66,16 @@ def subject_ids(study: Study) -> list[str]:
 
 def read_subject(study: Study, subject: str) -> Subject:
     folder = study.subjects_folder / subject
-    # Names that begin with . or ~ are the side files of macOS and of spreadsheet programs.
-    files = sorted(folder.glob("[!.~]*"), key=lambda path: (len(path.name), path.name))
-    records = [_read_record(path) for path in files if path.name.endswith("_session.json")]
-    logs = {task: _read_logs(subject, files, task) for task in get_args(Task)}
-    return Subject(subject, folder, {record["session"]: record for record in records}, logs)
+    return Subject(subject, folder, *read_folder(folder))
 
 
 def read_subjects(study: Study) -> list[Subject]:
-    return [read_subject(study, name) for name in track(subject_ids(study), "Reading trials")]
+    ids = subject_ids(study)
+    seen: dict[str, str] = {}
+    for name in ids:
+        if (first := seen.setdefault(plain(name), name)) != name:
+            raise InputError(f"{first} and {name} are one subject. Keep one of their folders.")
+    return [read_subject(study, name) for name in track(ids, "Reading trials")]
 
 
 def of_one_kind(subjects: Sequence[Subject]) -> list[Subject]:
@@ -102,52 +97,3 @@ def locked(study: Study, subject: str) -> Iterator[None]:
         raise InputError(f"A session for {subject} is running already. End it first.") from None
     with held:
         yield
-
-
-def _read_record(path: Path) -> Record:
-    try:
-        record = json.loads(decode(path, read_bytes(path)))
-        is_newer = record["format"] > RECORD_FORMAT
-        if not is_newer and not {"session", "seed", "setup", "simulated"} <= set(record):
-            raise KeyError
-    except (json.JSONDecodeError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Restore it from a backup.") from None
-    if is_newer:
-        raise InputError(f"{path} is from a newer decision-images. Upgrade to read it.")
-    return record
-
-
-def _read_logs(subject: str, files: Sequence[Path], task: Task) -> pd.DataFrame:
-    # Renamed copies are read too: one may be all that is left of a session.
-    named = re.compile(rf".*{SUFFIX[task]}.*\.(csv|tsv|xlsx)", re.IGNORECASE)
-    logs = {path: read_log(path, task) for path in files if named.fullmatch(path.name)}
-    for path, log in logs.items():
-        if others := [name for name in log.subject.unique() if likeness(name) != likeness(subject)]:
-            raise InputError(
-                f"{path} holds trials of '{others[0]}', in the folder of '{subject}'. "
-                "Move it to its own subject's folder or, if it is a copy, out of the study."
-            )
-    if not logs:
-        return no_trials(task)
-    trials = _each_once(pd.concat(logs), task).assign(subject=subject)
-    return trials.sort_values("session", kind="stable").reset_index(drop=True)
-
-
-def _each_once(trials: pd.DataFrame, task: Task) -> pd.DataFrame:
-    """Drop copied trials, and refuse copies that disagree. The index is (file, row)."""
-    again = trials.duplicated(KEY)
-    if again.any():
-        shown = ["classifier", "level"] if task == "discrimination" else ["confidence"]
-        versions = trials.round(4).drop_duplicates([*KEY, *shown, "response_side", "correct"])
-        clashes = versions[versions.duplicated(KEY, keep=False)].sort_values(KEY, kind="stable")
-        if len(clashes):
-            where = " and ".join(f"{path}, row {row}" for path, row in clashes.index[:2])
-            raise InputError(
-                f"{where} disagree about the same trial. Move the edited copy out of the study."
-            )
-    return trials[~again].sort_values(["session", "phase", "block", "trial"], key=_as_run)
-
-
-def _as_run(column: pd.Series) -> pd.Series:
-    """Within a session, training comes before test."""
-    return column == "test" if column.name == "phase" else column

@@ -21,6 +21,7 @@ class Discrimination:
     """Which of I(-λ) and I(λ) looks more male?"""
 
     name: Task = "discrimination"
+    face_ids: tuple[str, ...] = ()
 
     def __init__(
         self, settings: Settings, stimuli: StimulusSet, conditions: Sequence[Condition]
@@ -67,7 +68,7 @@ class Classification:
     name: Task = "classification"
 
     def __init__(self, settings: Settings, faces: StoredFaces) -> None:
-        self.block_size = len(faces.ids)
+        self.face_ids, self.block_size = faces.ids, len(faces.ids)
         self.setup = classification_setup(settings, faces)
         self.instructions = settings.text.classification
         self.faces, self._classes = faces, settings.stimuli.classes

@@ -84,7 +84,7 @@ def _whole_rows(content: bytes) -> bytes:
     if not newline or b"\r" in last:
         return content
     cells = next(csv.reader([last.decode(errors="replace")]))
-    is_whole = len(cells) > whole.partition(b"\n")[0].count(b",") and cells[-1] != ""
+    is_whole = len(cells) > whole.partition(b"\n")[0].count(b",")
     return content if is_whole else whole
 
 

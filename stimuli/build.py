@@ -138,7 +138,7 @@ def _check_hyperplanes(
                 )
             warn(cause)
         elif silent.size:
-            who = ", ".join(subjects[row] for row in silent)
+            who = ", ".join(subjects[row] for row in silent.tolist())
             warn(f"{lacks} {who}: {why}. Its image is the mean over the other subjects.")
 
 

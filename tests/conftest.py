@@ -7,6 +7,7 @@ from hypothesis import settings
 import run_experiment
 from experiment.preparation import create_study
 from stimuli.common.files import write_json
+from stimuli.settings import StimulusSettings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -61,6 +62,7 @@ def study(tmp_path):
         "dataset": "true",
         "simulated": False,
     }
+    provenance["settings"] = StimulusSettings().model_dump(mode="json")
     write_json(stimulus_set / "provenance.json", provenance)
     np.savez(stimulus_set / "decision_images.npz", mean_face=np.full((256, 256), 0.5), **axes)
     ids = [f"{i:03d}" for i in range(20)]

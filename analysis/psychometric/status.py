@@ -59,8 +59,8 @@ def status_of_shape(fitter: Fitter, curve: Curve) -> Status:
     if fitter.deviance(constant) - deviance < _SIGNIFICANT:
         if fitter.deviance(options.guess) - fitter.deviance(constant) < _SIGNIFICANT:
             return "at_chance"
-        rank = np.searchsorted(fitter.x, fitter.x)
-        rank = options.sign * (rank - np.average(rank, weights=n))
+        place = np.searchsorted(fitter.x, fitter.x)
+        rank = options.sign * (place - np.average(place, weights=n))
         trend = rank @ k / np.sqrt(constant * (1 - constant) * (rank**2 @ n))
         return "wrong_direction" if trend < -np.sqrt(_SIGNIFICANT) else "flat"
     return "step" if _deviance_of_step(fitter) - deviance < _AS_GOOD else "ok"

@@ -29,9 +29,10 @@ _FIGURES = ("figure1", "figure2", "figure3", "axes", "people_and_machines", "lea
 def write_report(results: Results, study: Study) -> Path:
     """The figures come from the results folder, so `write_results` goes first."""
     folder, settings, found = study.results_folder, study.settings, results.discriminations
-    draw_learning_curves(results.subjects, folder)
     has_stimuli = (study.stimulus_folder / PROVENANCE_FILE).exists()
     paths = {name: folder / f"{name}.png" for name in _FIGURES}
+    if not draw_learning_curves(results.subjects, folder):
+        del paths["learning_curves"]
     parts = {
         "study": study.folder.resolve().name,
         "simulated": SIMULATED * results.simulated,

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.posterior import posterior_draws
-from experiment.adaptive import Placer, cell_centres, prior
+from experiment.adaptive import EASY_EVERY, Placer, cell_centres, prior
 from experiment.conditions import PAPER_LEVELS
 from experiment.weibull import CRITERIA, Weibull
 
@@ -15,7 +15,7 @@ def test_a_threshold_is_where_the_function_reaches_the_criterion(scale, slope, l
     assert observer.proportion_correct(observer.threshold(criterion)) == pytest.approx(criterion)
 
 
-@given(st.lists(st.booleans(), min_size=1, max_size=15))
+@given(st.lists(st.booleans(), min_size=1, max_size=EASY_EVERY - 1))
 def test_each_level_minimises_the_expected_variance_by_its_definition(answers):
     placer = Placer(PAPER_LEVELS)
     grid, log_prior = prior(cell_centres(81, 9, 3), 0.05, 2.5)

@@ -63,7 +63,7 @@ def test_exclusions_are_applied_and_listed(study, cli, simulate, result):
     exclude = """[analysis]\nexclude = [
         {subject = "sim01", reason = "=asleep"},
         {subject = "sim02", block = 1, reason = "fire alarm"},
-        {subject = "sim03", classifier = "svm", reason = "glare"}]"""
+        {subject = "sim03", classifier = "SVM", reason = "glare"}]"""
     simulate(3, "--blocks", 4, settings=exclude)
     assert "fire alarm" in cli("analyse", "--study", study)
     assert set(result("thresholds")[["subject", "n_trials"]].itertuples(index=False)) == {

@@ -63,3 +63,15 @@ def test_the_export_passes_the_bids_validator_and_holds_nothing_personal(finishe
     assert trials[["level", "correct"]].equals(logged[["level", "correct"]])
     assert list(trials.excluded) == list(logged.block == 1)
     assert "is not empty" in cli("export", bids, "--study", finished, code=1)
+
+
+def test_one_who_withdrew_is_not_exported_and_the_others_keep_their_numbers(study, simulate, cli):
+    simulate(2, "--blocks", 1)
+    cli("export", study / "first", "--study", study)
+    simulate(
+        1, "--blocks", 1, settings='[analysis]\nexclude=[{subject="sim01", reason="withdrew"}]'
+    )
+    assert "not exported: sim01" in cli("export", study / "second", "--study", study)
+    assert sorted(path.name for path in (study / "second").glob("sub-*")) == ["sub-02", "sub-03"]
+    key = pd.read_csv(study / "subjects" / "export_key.csv")
+    assert list(key.study_id) == ["sim01", "sim02", "sim03"]

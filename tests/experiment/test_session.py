@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from experiment.study import open_study
-from experiment.subjects import locked
+from experiment.subjects import locked, read_subjects
 from stimuli.common.errors import InputError
 from stimuli.faces.synthetic import synthetic_faces
 
@@ -54,7 +54,7 @@ def test_adaptive_blocks_interleave_the_classifiers_equally_and_train_on_fixed_l
     seen = lab.sit(phase="test").seen
     assert set(Counter(t.classifier for t in seen).values()) == {64}
     assert np.median([t.level for t in seen]) == pytest.approx(0.3, rel=0.35)
-    assert sum(t.level == 2.5 for t in seen) >= 16
+    assert sum(t.level == 2.5 for t in seen) >= 32
 
 
 def test_a_log_cut_at_any_byte_resumes_with_no_trial_lost_or_repeated(lab):
@@ -101,11 +101,12 @@ def test_copies_of_a_trial_file_count_once_however_they_were_saved(lab):
         lab.log()
 
 
-def test_a_copied_subject_folder_is_not_a_second_subject(lab):
+@pytest.mark.parametrize("name", ["S01 backup", "S1", "0S01"])
+def test_a_copied_subject_folder_is_not_a_second_subject(lab, name):
     lab.sit(3)
-    shutil.copytree(lab.file().parent, lab.folder / "subjects" / "S01 backup")
-    with pytest.raises(InputError, match="holds trials of 'S01'"):
-        lab.log("S01 backup")
+    shutil.copytree(lab.file().parent, lab.folder / "subjects" / name)
+    with pytest.raises(InputError, match=r"holds trials of 'S01'|are one subject"):
+        read_subjects(open_study(lab.folder))
 
 
 def flip_svm(lab):
@@ -218,3 +219,37 @@ def test_stimuli_that_people_have_seen_are_not_replaced(lab, cli, monkeypatch):
     lab.sit(1, task="classification")
     assert "not the faces" in cli("stimuli", "--study", lab.folder, code=1)
     assert (lab.folder / "stimulus_set" / "decision_images.npz").read_bytes() == before
+
+
+def test_a_lost_trial_file_is_noticed_and_its_return_counts_nothing_twice(lab, tmp_path, capsys):
+    lab.sit(5)
+    away = tmp_path / "away"
+    away.mkdir()
+    shutil.move(lab.file(), away)
+    with pytest.raises(InputError, match="has no trial file"):
+        lab.sit()
+    lab.file().write_text("")
+    lab.sit(8)
+    shutil.copy(away / lab.file().name, lab.file())
+    assert list(zip(lab.log().session, lab.log().trial, strict=True)) == [
+        (1 if trial <= 5 else 2, trial) for trial in range(1, 9)
+    ]
+    assert "5 trials in two sessions" in capsys.readouterr().err
+
+
+def test_logs_that_a_spreadsheet_saved_keep_their_faces_and_their_last_row(lab, capsys):
+    lab.sit(task="classification")
+    before = lab.subject().logs["classification"]
+    (path,) = lab.file().parent.glob("*.csv")
+    text = pd.read_csv(path).assign(notes="").to_csv(index=False).rstrip()
+    path.rename(path.with_name("misnamed.csv"))
+    path.with_suffix(".txt").write_text(text)
+    pd.testing.assert_frame_equal(lab.subject().logs["classification"], before)
+    assert "misnamed.csv is not read" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("setting", ['classes = ["male", "female"]', 'faces = "london"'])
+def test_a_stimulus_set_built_under_other_settings_is_refused(lab, cli, setting):
+    lab.configure(f"[stimuli]\n{setting}")
+    printed = cli("run", "--pilot", "--study", lab.folder, code=1)
+    assert f"was built with {setting.split()[0]}" in printed

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from experiment.conditions import PAPER_CONDITIONS, check_conditions, read_conditions
+from experiment.preparation import stimulus_settings
 from experiment.settings import Settings
 from experiment.study import open_study
 from stimuli.common.errors import InputError
@@ -76,3 +78,14 @@ def test_a_wrong_setting_is_refused_by_name(tmp_path, text, message):
 def test_settings_saved_by_notepad_are_read(tmp_path, encoding):
     (tmp_path / "study.toml").write_text('[text]\r\nrest = "Zeit für ein Päuschen"', encoding)
     assert open_study(tmp_path).settings.text.rest == "Zeit für ein Päuschen"
+
+
+def test_a_rebuild_keeps_the_faces_of_the_last_build(study):
+    path = study / "stimulus_set" / "provenance.json"
+    provenance = json.loads(path.read_text())
+    provenance["settings"] |= {"faces": "photos", "labels": "mine.csv"}
+    path.write_text(json.dumps(provenance))
+    again = stimulus_settings(open_study(study), None)
+    assert (again.faces, again.labels) == ("photos", "mine.csv")
+    other = stimulus_settings(open_study(study), "london")
+    assert (other.faces, other.labels) == ("london", "")
