@@ -88,8 +88,8 @@ def _read_logs(
         warn(f"{subject} answered {again.sum()} trials in two sessions. The first answers count.")
     if task == "classification":
         ids = {face for record in records.values() for face in record["face_ids"]}
-        spellings = {plain(face): face for face in ids} | {face: face for face in ids}
-        trials["face"] = trials.face.map(lambda face: spellings.get(face, face))
+        whole = {plain(face): face for face in ids}
+        trials["face"] = trials.face.map(lambda f: f if f in ids else whole.get(plain(f), f))
     return trials[~again]
 
 

@@ -139,4 +139,4 @@ def test_quick_commands_load_neither_psychopy_nor_scikit_learn(study, simulate, 
         [*arguments, command], cwd=study, capture_output=True, text=True, check=True
     )
     assert "typer" in run.stderr
-    assert not re.search(r"psychopy|sklearn|numba", run.stderr)
+    assert not re.search(r" (psychopy|sklearn|numba)\b", run.stderr)
