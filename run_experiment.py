@@ -6,8 +6,8 @@ import sys
 import typer
 
 from analysis.commands import analyse, demo, export, report, status
-from analysis.design_commands import levels, plan
 from analysis.fit_command import fit
+from analysis.planning.commands import levels, plan
 from experiment.commands import init, run, simulate, stimuli
 from experiment.display.commands import calibrate, check_display
 from stimuli.common.console import warn

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from experiment.subject_folder import Record
-from experiment.subjects import Subject
+from experiment.records.subject_folder import Record
+from experiment.records.subjects import Subject
 from experiment.trials import Task
 from stimuli.common.console import SIMULATED, track
 from stimuli.common.errors import InputError

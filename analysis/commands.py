@@ -1,7 +1,7 @@
 """The commands that follow a study and give its results."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
@@ -9,12 +9,16 @@ from stimuli.common.console import SIMULATED, say, show_frame, warn, working
 from stimuli.common.errors import InputError
 from stimuli.common.options import HERE, FacesOption, SeedOption, StudyOption
 
+if TYPE_CHECKING:
+    from analysis.results import Results
+    from experiment.study import Study
+
 
 def status(study: StudyOption = HERE) -> None:
     """Show where each subject stands, and draw their learning curves."""
     from analysis.standing import accuracy_lines, draw_learning_curves, notes, standings
+    from experiment.records.subjects import read_subjects
     from experiment.study import open_study
-    from experiment.subjects import read_subjects
 
     opened = open_study(study)
     if not (subjects := read_subjects(opened)):
@@ -32,14 +36,9 @@ def status(study: StudyOption = HERE) -> None:
 
 def analyse(study: StudyOption = HERE) -> None:
     """Fit every subject's test trials, and write the tables and Figure 3."""
-    with working("Loading"):
-        from analysis.outputs import pooled_summary, threshold_summary, unsound_fits, write_results
-        from analysis.results import analyse_study
-        from experiment.study import open_study
+    opened, results = _analysed(study)
+    from analysis.outputs import pooled_summary, threshold_summary, unsound_fits
 
-    opened = open_study(study)
-    results = analyse_study(opened)
-    write_results(results, opened)
     if results.simulated:
         say(SIMULATED)
     if found := results.discriminations:
@@ -56,15 +55,9 @@ def analyse(study: StudyOption = HERE) -> None:
 
 def report(study: StudyOption = HERE) -> None:
     """Analyse the study afresh, and write it all up on one self-contained HTML page."""
-    with working("Loading"):
-        from analysis.outputs import write_results
-        from analysis.report.page import write_report
-        from analysis.results import analyse_study
-        from experiment.study import open_study
+    opened, results = _analysed(study)
+    from analysis.report.page import write_report
 
-    opened = open_study(study)
-    results = analyse_study(opened)
-    write_results(results, opened)
     say(f"Wrote {write_report(results, opened)}.")
 
 
@@ -75,8 +68,8 @@ def export(
     """Write the trials as a BIDS data set, with no photograph and no personal detail."""
     from analysis.bids import export_bids
     from analysis.exclusions import excluded_trials
+    from experiment.records.subjects import of_one_kind, read_subjects
     from experiment.study import open_study
-    from experiment.subjects import of_one_kind, read_subjects
 
     opened = open_study(study)
     settings, everyone = opened.settings.analysis, read_subjects(opened)
@@ -104,3 +97,15 @@ def demo(
 
     collect_demo(folder, faces, seed)
     analyse(folder)
+
+
+def _analysed(folder: Path) -> "tuple[Study, Results]":
+    with working("Loading"):
+        from analysis.outputs import write_results
+        from analysis.results import analyse_study
+        from experiment.study import open_study
+
+    study = open_study(folder)
+    results = analyse_study(study)
+    write_results(results, study)
+    return study, results

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from experiment.preparation import create_study, make_stimuli, stimulus_settings
-from experiment.simulation import simulate_subjects
+from experiment.records.subjects import read_subjects
+from experiment.simulation.subjects import simulate_subjects
 from experiment.study import open_study
-from experiment.subjects import read_subjects
 from stimuli.common.console import say
 from stimuli.common.errors import InputError
 from stimuli.common.files import write_text

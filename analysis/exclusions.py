@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from experiment.analysis_settings import AnalysisSettings, Exclusion
-from experiment.subjects import Subject
+from experiment.records.subjects import Subject
 from stimuli.common.errors import InputError
 
 

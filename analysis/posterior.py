@@ -7,7 +7,7 @@ A posterior depends on the likelihood alone, and that is the same however levels
 import numpy as np
 
 from analysis.psychometric import Fit, Options, fit_from_posterior
-from experiment.adaptive import cell_centres, prior
+from experiment.sessions.adaptive import cell_centres, prior
 from experiment.weibull import Weibull
 from stimuli.common.arrays import Floats, Ints
 from stimuli.common.errors import InputError

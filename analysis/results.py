@@ -11,8 +11,8 @@ from analysis.posterior import fit_adaptive
 from analysis.psychometric import Fit, Group, Options, fit, fit_groups, tabulate
 from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import in_paper_order
+from experiment.records.subjects import Subject, of_one_kind, read_subjects
 from experiment.study import Study
-from experiment.subjects import Subject, of_one_kind, read_subjects
 from stimuli.common.console import track
 from stimuli.common.errors import InputError, suggest
 from stimuli.common.tables import read_table

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from experiment.progress import is_stable, progress_of, what_next
+from experiment.records.subjects import Subject, of_one_kind
+from experiment.sessions.progress import is_stable, progress_of, what_next
 from experiment.settings import Settings
-from experiment.subjects import Subject, of_one_kind
 from stimuli.common.console import working
 
 _BIAS_Z = 3.29  # p < 0.001, as the table is looked at after every session

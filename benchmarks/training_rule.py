@@ -3,7 +3,7 @@
 import numpy as np
 
 from experiment.conditions import PAPER_LEVELS, PAPER_REPETITIONS
-from experiment.progress import is_trained
+from experiment.sessions.progress import is_trained
 from experiment.settings import TrainingSettings
 from experiment.weibull import Weibull
 

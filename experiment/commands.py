@@ -56,7 +56,7 @@ def run(
     study: StudyOption = HERE,
 ) -> None:
     """Run one session. A known subject resumes at their next unanswered trial."""
-    from experiment.launch import launch
+    from experiment.sessions.launch import launch
     from experiment.study import open_study
 
     if pilot and phase:
@@ -74,7 +74,7 @@ def simulate(
     study: StudyOption = HERE,
 ) -> None:
     """Run simulated observers through training and test."""
-    from experiment.simulation import simulate_subjects
+    from experiment.simulation.subjects import simulate_subjects
     from experiment.study import open_study
 
     names = simulate_subjects(

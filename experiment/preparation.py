@@ -10,10 +10,10 @@ from experiment.conditions import (
     read_conditions,
     write_conditions,
 )
+from experiment.records.subjects import Subject, read_subjects
+from experiment.sessions.tasks import AnyTask, Classification, Discrimination
 from experiment.settings import Placement, commented_settings
 from experiment.study import Study, validated
-from experiment.subjects import Subject, read_subjects
-from experiment.tasks import AnyTask, Classification, Discrimination
 from experiment.trials import Task
 from stimuli.common.console import say, warn, working
 from stimuli.common.errors import InputError

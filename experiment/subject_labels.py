@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from experiment.setup import faces_fingerprint
-from experiment.subjects import Subject, of_one_kind
+from experiment.records.subjects import Subject, of_one_kind
+from experiment.sessions.setup import faces_fingerprint
 from stimuli.common.errors import InputError
 from stimuli.stimulus_set import StoredFaces
 from stimuli.training_data import SubjectAnswers

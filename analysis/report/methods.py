@@ -7,8 +7,8 @@ import pandas as pd
 from analysis.results import Results
 from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import in_paper_order
-from experiment.subject_folder import Record
-from experiment.subjects import Subject
+from experiment.records.subject_folder import Record
+from experiment.records.subjects import Subject
 from experiment.trials import Task
 from stimuli.common.files import versions
 from stimuli.names import figure_name

@@ -15,8 +15,8 @@ from analysis.report.methods import methods
 from analysis.results import Discriminations, Results, fit_options, fitted_groups
 from analysis.standing import draw_learning_curves, notes, standings, timing_faults
 from experiment.analysis_settings import AnalysisSettings
+from experiment.records.subjects import Subject
 from experiment.study import Study
-from experiment.subjects import Subject
 from stimuli.common.console import SIMULATED, track
 from stimuli.common.files import versions, write_text
 from stimuli.common.tables import read_table

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from experiment.preparation import load_task
-from experiment.session import Request, Session
+from experiment.records.subjects import read_subject
+from experiment.sessions.loop import Request, Session
 from experiment.study import open_study
-from experiment.subjects import read_subject
 from experiment.trials import Answer, SessionStopped
 from stimuli.stimulus_set import load_stimulus_set
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiment.records.subjects import locked, read_subjects
 from experiment.study import open_study
-from experiment.subjects import locked, read_subjects
 from stimuli.common.errors import InputError
 from stimuli.faces.synthetic import synthetic_faces
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiment.progress import is_trained
+from experiment.sessions.progress import is_trained
 from experiment.settings import TrainingSettings
 
 RULE = TrainingSettings()

@@ -7,11 +7,11 @@ import typer
 from experiment.display.calibration import load_calibration
 from experiment.display.participant import open_participant
 from experiment.preparation import load_task, prepared_stimuli
-from experiment.progress import what_next
-from experiment.session import Request, Session
+from experiment.records.subject_ids import check_id
+from experiment.records.subjects import locked, read_subject, subject_ids
+from experiment.sessions.loop import Request, Session
+from experiment.sessions.progress import what_next
 from experiment.study import Study
-from experiment.subject_ids import check_id
-from experiment.subjects import locked, read_subject, subject_ids
 from experiment.trials import Phase, Task
 from stimuli.common.console import say, warn
 from stimuli.common.errors import InputError

@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.posterior import posterior_draws
 from experiment.conditions import PAPER_LEVELS
-from experiment.subjects import Subject
+from experiment.records.subjects import Subject
 from stimuli.common.errors import InputError
 from stimuli.stimulus_set import StimulusSet
 

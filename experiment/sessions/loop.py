@@ -4,13 +4,13 @@ import secrets
 from dataclasses import dataclass
 from datetime import datetime
 
-from experiment.progress import Progress, Step
+from experiment.records.subject_folder import RECORD_FORMAT, Record
+from experiment.records.subjects import Subject
+from experiment.records.trial_log import SUFFIX, open_log
+from experiment.sessions.progress import Progress, Step
+from experiment.sessions.setup import changes
+from experiment.sessions.tasks import AnyTask
 from experiment.settings import Settings
-from experiment.setup import changes
-from experiment.subject_folder import RECORD_FORMAT, Record
-from experiment.subjects import Subject
-from experiment.tasks import AnyTask
-from experiment.trial_log import SUFFIX, open_log
 from experiment.trials import Observer, Phase, SessionStopped
 from stimuli.common.errors import InputError
 from stimuli.common.files import versions, write_json

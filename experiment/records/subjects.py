@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from experiment.records.subject_folder import Record, plain, read_folder
+from experiment.records.subject_ids import likeness
 from experiment.study import Study
-from experiment.subject_folder import Record, plain, read_folder
-from experiment.subject_ids import likeness
 from experiment.trials import Task
 from stimuli.common.console import track, warn
 from stimuli.common.errors import InputError

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from analysis.levels import propose_levels
-from analysis.power import Scenario, power
+from analysis.planning.levels import propose_levels
+from analysis.planning.power import Scenario, power
 from experiment.conditions import PAPER_LEVELS, levels_by_classifier, read_conditions
 from experiment.weibull import Weibull
 

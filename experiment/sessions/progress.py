@@ -7,8 +7,8 @@ from typing import get_args
 
 import pandas as pd
 
+from experiment.records.subjects import Subject
 from experiment.settings import Settings, TrainingSettings
-from experiment.subjects import Subject
 from experiment.trials import Phase, Task
 
 

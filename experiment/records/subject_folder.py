@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import pandas as pd
 
-from experiment.trial_log import KEY, SUFFIX, no_trials, read_log
+from experiment.records.trial_log import KEY, SUFFIX, no_trials, read_log
 from experiment.trials import Task
 from stimuli.common.console import warn
 from stimuli.common.errors import InputError

@@ -20,10 +20,10 @@ def levels(
     study: StudyOption = HERE,
 ) -> None:
     """Propose eight levels for each classifier from pilot data, in a new conditions file."""
-    from analysis.levels import MIN_TRIALS, pilot_trials, propose_levels
+    from analysis.planning.levels import MIN_TRIALS, pilot_trials, propose_levels
     from experiment.conditions import crossed, in_paper_order, read_conditions, write_conditions
+    from experiment.records.subjects import of_one_kind, read_subjects
     from experiment.study import open_study
-    from experiment.subjects import of_one_kind, read_subjects
     from stimuli.stimulus_set import load_stimulus_set
 
     opened = open_study(study)
@@ -84,7 +84,7 @@ def plan(
 ) -> None:
     """Find by simulation how many observers and blocks it takes to detect an elevation."""
     from analysis.figures.power import power_figure
-    from analysis.power import cheapest, power_table, scenario_of
+    from analysis.planning.power import cheapest, power_table, scenario_of
     from experiment.conditions import PAPER_CONDITIONS, read_conditions
     from experiment.study import open_study
     from stimuli.common.plotting import save_figure

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from experiment import schedule
-from experiment.adaptive import Placer
 from experiment.conditions import Condition, block_size, check_conditions, levels_by_classifier
+from experiment.sessions import schedule
+from experiment.sessions.adaptive import Placer
+from experiment.sessions.setup import classification_setup, discrimination_setup
 from experiment.settings import Settings
-from experiment.setup import classification_setup, discrimination_setup
 from experiment.trials import Answer, FaceTrial, Observer, PairTrial, Phase, Task
 from stimuli.stimulus_set import StimulusSet, StoredFaces
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from experiment.preparation import load_task, prepared_stimuli
-from experiment.session import Request, Session
-from experiment.simulated import SimulatedObserver, Traits, draw_traits
+from experiment.records.subjects import MAX_SUBJECTS, locked, read_subject, read_subjects
+from experiment.sessions.loop import Request, Session
+from experiment.sessions.tasks import Classification
+from experiment.simulation.observer import SimulatedObserver, Traits, draw_traits
 from experiment.study import Study
-from experiment.subjects import MAX_SUBJECTS, locked, read_subject, read_subjects
-from experiment.tasks import Classification
 from experiment.trials import Task
 from experiment.weibull import CRITERIA
 from stimuli.common.console import track

@@ -12,8 +12,8 @@ from scipy.special import ndtr, stdtr
 from analysis.posterior import fit_adaptive
 from analysis.psychometric import Fit, Options, fit, threshold_elevation
 from analysis.results import fit_options
-from experiment.adaptive import Placer
 from experiment.conditions import Condition, block_size, in_paper_order
+from experiment.sessions.adaptive import Placer
 from experiment.settings import Placement, Settings
 from experiment.weibull import CRITERIA, Weibull
 from stimuli.common.arrays import Floats

@@ -1,0 +1,1 @@
+"""Designing a study: levels from pilot data, and power."""

@@ -1,0 +1,1 @@
+"""The files in a subject's folder: trial logs and session records."""

@@ -1,0 +1,1 @@
+"""What a session shows, in which order, and when it may run."""
