@@ -104,9 +104,10 @@ def _typed(table: Table) -> pd.DataFrame:
     for name in _TIMING:
         trials[name] = table.numbers(name, optional=True) if name in table else np.nan
     if "classifier" in table:
-        trials["classifier"] = table.text("classifier").map(str.casefold)
+        trials["classifier"] = names = table.text("classifier").map(str.casefold)
         trials["level"] = levels = table.numbers("level")
-        table.refuse(levels <= 0, "level", "Levels are above 0. Restore the file from a backup.")
+        for column, bad in ("classifier", names == ""), ("level", levels <= 0):
+            table.refuse(bad, column, "No trial is like that. Restore the file from a backup.")
         trials["question"] = table.text("question")
         placed = "placement" in table
         trials["placement"] = words("placement", ("fixed", "adaptive")) if placed else "fixed"

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiment import schedule
 from experiment.conditions import Condition
 from experiment.display.calibration import save_calibration
+from experiment.sessions import schedule
 from tests.display.rig import GEOMETRY, QUICK, grab, modelled_calibration, modelled_cd_m2, tap
 
 LAUNCHER = Path(__file__).parents[2] / "run_experiment.py"
