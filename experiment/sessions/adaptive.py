@@ -9,7 +9,7 @@ from experiment.weibull import CRITERIA, Weibull
 from stimuli.common.arrays import Floats, Ints
 
 CANDIDATE_LEVELS = 29  # the paper's eight levels, and three more in each gap
-EASY_EVERY = 8  # lapses show only where the stimulus is obvious
+EASY_EVERY = 16  # lapses show only where the stimulus is obvious
 MAX_LAPSE = 0.05
 _SLOPE_MEDIAN, _SLOPE_LOG_SD = 2.2, 0.6  # wide, as face discrimination may be as shallow as 1
 

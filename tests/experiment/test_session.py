@@ -54,7 +54,7 @@ def test_adaptive_blocks_interleave_the_classifiers_equally_and_train_on_fixed_l
     seen = lab.sit(phase="test").seen
     assert set(Counter(t.classifier for t in seen).values()) == {64}
     assert np.median([t.level for t in seen]) == pytest.approx(0.3, rel=0.35)
-    assert sum(t.level == 2.5 for t in seen) >= 32
+    assert sum(t.level == 2.5 for t in seen) >= 16
 
 
 def test_a_log_cut_at_any_byte_resumes_with_no_trial_lost_or_repeated(lab):
