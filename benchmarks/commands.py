@@ -31,6 +31,7 @@ def measure(*command: object, cwd: Path, repeats: int = 1) -> tuple[float, float
         if status:
             sys.exit(f"{command} failed")
         runs.append((perf_counter() - began, usage.ru_maxrss / 1024))
+    print(*command[1:], min(runs), file=sys.stderr)
     return min(runs)
 
 
@@ -52,10 +53,13 @@ def run_study(study: Path, subjects: int, faces: int) -> dict[str, tuple[float, 
     measure(sys.executable, Path(__file__).resolve(), study / "faces", faces, cwd=study)
     found = {"--help": command("--help", repeats=3), "init": command("init", ".")}
     (study / "study.toml").write_text(SETTINGS)
+    # The FLD axis of 2,000 faces would clip at the paper's highest level.
+    conditions = study / "conditions.csv"
+    conditions.write_text(conditions.read_text().replace(",2.5,", ",2.0,"))
     found["stimuli"] = command("stimuli")
     simulate = ("simulate", "--subjects", subjects)
     found["simulate --task classification"] = command(*simulate, "--task", "classification")
-    # Training takes time in proportion to the subjects, and 40 of them would take 20 minutes.
+    # Training takes time in proportion to the subjects, and 40 of them would take half an hour.
     others = ", ".join(f'{{subject = "sim{n:02d}", reason = "-"}}' for n in range(5, subjects + 1))
     (study / "study.toml").write_text(f"{SETTINGS}[analysis]\nexclude = [{others}]")
     found["stimuli (with 4 subjects' labels)"] = command("stimuli")
