@@ -61,7 +61,9 @@ def logged(study):
     return [row for file in files for row in pd.read_csv(file).itertuples()]
 
 
-def test_no_answered_trial_is_lost_or_repeated(study, display, monkeypatch):
+@pytest.fixture
+def study(study, display, monkeypatch):
+    """A calibrated study of short trials, on the virtual screen."""
     monkeypatch.setenv("DISPLAY", display)
     settings = QUICK | GEOMETRY | {"rise_s": 0, "plateau_s": 0.12}
     lines = [f"{name} = {value}" for name, value in settings.items()]
@@ -69,7 +71,10 @@ def test_no_answered_trial_is_lost_or_repeated(study, display, monkeypatch):
     rows = [f"svm,{level},1" for level in LEVELS]
     (study / "conditions.csv").write_text("\n".join(["classifier,level,repetitions", *rows]))
     save_calibration(modelled_calibration(), study / "calibration")
+    return study
 
+
+def test_no_answered_trial_is_lost_or_repeated(study):
     watched = 0
     for launch, delay_s in enumerate([*np.random.default_rng(0).uniform(0.1, 1.1, KILLS), None]):
         side, before = ("left", "right")[launch % 2], logged(study)
@@ -93,3 +98,19 @@ def test_no_answered_trial_is_lost_or_repeated(study, display, monkeypatch):
     assert [row.male_side for row in after] == [trial.male_side for trial in planned]
     assert all(row.duration_s > 0 and row.dropped_frames >= 0 for row in after)
     print(f"{KILLS} kills, {len(after)} trials logged, {watched} of them seen to be answered")
+
+
+def test_a_real_sessions_record_reaches_the_report_but_its_computer_is_not_exported(study, cli):
+    with (study / "study.toml").open("a") as file:
+        file.write("\n[training]\nmin_blocks = 0\nmax_blocks = 0")
+    assert sit(study, "left", None)[1] == 0
+    cli("report", "--study", study)
+    page = (study / "results" / "report.html").read_text("utf-8")
+    assert f"of {len(LEVELS)} test trials dropped a frame" in page
+    assert "cd/m²" in page
+    assert "no vsync" in page
+    assert "simulated" not in page.split("</style>")[1].lower()
+    cli("export", study / "bids", "--study", study)
+    sidecar = next(study.glob("bids/sub-01/*/beh/*.json")).read_text("utf-8")
+    assert "refresh_hz" in sidecar
+    assert "computer" not in sidecar
