@@ -1,12 +1,13 @@
 """A study's results as files, and as tables for people to read."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import pandas as pd
 
 from analysis.figures.figure3 import figure3
 from analysis.figures.people_and_machines import people_and_machines
-from analysis.psychometric import MEANINGS, Fit
+from analysis.psychometric import MEANINGS, Fit, output
 from analysis.results import Discriminations, Results
 from experiment.study import Study
 from stimuli.common.console import working
@@ -14,6 +15,8 @@ from stimuli.common.errors import InputError, suggest
 from stimuli.common.plotting import save_figure
 from stimuli.common.tables import write_table
 from stimuli.names import figure_name
+
+with_interval = partial(output.with_interval, form="#.3g")
 
 _FILES = (
     *("thresholds.csv", "pooled.csv", "figure3.png", "figure3.pdf", "report.html"),
@@ -81,13 +84,6 @@ def unsound_fits(found: Discriminations) -> list[str]:
         f"{row.subject}, {figure_name(row.classifier)} at {row.criterion:.0%}: "
         f"{MEANINGS[row.status]}."
         for row in unsound.itertuples()
-    ]
-
-
-def with_interval(table: pd.DataFrame, value: str, interval: str) -> list[str]:
-    rows = table[[value, f"{interval}_low", f"{interval}_high"]].to_numpy(float)
-    return [
-        "-" if pd.isna(row).any() else "{:#.3g} [{:#.3g}, {:#.3g}]".format(*row) for row in rows
     ]
 
 

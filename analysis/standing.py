@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from experiment.records.subjects import Subject, of_one_kind
-from experiment.sessions.progress import is_stable, progress_of, what_next
+from experiment.sessions.progress import is_stable, progress_of
 from experiment.settings import Settings
 from stimuli.common.console import working
 
@@ -24,12 +24,10 @@ def accuracy_by_block(subject: Subject) -> pd.DataFrame:
 def accuracy_lines(subjects: Sequence[Subject]) -> list[str]:
     lines = []
     for subject in subjects:
-        blocks = accuracy_by_block(subject)
+        blocks, size = accuracy_by_block(subject), subject.block_size("discrimination")
         for phase, own in blocks.groupby("phase", sort=False):
             cells = (
-                f"{100 * row.accuracy:.0f}"
-                if row.trials >= subject.block_size("discrimination")
-                else f"({100 * row.accuracy:.0f})"
+                f"{100 * row.accuracy:.0f}" if row.trials >= size else f"({100 * row.accuracy:.0f})"
                 for row in own.itertuples()
             )
             lines.append(f"  {subject.id} {phase:8}  {' '.join(cells)}")
@@ -77,7 +75,7 @@ def standings(subjects: Sequence[Subject], settings: Settings) -> pd.DataFrame:
         rows.append(
             {
                 "subject": subject.id + " (simulated)" * subject.simulated,
-                "next": what_next(subject, "discrimination", settings),
+                "next": progress.what_next,
                 "pilot trials": len(pairs) - len(real),
                 "training blocks": len(progress.accuracies("training")),
                 "test blocks": f"{len(progress.accuracies('test'))} of {progress.test_blocks}",

@@ -75,6 +75,11 @@ def read_conditions(path: Path) -> list[Condition]:
     return sorted(Condition(*pair, int(n)) for pair, n in zip(pairs, repetitions, strict=True))
 
 
+def conditions_or_papers(path: Path) -> list[Condition]:
+    """For commands that show no trial, and so need no file."""
+    return read_conditions(path) if path.exists() else PAPER_CONDITIONS
+
+
 def write_conditions(conditions: Sequence[Condition], path: Path) -> None:
     write_table(pd.DataFrame(conditions), path)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from experiment.conditions import (
     PAPER_CONDITIONS,
     check_conditions,
+    conditions_or_papers,
     levels_by_classifier,
     read_conditions,
     write_conditions,
@@ -104,11 +105,7 @@ def make_stimuli(study: Study, settings: StimulusSettings, *, figures: bool = Tr
         from stimuli.build import build_stimuli, draw_stimuli, save_stimuli
         from stimuli.faces.sources import load_faces
 
-    conditions = (
-        read_conditions(study.conditions_file)
-        if study.conditions_file.exists()
-        else PAPER_CONDITIONS
-    )
+    conditions = conditions_or_papers(study.conditions_file)
     subjects = read_subjects(study)
     faces = load_faces(settings, study.folder)
     included = [s for s in subjects if s.id not in study.settings.analysis.excluded_subjects]

@@ -85,21 +85,19 @@ def plan(
     """Find by simulation how many observers and blocks it takes to detect an elevation."""
     from analysis.figures.power import power_figure
     from analysis.planning.power import cheapest, power_table, scenario_of
-    from experiment.conditions import PAPER_CONDITIONS, read_conditions
+    from experiment.conditions import conditions_or_papers
     from experiment.study import open_study
     from stimuli.common.plotting import save_figure
     from stimuli.common.tables import write_table
 
     opened = open_study(study)
-    settings, has_conditions = opened.settings, opened.conditions_file.exists()
-    conditions = read_conditions(opened.conditions_file) if has_conditions else PAPER_CONDITIONS
+    settings, conditions = opened.settings, conditions_or_papers(opened.conditions_file)
     scenario = scenario_of(
         settings, conditions, classifier and classifier.casefold(), threshold, elevation, spread
     )
     table = power_table(
         scenario,
         settings,
-        track=track,
         most_blocks=blocks,
         observers=observers,
         simulations=simulations,

@@ -1,6 +1,6 @@
 """The power of a study to detect a threshold elevation, by simulation."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from statistics import geometric_mean
@@ -17,6 +17,7 @@ from experiment.sessions.adaptive import Placer
 from experiment.settings import Placement, Settings
 from experiment.weibull import CRITERIA, Weibull
 from stimuli.common.arrays import Floats
+from stimuli.common.console import track
 from stimuli.common.errors import InputError, suggest
 
 _STUDIES = 4000
@@ -64,7 +65,6 @@ def power_table(
     scenario: Scenario,
     settings: Settings,
     *,
-    track: Callable[..., Iterable[Floats]],
     most_blocks: int,
     observers: int,
     simulations: int,

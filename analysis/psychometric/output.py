@@ -46,11 +46,11 @@ class WorstFits:
 def show_tables(tables: Tables, by: list[str], confidence: float) -> None:
     percent = f"{100 * confidence:g}%"
     table = tables.thresholds.head(MAX_PRINTED_ROWS)
-    columns = {f"threshold [{percent}]": _estimates(table, "threshold", "")}
+    columns = {f"threshold [{percent}]": with_interval(table, "threshold", "ci")}
     if "worst_ci_low" in table:
-        columns["worst case"] = _estimates(table, "threshold", "worst_")
+        columns["worst case"] = with_interval(table, "threshold", "worst_ci")
     if "elevation" in table:
-        columns[f"elevation [{percent}]"] = _estimates(table, "elevation", "elevation_")
+        columns[f"elevation [{percent}]"] = with_interval(table, "elevation", "elevation_ci")
         columns["p"] = _numbers(table["p_elevation"], ".3f")
     columns["lapse"] = _numbers(table["lapse"], ".3f")
     columns["deviance"] = _numbers(table["deviance"], ".1f")
@@ -66,9 +66,9 @@ def show_tables(tables: Tables, by: list[str], confidence: float) -> None:
     if (pooled["n_observers"] > 1).any():
         say("\nPooled elevations (geometric means):")
         columns = {
-            f"these observers [{percent}]": _estimates(pooled, "elevation", ""),
+            f"these observers [{percent}]": with_interval(pooled, "elevation", "ci"),
             "p": _numbers(pooled["p_elevation"], ".3f"),
-            f"population [{percent}]": _estimates(pooled, "elevation", "between_"),
+            f"population [{percent}]": with_interval(pooled, "elevation", "between_ci"),
             "p between": _numbers(pooled["p_between"], ".3f"),
             "observers": _numbers(pooled["n_observers"], "d"),
         }
@@ -81,9 +81,13 @@ def _show(table: pd.DataFrame, by: list[str], columns: dict[str, list[str]]) -> 
     show_table([*by, "criterion", *columns], zip(*cells, strict=True))
 
 
-def _estimates(table: pd.DataFrame, column: str, prefix: str) -> list[str]:
-    rows = table[[column, f"{prefix}ci_low", f"{prefix}ci_high"]].to_numpy(float)
-    return ["-" if np.isnan(r).any() else "{:.4g} [{:.4g}, {:.4g}]".format(*r) for r in rows]
+def with_interval(table: pd.DataFrame, value: str, interval: str, form: str = ".4g") -> list[str]:
+    """Each row as "value [low, high]", from the columns `interval`_low and `interval`_high."""
+    rows = table[[value, f"{interval}_low", f"{interval}_high"]].to_numpy(float)
+    return [
+        "-" if np.isnan(row).any() else "{} [{}, {}]".format(*(format(x, form) for x in row))
+        for row in rows
+    ]
 
 
 def _numbers(values: pd.Series, form: str) -> list[str]:

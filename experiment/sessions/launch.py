@@ -10,7 +10,7 @@ from experiment.preparation import load_task, prepared_stimuli
 from experiment.records.subject_ids import check_id
 from experiment.records.subjects import locked, read_subject, subject_ids
 from experiment.sessions.loop import Request, Session
-from experiment.sessions.progress import what_next
+from experiment.sessions.progress import progress_of
 from experiment.study import Study
 from experiment.trials import Phase, Task
 from stimuli.common.console import say, warn
@@ -83,5 +83,5 @@ def _standings(study: Study, known: list[str], task: Task) -> dict[str, str]:
             standings[name] = "unreadable: run `decision-images status`"
             continue
         if not subject.simulated:
-            standings[name] = what_next(subject, task, study.settings)
+            standings[name] = progress_of(subject, task, study.settings).what_next
     return standings

@@ -81,10 +81,10 @@ class Progress:
         step = self.step("test")
         return step if step.block <= self.test_blocks else None
 
+    @property
+    def what_next(self) -> str:
+        return str(self.due() or "finished")
+
 
 def progress_of(subject: Subject, task: Task, settings: Settings) -> Progress:
     return Progress(subject.logs[task], task, subject.block_size(task), settings)
-
-
-def what_next(subject: Subject, task: Task, settings: Settings) -> str:
-    return str(progress_of(subject, task, settings).due() or "finished")
