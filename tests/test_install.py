@@ -15,9 +15,13 @@ pytestmark = pytest.mark.skipif(not UV, reason="uv is not installed")
 
 @pytest.mark.parametrize("python", ["3.11", "3.12"])
 @pytest.mark.parametrize("system", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"])
-def test_dependencies_resolve_to_wheels(system, python):
+@pytest.mark.parametrize("pinned", [False, True])
+def test_dependencies_resolve_to_wheels(system, python, pinned, monkeypatch):
     command = [UV, "pip", "compile", "pyproject.toml", "--only-binary=:all:"]
     command += ["--python-platform", system, "--python-version", python, "--python", sys.executable]
+    if pinned:
+        command += ["--constraints", "constraints.txt"]
+        monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert "psychopy==" in run.stdout
