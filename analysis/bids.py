@@ -13,10 +13,10 @@ import pandas as pd
 from experiment.records.subject_folder import Record
 from experiment.records.subjects import Subject
 from experiment.trials import Task
-from stimuli.common.console import SIMULATED, track
-from stimuli.common.errors import InputError
-from stimuli.common.files import write_json, write_text
-from stimuli.common.tables import as_text, read_table, write_table
+from lab_common.errors import InputError
+from lab_common.files import write_json, write_text
+from lab_common.notices import SIMULATED, track
+from lab_common.tables import as_text, read_table, write_table
 
 _TASKS = {
     "discrimination": "Two faces, I(-λ) and I(λ), left and right: pick the one of the named class.",

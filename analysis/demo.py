@@ -6,10 +6,10 @@ from pathlib import Path
 from experiment.preparation import create_study, make_stimuli, stimulus_settings
 from experiment.records.subjects import read_subjects
 from experiment.simulation.subjects import simulate_subjects
-from experiment.study import open_study
-from stimuli.common.console import say
-from stimuli.common.errors import InputError
-from stimuli.common.files import write_text
+from experiment.study_folder import open_study
+from lab_common.errors import InputError
+from lab_common.files import write_text
+from lab_common.notices import say
 
 _OBSERVERS = 4
 _MARK = ".demo"

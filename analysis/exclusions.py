@@ -6,7 +6,7 @@ import pandas as pd
 
 from experiment.analysis_settings import AnalysisSettings, Exclusion
 from experiment.records.subjects import Subject
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 
 
 def excluded_trials(

@@ -5,18 +5,19 @@ from functools import partial
 
 import pandas as pd
 
+from analysis import formatting
 from analysis.figures.figure3 import figure3
 from analysis.figures.people_and_machines import people_and_machines
-from analysis.psychometric import MEANINGS, Fit, output
+from analysis.psychometric import MEANINGS, Fit
 from analysis.results import Discriminations, Results
-from experiment.study import Study
-from stimuli.common.console import working
-from stimuli.common.errors import InputError, suggest
-from stimuli.common.plotting import save_figure
-from stimuli.common.tables import write_table
+from experiment.study_folder import StudyFolder
+from lab_common.errors import InputError, suggest
+from lab_common.notices import working
+from lab_common.plotting import save_figure
+from lab_common.tables import write_table
 from stimuli.names import figure_name
 
-with_interval = partial(output.with_interval, form="#.3g")
+with_interval = partial(formatting.with_interval, form="#.3g")
 
 _FILES = (
     *("thresholds.csv", "pooled.csv", "figure3.png", "figure3.pdf", "report.html"),
@@ -24,7 +25,7 @@ _FILES = (
 )
 
 
-def write_results(results: Results, study: Study) -> None:
+def write_results(results: Results, study: StudyFolder) -> None:
     folder, settings, simulated = study.results_folder, study.settings.analysis, results.simulated
     tables, figures = {"exclusions": results.exclusions}, {}
     with working("Drawing the figures"):

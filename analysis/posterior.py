@@ -9,8 +9,8 @@ import numpy as np
 from analysis.psychometric import Fit, Options, fit_from_posterior
 from experiment.sessions.adaptive import cell_centres, prior
 from experiment.weibull import Weibull
-from stimuli.common.arrays import Floats, Ints
-from stimuli.common.errors import InputError
+from lab_common.arrays import Floats, Ints
+from lab_common.errors import InputError
 
 _PASSES = ((41, 9, 3), (25, 15, 5), (45, 25, 8))  # each grid closes in on the mass of the last
 

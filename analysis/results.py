@@ -12,10 +12,10 @@ from analysis.psychometric import Fit, Group, Options, fit, fit_groups, tabulate
 from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import in_paper_order
 from experiment.records.subjects import Subject, of_one_kind, read_subjects
-from experiment.study import Study
-from stimuli.common.console import track
-from stimuli.common.errors import InputError, suggest
-from stimuli.common.tables import read_table
+from experiment.study_folder import StudyFolder
+from lab_common.errors import InputError, suggest
+from lab_common.notices import track
+from lab_common.tables import read_table
 from stimuli.stimulus_set import load_provenance
 
 
@@ -48,7 +48,7 @@ def fit_options(settings: AnalysisSettings) -> Options:
     return Options(scale="log", **chosen)
 
 
-def analyse_study(study: Study) -> Results:
+def analyse_study(study: StudyFolder) -> Results:
     settings, everyone = study.settings.analysis, read_subjects(study)
     excluded, exclusions = excluded_trials(everyone, settings)
     gone = settings.excluded_subjects
@@ -106,7 +106,7 @@ def _discriminations(trials: pd.DataFrame, settings: AnalysisSettings) -> Discri
     return Discriminations(trials, fits, tables.thresholds, tables.pooled)
 
 
-def _correlations(study: Study, subjects: Sequence[Subject]) -> pd.DataFrame | None:
+def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFrame | None:
     path = study.stimulus_folder / "distances.csv"
     judged = pd.concat((s.trials("classification", "test") for s in subjects), ignore_index=True)
     if judged.empty or not path.exists():
@@ -118,7 +118,7 @@ def _correlations(study: Study, subjects: Sequence[Subject]) -> pd.DataFrame | N
             "stimulus set. Build the set from the faces they saw, or exclude them in study.toml."
         )
     distances = table.cells.assign(distance=table.numbers("distance", optional=True))
-    if load_provenance(study.stimulus_folder)["simulated"] != subjects[0].simulated:
+    if load_provenance(study.stimulus_folder).simulated != subjects[0].simulated:
         distances = distances[distances.dataset == "true"]  # the others come from the other kind
     return rank_correlations(face_measures(judged), distances, study.settings.analysis.confidence)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from experiment.records.subjects import Subject, of_one_kind
 from experiment.sessions.progress import is_stable, progress_of
 from experiment.settings import Settings
-from stimuli.common.console import working
+from lab_common.notices import working
 
 _BIAS_Z = 3.29  # p < 0.001, as the table is looked at after every session
 
@@ -42,7 +42,7 @@ def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> bool:
     if drawn:
         with working("Drawing the learning curves"):  # the table need not wait for matplotlib
             from analysis.figures.learning_curves import learning_curves
-            from stimuli.common.plotting import save_figure
+            from lab_common.plotting import save_figure
 
             figure = learning_curves({subject.id: accuracy_by_block(subject) for subject in drawn})
             save_figure(figure, folder / "learning_curves", simulated=drawn[0].simulated)

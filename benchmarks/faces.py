@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from stimuli.common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints
 from stimuli.faces.eyes import detect_pupils
 from stimuli.faces.face_set import BACKGROUND, FaceSet
 from stimuli.faces.photographs import read_picture, read_template

@@ -1,1 +1,1 @@
-"""Study settings, trial schedule, display, responses and trial log."""
+"""StudyFolder settings, trial schedule, display, responses and trial log."""

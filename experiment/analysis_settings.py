@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from stimuli.common.settings import Section
+from lab_common.settings import Section
 from stimuli.names import REFERENCE
 
 Classifier = Annotated[str, AfterValidator(str.casefold)]

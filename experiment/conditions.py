@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from stimuli.common.errors import InputError, suggest
-from stimuli.common.tables import read_table, write_table
+from lab_common.errors import InputError, suggest
+from lab_common.tables import read_table, write_table
 from stimuli.names import PAPER_CLASSIFIERS
 from stimuli.stimulus_set import StimulusSet
 
@@ -93,7 +93,7 @@ def check_conditions(conditions: Sequence[Condition], stimuli: StimulusSet) -> N
                 f"{suggest(name, stimuli.decision_images)} "
                 "To add a classifier, run `decision-images stimuli --classifiers all`."
             )
-        if max(levels) > (limit := stimuli.max_level(name)):
+        if max(levels) > (limit := stimuli.max_level(stimuli.axis(name))):
             raise InputError(
                 f"Level {max(levels):g} of {name} in conditions.csv would clip: pixels would leave "
                 f"the range 0 to 1. Keep its levels at or below {np.floor(limit * 100) / 100:g}."

@@ -14,11 +14,11 @@ from experiment.conditions import (
 from experiment.records.subjects import Subject, read_subjects
 from experiment.sessions.tasks import AnyTask, Classification, Discrimination
 from experiment.settings import Placement, commented_settings
-from experiment.study import Study, validated
+from experiment.study_folder import StudyFolder, validated
 from experiment.trials import Task
-from stimuli.common.console import say, warn, working
-from stimuli.common.errors import InputError
-from stimuli.common.files import write_text
+from lab_common.errors import InputError
+from lab_common.files import write_text
+from lab_common.notices import say, warn, working
 from stimuli.settings import StimulusSettings
 from stimuli.stimulus_set import (
     IMAGES_FILE,
@@ -46,7 +46,7 @@ def create_study(folder: Path, placement: Placement = "fixed") -> None:
         )
 
 
-def prepared_stimuli(study: Study, *, pilot: bool) -> StimulusSet:
+def prepared_stimuli(study: StudyFolder, *, pilot: bool) -> StimulusSet:
     """The study's stimulus set, built first if need be. A pilot needs no files at all."""
     if pilot and not study.conditions_file.exists():
         write_conditions(PAPER_CONDITIONS, study.conditions_file)
@@ -59,14 +59,17 @@ def prepared_stimuli(study: Study, *, pilot: bool) -> StimulusSet:
     return load_stimulus_set(study.stimulus_folder)
 
 
-def load_task(study: Study, task: Task, stimuli: StimulusSet) -> AnyTask:
+def load_task(study: StudyFolder, task: Task, stimuli: StimulusSet) -> AnyTask:
     if task == "classification":
         return Classification(study.settings, load_stored_faces(study.stimulus_folder))
     return Discrimination(study.settings, stimuli, read_conditions(study.conditions_file))
 
 
 def stimulus_settings(
-    study: Study, faces: str | None, labels: Path | None = None, classifiers: str | None = None
+    study: StudyFolder,
+    faces: str | None,
+    labels: Path | None = None,
+    classifiers: str | None = None,
 ) -> StimulusSettings:
     """The options, or else study.toml, or else the options that the present set was built with."""
     given = study.settings.stimuli.model_dump(exclude_unset=True)
@@ -77,16 +80,16 @@ def stimulus_settings(
     if classifiers:
         given["classifiers"] = classifiers.casefold().replace(",", " ").split()
     if (study.stimulus_folder / PROVENANCE_FILE).exists():
-        built = load_provenance(study.stimulus_folder)["settings"]
+        built = load_provenance(study.stimulus_folder).settings.model_dump(mode="json")
         kept = ["classifiers"] if "faces" in given else ["classifiers", "faces", "labels"]
         given = {name: built[name] for name in kept} | given
     return validated(StimulusSettings, given, "The options")
 
 
-def _refuse_outdated(study: Study) -> None:
+def _refuse_outdated(study: StudyFolder) -> None:
     """A set built under other settings shows other faces, or even swaps the classes."""
     wanted = stimulus_settings(study, None).model_dump(mode="json", exclude=_NO_EFFECT_ON_IMAGES)
-    built = load_provenance(study.stimulus_folder)["settings"]
+    built = load_provenance(study.stimulus_folder).settings.model_dump(mode="json")
     for name, value in wanted.items():
         is_path = name in ("faces", "labels")
         if value != built[name] and not (
@@ -98,7 +101,7 @@ def _refuse_outdated(study: Study) -> None:
             )
 
 
-def make_stimuli(study: Study, settings: StimulusSettings, *, figures: bool = True) -> None:
+def make_stimuli(study: StudyFolder, settings: StimulusSettings, *, figures: bool = True) -> None:
     """Build and save the stimulus set, unless that would change stimuli that people have seen."""
     with working("Loading the classifiers"):  # sessions with a stimulus set never need them
         from experiment.subject_labels import subject_answers
@@ -122,7 +125,7 @@ def make_stimuli(study: Study, settings: StimulusSettings, *, figures: bool = Tr
 
 
 def _refuse_to_replace(stimuli: StimulusSet, subjects: Sequence[Subject]) -> None:
-    now = {name: stimuli.fingerprint(name) for name in stimuli.decision_images}
+    now = {name: stimuli.fingerprint(stimuli.axis(name)) for name in stimuli.decision_images}
     for subject in subjects:
         seen = (subject.setup("discrimination") or {}).get("stimuli", {})
         changed = [name for name in seen if now.get(name) != seen[name]]

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from experiment.analysis_settings import AnalysisSettings
-from experiment.display.settings import DisplaySettings
-from stimuli.common.settings import Section
+from experiment.display_settings import DisplaySettings
+from lab_common.settings import Section
 from stimuli.settings import StimulusSettings
 
 Placement = Literal["fixed", "adaptive"]

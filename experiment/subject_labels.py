@@ -6,7 +6,7 @@ import pandas as pd
 
 from experiment.records.subjects import Subject, of_one_kind
 from experiment.sessions.setup import faces_fingerprint
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 from stimuli.stimulus_set import StoredFaces
 from stimuli.training_data import SubjectAnswers
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 
 Side = Literal["left", "right"]
 Phase = Literal["pilot", "training", "test"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 
 CRITERIA = (0.75, 0.9)
 

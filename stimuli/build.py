@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from stimuli.common.arrays import Floats, Ints
-from stimuli.common.console import SIMULATED, say, show_table, track, warn, working
-from stimuli.common.errors import InputError
-from stimuli.common.files import replacing, versions, write_json
-from stimuli.common.tables import write_table
+from lab_common.arrays import Floats, Ints
+from lab_common.errors import InputError
+from lab_common.files import replacing, versions, write_json
+from lab_common.notices import track, warn, working
+from lab_common.tables import write_table
 from stimuli.faces.face_set import FaceSet
 from stimuli.hyperbf.features import geometric_features
 from stimuli.learners.hyperplane import Hyperplane, decision_images, train
@@ -31,8 +31,9 @@ from stimuli.learners.validation import (
     split_half_cosines,
 )
 from stimuli.names import figure_name
+from stimuli.provenance import LeftOut, Provenance
 from stimuli.settings import StimulusSettings
-from stimuli.stimulus_set import FACES_FILE, FORMAT, IMAGES_FILE, PROVENANCE_FILE, StimulusSet
+from stimuli.stimulus_set import FACES_FILE, IMAGES_FILE, PROVENANCE_FILE, StimulusSet
 from stimuli.training_data import (
     SubjectAnswers,
     usable_attribute,
@@ -155,7 +156,7 @@ def _warn_of_chance(results: Mapping[Key, Result], labels: Ints) -> None:
 
 
 def save_stimuli(build: Build, folder: Path) -> None:
-    """Write the stimulus set, and print the classifiers' accuracies."""
+    """Write the stimulus set."""
     faces, stimuli = build.faces, build.stimulus_set
     with working("Saving the stimulus set"):
         with replacing(folder / FACES_FILE) as file:
@@ -163,17 +164,11 @@ def save_stimuli(build: Build, folder: Path) -> None:
         accuracies = _accuracies(build)
         write_table(accuracies, folder / "classifiers.csv")
         write_table(_distances(build), folder / "distances.csv")
-        write_json(folder / PROVENANCE_FILE, _provenance(build))
+        write_json(folder / PROVENANCE_FILE, _provenance(build).model_dump(mode="json"))
         with replacing(folder / IMAGES_FILE) as file:
             np.savez(
                 file, allow_pickle=False, mean_face=stimuli.mean_face, **stimuli.decision_images
             )
-    shown = accuracies.filter(like="accuracy")
-    rows = shown.map("{:.3f}".format).set_index(accuracies["classifier"].map(figure_name))
-    title = f"{len(faces.ids)} faces ({faces.source}); cv is {_cross_validation(build)}"
-    show_table(["classifier", *shown.columns], rows.itertuples(), title=title)
-    if build.simulated:
-        say(f"The subject columns come from {SIMULATED}")
 
 
 def _accuracies(build: Build) -> pd.DataFrame:
@@ -205,27 +200,26 @@ def _cross_validation(build: Build) -> str:
     return f"{kind}, with PCA and hyperparameters learnt within each fold"
 
 
-def _provenance(build: Build) -> dict[str, object]:
-    return {
-        "format": FORMAT,
-        "source": build.faces.source,
-        "credit": build.faces.credit,
-        "faces": len(build.order),
-        "classes": build.settings.classes,
-        "dataset": build.settings.dataset,
-        "cross_validation": _cross_validation(build),
-        "settings": build.settings.model_dump(mode="json"),
-        "left_out": [{"face": face, "reason": why} for face, why in build.faces.left_out],
-        "subjects": build.subjects,
-        "simulated": build.simulated,
-        "versions": versions(),
-    }
+def _provenance(build: Build) -> Provenance:
+    return Provenance(
+        source=build.faces.source,
+        credit=build.faces.credit,
+        faces=len(build.order),
+        classes=build.settings.classes,
+        dataset=build.settings.dataset,
+        cross_validation=_cross_validation(build),
+        settings=build.settings,
+        left_out=tuple(LeftOut(face=face, reason=why) for face, why in build.faces.left_out),
+        subjects=build.subjects,
+        simulated=build.simulated,
+        versions=versions(),
+    )
 
 
 def draw_stimuli(build: Build, levels: Mapping[str, Sequence[float]], folder: Path) -> None:
     """Draw every figure of the stimulus set. `levels` gives each classifier's λ for `pairs`."""
     # A first pilot builds and saves a set, and should not wait for matplotlib.
-    from stimuli.common.plotting import save_figure
+    from lab_common.plotting import save_figure
     from stimuli.faces.sheet import draw_faces
     from stimuli.figures.axes import axes_figure, axes_table
     from stimuli.figures.paper import figure1, figure2, pairs

@@ -1,23 +1,22 @@
-"""The stimulus set as the experiment sees it. Reading it needs only NumPy."""
+"""The stimulus set as the experiment sees it."""
 
 import hashlib
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from zipfile import BadZipFile
 
 import numpy as np
 
-from stimuli.common.arrays import Floats, Ints
-from stimuli.common.errors import InputError
+from lab_common.arrays import Floats, Ints
+from lab_common.errors import InputError, suggest
+from stimuli.provenance import Provenance
 
 IMAGES_FILE = "decision_images.npz"
 FACES_FILE = "faces.npz"
 PROVENANCE_FILE = "provenance.json"
-FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -31,15 +30,24 @@ class StimulusSet:
         """I(λ) = mean face + λ·W/‖W‖."""
         return self.mean_face + level * self.decision_images[classifier]
 
-    def max_level(self, classifier: str) -> float:
+    def axis(self, classifier: str, dataset: str = "", subject: str = "") -> Floats:
+        """W/‖W‖ from one dataset: by default the set's own, and for `own` this subject's."""
+        if dataset or classifier not in self.decision_images:
+            raise InputError(
+                f"The stimulus set has no decision image for '{classifier}'. "
+                f"{suggest(classifier, self.decision_images)} "
+                "To add a classifier, run `decision-images stimuli --classifiers all`."
+            )
+        return self.decision_images[classifier]
+
+    def max_level(self, axis: Floats) -> float:
         """The largest λ at which I(-λ) and I(λ) both stay within [0, 1]."""
         room = np.minimum(self.mean_face, 1 - self.mean_face)
-        return float(np.min(room / np.maximum(abs(self.decision_images[classifier]), 1e-300)))
+        return float(np.min(room / np.maximum(abs(axis), 1e-300)))
 
-    def fingerprint(self, classifier: str) -> str:
-        """Changes if any pixel of this classifier's stimuli does."""
-        pixels = self.mean_face.tobytes() + self.decision_images[classifier].tobytes()
-        return hashlib.sha256(pixels).hexdigest()[:16]
+    def fingerprint(self, axis: Floats) -> str:
+        """Changes if any pixel of the stimuli along this axis does. Session records hold it."""
+        return hashlib.sha256(self.mean_face.tobytes() + axis.tobytes()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -66,12 +74,9 @@ def load_stored_faces(folder: Path) -> StoredFaces:
         return StoredFaces(tuple(stored["ids"].tolist()), stored["images"], stored["labels"])
 
 
-def load_provenance(folder: Path) -> dict[str, Any]:
+def load_provenance(folder: Path) -> Provenance:
     with _reading(folder / PROVENANCE_FILE) as file:
-        provenance = json.load(file)
-        if provenance["format"] != FORMAT:
-            raise ValueError("another format")
-        return provenance
+        return Provenance.model_validate_json(file.read())
 
 
 @contextmanager

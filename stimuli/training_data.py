@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stimuli.common.arrays import Ints
-from stimuli.common.console import say, warn
-from stimuli.common.errors import InputError, suggest
-from stimuli.common.tables import column_name
+from lab_common.arrays import Ints
+from lab_common.errors import InputError, suggest
+from lab_common.notices import say, warn
+from lab_common.tables import column_name
 from stimuli.faces.face_set import FaceSet
 from stimuli.learners.registry import ON_LANDMARKS, choose_learners
 from stimuli.learners.synthesis import MIN_FACES, Attribute

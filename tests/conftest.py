@@ -1,12 +1,15 @@
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
-import run_experiment
+from decision_images.cli.app import main
+from decision_images.cli.console import Terminal
 from experiment.preparation import create_study
-from stimuli.common.files import write_json
+from lab_common.files import write_json
+from lab_common.notices import heard_by
 from stimuli.settings import StimulusSettings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -18,8 +21,15 @@ SHARED = Path(__file__).parents[2] / "shared"
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
-        pytest.skip("the reference data in ../shared are absent")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("../shared is absent")
     return SHARED
+
+
+@pytest.fixture(autouse=True)
+def terminal():
+    """Notices go where a command would send them, so that `capsys` has them."""
+    with heard_by(Terminal()):
+        yield
 
 
 @pytest.fixture
@@ -28,7 +38,7 @@ def cli(capsys):
 
     def run(*arguments, code=0):
         with pytest.raises(SystemExit) as stop:
-            run_experiment.main([str(argument) for argument in arguments])
+            main([str(argument) for argument in arguments])
         printed = "".join(capsys.readouterr())
         assert stop.value.code == code, printed
         return printed

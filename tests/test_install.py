@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+PACKAGES = ("decision_images", "analysis", "experiment", "stimuli", "lab_common")
 UV = shutil.which("uv", path=sysconfig.get_path("scripts")) or shutil.which("uv")
 pytestmark = pytest.mark.skipif(not UV, reason="uv is not installed")
 
@@ -32,7 +33,7 @@ def test_the_wheel_holds_the_whole_product_and_runs_outside_the_checkout(tmp_pat
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
         packed = {name for name in wheel.namelist() if ".dist-info" not in name}
-    files = (f for p in ("stimuli", "experiment", "analysis") for f in (ROOT / p).rglob("*.*"))
+    files = (f for p in PACKAGES for f in (ROOT / p).rglob("*.*"))
     source = {f.relative_to(ROOT).as_posix() for f in files if f.suffix in (".py", ".jinja")}
     assert packed == source | {"run_experiment.py"}
     code = "import run_experiment as r; print(r.__file__); r.main(['init', 'new'])"

@@ -14,8 +14,8 @@ from matplotlib.ticker import NullLocator
 
 from analysis.psychometric import Fit
 from experiment.conditions import in_paper_order
-from stimuli.common.arrays import Floats
-from stimuli.common.plotting import PAGE_WIDTH_IN, label_log_axis, looks, new_figure
+from lab_common.arrays import Floats
+from lab_common.plotting import PAGE_WIDTH_IN, label_log_axis, looks, new_figure, styled
 from stimuli.names import figure_name
 
 MAX_PANELS = 60  # further observers appear in the pooled panel alone
@@ -24,6 +24,7 @@ _LEFT_IN, _RIGHT_IN = 0.75, 0.15
 _TICKS = (0.125, 0.25, 0.5, 0.7, 1, 1.4, 2, 3, 4, 6, 8, 16, 32)
 
 
+@styled
 def figure3(
     fits: Mapping[str, Mapping[str, Fit]],
     thresholds: pd.DataFrame,

@@ -7,11 +7,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from stimuli.common.plotting import looks, new_figure
+from lab_common.plotting import looks, new_figure, styled
 
 _PER_PANEL = 8
 
 
+@styled
 def learning_curves(blocks: Mapping[str, pd.DataFrame]) -> Figure:
     """`blocks` has each subject's `accuracy_by_block`. Training is open, and test is filled."""
     subjects = list(blocks)

@@ -3,12 +3,13 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from stimuli.common.plotting import looks, new_figure
+from lab_common.plotting import looks, new_figure, styled
 from stimuli.names import figure_name
 
 _TITLES = {"error_rate": "error rate", "rt": "response time", "confidence": "confidence"}
 
 
+@styled
 def people_and_machines(correlations: pd.DataFrame, confidence: float) -> Figure:
     names, datasets = list(correlations.classifier.unique()), list(correlations.dataset.unique())
     figure = new_figure(2.9)

@@ -4,9 +4,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from stimuli.common.plotting import looks, new_figure
+from lab_common.plotting import looks, new_figure, styled
 
 
+@styled
 def power_figure(plan: pd.DataFrame, title: str, goal: float) -> Figure:
     figure = new_figure(3.3)
     panels = figure.subplots(1, 2, sharey=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.posterior import posterior_draws
 from experiment.conditions import PAPER_LEVELS
 from experiment.records.subjects import Subject
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 from stimuli.stimulus_set import StimulusSet
 
 MIN_TRIALS = 32
@@ -26,7 +26,7 @@ class Proposal:
 
 def pilot_trials(subjects: Sequence[Subject], phase: str, stimuli: StimulusSet) -> pd.DataFrame:
     """The trials of this phase that showed today's stimuli."""
-    now = {name: stimuli.fingerprint(name) for name in stimuli.decision_images}
+    now = {name: stimuli.fingerprint(stimuli.axis(name)) for name in stimuli.decision_images}
     kept = []
     for subject in subjects:
         trials = subject.trials("discrimination", phase)

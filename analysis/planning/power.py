@@ -16,9 +16,9 @@ from experiment.conditions import Condition, block_size, in_paper_order
 from experiment.sessions.adaptive import Placer
 from experiment.settings import Placement, Settings
 from experiment.weibull import CRITERIA, Weibull
-from stimuli.common.arrays import Floats
-from stimuli.common.console import track
-from stimuli.common.errors import InputError, suggest
+from lab_common.arrays import Floats
+from lab_common.errors import InputError, suggest
+from lab_common.notices import track
 
 _STUDIES = 4000
 _THRESHOLD_LOG_SD = 0.3  # between observers

@@ -6,7 +6,7 @@ from scipy.special import bdtr
 from analysis.psychometric.intervals import Replicates
 from analysis.psychometric.likelihood import Fitter
 from analysis.psychometric.model import Curve
-from stimuli.common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints
 
 
 class Bootstrap:

@@ -25,7 +25,7 @@ from analysis.psychometric.status import (
     status_of_shape,
     status_of_threshold,
 )
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 
 DEFAULTS = Options()
 

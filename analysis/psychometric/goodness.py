@@ -10,7 +10,7 @@ from analysis.psychometric.intervals import BINOMIAL, Dispersion
 from analysis.psychometric.likelihood import Fitter, deviances
 from analysis.psychometric.model import Curve
 from analysis.psychometric.newton import compiled
-from stimuli.common.arrays import Bools, Floats, Ints
+from lab_common.arrays import Bools, Floats, Ints
 
 Sums = tuple[float, float, float, float, float, float]  # of 1, a, b, a², ab and b²
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 
 
 class Estimate(NamedTuple):

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from analysis.psychometric import newton
 from analysis.psychometric.model import SIGMOIDS, Curve, to_axis
 from analysis.psychometric.options import Options
-from stimuli.common.arrays import Floats, Ints
-from stimuli.common.errors import InputError
+from lab_common.arrays import Floats, Ints
+from lab_common.errors import InputError
 
 MAX_ROWS = 3000
 MAX_TRIALS = 1_000_000  # in one row

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from analysis.psychometric.options import Options
-from stimuli.common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints
 
 MAX_Z = 30.0  # every F is flat beyond this
 TINY = 1e-12  # keeps ψ off 1, where the likelihood of an error has no logarithm

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from stimuli.common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints
 
 Triple = tuple[float, float, float]
 Hessian = tuple[float, float, float, float, float, float]  # aa, ab, bb, al, bl, ll; negated

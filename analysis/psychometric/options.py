@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from stimuli.common.errors import InputError, suggest
+from lab_common.errors import InputError, suggest
 
 SigmoidName = Literal["weibull", "logistic", "normal"]
 Scale = Literal["log", "linear"]

@@ -8,11 +8,12 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from analysis.psychometric.likelihood import deviances
 from analysis.psychometric.model import to_axis, to_level
 from analysis.psychometric.result import Fit
-from stimuli.common.plotting import COLOURS, label_log_axis, new_figure
+from lab_common.plotting import COLOURS, label_log_axis, new_figure, styled
 
 _BLUE, _RED, _GREY = COLOURS[1], COLOURS[5], COLOURS[8]
 
 
+@styled
 def draw_diagnostics(fit: Fit, title: str) -> Figure:
     """Data and function, then the residuals against prediction and against order of testing."""
     figure = new_figure(2.7, auto=False)  # a layout engine would take most of the time

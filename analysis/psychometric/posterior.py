@@ -5,7 +5,7 @@ import numpy as np
 from analysis.psychometric.intervals import Replicates
 from analysis.psychometric.likelihood import Fitter
 from analysis.psychometric.model import SIGMOIDS, Curve
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 
 _PSIGNIFIT_NAMES = {"weibull": "gumbel", "logistic": "logistic", "normal": "norm"}
 

@@ -8,9 +8,9 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from stimuli.common.arrays import Ints
-from stimuli.common.errors import InputError
-from stimuli.common.tables import YES_NO, Table, read_table
+from lab_common.arrays import Ints
+from lab_common.errors import InputError
+from lab_common.tables import YES_NO, Table, read_table
 
 OBSERVERS = ("subject", "participant", "observer")
 CONDITIONS = ("classifier", "condition")

@@ -12,8 +12,8 @@ from analysis.psychometric.likelihood import Counts
 from analysis.psychometric.model import Curve, to_axis
 from analysis.psychometric.options import Options
 from analysis.psychometric.status import Status
-from stimuli.common.arrays import Bools, Floats
-from stimuli.common.errors import InputError
+from lab_common.arrays import Bools, Floats
+from lab_common.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

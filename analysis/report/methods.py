@@ -10,7 +10,7 @@ from experiment.conditions import in_paper_order
 from experiment.records.subject_folder import Record
 from experiment.records.subjects import Subject
 from experiment.trials import Task
-from stimuli.common.files import versions
+from lab_common.files import versions
 from stimuli.names import figure_name
 
 _SIGMOIDS = {"weibull": "Weibull", "logistic": "logistic", "normal": "cumulative normal"}

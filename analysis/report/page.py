@@ -16,17 +16,17 @@ from analysis.results import Discriminations, Results, fit_options, fitted_group
 from analysis.standing import draw_learning_curves, notes, standings, timing_faults
 from experiment.analysis_settings import AnalysisSettings
 from experiment.records.subjects import Subject
-from experiment.study import Study
-from stimuli.common.console import SIMULATED, track
-from stimuli.common.files import versions, write_text
-from stimuli.common.tables import read_table
+from experiment.study_folder import StudyFolder
+from lab_common.files import versions, write_text
+from lab_common.notices import SIMULATED, track
+from lab_common.tables import read_table
 from stimuli.names import figure_name
 from stimuli.stimulus_set import PROVENANCE_FILE, load_provenance
 
 _FIGURES = ("figure1", "figure2", "figure3", "axes", "people_and_machines", "learning_curves")
 
 
-def write_report(results: Results, study: Study) -> Path:
+def write_report(results: Results, study: StudyFolder) -> Path:
     """The figures come from the results folder, so `write_results` goes first."""
     folder, settings, found = study.results_folder, study.settings, results.discriminations
     has_stimuli = (study.stimulus_folder / PROVENANCE_FILE).exists()

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from experiment.display.luminance import Palette
-from stimuli.common.errors import InputError
-from stimuli.common.files import write_json
+from lab_common.errors import InputError
+from lab_common.files import write_json
 
 Source = Literal["photometer", "readings", "psychopy", "gamma", "by-eye", "assumed"]
 

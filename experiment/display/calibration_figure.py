@@ -6,9 +6,10 @@ import numpy as np
 
 from experiment.display.calibration import Calibration
 from experiment.display.luminance import GREYS
-from stimuli.common.plotting import COLOURS, new_figure, save_figure
+from lab_common.plotting import COLOURS, new_figure, save_figure, styled
 
 
+@styled
 def plot_calibration(calibration: Calibration, stem: Path) -> None:
     figure = new_figure(2.8)
     curve, errors = figure.subplots(1, 2)

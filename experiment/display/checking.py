@@ -4,8 +4,8 @@ import numpy as np
 
 from experiment.display.geometry import SIDES
 from experiment.display.stage import Stage
-from stimuli.common.arrays import Floats
-from stimuli.common.console import track
+from lab_common.arrays import Floats
+from lab_common.notices import track
 
 FAINT_CONTRASTS = np.linspace(0, 0.03, 121)
 _SHOWINGS = 3

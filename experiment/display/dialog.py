@@ -4,7 +4,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 
 _NEW = "A new participant"
 _PICK = "Choose…"

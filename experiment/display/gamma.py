@@ -8,8 +8,8 @@ from scipy.interpolate import make_smoothing_spline
 from scipy.optimize import brentq, least_squares
 
 from experiment.display.luminance import GREYS
-from stimuli.common.arrays import Floats
-from stimuli.common.errors import InputError
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
 
 GAMMA_RANGE = (0.8, 4.0)
 WHITE_RANGE_CD_M2 = (2, 5000)

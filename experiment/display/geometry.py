@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft, sparse
 
 from experiment.trials import Side
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 
 SIDES: tuple[Side, Side] = ("left", "right")
 

@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any, Generic, TypeVar
 
 from experiment.display.geometry import Box
-from stimuli.common.errors import InputError, suggest
+from lab_common.errors import InputError, suggest
 
 T = TypeVar("T")
 

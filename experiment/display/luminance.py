@@ -6,7 +6,7 @@ Contrast is luminance / background - 1, so a pixel value p in [0, 1] has contras
 import numpy as np
 from numpy.typing import NDArray
 
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 
 Greys = NDArray[np.uint8]
 

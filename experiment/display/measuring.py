@@ -15,8 +15,8 @@ from experiment.display.inputs import Choices
 from experiment.display.luminance import Greys
 from experiment.display.sources import from_gamma, from_readings
 from experiment.display.window import Screen
-from stimuli.common.errors import InputError
-from stimuli.common.tables import write_table
+from lab_common.errors import InputError
+from lab_common.tables import write_table
 
 SURROUND = 186  # half of white at gamma 2.2, so that the screen is loaded as in a session
 MEASURED_GREYS = np.arange(0.0, 256, 15)

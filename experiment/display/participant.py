@@ -11,14 +11,14 @@ import numpy as np
 from experiment.display.calibration import Calibration
 from experiment.display.geometry import SIDES, Box, resample_area, resample_spectrum
 from experiment.display.inputs import Choices, check_keys, key_name
-from experiment.display.settings import DisplaySettings
 from experiment.display.stage import Stage, open_stage
 from experiment.display.text import outlined
 from experiment.display.window import Picture
+from experiment.display_settings import DisplaySettings
 from experiment.trials import Answer, FaceTrial, PairTrial, Side
-from stimuli.common.arrays import Floats
-from stimuli.common.console import warn
-from stimuli.common.errors import InputError
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.notices import warn
 from stimuli.stimulus_set import StimulusSet
 
 

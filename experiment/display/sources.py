@@ -7,9 +7,9 @@ import numpy as np
 from experiment.display.calibration import Calibration, Source
 from experiment.display.gamma import WHITE_RANGE_CD_M2, check_gamma, power_law, smooth
 from experiment.display.luminance import GREYS
-from stimuli.common.arrays import Floats
-from stimuli.common.errors import InputError, suggest
-from stimuli.common.tables import read_table
+from lab_common.arrays import Floats
+from lab_common.errors import InputError, suggest
+from lab_common.tables import read_table
 
 _GREY = ("grey", "gray", "grey_level", "gray_level", "level")
 _LUMINANCE = ("luminance", "luminance_(cd/m2)", "luminance_(cd/m²)", "cd/m2", "cd/m²")

@@ -13,7 +13,6 @@ from experiment.display.calibration import REMEDY, Calibration
 from experiment.display.gamma import power_law
 from experiment.display.geometry import Box, Layout, to_deg, to_px
 from experiment.display.luminance import Palette, raised_cosine
-from experiment.display.settings import DisplaySettings
 from experiment.display.timing import Pacer, Refresh, measure_refresh
 from experiment.display.window import (
     Picture,
@@ -22,9 +21,10 @@ from experiment.display.window import (
     no_garbage_collection,
     open_screen,
 )
-from stimuli.common.arrays import Floats
-from stimuli.common.console import warn
-from stimuli.common.errors import InputError
+from experiment.display_settings import DisplaySettings
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.notices import warn
 
 ASSUMED = Calibration(source="assumed", gamma=2.2, luminances=tuple(power_law(2.2)))
 NOMINAL_WIDTH_CM, NOMINAL_DISTANCE_CM = 53.0, 60.0  # a 24-inch screen at arm's length

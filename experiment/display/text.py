@@ -13,8 +13,8 @@ from matplotlib.font_manager import FontManager, FontProperties, fontManager, ge
 
 from experiment.display.geometry import Box
 from experiment.display.luminance import Greys
-from stimuli.common.console import warn
-from stimuli.common.errors import InputError, suggest
+from lab_common.errors import InputError, suggest
+from lab_common.notices import warn
 
 _LINE_SPACING = 1.4
 _CJK = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"

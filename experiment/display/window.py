@@ -14,12 +14,12 @@ from experiment.display.calibration import Place
 from experiment.display.geometry import Box
 from experiment.display.inputs import Choices, Inputs
 from experiment.display.luminance import Greys
-from experiment.display.settings import DisplaySettings
 from experiment.display.text import check_font, draw_text, outlined
 from experiment.display.timing import POLL_S
+from experiment.display_settings import DisplaySettings
 from experiment.trials import SessionStopped
-from stimuli.common.console import working
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
+from lab_common.notices import working
 
 T = TypeVar("T")
 Picture = Mapping[Box, Greys]

@@ -9,9 +9,9 @@ import pandas as pd
 
 from experiment.records.trial_log import KEY, SUFFIX, no_trials, read_log
 from experiment.trials import Task
-from stimuli.common.console import warn
-from stimuli.common.errors import InputError
-from stimuli.common.files import decode, read_bytes
+from lab_common.errors import InputError
+from lab_common.files import decode, read_bytes
+from lab_common.notices import warn
 
 RECORD_FORMAT = 1
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx")

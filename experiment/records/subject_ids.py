@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 
 _SAFE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)

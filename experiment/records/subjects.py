@@ -11,10 +11,10 @@ from filelock import FileLock, Timeout
 
 from experiment.records.subject_folder import Record, plain, read_folder
 from experiment.records.subject_ids import likeness
-from experiment.study import Study
+from experiment.study_folder import StudyFolder
 from experiment.trials import Task
-from stimuli.common.console import track, warn
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
+from lab_common.notices import track, warn
 
 MAX_SUBJECTS = 1000
 
@@ -56,7 +56,7 @@ class Subject:
         return next((self.records[n]["setup"] for n in sessions if n in self.records), None)
 
 
-def subject_ids(study: Study) -> list[str]:
+def subject_ids(study: StudyFolder) -> list[str]:
     folders = (path for path in study.subjects_folder.glob("[!._]*") if path.is_dir())
     ids = [folder.name for folder in folders]
     if len(ids) > MAX_SUBJECTS:
@@ -64,12 +64,12 @@ def subject_ids(study: Study) -> list[str]:
     return sorted(ids, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
 
 
-def read_subject(study: Study, subject: str) -> Subject:
+def read_subject(study: StudyFolder, subject: str) -> Subject:
     folder = study.subjects_folder / subject
     return Subject(subject, folder, *read_folder(folder))
 
 
-def read_subjects(study: Study) -> list[Subject]:
+def read_subjects(study: StudyFolder) -> list[Subject]:
     ids = subject_ids(study)
     seen: dict[str, str] = {}
     for name in ids:
@@ -88,7 +88,7 @@ def of_one_kind(subjects: Sequence[Subject]) -> list[Subject]:
 
 
 @contextmanager
-def locked(study: Study, subject: str) -> Iterator[None]:
+def locked(study: StudyFolder, subject: str) -> Iterator[None]:
     """Hold a subject for one launch. The system frees the lock if the process dies."""
     study.subjects_folder.mkdir(exist_ok=True)
     try:

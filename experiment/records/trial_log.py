@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from experiment.trials import Phase, Side, Task
-from stimuli.common.errors import InputError
-from stimuli.common.files import read_bytes, write_text
-from stimuli.common.tables import Table, as_text, read_table
+from lab_common.errors import InputError
+from lab_common.files import read_bytes, write_text
+from lab_common.tables import Table, as_text, read_table
 
 SUFFIX = {"discrimination": "_trials", "classification": "_classification"}
 KEY = ["session", "phase", "block", "trial"]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from experiment.weibull import CRITERIA, Weibull
-from stimuli.common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints
 
 CANDIDATE_LEVELS = 29  # the paper's eight levels, and three more in each gap
 EASY_EVERY = 16  # lapses show only where the stimulus is obvious

@@ -11,15 +11,15 @@ from experiment.records.subject_ids import check_id
 from experiment.records.subjects import locked, read_subject, subject_ids
 from experiment.sessions.loop import Request, Session
 from experiment.sessions.progress import progress_of
-from experiment.study import Study
+from experiment.study_folder import StudyFolder
 from experiment.trials import Phase, Task
-from stimuli.common.console import say, warn
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
+from lab_common.notices import say, warn
 from stimuli.stimulus_set import load_provenance
 
 
 def launch(
-    study: Study,
+    study: StudyFolder,
     name: str | None,
     *,
     task: Task,
@@ -47,7 +47,7 @@ def launch(
         calibration = load_calibration(study.calibration_folder)
         stimuli = prepared_stimuli(study, pilot=pilot)
         provenance = load_provenance(study.stimulus_folder)
-        simulated_axes = provenance["simulated"] and provenance["dataset"] == "subject"
+        simulated_axes = provenance.simulated and provenance.dataset == "subject"
         if simulated_axes and task == "discrimination" and not pilot:
             raise InputError(
                 "These stimuli were trained on simulated observers' labels. Run "
@@ -57,7 +57,7 @@ def launch(
         session = Session(settings, read_subject(study, name), job, request)
         if session.overruled:
             warn(f"{session.overruled} This goes on record.")
-        say(f"{name} starts at {session.first_step}. Faces: {provenance['source']}.")
+        say(f"{name} starts at {session.first_step}. Faces: {provenance.source}.")
         with open_participant(
             settings.display,
             stimuli,
@@ -68,13 +68,16 @@ def launch(
             seed=session.seed + session.number,
             extremes=job.strongest,
         ) as participant:
-            session.run(participant, {"display": participant.record, "stimuli": provenance})
+            session.run(
+                participant,
+                {"display": participant.record, "stimuli": provenance.model_dump(mode="json")},
+            )
     say(f"Trials saved in {study.subjects_folder / name}: {session.answered}.")
     if not pilot:
         say(f"Next for {name}: {session.progress.due() or 'nothing, they have finished'}.")
 
 
-def _standings(study: Study, known: list[str], task: Task) -> dict[str, str]:
+def _standings(study: StudyFolder, known: list[str], task: Task) -> dict[str, str]:
     standings = {}
     for name in known:
         try:

@@ -12,8 +12,8 @@ from experiment.sessions.setup import changes
 from experiment.sessions.tasks import AnyTask
 from experiment.settings import Settings
 from experiment.trials import Observer, Phase, SessionStopped
-from stimuli.common.errors import InputError
-from stimuli.common.files import versions, write_json
+from lab_common.errors import InputError
+from lab_common.files import versions, write_json
 
 
 @dataclass(frozen=True)

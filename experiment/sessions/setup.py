@@ -17,7 +17,10 @@ def discrimination_setup(
     settings: Settings, stimuli: StimulusSet, conditions: Sequence[Condition]
 ) -> Setup:
     return {
-        "stimuli": {name: stimuli.fingerprint(name) for name in levels_by_classifier(conditions)},
+        "stimuli": {
+            name: stimuli.fingerprint(stimuli.axis(name))
+            for name in levels_by_classifier(conditions)
+        },
         "conditions": {f"{c.classifier} at level {c.level}": c.repetitions for c in conditions},
         "question": settings.question,
         "placement": settings.experiment.placement,

@@ -8,7 +8,7 @@ import numpy as np
 
 from experiment.trials import Answer, FaceTrial, PairTrial, Side
 from experiment.weibull import Weibull
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 from stimuli.names import REFERENCE
 from stimuli.stimulus_set import StimulusSet
 

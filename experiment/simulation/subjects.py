@@ -11,18 +11,18 @@ from experiment.records.subjects import MAX_SUBJECTS, locked, read_subject, read
 from experiment.sessions.loop import Request, Session
 from experiment.sessions.tasks import Classification
 from experiment.simulation.observer import SimulatedObserver, Traits, draw_traits
-from experiment.study import Study
+from experiment.study_folder import StudyFolder
 from experiment.trials import Task
 from experiment.weibull import CRITERIA
-from stimuli.common.console import track
-from stimuli.common.errors import InputError
-from stimuli.common.files import replacing
-from stimuli.common.tables import write_table
+from lab_common.errors import InputError
+from lab_common.files import replacing
+from lab_common.notices import track
+from lab_common.tables import write_table
 from stimuli.stimulus_set import StimulusSet, load_provenance
 
 
 def simulate_subjects(
-    study: Study,
+    study: StudyFolder,
     number: int,
     *,
     task: Task,
@@ -56,7 +56,7 @@ def simulate_subjects(
     stimuli = prepared_stimuli(study, pilot=pilot)
     job = load_task(study, task, stimuli)
     faces = job.faces.images if isinstance(job, Classification) else None
-    context = {"stimuli": load_provenance(study.stimulus_folder)}
+    context = {"stimuli": load_provenance(study.stimulus_folder).model_dump(mode="json")}
     for n in track(free, "Simulating observers"):
         # The task is part of the seed, so that one observer's tasks have independent noise.
         rng = np.random.default_rng([seed, n, task == "classification", pilot])

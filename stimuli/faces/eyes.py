@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 from stimuli.faces.prepare import Unusable
 
 _SEARCH_PX = 240

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from stimuli.common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints
 
 SIZE_PX = 256
 BACKGROUND = 0.5

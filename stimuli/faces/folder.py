@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from stimuli.common.console import say, track, warn
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
+from lab_common.notices import say, track, warn
 from stimuli.faces.face_set import LANDMARKS, SIZE_PX, FaceSet
 from stimuli.faces.labels import IMAGE_SUFFIXES, Entry, label_files
 from stimuli.faces.photographs import Face, read_face

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 from stimuli.faces.face_set import LANDMARKS, SIZE_PX
 from stimuli.faces.prepare import EYE_LINE_PX, PUPIL_DISTANCE_PX, soft_edge
 

@@ -10,9 +10,9 @@ from unicodedata import normalize
 
 import numpy as np
 
-from stimuli.common.arrays import Floats
-from stimuli.common.errors import InputError
-from stimuli.common.tables import Table, column_name, read_table
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.tables import Table, column_name, read_table
 from stimuli.faces.settings import FaceSettings
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".pgm", ".ppm", ".bmp", ".webp")

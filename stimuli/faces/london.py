@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pooch
 
-from stimuli.common.console import working
-from stimuli.common.errors import InputError
-from stimuli.common.tables import read_table
+from lab_common.errors import InputError
+from lab_common.notices import working
+from lab_common.tables import read_table
 from stimuli.faces.labels import ID_COLUMNS, LABEL_COLUMNS
 
 RECORD = "https://doi.org/10.6084/m9.figshare.5047666.v5"

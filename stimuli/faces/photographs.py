@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from stimuli.common.arrays import Floats
-from stimuli.common.errors import InputError
-from stimuli.common.files import decode, read_bytes
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.files import decode, read_bytes
 from stimuli.faces import prepare
 from stimuli.faces.face_set import SIZE_PX
 from stimuli.faces.prepare import OVAL, PUPIL_DISTANCE_PX, Unusable

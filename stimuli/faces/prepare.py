@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 from stimuli.faces.face_set import BACKGROUND, SIZE_PX
 
 PUPIL_DISTANCE_PX = 64

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from stimuli.common.settings import Section
+from lab_common.settings import Section
 
 
 class FaceSettings(Section):

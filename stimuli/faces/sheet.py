@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
-from stimuli.common.files import replacing
+from lab_common.files import replacing
 from stimuli.faces.face_set import SIZE_PX, FaceSet
 
 _MARGIN_PX = 12

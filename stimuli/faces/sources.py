@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from stimuli.common.console import say, working
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
+from lab_common.notices import say, working
 from stimuli.faces.face_set import FaceSet
 from stimuli.faces.settings import FaceSettings
 from stimuli.faces.synthetic import synthetic_faces

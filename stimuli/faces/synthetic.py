@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 from stimuli.faces.face_set import BACKGROUND, SIZE_PX, FaceSet
 from stimuli.faces.head import COLUMNS, Head, landmarks, render
 from stimuli.faces.prepare import equalise

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stimuli.common.plotting import looks, new_figure
+from lab_common.plotting import looks, new_figure, styled
 from stimuli.learners.hyperplane import Hyperplane
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.validation import Key, cosine
@@ -34,6 +34,7 @@ def axes_table(
     )
 
 
+@styled
 def axes_figure(table: pd.DataFrame) -> Figure:
     datasets = list(table.groupby("dataset", sort=False))
     style = looks(table["classifier"].unique())

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 from stimuli.figures.strips import Strip, draw_strips
 from stimuli.learners.hyperplane import Hyperplane
 from stimuli.learners.pca import FaceSpace
@@ -60,7 +60,7 @@ def pairs(
 ) -> Figure:
     strips = []
     for name in levels:
-        rising, limit = sorted(set(levels[name])), stimuli.max_level(name)
+        rising, limit = sorted(set(levels[name])), stimuli.max_level(stimuli.axis(name))
         for start in range(0, len(rising), _PAIRS_PER_ROW):
             row = rising[start : start + _PAIRS_PER_ROW]
             captions = [f"λ = {level:.3g}" + (" clips" if level > limit else "") for level in row]

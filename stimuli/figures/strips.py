@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
-from stimuli.common.arrays import Floats
-from stimuli.common.plotting import PAGE_WIDTH_IN, new_figure
+from lab_common.arrays import Floats
+from lab_common.plotting import PAGE_WIDTH_IN, new_figure, styled
 from stimuli.faces.face_set import SIZE_PX
 
 _LEFT_IN, _RIGHT_IN, _TOP_IN, _CAPTION_IN, _GAP_IN = 0.85, 0.05, 0.25, 0.2, 0.03
@@ -23,6 +23,7 @@ class Strip:
     captions: Sequence[str] = ()
 
 
+@styled
 def draw_strips(strips: Sequence[Strip], note: str, *, below_in: float = 0) -> Figure:
     """One row per strip, then the note, then `below_in` of free space."""
     columns = max(len(strip.images) for strip in strips)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from matplotlib.figure import Figure
 
-from stimuli.common.arrays import Bools, Floats
-from stimuli.common.plotting import COLOURS
+from lab_common.arrays import Bools, Floats
+from lab_common.plotting import COLOURS, styled
 from stimuli.figures.strips import Strip, draw_strips
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.synthesis import Attribute, analyse, synthesise
@@ -15,6 +15,7 @@ _SHOWN, _STRIDE = 7, 10  # faces on a path, and points of the curve from one fac
 _PLOTS_IN = 2.7
 
 
+@styled
 def synthesis_figure(
     space: FaceSpace, attribute: Attribute, normal: Floats, axis: str, folds: Iterable[Bools]
 ) -> Figure:

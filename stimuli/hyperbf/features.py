@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stimuli.common.arrays import Floats
+from lab_common.arrays import Floats
 
 # Each feature is the mean length of these lines between WebMorph's points.
 FEATURE_LINES = {

@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.patheffects import withStroke
 
-from stimuli.common.arrays import Floats
-from stimuli.common.plotting import COLOURS, new_figure, save_figure
+from lab_common.arrays import Floats
+from lab_common.plotting import COLOURS, new_figure, save_figure, styled
 from stimuli.faces.face_set import SIZE_PX, FaceSet
 from stimuli.hyperbf.features import FEATURE_LINES, FEATURE_NAMES, geometric_features
 from stimuli.hyperbf.network import HyperBF
 
 
+@styled
 def draw_hyperbf(faces: FaceSet, network: HyperBF, stem: Path) -> None:
     """`network` was fitted to the geometric features of faces that have landmarks."""
     assert faces.landmarks is not None

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import StandardScaler
 
-from stimuli.common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints
 
 CENTRES_PER_CLASS = 2
 # Priors, in standardised units: Gaussian on each coefficient and on each centre's move from its

@@ -10,7 +10,7 @@ from scipy.special import logit
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 
-from stimuli.common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints
 from stimuli.learners.pca import FaceSpace, Pca
 
 _STEP = 1e-5  # of central differences, for codes with an RMS length of 1

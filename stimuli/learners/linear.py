@@ -7,7 +7,7 @@ from scipy.linalg import eigh
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import SVC
 
-from stimuli.common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints
 from stimuli.learners.pca import rank_tolerance
 
 

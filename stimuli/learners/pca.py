@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from stimuli.common.arrays import Bools, Floats, Ints
+from lab_common.arrays import Bools, Floats, Ints
 
 _CHUNK_PX = 2048
 

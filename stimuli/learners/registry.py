@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.neural_network import MLPClassifier
 
-from stimuli.common.errors import InputError, suggest
+from lab_common.errors import InputError, suggest
 from stimuli.hyperbf.network import HyperBF
 from stimuli.learners.linear import FisherDiscriminant, Prototype, SupportVectorMachine
 from stimuli.learners.rvm import RelevanceVectorMachine

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from stimuli.common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints
 from stimuli.learners.linear import LinearClassifier
 
 _MAX_STEPS = 5000

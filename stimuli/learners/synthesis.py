@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stimuli.common.arrays import Bools, Floats
+from lab_common.arrays import Bools, Floats
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.registry import rbf_network
 

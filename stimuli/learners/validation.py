@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from stimuli.common.arrays import Bools, Floats, Ints
+from lab_common.arrays import Bools, Floats, Ints
 from stimuli.learners.hyperplane import (
     Hyperplane,
     decision_values,

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from stimuli.common.errors import InputError
-from stimuli.common.files import decode
-from stimuli.common.tables import read_table, write_table
+from lab_common.errors import InputError
+from lab_common.files import decode
+from lab_common.tables import read_table, write_table
 
 CLEAN = "name,level,n_trials\nJürgen,0.05,8\n007,1.429,16\n"
 SAVED_AS = {
@@ -68,7 +68,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, content, message):
 
 @pytest.mark.parametrize("limit", ["files.MAX_BYTES", "tables.MAX_ROWS"])
 def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(f"stimuli.common.{limit}", 2)
+    monkeypatch.setattr(f"lab_common.{limit}", 2)
     with pytest.raises(InputError, match="over the limit"):
         read(tmp_path, CLEAN.encode())
 

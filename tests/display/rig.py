@@ -12,8 +12,8 @@ from PIL import ImageGrab
 
 from experiment.display import timing
 from experiment.display.participant import open_participant
-from experiment.display.settings import DisplaySettings
 from experiment.display.sources import from_readings
+from experiment.display_settings import DisplaySettings
 from experiment.trials import PairTrial
 from stimuli.stimulus_set import StimulusSet
 

@@ -17,10 +17,10 @@ from experiment.display.calibration import Place, load_calibration, save_calibra
 from experiment.display.gamma import gamma_by_eye, power_law, smooth
 from experiment.display.geometry import Box
 from experiment.display.luminance import GREYS
-from experiment.display.settings import DisplaySettings
 from experiment.display.stage import open_stage
 from experiment.display.window import find_screen, open_screen
-from stimuli.common.errors import InputError
+from experiment.display_settings import DisplaySettings
+from lab_common.errors import InputError
 from tests.display.rig import (
     GEOMETRY,
     grab,

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 
 from experiment.display.dialog import choose_subject
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 from tests.display.rig import key, on_screen, xdotool
 
 KNOWN = {"S01": "training block 3", "S02": "test block 1"}

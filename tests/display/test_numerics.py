@@ -9,9 +9,9 @@ from experiment.display import timing
 from experiment.display.gamma import power_law
 from experiment.display.geometry import Box, Layout, resample_area, resample_spectrum, to_deg, to_px
 from experiment.display.luminance import GREYS, Palette, raised_cosine
-from experiment.display.settings import DisplaySettings
 from experiment.display.text import check_font, draw_text
-from stimuli.common.errors import InputError
+from experiment.display_settings import DisplaySettings
+from lab_common.errors import InputError
 from tests.display.rig import VirtualClock, modelled_cd_m2
 
 

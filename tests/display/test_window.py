@@ -14,7 +14,7 @@ from scipy.signal.windows import tukey
 from experiment.display import timing
 from experiment.display.checking import FAINT_CONTRASTS
 from experiment.trials import FaceTrial, PairTrial, SessionStopped
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 from tests.display.rig import (
     VirtualClock,
     grab,

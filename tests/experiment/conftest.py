@@ -6,7 +6,7 @@ import pytest
 from experiment.preparation import load_task
 from experiment.records.subjects import read_subject
 from experiment.sessions.loop import Request, Session
-from experiment.study import open_study
+from experiment.study_folder import open_study
 from experiment.trials import Answer, SessionStopped
 from stimuli.stimulus_set import load_stimulus_set
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from experiment.records.subjects import locked, read_subjects
-from experiment.study import open_study
-from stimuli.common.errors import InputError
+from experiment.study_folder import open_study
+from lab_common.errors import InputError
 from stimuli.faces.synthetic import synthetic_faces
 
 ADAPTIVE = '[experiment]\nplacement = "adaptive"'

@@ -10,8 +10,8 @@ import pytest
 from experiment.conditions import PAPER_CONDITIONS, check_conditions, read_conditions
 from experiment.preparation import stimulus_settings
 from experiment.settings import Settings
-from experiment.study import open_study
-from stimuli.common.errors import InputError
+from experiment.study_folder import open_study
+from lab_common.errors import InputError
 from stimuli.stimulus_set import load_stimulus_set
 
 ROOT = Path(__file__).parents[2]

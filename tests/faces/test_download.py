@@ -6,7 +6,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 from stimuli.faces import london
 from stimuli.faces.settings import FaceSettings
 from stimuli.faces.sources import load_faces

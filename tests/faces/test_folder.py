@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 from stimuli.faces import folder, photographs
 from stimuli.faces.photographs import read_face
 from stimuli.faces.settings import FaceSettings

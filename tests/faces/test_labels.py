@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 from stimuli.faces.labels import label_files
 from stimuli.faces.settings import FaceSettings
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from analysis.psychometric import fit_groups, tabulate
-from stimuli.common.console import SIMULATED
+from lab_common.notices import SIMULATED
 
 BUILDER = """
 import csv, sys

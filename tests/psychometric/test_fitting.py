@@ -15,8 +15,8 @@ from analysis.psychometric import (
     threshold_elevation,
 )
 from analysis.psychometric.plots import draw_diagnostics
-from stimuli.common.errors import InputError
-from stimuli.common.plotting import save_figure
+from lab_common.errors import InputError
+from lab_common.plotting import save_figure
 
 K, N = [24, 25, 27, 33, 41, 47, 48, 47], [48] * 8
 CDFS = {"weibull": stats.gumbel_l, "logistic": stats.logistic, "normal": stats.norm}

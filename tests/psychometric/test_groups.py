@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from analysis.psychometric import fit_groups, tabulate
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 
 BY = ["subject", "classifier"]
 

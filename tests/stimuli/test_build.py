@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
+from lab_common.errors import InputError
 from stimuli.build import SubjectAnswers, build_stimuli
-from stimuli.common.errors import InputError
 from stimuli.faces.sources import load_faces
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.learners.registry import LEARNERS
@@ -48,7 +48,7 @@ def test_no_bit_depends_on_row_order_subjects_or_the_other_classifiers(faces, ev
     for names in (list(LEARNERS)[::-1], ["fld"]):
         again = build(shuffled, classifiers=names)
         for name in again.stimulus_set.decision_images:
-            assert again.stimulus_set.fingerprint(name) == everything.stimulus_set.fingerprint(name)
+            assert_array_equal(again.stimulus_set.axis(name), everything.stimulus_set.axis(name))
         for key, result in again.results.items():
             assert_array_equal(result.cv_distances, everything.results[key].cv_distances)
 

@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+from lab_common.errors import InputError
 from stimuli.build import build_stimuli, draw_stimuli, save_stimuli
-from stimuli.common.errors import InputError
 from stimuli.figures.paper import figure1, pairs
 from stimuli.learners.registry import LEARNERS
 from stimuli.settings import StimulusSettings
@@ -27,7 +27,8 @@ def test_a_saved_set_loads_back(faces, everything, tmp_path, capsys):
     loaded, stored = load_stimulus_set(tmp_path), load_stored_faces(tmp_path)
     assert list(loaded.decision_images) == [name for name in LEARNERS if name != "hyperbf"]
     for name in loaded.decision_images:
-        assert loaded.fingerprint(name) == everything.stimulus_set.fingerprint(name)
+        assert_array_equal(loaded.axis(name), everything.stimulus_set.axis(name))
+    assert_array_equal(loaded.mean_face, everything.stimulus_set.mean_face)
     assert stored.ids == faces.ids
     assert_array_equal(stored.images, faces.images)
     expected = {"faces": 40, "dataset": "true", "subjects": ["sim01"], "simulated": True}

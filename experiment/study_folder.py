@@ -9,15 +9,15 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from experiment.settings import Settings
-from stimuli.common.errors import InputError
-from stimuli.common.files import decode, read_bytes
-from stimuli.common.settings import Section
+from lab_common.errors import InputError
+from lab_common.files import decode, read_bytes
+from lab_common.settings import Section
 
 S = TypeVar("S", bound=Section)
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyFolder:
     folder: Path
     settings: Settings
 
@@ -42,7 +42,7 @@ class Study:
         return self.folder / "results"
 
 
-def open_study(folder: Path) -> Study:
+def open_study(folder: Path) -> StudyFolder:
     if not folder.is_dir():
         raise InputError(f"There is no study at {folder}. Make one with `decision-images init`.")
     path = folder / "study.toml"
@@ -53,7 +53,7 @@ def open_study(folder: Path) -> Study:
             f"{path}: {error}. Write `name = value`, with a decimal point in numbers, text in "
             "quotes, and / in paths."
         ) from None
-    return Study(folder, validated(Settings, given, str(path)))
+    return StudyFolder(folder, validated(Settings, given, str(path)))
 
 
 def validated(section: type[S], given: Mapping[str, object], origin: str) -> S:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from stimuli.common.console import SIMULATED, say
-from stimuli.common.errors import InputError
-from stimuli.common.options import HERE, FacesOption, SeedOption, StudyOption, WindowedOption
+from decision_images.cli.options import HERE, SeedOption, StudyOption, WindowedOption
+from lab_common.errors import InputError
+from lab_common.notices import SIMULATED, say
 
 TaskOption = Annotated[
     Literal["discrimination", "classification"], Option(help="Two faces at a time, or one.")
@@ -27,21 +27,6 @@ def init(
     say(f"Made a study in {folder}. Read its study.toml, then run `decision-images stimuli` there.")
 
 
-def stimuli(
-    faces: FacesOption = None,
-    labels: Annotated[Path | None, Option(help="The table of face IDs and classes.")] = None,
-    classifiers: Annotated[str | None, Option(help="'all', or names such as svm,rvm,lsq.")] = None,
-    study: StudyOption = HERE,
-) -> None:
-    """Build the stimulus set, Figures 1 and 2, and the contact sheets."""
-    from experiment.preparation import make_stimuli, stimulus_settings
-    from experiment.study import open_study
-
-    opened = open_study(study)
-    make_stimuli(opened, stimulus_settings(opened, faces, labels, classifiers))
-    say(f"Wrote {opened.stimulus_folder}, and figures in {opened.results_folder}.")
-
-
 def run(
     subject: Annotated[
         str | None, Option(help="A pseudonym such as S01. Without it, a dialog asks.")
@@ -57,7 +42,7 @@ def run(
 ) -> None:
     """Run one session. A known subject resumes at their next unanswered trial."""
     from experiment.sessions.launch import launch
-    from experiment.study import open_study
+    from experiment.study_folder import open_study
 
     if pilot and phase:
         raise InputError("A pilot is a phase of its own. Give --pilot or --phase, not both.")
@@ -75,7 +60,7 @@ def simulate(
 ) -> None:
     """Run simulated observers through training and test."""
     from experiment.simulation.subjects import simulate_subjects
-    from experiment.study import open_study
+    from experiment.study_folder import open_study
 
     names = simulate_subjects(
         open_study(study), subjects, task=task, blocks=blocks, pilot=pilot, seed=seed

@@ -1,16 +1,22 @@
 """The look of every figure: print sizes, colour-blind-safe colours, and the simulation mark."""
 
-from collections.abc import Iterable, Sequence
+import io
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
 from itertools import cycle
 from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
 
-from matplotlib import style
+from matplotlib import rc_context
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from stimuli.common.console import SIMULATED
-from stimuli.common.files import replacing
+from lab_common.files import replacing
+from lab_common.notices import SIMULATED
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 PAGE_WIDTH_IN = 7.0
 # Okabe and Ito's palette, with yellow last as it is faint on paper, and two of Paul Tol's colours.
@@ -20,7 +26,7 @@ COLOURS = (
 )
 MARKERS = "osD^vP<>Xh"
 
-_STYLE = {
+_STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 8,
     "axes.spines.top": False,
@@ -31,10 +37,39 @@ _STYLE = {
 }
 
 
-def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN, *, auto: bool = True) -> Figure:
+def styled(draw: Callable[P, T]) -> Callable[P, T]:
+    """For every function that builds a figure. The caller's own settings come back after it."""
+
+    @wraps(draw)
+    def in_style(*arguments: P.args, **options: P.kwargs) -> T:
+        with rc_context(_STYLE):
+            return draw(*arguments, **options)
+
+    return in_style
+
+
+class Page(Figure):
+    """Matplotlib makes ticks as late as it can, so the style must hold whenever it draws."""
+
+    draw = styled(Figure.draw)
+    savefig = styled(Figure.savefig)
+
+    def _repr_png_(self) -> bytes:
+        """A notebook shows this, with or without pyplot."""
+        self.savefig(png := io.BytesIO(), format="png", dpi=120)
+        return png.getvalue()
+
+
+def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN, *, auto: bool = True) -> Page:
     """A figure that needs no screen. `auto=False` skips the layout engine, slow for many axes."""
-    style.use(_STYLE)
-    return Figure(figsize=(width_in, height_in), layout="constrained" if auto else None)
+    return Page(figsize=(width_in, height_in), layout="constrained" if auto else None)
+
+
+@styled
+def mark_simulated(figure: Figure) -> None:
+    """The mark takes the top 0.25 inch."""
+    mark = figure.suptitle(SIMULATED, color="#D55E00", weight="bold")
+    mark.set_y(1 - 0.06 / figure.get_figheight())
 
 
 def looks(names: Iterable[str]) -> dict[str, tuple[str, str]]:
@@ -57,10 +92,9 @@ def save_figure(
     formats: Sequence[str] = ("png", "pdf"),
     dpi: int = 200,
 ) -> None:
-    """Write `stem`.png and `stem`.pdf. The top 0.25 inch is where a simulation is marked."""
+    """Write `stem`.png and `stem`.pdf."""
     if simulated:
-        mark = figure.suptitle(SIMULATED, color="#D55E00", weight="bold")
-        mark.set_y(1 - 0.06 / figure.get_figheight())
+        mark_simulated(figure)
     for suffix in formats:
         with replacing(stem.with_name(f"{stem.name}.{suffix}")) as file:
             figure.savefig(file, format=suffix, dpi=dpi)

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from stimuli.common.settings import Section
+from lab_common.settings import Section
 
 
 class DisplaySettings(Section):

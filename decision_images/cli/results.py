@@ -5,20 +5,21 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from stimuli.common.console import SIMULATED, say, show_frame, warn, working
-from stimuli.common.errors import InputError
-from stimuli.common.options import HERE, FacesOption, SeedOption, StudyOption
+from decision_images.cli.console import show_frame
+from decision_images.cli.options import HERE, FacesOption, SeedOption, StudyOption
+from lab_common.errors import InputError
+from lab_common.notices import SIMULATED, say, warn, working
 
 if TYPE_CHECKING:
     from analysis.results import Results
-    from experiment.study import Study
+    from experiment.study_folder import StudyFolder
 
 
 def status(study: StudyOption = HERE) -> None:
     """Show where each subject stands, and draw their learning curves."""
     from analysis.standing import accuracy_lines, draw_learning_curves, notes, standings
     from experiment.records.subjects import read_subjects
-    from experiment.study import open_study
+    from experiment.study_folder import open_study
 
     opened = open_study(study)
     if not (subjects := read_subjects(opened)):
@@ -69,7 +70,7 @@ def export(
     from analysis.bids import export_bids
     from analysis.exclusions import excluded_trials
     from experiment.records.subjects import of_one_kind, read_subjects
-    from experiment.study import open_study
+    from experiment.study_folder import open_study
 
     opened = open_study(study)
     settings, everyone = opened.settings.analysis, read_subjects(opened)
@@ -99,11 +100,11 @@ def demo(
     analyse(folder)
 
 
-def _analysed(folder: Path) -> "tuple[Study, Results]":
+def _analysed(folder: Path) -> "tuple[StudyFolder, Results]":
     with working("Loading"):
         from analysis.outputs import write_results
         from analysis.results import analyse_study
-        from experiment.study import open_study
+        from experiment.study_folder import open_study
 
     study = open_study(folder)
     results = analyse_study(study)

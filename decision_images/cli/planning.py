@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from stimuli.common.console import SIMULATED, say, show_frame, show_table, track, warn
-from stimuli.common.errors import InputError
-from stimuli.common.options import HERE, SeedOption, StudyOption
+from decision_images.cli.console import show_frame, show_table
+from decision_images.cli.options import HERE, SeedOption, StudyOption
+from lab_common.errors import InputError
+from lab_common.notices import SIMULATED, say, track, warn
 from stimuli.names import figure_name
 
 
@@ -23,7 +24,7 @@ def levels(
     from analysis.planning.levels import MIN_TRIALS, pilot_trials, propose_levels
     from experiment.conditions import crossed, in_paper_order, read_conditions, write_conditions
     from experiment.records.subjects import of_one_kind, read_subjects
-    from experiment.study import open_study
+    from experiment.study_folder import open_study
     from stimuli.stimulus_set import load_stimulus_set
 
     opened = open_study(study)
@@ -42,7 +43,7 @@ def levels(
     wanted = in_paper_order(c.classifier for c in read_conditions(opened.conditions_file))
     for name in track(wanted, "Fitting the pilot data"):
         own = trials[trials.classifier == name]
-        proposal = propose_levels(own, stimuli.max_level(name)) if len(own) else None
+        proposal = propose_levels(own, stimuli.max_level(stimuli.axis(name))) if len(own) else None
         if proposal is None:
             raise InputError(
                 f"No subject has {MIN_TRIALS} {phase} trials of {name} with the present stimuli. "
@@ -86,9 +87,9 @@ def plan(
     from analysis.figures.power import power_figure
     from analysis.planning.power import cheapest, power_table, scenario_of
     from experiment.conditions import conditions_or_papers
-    from experiment.study import open_study
-    from stimuli.common.plotting import save_figure
-    from stimuli.common.tables import write_table
+    from experiment.study_folder import open_study
+    from lab_common.plotting import save_figure
+    from lab_common.tables import write_table
 
     opened = open_study(study)
     settings, conditions = opened.settings, conditions_or_papers(opened.conditions_file)

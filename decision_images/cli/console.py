@@ -1,6 +1,6 @@
 """Terminal output. Markup is off throughout, so that users' text stays text."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, TypeVar
 
@@ -9,23 +9,31 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from lab_common.notices import Listener, say
+
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 T = TypeVar("T")
 
-SIMULATED = "SIMULATED observers: no evidence about people"
-
 _out = Console(markup=False, emoji=False, highlight=False)
 _err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 
-def say(message: str) -> None:
-    _out.print(message, soft_wrap=True)
+class Terminal(Listener):
+    def say(self, message: str) -> None:
+        _out.print(message, soft_wrap=True)
 
+    def warn(self, message: str, kind: str) -> None:
+        _err.print(f"{kind}: {message}", style="bold", soft_wrap=True)
 
-def warn(message: str, *, kind: str = "Warning") -> None:
-    _err.print(f"{kind}: {message}", style="bold", soft_wrap=True)
+    def track(self, items: Iterable[T], description: str, total: int | None) -> Iterable[T]:
+        return progress.track(
+            items, description, total, console=_err, transient=True, disable=not _err.is_terminal
+        )
+
+    def working(self, description: str) -> AbstractContextManager[object]:
+        return _err.status(Text(description))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str = "") -> None:
@@ -40,15 +48,3 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title
 
 def show_frame(frame: "DataFrame", *, title: str = "") -> None:
     show_table(list(frame.columns), frame.itertuples(index=False), title=title)
-
-
-def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
-    """Yield the items under a progress bar."""
-    yield from progress.track(
-        items, description, total, console=_err, transient=True, disable=not _err.is_terminal
-    )
-
-
-def working(description: str) -> AbstractContextManager[object]:
-    """A spinner, for one long step that cannot be counted."""
-    return _err.status(Text(description))

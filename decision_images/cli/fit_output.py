@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from analysis.formatting import with_interval
 from analysis.psychometric.groups import Group, Tables
 from analysis.psychometric.status import MEANINGS
-from stimuli.common.console import say, show_table, track
+from decision_images.cli.console import show_table
+from lab_common.notices import say, track
 
 MAX_PRINTED_ROWS = 100
 
@@ -35,7 +37,7 @@ class WorstFits:
             stale.unlink()
         for need, group in track(self._kept, "Drawing"):
             from analysis.psychometric.plots import draw_diagnostics  # slow to import
-            from stimuli.common.plotting import save_figure
+            from lab_common.plotting import save_figure
 
             name = re.sub(r"\W+", "_", " ".join(["", *map(str, group.name.values())]))[:60]
             figure = draw_diagnostics(group.fit, group.title)
@@ -79,15 +81,6 @@ def _show(table: pd.DataFrame, by: list[str], columns: dict[str, list[str]]) -> 
     criteria = [f"{100 * criterion:g}%" for criterion in table["criterion"]]
     cells = [*(table[column] for column in by), criteria, *columns.values()]
     show_table([*by, "criterion", *columns], zip(*cells, strict=True))
-
-
-def with_interval(table: pd.DataFrame, value: str, interval: str, form: str = ".4g") -> list[str]:
-    """Each row as "value [low, high]", from the columns `interval`_low and `interval`_high."""
-    rows = table[[value, f"{interval}_low", f"{interval}_high"]].to_numpy(float)
-    return [
-        "-" if np.isnan(row).any() else "{} [{}, {}]".format(*(format(x, form) for x in row))
-        for row in rows
-    ]
 
 
 def _numbers(values: pd.Series, form: str) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from stimuli.common.errors import suggest
+from lab_common.errors import suggest
 
 
 class Section(BaseModel):

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from stimuli.common.console import say, warn
-from stimuli.common.errors import InputError
-from stimuli.common.options import HERE, StudyOption, WindowedOption
+from decision_images.cli.options import HERE, StudyOption, WindowedOption
+from lab_common.errors import InputError
+from lab_common.notices import say, warn
 
 
 def calibrate(
@@ -27,7 +27,7 @@ def calibrate(
     from experiment.display import measuring, sources, window
     from experiment.display.calibration import Place, save_calibration
     from experiment.display.calibration_figure import plot_calibration
-    from experiment.study import open_study
+    from experiment.study_folder import open_study
     from experiment.trials import SessionStopped
 
     opened = open_study(study)
@@ -71,7 +71,7 @@ def check_display(windowed: WindowedOption = False, study: StudyOption = HERE) -
     from experiment.display.calibration import load_calibration
     from experiment.display.checking import check
     from experiment.display.stage import open_stage
-    from experiment.study import open_study
+    from experiment.study_folder import open_study
 
     opened = open_study(study)
     calibration = load_calibration(opened.calibration_folder)

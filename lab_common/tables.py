@@ -13,9 +13,9 @@ from typing import NoReturn, TypeVar
 import numpy as np
 import pandas as pd
 
-from stimuli.common.arrays import Bools, Floats, Ints
-from stimuli.common.errors import InputError, suggest
-from stimuli.common.files import check_size, decode, read_bytes, write_text
+from lab_common.arrays import Bools, Floats, Ints
+from lab_common.errors import InputError, suggest
+from lab_common.files import check_size, decode, read_bytes, write_text
 
 T = TypeVar("T")
 Need = str | tuple[str, ...]  # a column's name, or the names that it may go by

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from stimuli.common.console import SIMULATED, say, track, working
-from stimuli.common.errors import InputError
-from stimuli.common.files import versions, write_json
-from stimuli.common.options import SeedOption
+from decision_images.cli.options import SeedOption
+from lab_common.errors import InputError
+from lab_common.files import versions, write_json
+from lab_common.notices import SIMULATED, say, track, working
 
 PLOT_ALL_UP_TO = 32
 PLOTS_OF_MANY = 8
@@ -70,9 +70,9 @@ def fit(
     """Fit psychometric functions to any forced-choice table."""
     with working("Reading"):
         from analysis.psychometric import Options, fit_groups, tabulate
-        from analysis.psychometric.output import WorstFits, show_tables
         from analysis.psychometric.reading import read_counts
-        from stimuli.common.tables import column_name, write_table
+        from decision_images.cli.fit_output import WorstFits, show_tables
+        from lab_common.tables import column_name, write_table
 
         words = {"sigmoid": sigmoid, "scale": scale, "direction": direction, "method": method}
         options = Options(

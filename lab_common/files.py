@@ -11,7 +11,7 @@ from typing import IO
 
 from bs4.dammit import UnicodeDammit
 
-from stimuli.common.errors import InputError
+from lab_common.errors import InputError
 
 MAX_BYTES = 100_000_000
 _PACKAGES = ("decision-images", "numpy", "scipy", "scikit-learn", "pandas", "psychopy", "psignifit")

@@ -1,0 +1,46 @@
+"""The `decision-images` command."""
+
+import io
+import sys
+
+import typer
+
+from decision_images.cli.console import Terminal
+from decision_images.cli.display import calibrate, check_display
+from decision_images.cli.fit import fit
+from decision_images.cli.planning import levels, plan
+from decision_images.cli.results import analyse, demo, export, report, status
+from decision_images.cli.sessions import init, run, simulate
+from decision_images.cli.stimuli import stimuli
+from lab_common.errors import InputError
+from lab_common.notices import heard_by, warn
+
+app = typer.Typer(
+    help="Decision images from faces, the 2AFC experiment on them, and its analysis.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+app.callback()(lambda: None)
+
+# Commands import their heavy modules when they run, so that --help is quick.
+for command in (
+    *(demo, init, stimuli, calibrate, check_display, run, simulate, status),
+    *(analyse, fit, levels, plan, report, export),
+):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # not every code page has λ, or a user's text
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with heard_by(Terminal()):
+        try:
+            app(arguments, prog_name="decision-images")
+        except InputError as error:
+            warn(str(error), kind="Error")
+            sys.exit(1)
+        except OSError as error:
+            warn(f"{error}. Check the path, its permissions and the free disk space.", kind="Error")
+            sys.exit(1)

@@ -1,0 +1,1 @@
+"""Plumbing for every layer: tables, files, errors, notices and figure style."""

@@ -1,0 +1,57 @@
+"""What the lower layers tell the user. They never print: the commands choose how it is shown."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TypeVar
+
+T = TypeVar("T")
+
+SIMULATED = "SIMULATED observers: no evidence about people"
+
+
+class Listener:
+    """The default, for Python callers. Unless logging is set up, only warnings are shown."""
+
+    def say(self, message: str) -> None:
+        logging.getLogger("decision_images").info(message)
+
+    def warn(self, message: str, kind: str) -> None:
+        logging.getLogger("decision_images").warning("%s: %s", kind, message)
+
+    def track(self, items: Iterable[T], description: str, total: int | None) -> Iterable[T]:
+        return items
+
+    def working(self, description: str) -> AbstractContextManager[object]:
+        return nullcontext()
+
+
+_listeners = [Listener()]
+
+
+@contextmanager
+def heard_by(listener: Listener) -> Iterator[None]:
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.pop()
+
+
+def say(message: str) -> None:
+    _listeners[-1].say(message)
+
+
+def warn(message: str, *, kind: str = "Warning") -> None:
+    """For whatever must not pass in silence, such as input that was left out."""
+    _listeners[-1].warn(message, kind)
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    """Yield the items under a progress bar."""
+    yield from _listeners[-1].track(items, description, total)
+
+
+def working(description: str) -> AbstractContextManager[object]:
+    """A spinner, for one long step that cannot be counted."""
+    return _listeners[-1].working(description)

@@ -1,1 +1,0 @@
-"""Plumbing for all three packages. It lives here because imports point towards `stimuli`."""
