@@ -48,12 +48,17 @@ class Stage:
     refresh: Refresh
     record: dict[str, Any]
 
-    def present(self, contrasts: Mapping[Box, Floats], still: Picture) -> Showing:
+    def present(
+        self, contrasts: Mapping[Box, Floats], still: Picture, plateau_s: float | None = None
+    ) -> Showing:
         """Show images under the envelope, to its end, beside a still picture.
 
-        Presses from before the onset are dropped, and later ones wait in the queue.
+        `plateau_s` replaces the plateau of the settings. Presses from before the onset are
+        dropped, and later ones wait in the queue.
         """
-        screen, rise_s, plateau_s = self.screen, self.settings.rise_s, self.settings.plateau_s
+        screen, rise_s = self.screen, self.settings.rise_s
+        if plateau_s is None:
+            plateau_s = self.settings.plateau_s
         # With no rise, the first frame has full contrast, and so is itself the onset.
         first = self._frame(contrasts, 0.0 if rise_s else 1.0)
         end_s, costs_s = 2 * rise_s + plateau_s - 0.5 / self.refresh.hz, []
