@@ -1,13 +1,16 @@
-"""Labelled faces, ready for PCA."""
+"""Faces, with what is known of them, ready for PCA."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from lab_common.arrays import Floats, Ints
+from stimuli.judgements.responses import Judgements
 
 SIZE_PX = 256
 BACKGROUND = 0.5
 LANDMARKS = 189
+MIN_PER_CLASS = 6
+"""So that half of a class still fills the inner folds of a cross-validation."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,10 @@ class FaceSet:
     images: Floats
     """(faces, 256, 256) float32 relative luminance, row 0 on top, each with mean BACKGROUND."""
     labels: Ints
-    """(faces,) -1 for the first class (female), +1 for the second (male)."""
+    """(faces,) -1 for the first class (female), +1 for the second (male).
+
+    With judgements, a face may have no label, which is 0.
+    """
     source: str
     """What the faces are, for records and captions. Never a full path."""
     credit: str = ""
@@ -28,3 +34,7 @@ class FaceSet:
     """The name of each face that could not be used, and why."""
     classes: tuple[str, str] = ("female", "male")
     """What the labels -1 and +1 are called."""
+    groups: Ints | None = None
+    """(faces,) one number for all pictures of a person and all near-copies. None if all differ."""
+    judgements: Judgements | None = None
+    """With faces in the order of `ids`."""

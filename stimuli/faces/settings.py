@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from lab_common.settings import Section
 
@@ -14,10 +14,30 @@ class FaceSettings(Section):
     """The labels table. If empty, the one table in the faces' folder."""
     label_column: str = ""
     """The table's column of labels. If empty, the one called gender, sex, label or class."""
+    id_column: str = ""
+    """The table's column of face IDs. If empty, the one that matches the images."""
+    persons: str = ""
+    """The table's column that says who is shown, or "folder" for a subfolder to each person."""
     classes: tuple[str, str] = ("female", "male")
-    """The names of the classes that -λ and +λ point to."""
+    """The names of the labels' classes, which -λ and +λ point to."""
+    judgements: str = ""
+    """A table of answers or ratings to learn from. Labels are then optional."""
+    trait: str = ""
+    """What was judged, to complete "looks more ...", such as "attractive"."""
+    face_column: str = ""
+    """The judgements' column of faces. This and the next four are found if left empty."""
+    response_column: str = ""
+    """The judgements' column of answers or ratings."""
+    rater_column: str = ""
+    """The judgements' column of raters' IDs."""
+    rt_column: str = ""
+    """The judgements' column of response times."""
+    confidence_column: str = ""
+    """The judgements' column of confidence."""
     alignment: Literal["eyes", "none"] = "eyes"
     """Align by the "eyes" under an oval mask, or "none" for images that are aligned already."""
+    contrast: float = Field(default=0.2, ge=0.05, le=0.4)
+    """Each face's RMS contrast: the SD of its luminance over the mean."""
 
     @field_validator("classes")
     @classmethod

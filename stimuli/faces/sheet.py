@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from lab_common.files import replacing
 from stimuli.faces.face_set import SIZE_PX, FaceSet
+from stimuli.faces.tones import to_srgb
 
 _MARGIN_PX = 12
 _LINE_PX = 14
@@ -32,7 +33,7 @@ def draw_faces(faces: FaceSet, stem: Path) -> None:
     for place, i in enumerate(np.argsort(faces.labels, kind="stable")):
         row, column = divmod(place, columns)
         x, y = _MARGIN_PX + column * tile_px, top_px + row * row_px
-        tile = Image.fromarray(np.rint(255 * faces.images[i]).astype(np.uint8))
+        tile = Image.fromarray(np.rint(255 * to_srgb(faces.images[i])).astype(np.uint8))
         sheet.paste(tile.reduce(SIZE_PX // tile_px), (x, y))
         for line, text in enumerate((faces.ids[i], names[faces.labels[i]])):
             place_px = (x + tile_px / 2, y + tile_px + line * _LINE_PX)

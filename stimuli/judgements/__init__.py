@@ -1,0 +1,1 @@
+"""People's answers and ratings, from tables that were collected elsewhere."""

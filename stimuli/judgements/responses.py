@@ -1,0 +1,51 @@
+"""What people said of each face."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from lab_common.arrays import Floats, Ints
+
+UNNAMED = ("low-rated", "highly rated")
+"""The classes, where neither the table nor the settings say what was judged."""
+
+
+@dataclass(frozen=True)
+class Judgements:
+    """Every rater judged some face, and every face was judged by some rater."""
+
+    raters: tuple[str, ...]
+    """The table's IDs, sorted. Without any: "row 2" and so on, or the one rater "all"."""
+    responses: Floats
+    """(raters, faces) mean response, NaN for gaps. Binary answers count as -1 and +1."""
+    counts: Ints
+    """(raters, faces) how many answers each mean is of, 0 for gaps."""
+    kind: Literal["ratings", "binary"]
+    classes: tuple[str, str]
+    """What low and high responses mean. The second completes "looks more ..."."""
+    source: str
+    """The table's file name."""
+    rt: Floats | None = None
+    """(raters, faces) mean response time, in the table's own unit."""
+    confidence: Floats | None = None
+    """(raters, faces) mean confidence, on the table's own scale."""
+
+    @property
+    def means(self) -> Floats:
+        """(faces,) the mean over raters, each of whom counts once."""
+        return np.nanmean(self.responses, axis=0)
+
+    def of_faces(self, faces: Sequence[int] | Ints) -> "Judgements":
+        """The judgements of these faces, in this order, without raters who judged none of them."""
+        raters = np.flatnonzero(self.counts[:, faces].any(axis=1))
+        cells = np.ix_(raters, faces)
+        return replace(
+            self,
+            raters=tuple(self.raters[row] for row in raters.tolist()),
+            responses=self.responses[cells],
+            counts=self.counts[cells],
+            rt=None if self.rt is None else self.rt[cells],
+            confidence=None if self.confidence is None else self.confidence[cells],
+        )
