@@ -1,0 +1,1 @@
+"""Two systems from Ullman and Poggio's 2014 lecture on supervised learning."""

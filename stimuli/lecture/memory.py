@@ -1,0 +1,80 @@
+"""Associative memories: pairs stored as a sum of convolutions, or by the pseudo-inverse.
+
+Keys and patterns are (pairs, height, width), and convolution wraps round the edges.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.fft import irfft2, rfft2
+from sklearn.kernel_ridge import KernelRidge
+
+from lab_common.arrays import Floats
+
+LOADS = (1, 2, 4, 8, 16, 32)
+"""How many pairs share one memory. Each divides the last."""
+
+
+@dataclass(frozen=True)
+class Recall:
+    table: pd.DataFrame
+    """For each load, the mean cosine of a recalled pattern with the stored one, and the theory."""
+    key: Floats
+    pattern: Floats
+    """The first pair."""
+    examples: dict[str, list[Floats]]
+    """What each memory gives for that key, at each load."""
+
+
+def noise_keys(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """Noise with a flat spectrum, so that each key's autocorrelation is exactly δ."""
+    spectra = rfft2(rng.standard_normal(shape))
+    return irfft2(spectra / abs(spectra), shape[1:])
+
+
+def store(keys: Floats, patterns: Floats) -> Floats:
+    """φ = Σ bᵢ * aᵢ, which is the size of one pattern however many it holds."""
+    return irfft2((rfft2(patterns) * rfft2(keys)).sum(axis=0), keys.shape[1:])
+
+
+def recall(keys: Floats, trace: Floats) -> Floats:
+    """Each key's correlation with φ: its own pattern, plus every other with scrambled phases."""
+    return irfft2(rfft2(keys).conj() * rfft2(trace), trace.shape)
+
+
+def expected_cosine(load: int) -> float:
+    """The other patterns add `load` - 1 times the power of the one recalled."""
+    return load**-0.5
+
+
+def pseudo_inverse_memory(keys: Floats, patterns: Floats) -> KernelRidge:
+    """M = YX⁺ = Y(XᵀX)⁻¹Xᵀ, on flattened keys. M is never formed: it has pixels² entries."""
+    return KernelRidge(alpha=0, kernel="linear").fit(_flat(keys), _flat(patterns))
+
+
+def measure_recall(patterns: Floats, rng: np.random.Generator) -> Recall:
+    """At each load, share the patterns among memories of that many, and recall them all."""
+    keys = noise_keys(patterns.shape, rng)
+    memories = {
+        "convolution": lambda a, b: recall(a, store(a, b)),
+        "pseudo_inverse": lambda a, b: pseudo_inverse_memory(a, b).predict(_flat(a)),
+    }
+    table = pd.DataFrame({"stored": LOADS, "theory": map(expected_cosine, LOADS)})
+    examples: dict[str, list[Floats]] = {name: [] for name in memories}
+    for name, store_and_recall in memories.items():
+        for row, load in enumerate(LOADS):
+            shares = (slice(first, first + load) for first in range(0, len(keys), load))
+            found = np.concatenate([store_and_recall(keys[s], patterns[s]) for s in shares])
+            table.loc[row, name] = _cosines(_flat(found), _flat(patterns)).mean()
+            examples[name].append(found[0].reshape(patterns.shape[1:]).copy())
+    return Recall(table, keys[0], patterns[0], examples)
+
+
+def _flat(images: Floats) -> Floats:
+    return images.reshape(len(images), -1)
+
+
+def _cosines(first: Floats, second: Floats) -> Floats:
+    lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
+    return np.vecdot(first, second) / lengths
