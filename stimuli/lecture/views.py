@@ -62,7 +62,7 @@ def measure_rotation(rng: np.random.Generator) -> Rotation:
 
     tuned, narrow = (gaussian_network(stored, np.ones(len(stored)), s) for s in (TUNED, NARROW))
     units = rbf_kernel(views, stored, gamma=tuned.gamma) * tuned.dual_coef_
-    false_alarms = tuned.predict(np.vstack(distractors)).reshape(DISTRACTORS, -1)
+    false_alarms = np.array([tuned.predict(other) for other in distractors])
     analysis = gaussian_network(stored, STORED_DEG, BROAD)
     synthesis = gaussian_network(np.radians(STORED_DEG)[:, None], stored, BROAD)
     drawn = synthesis.predict(np.radians(ANGLES_DEG)[:, None])
