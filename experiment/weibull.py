@@ -5,24 +5,28 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from experiment.curve import Curve, to_axis
+from experiment.fit_options import CRITERIA, DEFAULTS, MAX_LAPSE
 from lab_common.arrays import Floats
 
-CRITERIA = (0.75, 0.9)
+__all__ = ["CRITERIA", "MAX_LAPSE", "Weibull"]
 
 
 @dataclass(frozen=True)
 class Weibull:
-    """ψ = 0.5 + (0.5 - lapse)·(1 - exp(-(level/scale)^slope))."""
+    """The fitted `Curve` in levels: ψ = 0.5 + (0.5 - lapse)·(1 - exp(-(level/scale)^slope))."""
 
     scale: Floats | float
     slope: Floats | float
     lapse: Floats | float
 
+    @property
+    def curve(self) -> Curve:
+        return Curve(np.log(self.scale), np.asarray(self.slope), np.asarray(self.lapse), DEFAULTS)
+
     def proportion_correct(self, level: ArrayLike) -> Floats:
-        unseen = np.exp(-((np.asarray(level) / self.scale) ** self.slope))
-        return 0.5 + (0.5 - self.lapse) * (1 - unseen)
+        return self.curve.psi(to_axis(level, DEFAULTS))
 
     def threshold(self, criterion: float) -> Floats:
         """The level at which ψ, lapses included, reaches the criterion."""
-        seen = (criterion - 0.5) / (0.5 - self.lapse)
-        return self.scale * (-np.log1p(-seen)) ** (1 / self.slope)
+        return np.exp(self.curve.threshold(criterion))

@@ -3,9 +3,9 @@
 from analysis.psychometric.fitting import fit, fit_from_posterior, sensitivity
 from analysis.psychometric.groups import Group, Tables, fit_groups, tabulate
 from analysis.psychometric.intervals import Estimate
-from analysis.psychometric.options import Options
 from analysis.psychometric.result import Fit, p_elevation, threshold_elevation
 from analysis.psychometric.status import MEANINGS, Status
+from experiment.fit_options import Options
 
 __all__ = [
     "MEANINGS",

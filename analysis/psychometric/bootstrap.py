@@ -5,7 +5,7 @@ from scipy.special import bdtr
 
 from analysis.psychometric.intervals import Replicates
 from analysis.psychometric.likelihood import Fitter
-from analysis.psychometric.model import Curve
+from experiment.curve import Curve
 from lab_common.arrays import Floats, Ints
 
 
@@ -19,6 +19,8 @@ class Bootstrap:
         self.curves = fitter.refit(self.n_correct, n[:, None])
 
         gradient = origin.gradient(fitter.x)
+        if fitter.options.lapse is not None:
+            gradient[2] = 0
         weights = gradient / (psi * (1 - psi))
         information = (weights * n) @ gradient.T
         scores = np.einsum("pr,rb->pb", weights, self.n_correct - (n * psi)[:, None])

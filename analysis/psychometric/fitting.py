@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from hashlib import sha256
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +14,6 @@ from analysis.psychometric.goodness import (
 )
 from analysis.psychometric.intervals import BINOMIAL, UNSOUND, Estimate, Replicates
 from analysis.psychometric.likelihood import Counts, Fitter
-from analysis.psychometric.model import Curve, to_level
-from analysis.psychometric.options import Options
 from analysis.psychometric.posterior import as_replicates, mean_curve, psignifit_draws
 from analysis.psychometric.result import Fit
 from analysis.psychometric.status import (
@@ -25,9 +22,9 @@ from analysis.psychometric.status import (
     status_of_shape,
     status_of_threshold,
 )
+from experiment.curve import Curve, to_level
+from experiment.fit_options import DEFAULTS, Options
 from lab_common.errors import InputError
-
-DEFAULTS = Options()
 
 
 def fit(
@@ -88,7 +85,7 @@ def sensitivity(fit: Fit) -> dict[float, Estimate]:
     if not fit.replicates:
         return dict(fit.thresholds)
     options, fitter = fit.options, Fitter(fit.data, fit.options)
-    rng = _generator(fit.data, options, "sensitivity")
+    rng = fit.data.generator(options.seed, "sensitivity")
     intervals = {c: [own.interval(options.confidence)] for c, own in fit.replicates.items()}
     for origin in fitter.contour(fitter.fit()):
         bootstrap = Bootstrap(fitter, origin, rng)
@@ -112,7 +109,7 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
         deviance = fitter.deviance(curve.psi(fitter.x))
         return replace(_without_curve(counts, options, status), deviance=deviance)
 
-    rng, robust = _generator(counts, options, key), options.method == "robust"
+    rng, robust = counts.generator(options.seed, key), options.method == "robust"
     bootstrap = Bootstrap(fitter, _tempered(fitter, curve) if robust else curve, rng)
     goodness = goodness_of_fit(curve, bootstrap)
     if posterior is None and options.method == "bayes":
@@ -190,9 +187,3 @@ def _without_curve(counts: Counts, options: Options, status: Status) -> Fit:
         slopes=unsound,
         outliers=np.zeros(counts.level.size, bool),
     )
-
-
-def _generator(counts: Counts, options: Options, key: str) -> np.random.Generator:
-    """Seeded by the counts too, so that two fits with one key still resample independently."""
-    name = repr((int(options.seed), key, counts.n_correct.tolist(), counts.n_trials.tolist()))
-    return np.random.default_rng(int.from_bytes(sha256(name.encode()).digest()))

@@ -11,8 +11,8 @@ from scipy.special import stdtr, stdtrit
 
 from analysis.psychometric.fitting import DEFAULTS, fit, sensitivity
 from analysis.psychometric.intervals import UNSOUND, Estimate, Replicates
-from analysis.psychometric.options import Options
 from analysis.psychometric.result import Fit, as_ratio, log_elevation
+from experiment.fit_options import Options
 from lab_common.errors import InputError, suggest
 
 GOODNESS = ("r_pd", "p_r_pd", "r_kd", "p_r_kd")

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cache
+from hashlib import sha256
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.psychometric import newton
-from analysis.psychometric.model import SIGMOIDS, Curve, to_axis
-from analysis.psychometric.options import Options
+from experiment.curve import SIGMOIDS, Curve, to_axis
+from experiment.fit_options import Options
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
 
@@ -62,6 +63,12 @@ class Counts:
         blocks = np.unique(order[rows], return_inverse=True)[1]
         return cls(x[rows], k[rows].astype(int), n[rows].astype(int), blocks)
 
+    def generator(self, seed: int, key: str) -> np.random.Generator:
+        """Seeded by the data, so that what they are called and where they stand do not matter."""
+        rows = (self.level.tolist(), self.n_correct.tolist(), self.n_trials.tolist())
+        name = repr((int(seed), key, rows))
+        return np.random.default_rng(int.from_bytes(sha256(name.encode()).digest()))
+
 
 def deviances(n_correct: Ints, n_trials: Ints, psi: Floats | float) -> Floats:
     """Each row's term of the deviance: twice the log likelihood ratio of its own mean to ψ."""
@@ -91,7 +98,9 @@ class Fitter:
         u = np.sort((tested - self._centre) / self._unit)
         self._steepest = _GREATEST_Z_BETWEEN_LEVELS / max(np.diff(u).min(), 1e-4)
 
-        starts = np.vstack([_starts(options.max_lapse), _crowded_starts(u, options.max_lapse)])
+        starts = np.vstack(
+            [_starts(*options.lapse_bounds), _crowded_starts(u, sum(options.lapse_bounds) / 2)]
+        )
         self._starts = starts[starts[:, 1] <= self._steepest]
         psi = self._curves(self._starts).psi(levels[:, None])
         self._log_psi = np.log(np.array([psi, 1 - psi]).astype(np.float32))
@@ -144,7 +153,14 @@ class Fitter:
         temper: float = 0.0,
     ) -> Curve:
         options, starts = self.options, self._starts[chosen]
-        numbers = (options.guess, self._steepest, options.max_lapse, temper, tolerance)
+        numbers = (
+            options.chance,
+            options.floor_per_lapse,
+            self._steepest,
+            *options.lapse_bounds,
+            temper,
+            tolerance,
+        )
         problem = newton.Problem(
             self._u, self.level_of, _table(options.sigmoid), *map(float, numbers)
         )
@@ -158,26 +174,25 @@ class Fitter:
 
 
 @cache
-def _starts(max_lapse: float) -> Floats:
+def _starts(least_lapse: float, greatest_lapse: float) -> Floats:
     """A grid of (a, b, lapse), in order of b, that reaches a little beyond the tested range."""
+    lapses = np.unique(np.interp([1e-4, 0.13, 0.5, 1], [0, 1], [least_lapse, greatest_lapse]))
     return np.array(
         [
-            (a, b, lapse * max_lapse)
+            (a, b, lapse)
             for b in _START_SLOPES
             for a in np.arange(-b / 2 - 2, b / 2 + 2, np.clip(b / 30, 0.2, 0.5))
-            for lapse in (1e-4, 0.13, 0.5, 1)
+            for lapse in lapses
         ]
     )
 
 
-def _crowded_starts(u: Floats, max_lapse: float) -> Floats:
+def _crowded_starts(u: Floats, lapse: float) -> Floats:
     """Steeper starts, in order of b, between levels that lie too close for the grid to part."""
     slopes, middles = 2 / np.maximum(np.diff(u), 1e-4), (u[1:] + u[:-1]) / 2
     crowded = np.flatnonzero(slopes > _START_SLOPES[-1])
     chosen = sorted(crowded[:: crowded.size // 32 + 1], key=lambda i: slopes[i])
-    return np.reshape(
-        [(-slopes[i] * middles[i], slopes[i], max_lapse / 2) for i in chosen], (-1, 3)
-    )
+    return np.reshape([(-slopes[i] * middles[i], slopes[i], lapse) for i in chosen], (-1, 3))
 
 
 @cache

@@ -22,8 +22,10 @@ class Problem(NamedTuple):
     """Each row's index into u. Rows at one level share one term of the likelihood."""
     table: Floats
     """F and its two derivatives at steps of z, (steps, 3)."""
-    guess: float
+    chance: float
+    floor_per_lapse: float
     greatest_b: float
+    least_lapse: float
     greatest_lapse: float
     temper: float
     """The weight of a penalty on steepness. With 0 the likelihood itself is maximised."""
@@ -42,9 +44,10 @@ def _expand(
     problem: Problem, hits: Floats, misses: Floats, at: Triple, exact: bool
 ) -> tuple[float, Triple, Hessian]:
     """Log likelihood, gradient and curvature. If not `exact`, the curvature is made positive."""
-    u, table, guess, temper = problem.u, problem.table, problem.guess, problem.temper
+    u, table, lift, temper = problem.u, problem.table, problem.floor_per_lapse, problem.temper
     a, b, lapse = at
-    span = 1 - guess - lapse
+    floor = problem.chance + lift * lapse
+    span = 1 - floor - lapse
     value = ga = gb = gl = aa = ab = bb = al = bl = ll = 0.0
     for i in range(u.size):
         place = (min(max(a + b * u[i], -TABLE_Z), TABLE_Z) + TABLE_Z) / TABLE_STEP
@@ -53,45 +56,44 @@ def _expand(
         f2 = table[node, 2]
         f1 = table[node, 1] + f2 * dz
         f = table[node, 0] + (table[node, 1] + f1) * dz / 2
-        psi = min(guess + span * f, 1 - 1e-12)
+        psi = min(max(floor + span * f, 1e-12), 1 - 1e-12)
         value += hits[i] * log(psi)
         if misses[i]:
             value += misses[i] * log(1 - psi)
         per_hit, per_miss = 1 / psi, 1 / (1 - psi)
         score = hits[i] * per_hit - misses[i] * per_miss
         weight = hits[i] * per_hit**2 + misses[i] * per_miss**2
-        rise, bend = span * f1, -score * span * f2
+        rise, bend, per_lapse = span * f1, -score * span * f2, lift * (1 - f) - f
         zz = weight * rise**2 + (bend if exact else abs(bend))
-        zl = -weight * rise * f + (score * f1 if exact else 0.0)
-        ga, gb, gl = ga + score * rise, gb + score * rise * u[i], gl - score * f
+        zl = weight * rise * per_lapse + (score * (1 + lift) * f1 if exact else 0.0)
+        ga, gb, gl = ga + score * rise, gb + score * rise * u[i], gl + score * per_lapse
         aa, ab, bb = aa + zz, ab + zz * u[i], bb + zz * u[i] ** 2
-        al, bl, ll = al + zl, bl + zl * u[i], ll + weight * f**2
+        al, bl, ll = al + zl, bl + zl * u[i], ll + weight * per_lapse**2
     if temper:
         value, gb = value - temper * log(b + 2), gb - temper / (b + 2)
     return value, (ga, gb, gl), (aa + 1e-9, ab, bb + 1e-9, al, bl, ll + 1e-9)
 
 
 @compiled
-def _step(
-    at: Triple, gradient: Triple, hessian: Hessian, greatest_b: float, greatest_lapse: float
-) -> tuple[Triple, float]:
+def _step(at: Triple, gradient: Triple, hessian: Hessian, bounds: Triple) -> tuple[Triple, float]:
     """Newton's step within the bounds, and the gain it promises: -1 if there is no summit."""
     _, b, lapse = at
+    greatest_b, least_lapse, greatest_lapse = bounds
     ga, gb, gl = gradient
     aa, ab, bb, al, bl, ll = hessian
     # a is free, so it is solved for, which leaves a box in b and lapse.
     gb, gl = gb - ga * ab / aa, gl - ga * al / aa
     bb, bl, ll = bb - ab * ab / aa, bl - ab * al / aa, ll - al * al / aa
-    if (lapse <= 0 and gl < 0) or (lapse >= greatest_lapse and gl > 0):
+    if (lapse <= least_lapse and gl <= 0) or (lapse >= greatest_lapse and gl >= 0):
         ll = 1e30
     if aa <= 0 or bb <= 0 or bb * ll <= bl * bl:
         return (0.0, 0.0, 0.0), -1.0
     dl = (gl * bb - gb * bl) / (bb * ll - bl * bl)
     db = 0.0
     for _ in range(2):
-        dl = min(max(dl, -lapse), greatest_lapse - lapse)
+        dl = min(max(dl, least_lapse - lapse), greatest_lapse - lapse)
         db = min(max((gb - bl * dl) / bb, max(LEAST_B, b / 2) - b), min(greatest_b, 2 * b) - b)
-        dl = min(max((gl - bl * db) / ll, -lapse), greatest_lapse - lapse)
+        dl = min(max((gl - bl * db) / ll, least_lapse - lapse), greatest_lapse - lapse)
     gain = ga * ga / aa / 2 + db * (gb - bb * db / 2 - bl * dl) + dl * (gl - ll * dl / 2)
     return ((ga - ab * db - al * dl) / aa, db, dl), gain
 
@@ -101,6 +103,7 @@ def _climb(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tuple[
     """The nearest summit's log likelihood and parameters."""
     value, shrink, exact = -1e300, 0.0, True
     step = (0.0, 0.0, 0.0)
+    bounds = (problem.greatest_b, problem.least_lapse, problem.greatest_lapse)
     for _ in range(200):
         trial = (at[0] + shrink * step[0], at[1] + shrink * step[1], at[2] + shrink * step[2])
         reached, gradient, hessian = _expand(problem, hits, misses, trial, exact)
@@ -108,7 +111,7 @@ def _climb(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tuple[
             shrink /= 3
             continue
         at, value = trial, reached
-        step, gain = _step(at, gradient, hessian, problem.greatest_b, problem.greatest_lapse)
+        step, gain = _step(at, gradient, hessian, bounds)
         if gain < 0 and exact:
             exact = False
             continue

@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from analysis.psychometric.likelihood import deviances
-from analysis.psychometric.model import to_axis, to_level
 from analysis.psychometric.result import Fit
+from experiment.curve import to_axis, to_level
 from lab_common.plotting import COLOURS, label_log_axis, new_figure, styled
 
 _BLUE, _RED, _GREY = COLOURS[1], COLOURS[5], COLOURS[8]
@@ -56,7 +56,7 @@ def _draw_function(axes: Axes, fit: Fit) -> None:
     axes.set(xlabel="Level", ylabel="Proportion correct")
     axes.xaxis.set_label_coords(0.5, -0.15)
     axes.yaxis.set_label_coords(-0.12, 0.5)
-    axes.axhline(options.guess, color=_GREY, linewidth=0.6, linestyle=":")
+    axes.axhline(options.chance, color=_GREY, linewidth=0.6, linestyle=":")
     shown = np.isfinite(x := to_axis(data.level, options))  # a log axis has no place for a blank
     if not shown.any():
         return
@@ -86,7 +86,7 @@ def _draw_function(axes: Axes, fit: Fit) -> None:
             x_text, 0.03, "\n".join(notes), ha=side, va="bottom", transform=axes.transAxes
         )
         text.set_bbox({"facecolor": "white", "linewidth": 0, "pad": 1, "alpha": 0.8})
-    axes.set_ylim(min((k / n).min(), options.guess) - 0.08, 1.03)
+    axes.set_ylim(min((k / n).min(), options.chance) - 0.08, 1.03)
     if options.scale == "log":
         axes.set_xscale("log")
         decades = np.log10(levels[-1] / levels[0])

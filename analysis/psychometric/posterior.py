@@ -4,7 +4,7 @@ import numpy as np
 
 from analysis.psychometric.intervals import Replicates
 from analysis.psychometric.likelihood import Fitter
-from analysis.psychometric.model import SIGMOIDS, Curve
+from experiment.curve import SIGMOIDS, Curve
 from lab_common.arrays import Floats
 
 _PSIGNIFIT_NAMES = {"weibull": "gumbel", "logistic": "logistic", "normal": "norm"}
@@ -24,7 +24,7 @@ def psignifit_draws(fitter: Fitter, rng: np.random.Generator) -> Curve:
             rows[np.isfinite(fitter.x)],
             experiment_type=f"{options.alternatives}AFC",
             sigmoid=_PSIGNIFIT_NAMES[options.sigmoid],
-            bounds={"lambda": (0.0, options.max_lapse)},
+            bounds={"lambda": options.lapse_bounds},
             verbose=False,
             debug=True,
         )

@@ -6,8 +6,8 @@ import numpy as np
 
 from analysis.psychometric.intervals import Replicates
 from analysis.psychometric.likelihood import Counts, Fitter, deviances
-from analysis.psychometric.model import TINY, Curve, to_axis
-from analysis.psychometric.options import Options
+from experiment.curve import TINY, Curve, to_axis
+from experiment.fit_options import Options
 
 Status = Literal[
     "ok",
@@ -46,7 +46,8 @@ def status_of_counts(counts: Counts, options: Options) -> Status:
         return "too_few_levels"
     level_of = np.unique(counts.level, return_inverse=True)[1]
     k, n = np.bincount(level_of, counts.n_correct), np.bincount(level_of, counts.n_trials)
-    if np.any((k < n * options.guess / 2) & (deviances(k, n, options.guess) > _FIVE_SIGMA)):
+    chance = max(options.chance, TINY)
+    if np.any((k < n * chance / 2) & (deviances(k, n, chance) > _FIVE_SIGMA)):
         return "below_chance"
     return "all_correct" if np.all(k == n) else "ok"
 
@@ -55,9 +56,10 @@ def status_of_shape(fitter: Fitter, curve: Curve) -> Status:
     """Does the best sigmoid explain the data better than a constant or a step does?"""
     k, n, options = fitter.counts.n_correct, fitter.counts.n_trials, fitter.options
     deviance = fitter.deviance(curve.psi(fitter.x))
-    constant = np.clip(k.sum() / n.sum(), options.guess, 1 - TINY)
+    chance = max(options.chance, TINY)
+    constant = np.clip(k.sum() / n.sum(), chance, 1 - TINY)
     if fitter.deviance(constant) - deviance < _SIGNIFICANT:
-        if fitter.deviance(options.guess) - fitter.deviance(constant) < _SIGNIFICANT:
+        if fitter.deviance(chance) - fitter.deviance(constant) < _SIGNIFICANT:
             return "at_chance"
         place = np.searchsorted(fitter.x, fitter.x)
         rank = options.sign * (place - np.average(place, weights=n))
@@ -84,5 +86,8 @@ def _deviance_of_step(fitter: Fitter) -> float:
     )
     x = options.sign * fitter.x
     easy = x[:, None] >= np.unique(x)[1:]
-    ceiling = np.clip((k * easy).sum(0) / (n * easy).sum(0), 1 - options.max_lapse, 1 - TINY)
-    return deviances(k, n, np.where(easy, ceiling, options.guess)).sum(axis=0).min()
+    lift = options.floor_per_lapse
+    lapses = ((n - k) * easy + lift * k * ~easy).sum(0) / (n * easy + lift * n * ~easy).sum(0)
+    lapse = np.maximum(np.clip(lapses, *options.lapse_bounds), TINY)
+    floor = np.maximum(options.chance + lift * lapse, TINY)
+    return deviances(k, n, np.where(easy, 1 - lapse, floor)).sum(axis=0).min()

@@ -47,6 +47,32 @@ def test_known_functions_are_recovered(sigmoid, scale, direction, alternatives):
         assert value == pytest.approx((0.97 - guess) * slope * CDFS[sigmoid].pdf(z), rel=1e-3)
 
 
+@pytest.mark.parametrize(("guess", "lapse"), [(None, None), (0.2, None), (None, 0.03), (0.2, 0.1)])
+def test_yes_no_functions_are_recovered(guess, lapse):
+    x, true_lapse = np.linspace(-4, 4, 11), lapse or 0.03
+    floor = guess or true_lapse
+    span = 1 - floor - true_lapse
+    k = np.round(1e5 * (floor + span * stats.norm.cdf(x, 0.4, 1.2)))
+    found = fit(
+        x, k, [100_000] * 11, Options(sigmoid="normal", yes_no=True, guess=guess, lapse=lapse)
+    )
+    assert found.lapse == pytest.approx(true_lapse, abs=1e-4)
+    for criterion in (0.5, 0.75):
+        value, low, high = found.thresholds[criterion]
+        assert low < value < high
+        assert value == pytest.approx(
+            stats.norm.ppf((criterion - floor) / span, 0.4, 1.2), abs=1e-3
+        )
+
+
+@pytest.mark.parametrize("factor", [1, 1.05])
+def test_equal_counts_never_share_their_resamples(levels, factor):
+    one, reference = fit(factor * levels, K, N), fit(levels, K, N)
+    elevation = threshold_elevation(one, reference, 0.75)
+    assert width(elevation) == pytest.approx(2**0.5 * width(one.thresholds[0.75]), rel=0.15)
+    assert p_elevation(one, reference, 0.75) > 0.5
+
+
 @pytest.mark.parametrize(
     ("k", "status"),
     [
@@ -127,9 +153,11 @@ def test_no_counts_crash_and_only_sound_thresholds_have_numbers(rows, sigmoid, s
 
 @given(st.floats(1e-6, 1e6), st.sampled_from(["log", "linear"]))
 def test_the_unit_of_the_levels_does_not_matter(unit, scale):
-    level, options = np.arange(1, 9), Options(scale=scale, bootstrap=199)
+    level, options = np.arange(1, 9), Options(scale=scale)
     plain, scaled = (fit(level * factor, K, N, options) for factor in (1, unit))
-    assert np.divide(scaled.thresholds[0.9], unit) == pytest.approx(plain.thresholds[0.9], rel=0.01)
+    value, *limits = np.divide(scaled.thresholds[0.9], unit)
+    assert value == pytest.approx(plain.thresholds[0.9].value, rel=1e-5)
+    assert limits == pytest.approx(list(plain.thresholds[0.9][1:]), rel=0.02)
 
 
 @pytest.mark.parametrize(

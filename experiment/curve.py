@@ -1,6 +1,7 @@
 """The psychometric function ψ(x) = γ + (1 - γ - lapse) F(slope (x - location)).
 
 x is a level's place on the fitted axis: ln(level) on the log scale, else the level itself.
+γ is the options' chance, or in a yes/no task the lapse rate.
 """
 
 from collections.abc import Callable
@@ -10,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from analysis.psychometric.options import Options
+from experiment.fit_options import Options
 from lab_common.arrays import Floats, Ints
 
 MAX_Z = 30.0  # every F is flat beyond this
-TINY = 1e-12  # keeps ψ off 1, where the likelihood of an error has no logarithm
+TINY = 1e-12  # keeps ψ off 0 and 1, where the likelihood has no logarithm
 
 
 @dataclass(frozen=True)
@@ -66,17 +67,23 @@ class Curve:
         return SIGMOIDS[self.options.sigmoid]
 
     @property
+    def floor(self) -> Floats:
+        """γ, the lower asymptote."""
+        return self.options.chance + self.options.floor_per_lapse * self.lapse
+
+    @property
     def span(self) -> Floats:
-        return 1 - self.options.guess - self.lapse
+        return 1 - self.floor - self.lapse
 
     def psi(self, x: Floats) -> Floats:
         """Proportion correct. Give x the shape (levels, 1) for many functions."""
-        psi = self.options.guess + self.span * self.sigmoid.cdf(self._z(x))
-        return np.minimum(psi, 1 - TINY)
+        return _within(self.floor + self.span * self.sigmoid.cdf(self._z(x)), TINY, 1 - TINY)
 
     def threshold(self, criterion: float) -> Floats:
-        """The x at which ψ, lapses included, reaches the criterion."""
-        return self.location + self._z_at(criterion) / self.slope
+        """The x at which ψ, lapses included, reaches the criterion. Infinite if it never does."""
+        share = self._share(criterion)
+        z = np.where(abs(share - 0.5) < 0.5, self._z_at(criterion), np.copysign(np.inf, share))
+        return self.location + z / self.slope
 
     def steepness(self, criterion: float) -> Floats:
         """|dψ/dx| at the threshold."""
@@ -86,11 +93,13 @@ class Curve:
         """dψ/d(location, slope, lapse) of one function, (3, levels)."""
         z = self._z(x)
         rise = self.span * self.sigmoid.density(z)
-        return np.array([-self.slope * rise, z / self.slope * rise, -self.sigmoid.cdf(z)])
+        return np.array(
+            [-self.slope * rise, z / self.slope * rise, self._per_lapse(self.sigmoid.cdf(z))]
+        )
 
     def threshold_gradient(self, criterion: float) -> Floats:
         """d(threshold)/d(location, slope, lapse) of one function."""
-        per_lapse = (criterion - self.options.guess) / self.span / self.steepness(criterion)
+        per_lapse = -self._per_lapse(self._share(criterion)) / self.steepness(criterion)
         per_slope = -self._z_at(criterion) / self.slope**2
         return np.array([1, per_slope, per_lapse * self.options.sign])
 
@@ -101,7 +110,20 @@ class Curve:
         return np.array([0, 1 / self.slope, per_lapse])
 
     def _z(self, x: Floats) -> Floats:
-        return np.clip(self.slope * (x - self.location), -MAX_Z, MAX_Z)
+        return _within(self.slope * (x - self.location), -MAX_Z, MAX_Z)
+
+    def _share(self, criterion: float) -> Floats:
+        """The F at which ψ is the criterion."""
+        return (criterion - self.floor) / self.span
 
     def _z_at(self, criterion: float) -> Floats:
-        return self.sigmoid.quantile((criterion - self.options.guess) / self.span)
+        return self.sigmoid.quantile(_within(self._share(criterion), TINY, 1 - TINY))
+
+    def _per_lapse(self, f: Floats) -> Floats:
+        """dψ/d(lapse) where F is f."""
+        return self.options.floor_per_lapse * (1 - f) - f
+
+
+def _within(values: Floats, low: float, high: float) -> Floats:
+    """np.clip, at a third of its cost for small arrays."""
+    return np.minimum(np.maximum(values, low), high)
