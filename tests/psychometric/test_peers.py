@@ -149,7 +149,7 @@ def test_bayes_converts_levels_and_criteria(options):
     """With this many trials the prior is of no weight, so both methods must agree."""
     level = np.linspace(1, 8, 8)
     f = 1 - np.exp(-((level / 3.5) ** 3)) if options.sign > 0 else stats.norm.cdf(4.5 - level)
-    k = np.round(1000 * (options.guess + (0.97 - options.guess) * f))
+    k = np.round(1000 * (options.chance + (0.97 - options.chance) * f))
     bayes, paper = (
         fit(level, k, [1000] * 8, replace(options, method=m)) for m in ("bayes", "paper")
     )
