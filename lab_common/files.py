@@ -2,12 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib.metadata import version
 from pathlib import Path
 from platform import platform, python_version
-from typing import IO
+from typing import IO, Any
 
 from bs4.dammit import UnicodeDammit
 
@@ -15,6 +17,10 @@ from lab_common.errors import InputError
 
 MAX_BYTES = 100_000_000
 _PACKAGES = ("decision-images", "numpy", "scipy", "scikit-learn", "pandas", "psychopy", "psignifit")
+
+Changes = dict[Path, Path | None]
+"""Each file's replacement, or None to remove it."""
+_changes: ContextVar[Changes | None] = ContextVar("changes", default=None)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -37,19 +43,86 @@ def decode(path: Path, content: bytes) -> str:
     return text
 
 
+def sync(file: IO[Any]) -> None:
+    """Return once all that was written to `file` would survive a power cut."""
+    file.flush()
+    os.fsync(file.fileno())
+    if sys.platform == "darwin":  # where fsync stops at the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # network drives offer no more than fsync
+            fcntl.fcntl(file.fileno(), fcntl.F_FULLFSYNC)
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """Make all the writes and removals within as one, at the end, or none if anything goes wrong.
+
+    Until then, whoever reads those files finds the old ones.
+    """
+    if _changes.get() is not None:  # part of a larger unit
+        yield
+        return
+    changes: Changes = {}
+    token = _changes.set(changes)
+    try:
+        yield
+        check_replaceable(changes)
+        try:
+            _apply(changes)
+        except KeyboardInterrupt:  # too late to keep the old files, so finish
+            _apply(changes, resumed=True)
+            raise
+    finally:
+        _changes.reset(token)
+        for scratch in filter(None, changes.values()):
+            scratch.unlink(missing_ok=True)
+
+
+def _apply(changes: Changes, *, resumed: bool = False) -> None:
+    for path, scratch in changes.items():
+        if scratch is None:
+            path.unlink(missing_ok=True)
+        elif not resumed or scratch.exists():
+            scratch.replace(path)
+
+
+def check_replaceable(paths: Iterable[Path]) -> None:
+    """Windows cannot replace a file that is open in Excel or a PDF viewer, nor rename it."""
+    for path in filter(Path.exists, paths):
+        try:
+            path.replace(path)
+        except PermissionError:
+            raise InputError(
+                f"{path} is open in another program, or is read-only. Close it, and try again."
+            ) from None
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Open a scratch file that takes the place of `path` once it is whole and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        with scratch.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with together():
+        try:
+            with scratch.open("wb") as file:
+                yield file
+                sync(file)
+        except BaseException:
+            scratch.unlink(missing_ok=True)
+            raise
+        _change(path, scratch)
+
+
+def remove(path: Path) -> None:
+    with together():
+        _change(path, None)
+
+
+def _change(path: Path, scratch: Path | None) -> None:
+    changes = _changes.get()
+    assert changes is not None
+    changes[path] = scratch
 
 
 def write_text(path: Path, text: str) -> None:

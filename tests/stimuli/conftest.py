@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -35,3 +37,17 @@ def everything(faces):
     given = dict(zip(faces.ids, labels.tolist(), strict=True))
     answers = SubjectAnswers({"sim01": given}, given, simulated=True)
     return build_stimuli(faces, StimulusSettings(classifiers=["all"], folds=3), answers)
+
+
+@pytest.fixture
+def hold_open(monkeypatch):
+    """Makes a file behave as on Windows while Excel has it open."""
+    held, replace = set(), Path.replace
+
+    def refusing(source, target):
+        if held & {source, target}:
+            raise PermissionError(13, "The file is being used by another process")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", refusing)
+    return held.add
