@@ -32,6 +32,14 @@ def install_python_packages(extras: str = "") -> None:
         run("python", "-m", "pip", "install", "--quiet", "uv")
     pinned = ["--python", str(PROGRAMS.parent), "--constraints", "constraints.txt"]
     run("uv", "pip", "install", *pinned, "--compile-bytecode", "--editable", f".{extras}")
+    make_install_relative(next(PROGRAMS.parent.resolve().glob("[Ll]ib/**/site-packages")), ROOT)
+
+
+def make_install_relative(site_packages: Path, root: Path) -> None:
+    """Python 3.11 reads .pth files in the system's code page, and so may misread an é in `root`."""
+    (path_file,) = site_packages.glob("*decision_images.pth")
+    path_file.unlink()  # it may be a link to uv's cache
+    path_file.write_text(f"{os.path.relpath(root, site_packages)}\n", encoding="ascii")
 
 
 def install_debian_packages(names: list[str]) -> None:
