@@ -1,5 +1,6 @@
 """A calibration, and the study's folder of them. Nothing here needs a screen."""
 
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, Self
@@ -13,6 +14,8 @@ from lab_common.files import write_json
 
 Source = Literal["photometer", "readings", "psychopy", "gamma", "by-eye", "assumed"]
 
+SAME_BACKGROUND = 0.05
+"""Backgrounds whose luminances differ by no more than this share count as the same."""
 REMEDY = "Run `decision-images calibrate`, or try things out with `run --pilot`."
 _ORIGINS: dict[Source, str] = {
     "photometer": "Calibrated with a photometer",
@@ -36,9 +39,11 @@ class Place(BaseModel, frozen=True):
         size = " ({} x {})".format(*self.resolution) if self.resolution else ""
         return f"screen {self.screen}{size} of {self.computer}"
 
+    def is_same_screen(self, other: "Place") -> bool:
+        return (self.computer, self.screen) == (other.computer, other.screen)
+
     def covers(self, other: "Place") -> bool:
-        same = (self.computer, self.screen) == (other.computer, other.screen)
-        return same and self.resolution in (None, other.resolution)
+        return self.is_same_screen(other) and self.resolution in (None, other.resolution)
 
 
 class Calibration(BaseModel):
@@ -115,22 +120,56 @@ class Calibration(BaseModel):
             )
         return Palette(np.array(self.luminances), min(mean_cd_m2, self.brightest_mean), seed)
 
+    def background_move(self, earlier: "Calibration", mean_cd_m2: float) -> str | None:
+        """In words, how far this moves the background from `earlier`'s, if it is far."""
+        try:
+            old, new = earlier.palette(mean_cd_m2), self.palette(mean_cd_m2)
+        except InputError:  # no session can have used it
+            return None
+        greys = f"from grey level {old.background} to {new.background}"
+        # Where a calibration knows no cd/m², the other's curve says what its background gives.
+        old_curve = earlier if earlier.in_cd_m2 else self
+        new_curve = earlier if earlier.in_cd_m2 and not self.in_cd_m2 else self
+        before, after = old_curve.luminances[old.background], new_curve.luminances[new.background]
+        if abs(after - before) <= SAME_BACKGROUND * before:
+            return None
+        if not old_curve.in_cd_m2:
+            return greys
+        return f"{greys}, and from about {before:.0f} to {after:.0f} cd/m²"
 
-def file_stem(folder: Path, made: datetime) -> Path:
-    """Names sort by time, so the last one is the calibration in force."""
-    return folder / f"{made:%Y-%m-%dT%H%M%S_%f}Z"
+
+def _number(path: Path) -> int:
+    """Format 1 named its files by their time alone. They come before all numbered ones."""
+    numbered = re.match(r"(\d+)_", path.name)
+    return int(numbered[1]) if numbered else 0
+
+
+def _newest_first(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[0-9]*Z.json"), key=lambda path: (_number(path), path), reverse=True)
+
+
+def next_stem(folder: Path, made: datetime) -> Path:
+    """The number gives the order, as clocks get set back. The time keeps two computers apart."""
+    number = 1 + max(map(_number, _newest_first(folder)), default=0)
+    return folder / f"{number:03d}_{made:%Y-%m-%dT%H%M%S_%f}Z"
 
 
 def save_calibration(calibration: Calibration, folder: Path) -> Path:
-    path = file_stem(folder, calibration.made).with_suffix(".json")
+    path = next_stem(folder, calibration.made).with_suffix(".json")
     write_json(path, calibration.record)
     return path
 
 
-def load_calibration(folder: Path) -> Calibration | None:
-    if not (paths := sorted(folder.glob("[0-9]*Z.json"))):
-        return None
-    try:
-        return Calibration.model_validate_json(paths[-1].read_bytes())
-    except ValidationError:
-        raise InputError(f"The calibration {paths[-1]} is damaged. Calibrate again.") from None
+def load_calibration(folder: Path, place: Place | None = None) -> Calibration | None:
+    """The latest that was made for this computer and screen, at whatever resolution."""
+    for path in _newest_first(folder):
+        try:
+            calibration = Calibration.model_validate_json(path.read_bytes())
+        except ValidationError:
+            raise InputError(
+                f"The calibration {path} is damaged, and may be this screen's latest. "
+                "Restore it, or calibrate again."
+            ) from None
+        if place is None or calibration.place is None or calibration.place.is_same_screen(place):
+            return calibration
+    return None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.interpolate import make_smoothing_spline
 from scipy.optimize import brentq, least_squares
 
@@ -16,6 +17,7 @@ WHITE_RANGE_CD_M2 = (2, 5000)
 MIN_GREYS = 8
 MAX_GAP = 64
 MAX_MISFIT = 0.1
+MAX_REPEAT_RANGE = 0.05
 _FLOOR = 0.05  # of white. Errors are relative above it, and absolute in the dark below.
 
 
@@ -37,11 +39,10 @@ def power_law(gamma: float, black: float = 0, white: float = 1) -> Floats:
 def smooth(greys: Floats, readings: Floats) -> Curve:
     """A power law, times a smoothing spline for the screen's own departures from it.
 
-    Repeated grey levels are averaged. Readings that cannot be right raise `InputError`.
+    Repeats that agree are averaged. Readings that cannot be right raise `InputError`.
     """
-    greys, which = np.unique(greys, return_inverse=True)
-    _check_greys(greys)
-    readings = np.bincount(which, readings) / np.bincount(which)
+    _check_greys(np.unique(greys))
+    greys, readings = _average_repeats(greys, readings)
     _check_readings(greys, readings)
     floor = _FLOOR * readings[-1]
 
@@ -63,6 +64,19 @@ def smooth(greys: Floats, readings: Floats) -> Curve:
     check_gamma(gamma)
     luminances = np.maximum.accumulate(np.maximum(law(gamma) * np.exp(spline) - floor, 0))
     return Curve(luminances, gamma, float(np.sqrt(np.mean(errors**2))))
+
+
+def _average_repeats(greys: Floats, readings: Floats) -> tuple[Floats, Floats]:
+    repeats = pd.Series(readings).groupby(greys).agg(["min", "max", "mean"])
+    allowed = MAX_REPEAT_RANGE * (repeats["mean"].abs() + _FLOOR * abs(readings).max())
+    if (excess := repeats["max"] - repeats["min"] - allowed).max() > 0:
+        grey = excess.idxmax()
+        raise InputError(
+            f"The readings at grey {grey:g} disagree: they run from {repeats['min'][grey]:g} to "
+            f"{repeats['max'][grey]:g}. Keep only readings of grey patches, not of red, green or "
+            "blue, from one screen at one setting, and check them for a slip."
+        )
+    return repeats.index.to_numpy(float), repeats["mean"].to_numpy()
 
 
 def _best_spline(greys: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
@@ -128,15 +142,18 @@ def check_gamma(gamma: float) -> None:
         )
 
 
+def matching_gamma(dark: int, light: int, match: int) -> float:
+    """The gamma, or else NaN, at which stripes of two greys are as bright as a third."""
+
+    def excess(gamma: float) -> float:
+        return float(power_law(gamma)[[dark, light, match]] @ (0.5, 0.5, -1))
+
+    return float(brentq(excess, 0.2, 20)) if excess(0.2) < 0 < excess(20) else np.nan
+
+
 def gamma_by_eye(matches: Sequence[tuple[int, int, int]]) -> tuple[float, float]:
     """The mean gamma and its spread, from stripes of a dark and a light grey, and their match."""
-    gammas = []
-    for dark, light, match in matches:
-
-        def excess(gamma: float, greys: tuple[int, ...] = (dark, light, match)) -> float:
-            return float(power_law(gamma)[list(greys)] @ (0.5, 0.5, -1))
-
-        gammas.append(brentq(excess, 0.2, 20) if excess(0.2) < 0 < excess(20) else np.nan)
+    gammas = [matching_gamma(*match) for match in matches]
     if not np.ptp(gammas) <= 1:
         raise InputError(
             "The matches disagree: no one gamma explains them. Step back until the stripes blur, "

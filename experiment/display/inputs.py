@@ -95,9 +95,11 @@ class Inputs:
         self._handle.set_mouse_visible(True)
         return True
 
-    def on_key_press(self, symbol: int, _modifiers: int) -> bool:
+    def on_key_press(self, symbol: int | None, _modifiers: int) -> bool:
         from pyglet.window.key import symbol_string
 
+        if symbol is None:  # on macOS, a letter of a non-Latin layout
+            return True
         name = key_name(symbol_string(symbol))
         if name == "escape":
             self.stop.set()

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from experiment.display.calibration import Calibration, file_stem
-from experiment.display.gamma import gamma_by_eye
+from experiment.display.calibration import Calibration, next_stem
+from experiment.display.gamma import gamma_by_eye, matching_gamma
 from experiment.display.geometry import Box
 from experiment.display.inputs import Choices
 from experiment.display.luminance import Greys
@@ -22,6 +22,7 @@ SURROUND = 186  # half of white at gamma 2.2, so that the screen is loaded as in
 MEASURED_GREYS = np.arange(0.0, 256, 15)
 VERIFIED_CONTRASTS = (-0.8, -0.4, -0.1, 0.0, 0.1, 0.4, 0.8)
 MAX_VERIFICATION_ERROR = 0.05
+MAX_STRIPE_EFFECT = 0.3  # on gamma
 _NUMBER = re.compile(r"\d{1,5}([.,]\d*)?|[.,]\d+")
 
 
@@ -32,7 +33,7 @@ def with_photometer(screen: Screen, folder: Path) -> Calibration:
     patches = [np.full(shape, grey, np.uint8) for grey in MEASURED_GREYS]
     readings = np.array(_typed_readings(screen, patches, "Measuring"))
     # Saved before they are judged, so that one slip does not cost all of them.
-    path = Path(f"{file_stem(folder, datetime.now(UTC))}_readings.csv")
+    path = Path(f"{next_stem(folder, datetime.now(UTC))}_readings.csv")
     write_table(pd.DataFrame({"grey": MEASURED_GREYS.astype(int), "luminance": readings}), path)
     kept = f"The readings are in {path}, which `calibrate --readings` takes."
     try:
@@ -83,16 +84,23 @@ def _typed_readings(screen: Screen, patches: Sequence[Greys], step: str) -> list
 
 def by_eye(screen: Screen) -> Calibration:
     """Bisect the range, then each half: stripes of two greys look like the grey midway in light."""
-    middle = _match(screen, 0, 255, 1)
-    lower, upper = _match(screen, 0, middle, 2), _match(screen, middle, 255, 3)
+    middle, broad = _match(screen, 0, 255, 1), _match(screen, 0, 255, 2, stripe_px=4)
+    # Scaling mixes the grey levels of neighbouring rows, and so darkens fine stripes most.
+    if abs(matching_gamma(0, 255, broad) - matching_gamma(0, 255, middle)) > MAX_STRIPE_EFFECT:
+        raise InputError(
+            f"Fine stripes matched grey {middle}, and broad ones {broad}, so the picture is "
+            "being rescaled. Set the screen to its native resolution, with no scaling or "
+            "sharpening, and try again."
+        )
+    lower, upper = _match(screen, 0, middle, 3), _match(screen, middle, 255, 4)
     gamma, spread = gamma_by_eye([(0, 255, middle), (0, middle, lower), (middle, 255, upper)])
     return from_gamma(gamma, "by-eye").model_copy(update={"gamma_spread": spread})
 
 
-def _match(screen: Screen, dark: int, light: int, number: int) -> int:
+def _match(screen: Screen, dark: int, light: int, number: int, stripe_px: int = 1) -> int:
     box = _patch(screen)
     words = (
-        f"Match {number} of 3. Step back until the stripes blur, then make the middle square as "
+        f"Match {number} of 4. Step back until the stripes blur, then make the middle square as "
         "bright as they are. Keys: up and down (by 1), left and right (by 5), Enter."
     )
     buttons = screen.button_row(["Darker", "They match", "Lighter"], 0.85)
@@ -101,7 +109,7 @@ def _match(screen: Screen, dark: int, light: int, number: int) -> int:
     choices = Choices(dict(zip(buttons, (-1, 0, 1), strict=True)), keys)
     # The stripes lie along rows, as a screen's pixels are less independent within a row.
     picture[box] = patch = np.full((box.height, box.width), dark, np.uint8)
-    patch[::2] = light
+    patch[np.arange(box.height) // stripe_px % 2 == 0] = light
     inner = slice(box.height // 3, 2 * box.height // 3)
     grey = (dark + light) // 2
     while True:

@@ -1,5 +1,6 @@
 """Calibrations from what a lab already has: readings, a gamma or a PsychoPy monitor."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,12 @@ from experiment.display.gamma import WHITE_RANGE_CD_M2, check_gamma, power_law, 
 from experiment.display.luminance import GREYS
 from lab_common.arrays import Floats
 from lab_common.errors import InputError, suggest
-from lab_common.tables import read_table
+from lab_common.notices import warn
+from lab_common.tables import Table, read_table
 
-_GREY = ("grey", "gray", "grey_level", "gray_level", "level")
-_LUMINANCE = ("luminance", "luminance_(cd/m2)", "luminance_(cd/m²)", "cd/m2", "cd/m²")
+_GREY = ("grey", "gray", "grey_level", "gray_level", "level", "intensity")
+_LUMINANCE = re.compile(r"(luminance|lum|reading|cd/m[2²])_?\d*(_?\(cd/m[2²]\))?")
+_NO_READING = ("", "nan", "na", "n/a")
 
 
 def from_gamma(gamma: float, source: Source = "gamma") -> Calibration:
@@ -33,12 +36,31 @@ def from_readings(greys: Floats, readings: Floats, source: Source) -> Calibratio
 
 
 def from_file(path: Path) -> Calibration:
-    table = read_table(path, _GREY, _LUMINANCE)
-    greys, readings = (table.numbers(str(table.first_of(*names))) for names in (_GREY, _LUMINANCE))
+    greys, readings = _readings_in(read_table(path, _GREY))
+    if greys.max(initial=0) == 1:  # levels from 0 to 1, or from -1 to 1 as in PsychoPy
+        greys = 255 * (greys + 1) / 2 if greys.min() == -1 else 255 * greys
     try:
         return from_readings(greys, readings, "readings")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _readings_in(table: Table) -> tuple[Floats, Floats]:
+    """Grey levels and luminances, with repeats in rows, in numbered columns or in both."""
+    columns = [name for name in table.cells.columns if _LUMINANCE.fullmatch(name)]
+    if not columns:
+        raise InputError(
+            f"{table.path} has no column 'luminance', or 'lum1', 'lum2' and so on for repeats. "
+            f"Its header reads: {', '.join(table.cells.columns)[:300]}. Add or rename the column."
+        )
+    greys, readings = [], []
+    for column in columns:
+        measured = table.where(~table.text(column).map(str.casefold).isin(_NO_READING))
+        if gaps := len(table) - len(measured):
+            warn(f"{table.path}: {column} has no reading in {gaps} of {len(table)} rows.")
+        greys.append(measured.numbers(str(table.first_of(*_GREY))))
+        readings.append(measured.numbers(column))
+    return np.concatenate(greys), np.concatenate(readings)
 
 
 def from_monitor(name: str) -> Calibration:

@@ -20,6 +20,7 @@ from experiment.display.window import (
     find_screen,
     no_garbage_collection,
     open_screen,
+    rescaling_fault,
 )
 from experiment.display_settings import DisplaySettings
 from lab_common.arrays import Floats
@@ -102,6 +103,10 @@ def open_stage(
     calibration = calibration or ASSUMED
     palette = calibration.palette(settings.mean_luminance_cd_m2, seed)
     place = find_screen(settings.screen)
+    if fault := rescaling_fault(place):
+        if not pilot:
+            raise InputError(fault)
+        warn(fault)
     if calibration.place and not calibration.place.covers(place):
         fault = f"The calibration was made on {calibration.place}, and this is {place}."
         if not pilot:

@@ -1,7 +1,6 @@
 """The PsychoPy window. Its gamma is left alone, and grey levels are drawn pixel for pixel."""
 
 import gc
-import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from time import perf_counter, sleep
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyglet
 
+from experiment.display import systems
 from experiment.display.calibration import Place
 from experiment.display.geometry import Box
 from experiment.display.inputs import Choices, Inputs
@@ -34,29 +34,41 @@ class NoScreen(InputError):
     """No window can open here."""
 
 
-def find_screen(number: int) -> Place:
+@contextmanager
+def _needing_a_screen() -> Iterator[None]:
     try:
-        pyglet.options["debug_gl"] = False  # checking every call would slow each frame
-        from psychopy import logging, prefs
-
-        logging.console.setLevel(logging.ERROR)
-        prefs.hardware["highDPI"] = True  # or Windows would rescale the dithered pixels
-        display = pyglet.canvas.get_display()
-        with working("Starting PsychoPy"):
-            from psychopy import visual  # noqa: F401  (it applies highDPI to the sizes below)
+        yield
     except Exception as error:  # the class differs with each system and missing library
         raise NoScreen(
             f"No window can open here ({error}). Run this on the lab computer's own desktop, "
             "with OpenGL installed. `demo` and `simulate` need no screen."
         ) from None
-    screens = display.get_screens()
-    if number >= len(screens):
+
+
+def _screens() -> list[Any]:
+    pyglet.options["debug_gl"] = False  # checking every call would slow each frame
+    systems.use_device_pixels()
+    with _needing_a_screen():
+        return list(pyglet.canvas.get_display().get_screens())
+
+
+def find_screen(number: int) -> Place:
+    if number >= len(screens := _screens()):
         raise InputError(
             f"There is no screen {number}: this computer has {len(screens)}, and the first is 0. "
             "Connect it, or change `screen` under [display] in study.toml."
         )
     size = screens[number].width, screens[number].height
-    return Place(computer=platform.node(), screen=number, resolution=size)
+    return Place(computer=systems.computer_name(), screen=number, resolution=size)
+
+
+def rescaling_fault(place: Place) -> str | None:
+    if not systems.is_rescaled(_screens()[place.screen]):
+        return None
+    return (
+        "This screen is scaled, which blurs fine detail. In the system's display settings, show "
+        "all resolutions, and choose the panel's own or exactly half of it."
+    )
 
 
 class Screen:
@@ -156,7 +168,11 @@ class Screen:
 def open_screen(
     settings: DisplaySettings, place: Place, background: int, *, windowed: bool
 ) -> Iterator[Screen]:
-    from psychopy import visual
+    with _needing_a_screen(), working("Starting PsychoPy"):
+        from psychopy import logging
+
+        logging.console.setLevel(logging.ERROR)
+        from psychopy import visual
 
     check_font(settings.font)
     window = visual.Window(
@@ -169,6 +185,7 @@ def open_screen(
         autoLog=False,
     )
     try:
+        systems.mend_window(window)
         window.winHandle.activate()  # or Escape might go to the terminal
         window.flip()  # sets up PsychoPy's plain view, which `draw` relies on
         yield Screen(window, place, background, settings.font)

@@ -2,24 +2,29 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
+from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
-from experiment.display import commands, measuring, sources
+from decision_images.cli import display as commands
+from experiment.display import calibrating, measuring, sources
 from experiment.display.calibration import Place, load_calibration, save_calibration
 from experiment.display.gamma import gamma_by_eye, power_law, smooth
 from experiment.display.geometry import Box
 from experiment.display.luminance import GREYS
 from experiment.display.stage import open_stage
-from experiment.display.window import find_screen, open_screen
+from experiment.display.window import NoScreen, find_screen, open_screen
 from experiment.display_settings import DisplaySettings
+from experiment.study_folder import open_study
 from lab_common.errors import InputError
 from tests.display.rig import (
     GEOMETRY,
@@ -33,6 +38,11 @@ from tests.display.rig import (
 
 STEPS = measuring.MEASURED_GREYS
 GOOD = modelled_cd_m2(STEPS).round(2)
+HERE = Path(__file__).parent
+BOOTHS = [
+    Place(computer=computer, screen=screen, resolution=(800, 600))
+    for computer, screen in (("a", 0), ("a", 1), ("b", 0))
+]
 
 
 def s_shaped(greys):
@@ -65,6 +75,7 @@ def changed(grey, reading):
         (STEPS, changed(150, 43), "43 at grey 150 is out of line"),
         (STEPS, changed(255, 1200), "out of line"),
         (STEPS, GOOD[::-1], "falls"),
+        (np.r_[STEPS, STEPS], np.r_[GOOD, GOOD * 1.08], "at grey 255 disagree"),
         (STEPS, GOOD / 120, "cd/m²"),
         (STEPS, GOOD * 0 + 50, "Darken the room"),
         (STEPS, GOOD * 0, "cd/m²"),
@@ -81,6 +92,32 @@ def test_repeats_are_averaged_in_any_order():
     assert twice.luminances == pytest.approx(smooth(STEPS, GOOD).luminances)
 
 
+def test_ramps_of_different_colours_are_not_averaged():
+    with pytest.raises(InputError, match=r"by_channel.csv: .* 255 disagree: .* 16.4 to 220.4"):
+        sources.from_file(HERE / "readings_by_channel.csv")
+
+
+def test_a_column_for_each_repeat_with_a_gap_and_levels_up_to_one(capsys):
+    calibration = sources.from_file(HERE / "readings_wide.csv")
+    assert calibration.luminances == pytest.approx(power_law(2.2, 0.4, 120.4), abs=0.1)
+    assert len(calibration.readings) == 26
+    assert "lum3 has no reading in 1 of 9 rows" in capsys.readouterr().err
+
+
+def test_other_shapes_of_readings_table(tmp_path):
+    def read(header, greys):
+        rows = [f"{grey},{reading}" for grey, reading in zip(greys, GOOD, strict=False)]
+        (tmp_path / "r.csv").write_text("\n".join([header, *rows]), "utf-8")
+        return sources.from_file(tmp_path / "r.csv").luminances
+
+    wanted = smooth(STEPS, GOOD).luminances
+    assert read("Level,Luminance (cd/m²)", STEPS / 127.5 - 1) == pytest.approx(wanted)
+    with pytest.raises(InputError, match=r"no column 'luminance'.* grey, red"):
+        read("grey,red", STEPS)
+    with pytest.raises(InputError, match="only 0 grey levels"):
+        read("grey,luminance", [])
+
+
 def test_matches_by_eye_that_disagree_are_refused():
     assert gamma_by_eye([(0, 255, 186), (0, 186, 136)])[0] == pytest.approx(2.2, abs=0.02)
     for matches in [(0, 255, 128), (0, 128, 100)], [(0, 255, 255)], [(0, 0, 0)]:
@@ -88,15 +125,63 @@ def test_matches_by_eye_that_disagree_are_refused():
             gamma_by_eye(matches)
 
 
-def test_the_latest_calibration_is_in_force_and_earlier_ones_stay(tmp_path):
-    assert load_calibration(tmp_path / "none") is None
-    save_calibration(sources.from_gamma(2), tmp_path)
-    path = save_calibration(measured := modelled_calibration(), tmp_path)
-    assert load_calibration(tmp_path) == measured
-    assert len(list(tmp_path.iterdir())) == 2
-    path.write_text(path.read_text()[:500])
-    with pytest.raises(InputError, match="damaged"):
-        load_calibration(tmp_path)
+def made_for(place, gamma, year=2030):
+    made = datetime(year, 1, 1, tzinfo=UTC)
+    return sources.from_gamma(gamma).model_copy(update={"place": place, "made": made})
+
+
+@given(st.lists(st.tuples(st.sampled_from(BOOTHS), st.integers(1990, 2040)), max_size=6))
+def test_each_screen_has_its_own_latest_calibration_whatever_the_clock_did(tmp_path_factory, made):
+    folder, latest = tmp_path_factory.mktemp("calibration"), {}
+    for number, (place, year) in enumerate(made):
+        latest[place] = made_for(place, 2 + number / 10, year)
+        save_calibration(latest[place], folder)
+    assert len(list(folder.iterdir())) == len(made)
+    for place in BOOTHS:
+        assert load_calibration(folder, place) == latest.get(place)
+
+
+def test_a_damaged_calibration_never_revives_an_older_one(tmp_path):
+    save_calibration(made_for(BOOTHS[0], 2), tmp_path)
+    path = save_calibration(made_for(BOOTHS[0], 2.1), tmp_path)
+    path.write_text(path.read_text("utf-8")[:200])
+    with pytest.raises(InputError, match=f"{path.name} is damaged"):
+        load_calibration(tmp_path, BOOTHS[0])
+    save_calibration(made_for(BOOTHS[0], 2.2), tmp_path)
+    assert load_calibration(tmp_path, BOOTHS[0]).gamma == 2.2
+
+
+def test_a_format_1_calibration_is_in_force_until_there_is_another(shared, tmp_path):
+    with tarfile.open(shared / "released" / "format-1.tar.xz") as archive:
+        (name,) = (n for n in archive.getnames() if "calibration/" in n and n.endswith(".json"))
+        (tmp_path / Path(name).name).write_bytes(archive.extractfile(name).read())
+    place = Place(computer="vm", screen=0, resolution=(1280, 720))
+    assert load_calibration(tmp_path, place).place.covers(place)
+    save_calibration(made_for(place, 1.9, year=2001), tmp_path)
+    assert load_calibration(tmp_path, place).gamma == 1.9
+
+
+def test_calibrate_says_when_the_background_moves(tmp_path, capsys, monkeypatch):
+    def warnings(**source):
+        calibrating.calibrate(open_study(tmp_path), **source)
+        return " ".join(capsys.readouterr().err.split())
+
+    def readings(white):
+        rows = [f"{grey},{lum}" for grey, lum in enumerate(power_law(2.2, 0.3, white))]
+        (tmp_path / "r.csv").write_text("\n".join(["grey,luminance", *rows[::15]]))
+        return str(tmp_path / "r.csv")
+
+    monkeypatch.setattr(calibrating, "find_screen", Mock(side_effect=NoScreen))
+    monkeypatch.setattr(calibrating, "plot_calibration", Mock())
+    assert not warnings(readings=readings(250))
+    assert not warnings(readings=readings(300))  # other grey levels, but the same light
+    assert "level 113 to 186, and from about 50 to 150 cd/m²" in warnings(gamma=2.2)
+    assert not warnings(gamma=2.25)
+    assert "from grey level 187 to 164." in warnings(gamma=1.58)
+    assert "from about 114 to 50 cd/m²" in warnings(readings=readings(300))
+    for sources_given in {}, {"gamma": 2.2, "monitor": "lab"}:
+        with pytest.raises(InputError, match="only one"):
+            warnings(**sources_given)
 
 
 def test_a_real_session_is_refused_before_any_window_opens():
@@ -209,15 +294,16 @@ def test_a_screen_that_drifts_fails_verification_and_the_readings_are_kept(tmp_p
         measuring.with_photometer(SimpleNamespace(box=Box(0, 0, 80, 60)), tmp_path)
 
 
-@on_screen
-def test_a_modelled_eye_recovers_gamma():
+def with_modelled_eye(gamma, panel_rows=600):
+    """The panel may have fewer rows than the picture, which is then shrunk to fit it."""
     with open_screen(DisplaySettings(), find_screen(0), 186, windowed=False) as screen:
-        choose, light = screen.choose, power_law(2.4)
+        choose, light = screen.choose, power_law(gamma)
 
         def adjust_then_choose(picture, choices):
             screen.show(picture)
-            seen = grab()
-            stripes, square = light[seen[130:150, 400]].mean(), int(seen[270, 400])
+            seen = np.array(Image.fromarray(grab()).resize((800, panel_rows), Image.BILINEAR))
+            rows = np.array([128, 208, 270]) * panel_rows // 600
+            stripes, square = light[seen[rows[0] : rows[1], 400]].mean(), int(seen[rows[2], 400])
             away = int(np.argmin(abs(light - stripes))) - square
             if abs(away) >= 5:
                 key("Right" if away > 0 else "Left")
@@ -226,9 +312,16 @@ def test_a_modelled_eye_recovers_gamma():
             return choose(picture, choices)
 
         screen.choose = adjust_then_choose
-        calibration = measuring.by_eye(screen)
+        return measuring.by_eye(screen)
+
+
+@on_screen
+def test_a_modelled_eye_recovers_gamma_but_not_on_a_scaled_screen():
+    calibration = with_modelled_eye(2.4)
     assert calibration.gamma == pytest.approx(2.4, abs=0.05)
     assert not calibration.in_cd_m2
+    with pytest.raises(InputError, match="being rescaled"):
+        with_modelled_eye(2.2, panel_rows=533)  # as a MacBook shrinks 1800 rows to 1600
 
 
 @on_screen

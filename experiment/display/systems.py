@@ -1,0 +1,93 @@
+"""All that differs between Linux, Windows and macOS, where PsychoPy and pyglet leave a gap."""
+
+import ctypes
+import platform
+import subprocess
+import sys
+from typing import Any
+
+_PER_MONITOR_DPI_AWARE = 2
+_WM_POINTERUPDATE, _WM_POINTERDOWN, _WM_POINTERUP = 0x245, 0x246, 0x247
+_TOUCH_FEEDBACK_TYPES = range(1, 12)
+_NATIVE_MODE_FLAG = 0x02000000
+
+
+def computer_name() -> str:
+    if sys.platform == "darwin":  # its host name follows the network
+        command = ["/usr/sbin/scutil", "--get", "ComputerName"]
+        return subprocess.check_output(command, encoding="utf-8").strip()
+    return platform.node()
+
+
+def use_device_pixels() -> None:
+    """Or Windows would stretch the window on any screen with desktop scaling.
+
+    Only a process's first choice counts, and Qt's, if the dialog came first, is also per monitor.
+    """
+    if sys.platform == "win32":
+        ctypes.windll.shcore.SetProcessDpiAwareness(_PER_MONITOR_DPI_AWARE)
+
+
+def is_rescaled(screen: Any) -> bool:
+    """Whether macOS draws pyglet's `screen` at one size, and resamples that to fit the panel."""
+    if sys.platform != "darwin":
+        return False
+    import Quartz
+
+    display, width_px = screen._cg_display_id, Quartz.CGDisplayModeGetPixelWidth
+    native_widths_px = [
+        width_px(mode)
+        for mode in Quartz.CGDisplayCopyAllDisplayModes(display, None)
+        if Quartz.CGDisplayModeGetIOFlags(mode) & _NATIVE_MODE_FLAG
+    ]
+    drawn_px = width_px(Quartz.CGDisplayCopyDisplayMode(display))
+    return bool(native_widths_px) and drawn_px not in native_widths_px
+
+
+def mend_window(window: Any) -> None:
+    """Call this on a PsychoPy window before its first flip."""
+    if sys.platform == "win32":
+        _press_when_the_finger_lands(window.winHandle)
+    elif sys.platform == "darwin":
+        _drop_missing_display_link(window.backend)
+    else:
+        _tell_repeats_from_presses(window.winHandle)
+
+
+def _drop_missing_display_link(backend: Any) -> None:
+    """Each flip waits for a call from the window's display link, which came with macOS 14."""
+    if int(platform.mac_ver()[0].partition(".")[0]) < 14:
+        vars(backend).pop("refreshEventHandlerMacOS", None)
+
+
+def _tell_repeats_from_presses(handle: Any) -> None:
+    """pyglet asks X for this on its first connection only, and PsychoPy opens another."""
+    from pyglet.window.xlib import XkbSetDetectableAutoRepeat
+
+    XkbSetDetectableAutoRepeat(handle.display._display, 1, None)
+
+
+if sys.platform == "win32":
+
+    def _press_when_the_finger_lands(handle: Any) -> None:
+        """Left alone, Windows makes a click of a touch when it ends, and draws a circle there."""
+        from ctypes.wintypes import BOOL, HWND, POINT
+
+        from pyglet.window.mouse import LEFT
+
+        user32, view = ctypes.WinDLL("user32"), HWND(handle._view_hwnd)
+
+        def on_pointer(message: int, _pointer: int, location: int) -> int:
+            if message == _WM_POINTERDOWN:
+                point = POINT(*handle._get_location(location))
+                user32.ScreenToClient(view, ctypes.byref(point))
+                handle.dispatch_event("on_mouse_press", point.x, handle.height - point.y, LEFT, 0)
+            return 0  # handled, so no click follows
+
+        for message in _WM_POINTERUPDATE, _WM_POINTERDOWN, _WM_POINTERUP:
+            handle._view_event_handlers[message] = on_pointer
+        off = BOOL(False)
+        for feedback in _TOUCH_FEEDBACK_TYPES:
+            user32.SetWindowFeedbackSetting(
+                view, feedback, 0, ctypes.sizeof(off), ctypes.byref(off)
+            )
