@@ -86,6 +86,8 @@ if sys.platform == "win32":
 
         for message in _WM_POINTERUPDATE, _WM_POINTERDOWN, _WM_POINTERUP:
             handle._view_event_handlers[message] = on_pointer
+        if not hasattr(user32, "SetWindowFeedbackSetting"):  # Wine
+            return
         off = BOOL(False)
         for feedback in _TOUCH_FEEDBACK_TYPES:
             user32.SetWindowFeedbackSetting(
