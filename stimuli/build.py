@@ -31,7 +31,7 @@ from stimuli.learners.validation import (
     split_half_cosines,
 )
 from stimuli.names import figure_name
-from stimuli.provenance import LeftOut, Provenance
+from stimuli.provenance import LeftOut, Origin, Provenance
 from stimuli.settings import StimulusSettings
 from stimuli.stimulus_set import FACES_FILE, IMAGES_FILE, PROVENANCE_FILE, StimulusSet
 from stimuli.training_data import (
@@ -211,7 +211,16 @@ def _provenance(build: Build) -> Provenance:
         settings=build.settings,
         left_out=tuple(LeftOut(face=face, reason=why) for face, why in build.faces.left_out),
         subjects=build.subjects,
-        simulated=build.simulated,
+        datasets={"true": Origin(kind="labels")}
+        | (
+            {
+                "subject": Origin(
+                    kind="subjects", people=len(build.subjects), simulated=build.simulated
+                )
+            }
+            if build.subjects
+            else {}
+        ),
         versions=versions(),
     )
 

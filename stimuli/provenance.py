@@ -1,10 +1,15 @@
-"""What a stimulus set was made from, and how."""
+"""What a stimulus set was made from, and how. Session records embed it."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
+from stimuli.names import PAPER_CLASSIFIERS
 from stimuli.settings import StimulusSettings
+
+_FORMAT_1_SETTINGS = {"contrast": 0.2}
+"""What format 1 did, where a later setting has another default."""
+_FORMAT_1_OVAL_PX = 136
 
 
 class LeftOut(BaseModel, frozen=True):
@@ -12,17 +17,94 @@ class LeftOut(BaseModel, frozen=True):
     reason: str
 
 
+class Origin(BaseModel, frozen=True):
+    """Whose labels a dataset's axes were learnt from. It names nobody."""
+
+    kind: Literal["labels", "subjects", "raters"]
+    """The labels table, this study's subjects, or the people in a table of judgements."""
+    people: int = 0
+    """How many gave the answers that were used. 0 for labels, and for a table of means."""
+    left_out: int = 0
+    """How many more were left out, as they guessed or never varied."""
+    simulated: bool = False
+    responses: Literal["binary", "ratings"] = "binary"
+    split: str = ""
+    """How raters' judgements became the two classes that a classifier needs."""
+
+    @property
+    def description(self) -> str:
+        """Completes "trained on ..."."""
+        if self.kind == "labels":
+            return "the faces' true labels"
+        what = "ratings" if self.responses == "ratings" else "answers"
+        if not self.people:
+            return f"each face's mean of people's {what}"
+        who = "rater" if self.kind == "raters" else "observer"
+        if self.simulated:
+            who = f"simulated {who}"
+        if self.people == 1:
+            return f"the {what} of one {who}"
+        return f"the {what} of {self.people:,} {who}s"
+
+
 class Provenance(BaseModel, frozen=True):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     source: str
     credit: str = ""
     faces: int
+    face_width_px: int | None = None
+    """Of the 256 in an image, how many columns hold some face."""
     classes: tuple[str, str] = ("female", "male")
+    """What -λ and +λ point to. The second completes "looks more ..."."""
     dataset: str
+    """The dataset of a condition that names none."""
+    datasets: dict[str, Origin]
+    """Each of "true", "subject" and "own" that the set has axes for."""
     cross_validation: str
     settings: StimulusSettings
+    named_settings: tuple[str, ...] = ()
+    """Those that study.toml named. The others stay as they are, whatever their defaults become."""
     left_out: tuple[LeftOut, ...] = ()
     subjects: tuple[str, ...] = ()
-    """Whose answers were learnt from."""
-    simulated: bool
+    """This study's subjects whose answers the subject dataset was learnt from."""
+    digests: dict[str, str] = {}
+    """Of each file of arrays, so that a mixture of two sets is noticed."""
     versions: dict[str, str] = {}
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the subject dataset comes from simulated observers."""
+        return "subject" in self.datasets and self.datasets["subject"].simulated
+
+    @property
+    def preparation(self) -> str:
+        """Completes "The faces were ..."."""
+        placed = "aligned by the eyes, masked by a soft oval"
+        if self.settings.faces == "synthetic":
+            placed = "drawn in alignment on a plain background"
+        elif self.settings.alignment == "none":
+            placed = "taken as aligned, left unmasked"
+        return (
+            f"{placed}, and equalised to one mean luminance and an RMS contrast of "
+            f"{self.settings.contrast:g}"
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("format") != 1:
+            return given
+        settings = _FORMAT_1_SETTINGS | given.get("settings", {})
+        if settings.get("classifiers") == list(PAPER_CLASSIFIERS):
+            del settings["classifiers"]  # the default, which now depends on the judgements
+        datasets = {"true": Origin(kind="labels")}
+        if subjects := given.get("subjects"):
+            simulated = given.get("simulated", False)
+            datasets["subject"] = Origin(kind="subjects", people=len(subjects), simulated=simulated)
+        width_px = None if settings.get("alignment") == "none" else _FORMAT_1_OVAL_PX
+        return given | {
+            "format": 2,
+            "settings": settings,
+            "datasets": datasets,
+            "face_width_px": width_px,
+        }

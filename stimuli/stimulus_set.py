@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -15,8 +15,19 @@ from lab_common.errors import InputError, suggest
 from stimuli.provenance import Provenance
 
 IMAGES_FILE = "decision_images.npz"
+OTHER_AXES_FILE = "other_axes.npz"
 FACES_FILE = "faces.npz"
 PROVENANCE_FILE = "provenance.json"
+
+Arrays = dict[str, np.ndarray]
+
+
+class Axis(NamedTuple):
+    """Names a decision image. Only the dataset "own" has a subject."""
+
+    classifier: str
+    dataset: str
+    subject: str = ""
 
 
 @dataclass(frozen=True)
@@ -25,20 +36,42 @@ class StimulusSet:
     """(256, 256) relative luminance, row 0 on top."""
     decision_images: Mapping[str, Floats]
     """(256, 256) per classifier: W/‖W‖, with zero mean, pointing to the second class (male)."""
+    dataset: str = "true"
+    """Whose labels `decision_images` were learnt from."""
+    other_axes: Mapping[Axis, Floats] = field(default_factory=dict)
 
     def stimulus(self, classifier: str, level: float) -> Floats:
         """I(λ) = mean face + λ·W/‖W‖."""
         return self.mean_face + level * self.decision_images[classifier]
 
+    @property
+    def axes(self) -> dict[Axis, Floats]:
+        """Every decision image of the set."""
+        default = {Axis(name, self.dataset): image for name, image in self.decision_images.items()}
+        return default | dict(self.other_axes)
+
     def axis(self, classifier: str, dataset: str = "", subject: str = "") -> Floats:
         """W/‖W‖ from one dataset: by default the set's own, and for `own` this subject's."""
-        if dataset or classifier not in self.decision_images:
+        dataset, axes = dataset or self.dataset, self.axes
+        whose = subject if dataset == "own" else ""
+        if (wanted := Axis(classifier, dataset, whose)) in axes:
+            return axes[wanted]
+        if others := [a.classifier for a in axes if (a.dataset, a.subject) == (dataset, whose)]:
             raise InputError(
-                f"The stimulus set has no decision image for '{classifier}'. "
-                f"{suggest(classifier, self.decision_images)} "
+                f"The stimulus set has no decision image for '{classifier}' in the {dataset} "
+                f"dataset. {suggest(classifier, others)} "
                 "To add a classifier, run `decision-images stimuli --classifiers all`."
             )
-        return self.decision_images[classifier]
+        if dataset == "true":
+            raise InputError(
+                "The stimulus set has no true dataset, as it was learnt from judgements and no "
+                "labels name the same classes. Write `subject` as the dataset in conditions.csv."
+            )
+        raise InputError(
+            f"The stimulus set has no {dataset} dataset{f' for {whose}' if whose else ''}. "
+            "Collect answers with `decision-images run --task classification`, then run "
+            "`decision-images stimuli`, which names anyone whose answers it cannot use."
+        )
 
     def max_level(self, axis: Floats) -> float:
         """The largest λ at which I(-λ) and I(λ) both stay within [0, 1]."""
@@ -60,18 +93,40 @@ class StoredFaces:
 
 
 def load_stimulus_set(folder: Path) -> StimulusSet:
-    with _reading(folder / IMAGES_FILE) as file:
-        images = dict(np.load(file))
+    with _reading(folder / IMAGES_FILE):
+        made = load_provenance(folder)
+        images = load_arrays(folder / IMAGES_FILE, made)
         mean_face = images.pop("mean_face")
         if not images or any(image.shape != mean_face.shape for image in images.values()):
             raise ValueError("its images do not match")
-        return StimulusSet(mean_face, images)
+    others = load_arrays(folder / OTHER_AXES_FILE, made) if OTHER_AXES_FILE in made.digests else {}
+    other_axes = {Axis(*name.split("/")): image for name, image in others.items()}
+    return StimulusSet(mean_face, images, made.dataset, other_axes)
 
 
 def load_stored_faces(folder: Path) -> StoredFaces:
-    with _reading(folder / FACES_FILE) as file:
-        stored = np.load(file)
+    with _reading(folder / FACES_FILE):
+        stored = load_arrays(folder / FACES_FILE, load_provenance(folder))
         return StoredFaces(tuple(stored["ids"].tolist()), stored["images"], stored["labels"])
+
+
+def load_arrays(path: Path, made: Provenance) -> Arrays:
+    with _reading(path) as file:
+        arrays = dict(np.load(file))
+    if path.name in made.digests and digest(arrays) != made.digests[path.name]:
+        raise InputError(
+            f"{path} is not of the same stimulus set as {PROVENANCE_FILE}. Copy the whole folder "
+            "again, or build it again with `decision-images stimuli`."
+        )
+    return arrays
+
+
+def digest(arrays: Arrays) -> str:
+    found = hashlib.sha256()
+    for name, array in arrays.items():
+        found.update(name.encode())
+        found.update(np.ascontiguousarray(array))
+    return found.hexdigest()[:16]
 
 
 def load_provenance(folder: Path) -> Provenance:
@@ -86,6 +141,8 @@ def _reading(path: Path) -> Iterator[IO[bytes]]:
     with path.open("rb") as file:
         try:
             yield file
+        except InputError:
+            raise
         except (ValueError, LookupError, TypeError, EOFError, BadZipFile):
             raise InputError(
                 f"{path} is damaged, or was not made by this version. Restore it from a backup, "

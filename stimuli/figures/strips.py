@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from lab_common.arrays import Floats
 from lab_common.plotting import PAGE_WIDTH_IN, new_figure, styled
 from stimuli.faces.face_set import SIZE_PX
+from stimuli.faces.tones import to_srgb
 
 _LEFT_IN, _RIGHT_IN, _TOP_IN, _CAPTION_IN, _GAP_IN = 0.85, 0.05, 0.25, 0.2, 0.03
 _LARGEST_IN = 1.6
@@ -19,7 +20,7 @@ _GAP_PX = 6
 class Strip:
     label: str
     images: Sequence[Floats | None]
-    """Grey values in [0, 1]. None leaves a gap."""
+    """Relative luminances. None leaves a gap."""
     captions: Sequence[str] = ()
 
 
@@ -37,7 +38,7 @@ def draw_strips(strips: Sequence[Strip], note: str, *, below_in: float = 0) -> F
         corner = (_LEFT_IN / PAGE_WIDTH_IN, 1 - bottom_in / height_in)
         axes = figure.add_axes((*corner, count * cell_in / PAGE_WIDTH_IN, cell_in / height_in))
         axes.set_axis_off()
-        pixels = _side_by_side(strip.images)
+        pixels = to_srgb(_side_by_side(strip.images))
         axes.imshow(
             pixels, cmap="gray", vmin=0, vmax=1, extent=(0, count, 0, 1), interpolation_stage="data"
         )
