@@ -125,7 +125,7 @@ def digest(arrays: Arrays) -> str:
     found = hashlib.sha256()
     for name, array in arrays.items():
         found.update(name.encode())
-        found.update(np.ascontiguousarray(array))
+        found.update(np.ascontiguousarray(array).data)
     return found.hexdigest()[:16]
 
 
