@@ -7,8 +7,8 @@ import pandas as pd
 
 from analysis.exclusions import excluded_trials
 from analysis.people_and_machines import face_measures, rank_correlations
-from analysis.posterior import fit_adaptive
 from analysis.psychometric import Fit, Group, Options, fit, fit_groups, tabulate
+from analysis.psychometric.adaptive import fit_adaptive
 from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import in_paper_order
 from experiment.records.subjects import Subject, of_one_kind, read_subjects

@@ -56,6 +56,22 @@ class Observer:
             p = rng.beta(p * size, (1 - p) * size)
         return level, rng.binomial(n, p), n, block
 
+    def staircase(self, rng, down, step_db, trials=60):
+        """Level, n_correct and n_trials of a `down`-down, 1-up track that starts well above."""
+        start, place, run, found = self.alpha * rng.uniform(2, 4), 0, 0, []
+        for _ in range(trials):
+            level = start * 10 ** (place * step_db / 20)
+            correct = rng.random() < self.psi(level)
+            found.append((level, correct))
+            run = run + 1 if correct else 0
+            if not correct:
+                place += 1
+            elif run == down:
+                place, run = place - 1, 0
+        level, correct = np.transpose(found)
+        levels, level_of = np.unique(level, return_inverse=True)
+        return levels, np.bincount(level_of, correct), np.bincount(level_of)
+
 
 def simulated_sets(count, by_block=False, seed=0):
     """Stationary observers with 48 trials a level."""

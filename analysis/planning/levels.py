@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.posterior import posterior_draws
+from analysis.psychometric.adaptive import posterior_draws
 from experiment.conditions import PAPER_LEVELS
 from experiment.records.subjects import Subject
 from lab_common.errors import InputError

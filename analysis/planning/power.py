@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtr
 
-from analysis.posterior import fit_adaptive
 from analysis.psychometric import Fit, Options, fit, threshold_elevation
+from analysis.psychometric.adaptive import fit_adaptive
 from analysis.results import fit_options
 from experiment.conditions import Condition, block_size, in_paper_order
 from experiment.sessions.adaptive import Placer

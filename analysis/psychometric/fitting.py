@@ -14,10 +14,14 @@ from analysis.psychometric.goodness import (
 )
 from analysis.psychometric.intervals import BINOMIAL, UNSOUND, Estimate, Replicates
 from analysis.psychometric.likelihood import Counts, Fitter
-from analysis.psychometric.posterior import as_replicates, mean_curve, psignifit_draws
+from analysis.psychometric.posterior import Posterior, mean_curve, psignifit_draws, vague_draws
 from analysis.psychometric.result import Fit
 from analysis.psychometric.status import (
+    AS_GOOD,
     Status,
+    deviance_of_step,
+    freed_curve,
+    is_staircase,
     status_of_counts,
     status_of_shape,
     status_of_threshold,
@@ -25,6 +29,8 @@ from analysis.psychometric.status import (
 from experiment.curve import Curve, to_level
 from experiment.fit_options import DEFAULTS, Options
 from lab_common.errors import InputError
+
+_NO_SUMMIT = 0.1  # with a step this near in deviance, the data do not choose the best slope
 
 
 def fit(
@@ -39,7 +45,7 @@ def fit(
     """Fit one psychometric function to rows of counts. Levels may repeat.
 
     `block` says which rows were run together, and sorts in the order of testing. Without it,
-    each row is a block and they were run in the order given. `key` names the data, for the seed.
+    each row is a block and they were run in the order given. The data and `key` make the seed.
     Data that cannot give a threshold get a status; only malformed data raise `InputError`.
     """
     return _fit(Counts.checked(level, n_correct, n_trials, block, options), options, key, None)
@@ -70,9 +76,9 @@ def fit_from_posterior(
     """
     counts = Counts.checked(level, n_correct, n_trials, block, options)
     draws = np.array(np.broadcast_arrays(log_location, slope, lapse), dtype=float)
-    possible = (draws[1] * options.sign > 0) & (draws[2] < 1 - max(options.criteria))
+    possible = (draws[1] * options.sign > 0) & (draws[2] >= 0)
     if not (possible.all() and np.isfinite(draws).all()):
-        raise InputError("Every draw must be finite, run in the direction, and reach the criteria.")
+        raise InputError("Every draw must be finite, run in the direction, and have a lapse rate.")
     return _fit(counts, options, key, Curve(draws[0], draws[1], draws[2], options))
 
 
@@ -103,68 +109,81 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
     if (status := status_of_counts(counts, options)) != "ok":
         return _without_curve(counts, options, status)
     fitter = Fitter(counts, options)
-    curve = fitter.fit()
-    status = status_of_shape(fitter, curve)
-    if status != "ok" and (status != "step" or posterior is None):
-        deviance = fitter.deviance(curve.psi(fitter.x))
+    best = fitter.fit()
+    deviance = fitter.deviance(best.psi(fitter.x))
+    status, staircase = status_of_shape(fitter, deviance), is_staircase(fitter)
+    has_prior = posterior is not None or options.method != "paper"
+    prior_bounds_slope = has_prior and (status == "step" or (status == "flat" and staircase))
+    if status != "ok" and not prior_bounds_slope:
         return replace(_without_curve(counts, options, status), deviance=deviance)
 
     rng, robust = counts.generator(options.seed, key), options.method == "robust"
-    bootstrap = Bootstrap(fitter, _tempered(fitter, curve) if robust else curve, rng)
-    goodness = goodness_of_fit(curve, bootstrap)
+    bootstrap = Bootstrap(fitter, _tempered(fitter, deviance) if robust else best, rng)
+    goodness = goodness_of_fit(best, bootstrap)
     if posterior is None and options.method == "bayes":
         posterior = psignifit_draws(fitter, rng)
-    if posterior is None:
-        between_rows = goodness.dispersion
-        thresholds = {c: bootstrap.threshold(curve, c) for c in options.criteria}
-        log_slopes = {c: bootstrap.log_steepness(curve, c) for c in options.criteria}
-    else:
-        between_rows, curve = BINOMIAL, mean_curve(posterior)
-        # Shuffled, since the draws of two fits are paired by their place.
-        draws = posterior[np.resize(rng.permutation(posterior.slope.size), options.bootstrap)]
-        thresholds = {c: as_replicates(draws.threshold(c)) for c in options.criteria}
-        log_slopes = {c: as_replicates(np.log(draws.steepness(c))) for c in options.criteria}
+    curve, between_rows = best, goodness.dispersion
+    if posterior is not None:
+        curve, between_rows = mean_curve(posterior), BINOMIAL
+    elif robust:
+        # Resamples of the best function cannot show how little such data say about the slope.
+        over_step = deviance_of_step(fitter, through_level=True) - deviance
+        if staircase or over_step < AS_GOOD:
+            posterior = vague_draws(fitter, rng)
+            between_rows = BINOMIAL if staircase else between_rows
+            if status != "ok" or over_step < _NO_SUMMIT:
+                curve = mean_curve(posterior)
+
+    source = bootstrap if posterior is None else Posterior(fitter, posterior, rng)
+    dispersions = (BINOMIAL, BINOMIAL)
     if robust:
         drift = block_dispersion(fitter, bootstrap.origin)
         # A posterior's intervals have no shortfall for chance widening to make up.
         dispersions = (between_rows, drift if posterior is None else drift.beyond_chance())
-        thresholds = {c: replace(r, dispersions=dispersions) for c, r in thresholds.items()}
-        log_slopes = {c: replace(r, dispersions=dispersions) for c, r in log_slopes.items()}
 
-    statuses = {c: status_of_threshold(fitter, r) for c, r in thresholds.items()}
-    sound = {c: r for c, r in thresholds.items() if statuses[c] == "ok"}
-    unsound = dict.fromkeys(options.criteria, UNSOUND)
+    freed = freed_curve(fitter, best, deviance)
+    statuses, sound, slopes = {}, {}, dict.fromkeys(options.criteria, UNSOUND)
+    for criterion in options.criteria:
+        threshold = replace(source.threshold(curve, criterion), dispersions=dispersions)
+        statuses[criterion] = status_of_threshold(fitter, criterion, curve, threshold, freed)
+        if statuses[criterion] == "ok":
+            sound[criterion] = threshold
+            log_slope = replace(source.log_steepness(curve, criterion), dispersions=dispersions)
+            slopes[criterion] = _slope_estimate(fitter, log_slope, threshold)
     return Fit(
         **vars(goodness),
         data=counts,
         options=options,
         statuses=statuses,
-        thresholds=unsound | _threshold_estimates(sound, options),
-        slopes=unsound | {c: _slope_estimate(fitter, log_slopes[c], sound[c]) for c in sound},
+        thresholds=dict.fromkeys(options.criteria, UNSOUND) | _threshold_estimates(sound, options),
+        slopes=slopes,
         outliers=jackknife_outliers(fitter, goodness.deviance),
         curve=curve,
         replicates=sound,
     )
 
 
-def _tempered(fitter: Fitter, curve: Curve) -> Curve:
+def _tempered(fitter: Fitter, deviance: float) -> Curve:
     """A slightly shallower function to resample from; more so if the rows scatter.
 
     With one or two levels on the slope, the best fit is often far too steep. Its resamples
     then agree with each other much better than the observer's data would. The weight of the
     penalty was set by simulation.
     """
-    scatter = fitter.deviance(curve.psi(fitter.x)) / max(fitter.x.size - 3, 1)
+    scatter = deviance / max(fitter.x.size - 3, 1)
     return fitter.fit(temper=np.clip(1.5 * scatter - 1, 0.5, 6))
 
 
 def _threshold_estimates(
     thresholds: Mapping[float, Replicates], options: Options
 ) -> dict[float, Estimate]:
-    return {
-        criterion: Estimate(*to_level(threshold.interval(options.confidence), options).tolist())
-        for criterion, threshold in thresholds.items()
-    }
+    """The thresholds are in order, so their limits must be too. Any that cross are widened."""
+    criteria = sorted(thresholds, reverse=options.sign < 0)
+    intervals = [thresholds[criterion].interval(options.confidence) for criterion in criteria]
+    value, low, high = np.reshape(intervals, (-1, 3)).T
+    low, high = np.minimum.accumulate(low[::-1])[::-1], np.maximum.accumulate(high)
+    levels = to_level(np.column_stack([value, low, high]), options).tolist()
+    return {criterion: Estimate(*row) for criterion, row in zip(criteria, levels, strict=True)}
 
 
 def _slope_estimate(fitter: Fitter, log_slope: Replicates, threshold: Replicates) -> Estimate:

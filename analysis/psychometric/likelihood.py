@@ -83,7 +83,7 @@ class Fitter:
     """Fits the counts, or others like them at the same levels. It needs two levels or more.
 
     On the fitted axis, `x` is each row's level, `levels` the distinct ones, and `tested` those
-    that are not blank.
+    that are not blank. `totals` holds n_correct and n_trials at each of `levels`.
     """
 
     def __init__(self, counts: Counts, options: Options) -> None:
@@ -104,9 +104,9 @@ class Fitter:
         self._starts = starts[starts[:, 1] <= self._steepest]
         psi = self._curves(self._starts).psi(levels[:, None])
         self._log_psi = np.log(np.array([psi, 1 - psi]).astype(np.float32))
-        outcomes = (counts.n_correct, counts.n_trials - counts.n_correct)
-        totals = [np.bincount(self.level_of, outcome) for outcome in outcomes]
-        self._scores = np.einsum("ol,ols->s", totals, self._log_psi)
+        k, n = (np.bincount(self.level_of, c) for c in (counts.n_correct, counts.n_trials))
+        self.totals = k.astype(int), n.astype(int)
+        self._scores = np.einsum("ol,ols->s", [k, n - k], self._log_psi)
 
     def fit(self, temper: float = 0.0) -> Curve:
         """The best of the summits above each starting slope. `temper` penalises steepness."""

@@ -5,7 +5,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from analysis.psychometric.likelihood import deviances
 from analysis.psychometric.result import Fit
 from experiment.curve import to_axis, to_level
 from lab_common.plotting import COLOURS, label_log_axis, new_figure, styled
@@ -25,9 +24,7 @@ def draw_diagnostics(fit: Fit, title: str) -> Figure:
 
     if fit.outliers.any():
         figure.text(0.99, 0.85, "× jackknife outlier", color=_RED, ha="right")
-    data, psi = fit.data, fit.predict(fit.data.level)
-    k, n = data.n_correct, data.n_trials
-    residuals = np.copysign(np.sqrt(deviances(k, n, psi)), k - n * psi)
+    data, psi, residuals = fit.data, fit.predict(fit.data.level), fit.residuals
     reach = max(3, 1.15 * abs(residuals).max())
     for left, x, label, test in (
         (0.55, psi, "Predicted proportion", _test("r_pd", fit.r_pd, fit.p_r_pd)),

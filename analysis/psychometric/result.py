@@ -1,19 +1,23 @@
 """A fitted psychometric function, and the comparison of two."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.psychometric.goodness import Goodness
-from analysis.psychometric.intervals import UNSOUND, Estimate, Replicates
-from analysis.psychometric.likelihood import Counts
+from analysis.psychometric.intervals import UNSOUND, Dispersion, Estimate, Replicates
+from analysis.psychometric.likelihood import Counts, deviances
 from analysis.psychometric.status import Status
 from experiment.curve import Curve, to_axis
 from experiment.fit_options import Options
 from lab_common.arrays import Bools, Floats
 from lab_common.errors import InputError
+
+_STATISTICS = ("deviance", "p_deviance", "r_pd", "p_r_pd", "r_kd", "p_r_kd")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +52,61 @@ class Fit(Goodness):
     def lapse(self) -> float:
         return np.nan if self.curve is None else float(self.curve.lapse)
 
+    @property
+    def residuals(self) -> Floats:
+        """The signed deviance residual of each row of `data`."""
+        k, n, psi = self.data.n_correct, self.data.n_trials, self.predict(self.data.level)
+        return np.copysign(np.sqrt(deviances(k, n, psi)), k - n * psi)
+
     def predict(self, levels: ArrayLike) -> Floats:
         """The fitted proportion correct; NaN if there is no curve."""
         x = to_axis(levels, self.options)
         return np.full(x.shape, np.nan) if self.curve is None else self.curve.psi(x)
+
+    def to_json(self) -> str:
+        """Everything, replicates included. JSON has no NaN or Infinity, so those become text."""
+        loose = json.dumps(asdict(self), default=lambda numbers: numbers.tolist())
+        return json.dumps(json.loads(loose, parse_constant=str))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Fit":
+        stored = json.loads(text)
+        options = Options(**stored["options"])
+
+        def by_criterion(name: str, build: Callable[[Any], Any]) -> dict[float, Any]:
+            return {float(criterion): build(value) for criterion, value in stored[name].items()}
+
+        return cls(
+            **{name: float(stored[name]) for name in _STATISTICS},
+            dispersion=Dispersion(*stored["dispersion"]),
+            data=Counts(**{name: np.array(rows) for name, rows in stored["data"].items()}),
+            options=options,
+            statuses=by_criterion("statuses", str),
+            thresholds=by_criterion("thresholds", _estimate),
+            slopes=by_criterion("slopes", _estimate),
+            outliers=np.array(stored["outliers"], dtype=bool),
+            curve=_curve(stored["curve"], options),
+            replicates=by_criterion("replicates", _replicates),
+        )
+
+
+def _curve(stored: dict[str, Any] | None, options: Options) -> Curve | None:
+    if stored is None:
+        return None
+    location, slope, lapse = np.array([stored["location"], stored["slope"], stored["lapse"]])
+    return Curve(location, slope, lapse, options)
+
+
+def _estimate(stored: list[float | str]) -> Estimate:
+    return Estimate(*map(float, stored))
+
+
+def _replicates(stored: dict[str, Any]) -> Replicates:
+    draws, influence = np.array([stored["draws"], stored["influence"]])
+    dispersions = tuple(Dispersion(*pair) for pair in stored["dispersions"])
+    return Replicates(
+        stored["value"], draws, stored["origin"], influence, stored["variance"], dispersions
+    )
 
 
 def threshold_elevation(fit: Fit, reference: Fit, criterion: float) -> Estimate:

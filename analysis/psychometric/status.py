@@ -1,5 +1,6 @@
 """Whether data can give a threshold, and if not, why."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from analysis.psychometric.intervals import Replicates
 from analysis.psychometric.likelihood import Counts, Fitter, deviances
 from experiment.curve import TINY, Curve, to_axis
-from experiment.fit_options import Options
+from experiment.fit_options import GREATEST_LAPSE, Options
+from lab_common.arrays import Bools, Floats, Ints
 
 Status = Literal[
     "ok",
@@ -21,11 +23,13 @@ Status = Literal[
     "below_range",
     "above_range",
     "unbounded",
+    "lapse_bound",
+    "not_reached",
 ]
 MEANINGS: dict[Status, str] = {
     "too_few_levels": "fewer than three levels were tested",
     "all_correct": "every answer was correct; test harder levels",
-    "below_chance": "some level is far below chance; check the scoring and the alternatives",
+    "below_chance": "performance runs below chance; check the scoring, or see --yes-no and --guess",
     "at_chance": "performance is not above chance; test easier levels",
     "wrong_direction": "performance changes with level the other way; check the direction",
     "flat": "performance does not change with level; test a wider range",
@@ -33,29 +37,44 @@ MEANINGS: dict[Status, str] = {
     "below_range": "the threshold lies below the lowest level tested",
     "above_range": "the threshold lies above the highest level tested",
     "unbounded": "the threshold's interval is wider than the range tested; add trials",
+    "lapse_bound": "there are more lapses than max_lapse allows, which would bias it; raise that",
+    "not_reached": "the function levels off short of this criterion; choose another",
 }
 
 _SIGNIFICANT = 3.84  # χ² with one degree of freedom at p = 0.05
-_FIVE_SIGMA = 25
-_AS_GOOD = 1.0  # a step within this deviance of the sigmoid is within its 68% region
+_ONE_SIDED = 2.71
+_UNSTEADINESS = 0.15  # the η of a beta-binomial observer, whose dips below chance are no fault
+_FEW = 12  # trials at the median level
+AS_GOOD = 1.0  # a step within this deviance of the sigmoid is within its 68% region
 
 
 def status_of_counts(counts: Counts, options: Options) -> Status:
     """What is plain before fitting."""
     if np.isfinite(np.unique(to_axis(counts.level, options))).sum() < 3:
         return "too_few_levels"
-    level_of = np.unique(counts.level, return_inverse=True)[1]
-    k, n = np.bincount(level_of, counts.n_correct), np.bincount(level_of, counts.n_trials)
-    chance = max(options.chance, TINY)
-    if np.any((k < n * chance / 2) & (deviances(k, n, chance) > _FIVE_SIGMA)):
+    if rows_below_chance(counts.level, counts.n_correct, counts.n_trials, options).any():
         return "below_chance"
-    return "all_correct" if np.all(k == n) else "ok"
+    return "all_correct" if np.all(counts.n_correct == counts.n_trials) else "ok"
 
 
-def status_of_shape(fitter: Fitter, curve: Curve) -> Status:
-    """Does the best sigmoid explain the data better than a constant or a step does?"""
+def rows_below_chance(
+    level: Floats, n_correct: Ints, n_trials: Ints, options: Options, sigmas: float = 3
+) -> Bools:
+    """The hardest levels, if together they lie `sigmas` below chance; or a level 5 σ below it."""
+    level_of = np.unique(options.sign * level, return_inverse=True)[1]
+    variance = n_trials * (1 + (n_trials - 1) * _UNSTEADINESS**2)
+    single = np.array([np.bincount(level_of, c) for c in (n_correct, n_trials, variance)])
+    k, n, variance = np.stack([single.cumsum(axis=1), single], axis=1)
+    chance = max(options.chance, TINY)
+    together, alone = (k < n * chance) * deviances(k, n, chance) * n / variance
+    if together.max() > sigmas**2:
+        return level_of <= together.argmax()
+    return alone[level_of] > 5**2
+
+
+def status_of_shape(fitter: Fitter, deviance: float) -> Status:
+    """Does the best sigmoid, of this deviance, fit better than a constant or a step does?"""
     k, n, options = fitter.counts.n_correct, fitter.counts.n_trials, fitter.options
-    deviance = fitter.deviance(curve.psi(fitter.x))
     chance = max(options.chance, TINY)
     constant = np.clip(k.sum() / n.sum(), chance, 1 - TINY)
     if fitter.deviance(constant) - deviance < _SIGNIFICANT:
@@ -65,29 +84,52 @@ def status_of_shape(fitter: Fitter, curve: Curve) -> Status:
         rank = options.sign * (place - np.average(place, weights=n))
         trend = rank @ k / np.sqrt(constant * (1 - constant) * (rank**2 @ n))
         return "wrong_direction" if trend < -np.sqrt(_SIGNIFICANT) else "flat"
-    return "step" if _deviance_of_step(fitter) - deviance < _AS_GOOD else "ok"
+    return "step" if deviance_of_step(fitter, through_level=False) - deviance < AS_GOOD else "ok"
 
 
-def status_of_threshold(fitter: Fitter, threshold: Replicates) -> Status:
+def is_staircase(fitter: Fitter) -> bool:
+    """Are the trials few, and heaped on some levels?"""
+    n = np.sort(fitter.totals[1])
+    return bool(n[(n.size - 1) // 2] < _FEW and n[-1] >= 2 * n[0]) or n[-1] == 1
+
+
+def deviance_of_step(fitter: Fitter, *, through_level: bool) -> float:
+    """Of the best function that is at floor or ceiling at every level, or at all but one."""
+    options, lift = fitter.options, fitter.options.floor_per_lapse
+    k, n = (total[:, None] for total in fitter.totals)
+    order = options.sign * np.arange(len(k))
+    past = order[:, None] - order  # (levels, places of the step)
+    easy, hard = past > 0, past < 0 if through_level else past <= 0
+    lapses = ((n - k) * easy + lift * k * hard).sum(axis=0)
+    lapse = lapses / np.maximum((n * easy + lift * n * hard).sum(axis=0), 1)
+    lapse = np.maximum(np.clip(lapse, *options.lapse_bounds), TINY)
+    floor, ceiling = np.maximum(options.chance + lift * lapse, TINY), 1 - lapse
+    psi = np.where(easy, ceiling, np.where(hard, floor, np.clip(k / n, floor, ceiling)))
+    rows = fitter.counts.n_correct[:, None], fitter.counts.n_trials[:, None]
+    return deviances(*rows, psi[fitter.level_of]).sum(axis=0).min()
+
+
+def freed_curve(fitter: Fitter, curve: Curve, deviance: float) -> Curve | None:
+    """The fit under the widest bound on lapses, if the data reject the bound in the options."""
+    options = fitter.options
+    if options.lapse is not None or curve.lapse < options.max_lapse - 1e-6:
+        return None
+    freed = Fitter(fitter.counts, replace(options, max_lapse=GREATEST_LAPSE)).fit()
+    remaining = fitter.deviance(freed.psi(fitter.x))
+    scatter = max(remaining / max(fitter.x.size - 3, 1), 1)
+    return freed if deviance - remaining > _ONE_SIDED * scatter else None
+
+
+def status_of_threshold(
+    fitter: Fitter, criterion: float, curve: Curve, threshold: Replicates, freed: Curve | None
+) -> Status:
+    if np.isinf(curve.threshold(criterion)):
+        return "not_reached"
     if threshold.value < fitter.lowest:
         return "below_range"
     if threshold.value > fitter.highest:
         return "above_range"
     _, low, high = threshold.interval(0.68)  # fixed, so that no status depends on the confidence
+    if freed is not None and not low <= freed.threshold(criterion) <= high:
+        return "lapse_bound"
     return "ok" if high - low < fitter.highest - fitter.lowest else "unbounded"
-
-
-def _deviance_of_step(fitter: Fitter) -> float:
-    """Of the best function that is at chance or at ceiling at every level."""
-    k, n, options = (
-        fitter.counts.n_correct[:, None],
-        fitter.counts.n_trials[:, None],
-        fitter.options,
-    )
-    x = options.sign * fitter.x
-    easy = x[:, None] >= np.unique(x)[1:]
-    lift = options.floor_per_lapse
-    lapses = ((n - k) * easy + lift * k * ~easy).sum(0) / (n * easy + lift * n * ~easy).sum(0)
-    lapse = np.maximum(np.clip(lapses, *options.lapse_bounds), TINY)
-    floor = np.maximum(options.chance + lift * lapse, TINY)
-    return deviances(k, n, np.where(easy, 1 - lapse, floor)).sum(axis=0).min()

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.posterior import posterior_draws
+from analysis.psychometric.adaptive import posterior_draws
 from experiment.conditions import PAPER_LEVELS
 from experiment.sessions.adaptive import EASY_EVERY, Placer, cell_centres, prior
 from experiment.weibull import CRITERIA, Weibull

@@ -100,7 +100,11 @@ def test_the_real_plaid_data(shared, cli):
         "fit", table, "--by", "observer,condition", "--out", "data_fits.csv", "--plots", 0
     )
     assert "18,305 trials" in printed
-    assert results().status.value_counts().to_dict() == {"ok": 59, "below_range": 1}
+    assert results().status.value_counts().to_dict() == {
+        "ok": 57,
+        "lapse_bound": 2,
+        "below_range": 1,
+    }
     assert (results().query("criterion == 0.9").p_deviance < 0.05).sum() in (16, 17, 18)
 
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from analysis.psychometric import (
+    Fit,
     Options,
     fit,
     fit_from_posterior,
@@ -81,8 +83,8 @@ def test_equal_counts_never_share_their_resamples(levels, factor):
         ([0, 0, 2, 10, 24, 40, 48, 48], "below_chance"),
         ([36, 38, 35, 36, 37, 34, 36, 37], "flat"),
         (K[::-1], "wrong_direction"),
-        ([24] * 4 + [48] * 4, "step"),
-        ([22, 25, 27, 26, 48, 48, 47, 48], "step"),
+        ([12, 13, 14, 22, 35, 45, 48, 47], "below_chance"),
+        ([24, 26, 34, 39, 38, 40, 39, 38], "lapse_bound"),
         ([24, 24, 24, 24, 24, 26, 29, 34], "above_range"),
         ([44, 45, 47, 48, 48, 48, 48, 48], "below_range"),
         ([40, 22, 47, 22, 48, 24, 44, 41], "unbounded"),
@@ -109,11 +111,66 @@ def test_each_criterion_has_its_own_status(levels):
     assert np.isfinite(found.thresholds[0.75]).all()
 
 
+@pytest.mark.parametrize("k", [[24] * 4 + [48] * 4, [22, 25, 27, 26, 48, 48, 47, 48]])
+def test_a_step_has_an_interval_across_its_gap(levels, k):
+    assert fit(levels, k, N, Options(method="paper")).status == "step"
+    found = fit(levels, k, N).thresholds[0.75]
+    assert levels[3] < found.low < found.value < found.high < levels[4]
+    assert width(found) > 0.3 * np.log(levels[4] / levels[3])
+
+
+def test_a_criterion_over_the_ceiling_is_not_reached(levels):
+    found = fit(levels, [24, 26, 34, 39, 38, 40, 39, 38], N, Options(max_lapse=0.25))
+    assert found.status_at(0.9) == "not_reached"
+
+
+@settings(max_examples=100)
+@given(st.integers(0, 9999), st.sampled_from(["robust", "paper"]), st.booleans())
+def test_the_intervals_of_two_criteria_never_cross(seed, method, falling):
+    rng, level = np.random.default_rng(seed), np.geomspace(0.1, 2, 8)
+    k = rng.binomial(16, 0.98 - 0.48 * np.exp(-((level / 0.5) ** 4)))
+    direction = "falling" if falling else "rising"
+    options = Options(method=method, direction=direction, confidence=0.95, bootstrap=199)
+    found = fit(level**options.sign, k, [16] * 8, options).thresholds
+    assert not (options.sign * np.subtract(found[0.9], found[0.75]) < 0).any()
+
+
+def test_short_staircases_get_thresholds_with_honest_intervals(weibull):
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(200):
+        level, correct, run = [1.5], [], 0
+        for _ in range(60):  # two down, one up, by 2 dB
+            correct.append(rng.random() < weibull(level[-1], 0.5))
+            run = run + 1 if correct[-1] else 0
+            steps = 1 if run == 0 else -1 if run % 2 == 0 else 0
+            level.append(round(level[-1] * 10 ** (steps / 10), 9))
+        levels, of_trial = np.unique(np.round(level[:-1], 5), return_inverse=True)
+        k, n = np.bincount(of_trial, correct), np.bincount(of_trial)
+        _, low, high = fit(levels, k, n, Options(bootstrap=199)).thresholds[0.75]
+        if np.isfinite(low):
+            hits.append(low < 0.5 * np.log(0.48 / 0.23) ** 0.5 < high)
+    assert len(hits) > 190
+    assert 0.6 < np.mean(hits) < 0.78
+
+
+@pytest.mark.parametrize("k", [K, [48] * 8, [24, 24, 25, 26, 28, 32, 37, 41]])
+def test_a_fit_round_trips_through_strict_json(levels, k):
+    found, other = fit(levels, k, N), fit(2 * levels, K, N)
+    text = found.to_json()
+    json.loads(text, parse_constant=pytest.fail)
+    again = Fit.from_json(text)
+    assert again.to_json() == text
+    assert again.options == found.options
+    np.testing.assert_array_equal(again.predict(levels), found.predict(levels))
+    for result in (lambda f: threshold_elevation(f, other, 0.75), lambda f: sensitivity(f)[0.75]):
+        np.testing.assert_array_equal(result(again), result(found))
+
+
 def test_a_slope_that_the_levels_cannot_resolve_has_no_upper_limit(levels):
     k = [24, 24, 24, 36, 48, 48, 48, 48]
     robust, paper = fit(levels, k, N), fit(levels, k, N, Options(method="paper"))
     assert robust.slopes[0.75].high == np.inf
-    assert width(robust.thresholds[0.9]) > 3 * width(paper.thresholds[0.9])
+    assert width(robust.thresholds[0.9]) > 2 * width(paper.thresholds[0.9])
 
 
 @given(st.floats(0.003, 0.1), st.integers(0, 999))

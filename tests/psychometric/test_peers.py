@@ -15,6 +15,7 @@ from analysis.psychometric import Options, fit
 from analysis.psychometric.bootstrap import Bootstrap, binomial_resamples
 from analysis.psychometric.goodness import jackknife_outliers
 from analysis.psychometric.likelihood import Counts, Fitter
+from analysis.psychometric.posterior import psignifit_draws
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +110,8 @@ def test_scipy_finds_no_better_fit(sigmoid, alpha, slope, seed):
         return 0.5 + (0.5 - p[2]) * cdf(np.clip(p[1] * (x - p[0]), -30, 30))
 
     k = rng.binomial(48, psi((np.log(alpha), slope, 0.02)))
-    ours = fit(np.exp(x), k, [48] * 8, Options(sigmoid=sigmoid, scale="log", bootstrap=199))
+    options = Options(sigmoid=sigmoid, scale="log", method="paper", bootstrap=199)
+    ours = fit(np.exp(x), k, [48] * 8, options)
     assume(ours.curve)
     bounds = [(-5, 3), (0.1, 30), (1e-9, 0.05)]
     best = min(
@@ -136,6 +138,23 @@ def test_outliers_are_the_rows_whose_removal_mends_the_fit():
     outliers = jackknife_outliers(Fitter(whole.data, whole.options), whole.deviance)
     assert outliers.tolist() == whole.outliers.tolist() == [fall > 6.63 for fall in falls]
     assert outliers[4]
+
+
+@pytest.mark.parametrize("task", ["2AFC", "equal asymptote"])
+def test_our_coarse_grid_gives_the_posterior_of_psignifit_itself(task):
+    from psignifit import psignifit
+
+    x, n = np.arange(1.0, 7), np.full(6, 40)
+    k = [21, 23, 30, 36, 39, 39] if task == "2AFC" else [1, 6, 17, 31, 38, 39]
+    options = Options(sigmoid="normal", yes_no=task != "2AFC", bootstrap=9999)
+    fitter = Fitter(Counts.checked(x, k, n, None, options), options)
+    ours = psignifit_draws(fitter, np.random.default_rng(0))
+    rows, bounds = np.column_stack([x, k, n]), {"lambda": (0.0, 0.05)}
+    peer = psignifit(rows, experiment_type=task, bounds=bounds, verbose=False)
+    for name, draws in ("threshold", ours.location), ("width", 3.29 / ours.slope):
+        low, high = peer.confidence_intervals[name]["0.68"]
+        assert draws.mean() == pytest.approx(peer.parameter_estimate_mean[name], abs=0.03)
+        assert np.ptp(np.quantile(draws, [0.16, 0.84])) == pytest.approx(high - low, rel=0.08)
 
 
 @pytest.mark.parametrize(
