@@ -4,15 +4,14 @@ Subjects and faces are renumbered, as their IDs may be initials or file names. N
 path or free text goes in.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 
-from experiment.records.subject_folder import Record
+from experiment.records.session_record import SessionRecord
 from experiment.records.subjects import Subject
-from experiment.trials import Task
 from lab_common.errors import InputError
 from lab_common.files import write_json, write_text
 from lab_common.notices import SIMULATED, track
@@ -56,13 +55,8 @@ each session's own JSON file gives its seed, timing and display. The images are 
 """
 
 
-def export_bids(
-    subjects: Sequence[Subject], excluded: Mapping[str, pd.Index], folder: Path, key: Path
-) -> None:
-    """Write the data set, and add to the `key` from the study's IDs to those in it.
-
-    `excluded` has, by subject, the rows of their discrimination log that the settings leave out.
-    """
+def export_bids(subjects: Sequence[Subject], folder: Path, key: Path) -> None:
+    """Write the data set, and add to the `key` from the study's IDs to those in it."""
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Export to a new folder.")
     simulated = subjects[0].simulated
@@ -70,14 +64,14 @@ def export_bids(
     judged = {face for subject in subjects for face in subject.logs["classification"].face}
     faces = _numbered(key, "face", sorted(judged))
 
-    described: dict[Task, list[str]] = {}
+    described: dict[str, list[str]] = {}
     for subject in track(subjects, "Exporting"):
         for task, log in subject.logs.items():
             table = log.rename(columns={"rt": "response_time"})
             if task == "classification":
                 table["face"] = table.face.map(faces)
             else:
-                table["excluded"] = table.index.isin(excluded.get(subject.id, [])).astype(int)
+                table["excluded"] = subject.excluded(task).astype(int)
             table = table.astype({"correct": int, "simulated": int, "dropped_frames": "Int64"})
             for session, trials in table.groupby("session"):
                 described[task] = [column for column in _COLUMNS if column in table]
@@ -122,14 +116,14 @@ def _numbered(key: Path, kind: str, names: Sequence[str]) -> dict[str, str]:
     return {name: known[as_text(name)] for name in names}
 
 
-def _sidecar(record: Record) -> Record:
-    display = record.get("display", {})
+def _sidecar(record: SessionRecord) -> dict[str, object]:
+    display = record.display.model_dump() if record.display else {}
     return {
-        "Seed": record["seed"],
-        "Setup": record["setup"],
+        "Seed": record.seed,
+        "Setup": record.setup.model_dump(mode="json"),
         "Display": {name: display[name] for name in _DISPLAY if name in display},
         "StimulusPresentation": {
             "SoftwareName": "decision-images",
-            "SoftwareVersion": record["versions"]["decision-images"],
+            "SoftwareVersion": record.versions["decision-images"],
         },
     }

@@ -1,33 +1,34 @@
-"""Test trials that the study's settings leave out."""
+"""What the study's settings leave out, as a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
 from experiment.analysis_settings import AnalysisSettings, Exclusion
-from experiment.records.subjects import Subject
+from experiment.conditions import FACTORS
+from experiment.records.subjects import Subject, selection
 from lab_common.errors import InputError
 
 
-def excluded_trials(
-    subjects: Sequence[Subject], settings: AnalysisSettings
-) -> tuple[Mapping[str, pd.Index], pd.DataFrame]:
-    """By subject, the rows of their discrimination log to leave out; and a table to report."""
+def exclusion_table(subjects: Sequence[Subject], settings: AnalysisSettings) -> pd.DataFrame:
+    """A row for each exclusion, with its number of test trials. One that is a slip is refused."""
     by_id = {subject.id: subject for subject in subjects}
-    rows: dict[str, pd.Index] = {}
     listed = []
     for exclusion in settings.exclude:
-        which = exclusion.model_dump(exclude={"reason"}, exclude_none=True)
-        subject = by_id.get(exclusion.subject)
-        trials = subject.trials("discrimination", "test") if subject else pd.DataFrame()
-        for column, value in which.items() if subject else ():
-            trials = trials[trials[column] == value]
-        if trials.empty and not (subject and len(which) == 1):
+        subject, chosen = by_id.get(exclusion.subject), selection(exclusion)
+        trials = sum(subject.excluded(t, exclusion).sum() for t in subject.logs) if subject else 0
+        if not subject or not (trials or not chosen or _is_unreadable(subject, chosen)):
+            which = "".join(f", {column} {value}" for column, value in chosen.items())
             raise InputError(
-                f"study.toml excludes {', '.join(f'{k} {v}' for k, v in which.items())}, but there "
-                "are no such test trials. `decision-images status` lists subjects and blocks."
+                f"study.toml excludes subject {exclusion.subject}{which}, but there are no such "
+                "test trials. `decision-images status` lists subjects and blocks."
             )
-        rows[exclusion.subject] = trials.index.union(rows.get(exclusion.subject, trials.index))
-        listed.append(exclusion.model_dump() | {"trials": len(trials)})
+        listed.append(exclusion.model_dump() | {"trials": int(trials)})
     table = pd.DataFrame(listed, columns=[*Exclusion.model_fields, "trials"], dtype=object)
-    return rows, table
+    return table.drop(columns=[factor for factor in FACTORS if table[factor].isna().all()])
+
+
+def _is_unreadable(subject: Subject, chosen: dict[str, object]) -> bool:
+    """A session that took place, but whose files are damaged or gone."""
+    logged = {n for log in subject.logs.values() for n in log.session.unique()}
+    return [*chosen] == ["session"] and chosen["session"] in {*range(subject.next_session)} - logged

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from analysis.exclusions import excluded_trials
+from analysis.exclusions import exclusion_table
 from analysis.people_and_machines import face_measures, rank_correlations
 from analysis.psychometric import Fit, Group, Options, fit, fit_groups, tabulate
 from analysis.psychometric.adaptive import fit_adaptive
 from experiment.analysis_settings import AnalysisSettings
-from experiment.conditions import in_paper_order
+from experiment.conditions import Condition, in_paper_order
+from experiment.records.comparing import refuse_unlike
 from experiment.records.subjects import Subject, of_one_kind, read_subjects
 from experiment.study_folder import StudyFolder
 from lab_common.errors import InputError, suggest
@@ -43,27 +44,17 @@ class Results:
         return self.subjects[0].simulated
 
 
-def fit_options(settings: AnalysisSettings) -> Options:
-    chosen = settings.model_dump(include={"sigmoid", "method", "confidence", "bootstrap", "seed"})
-    return Options(scale="log", **chosen)
-
-
 def analyse_study(study: StudyFolder) -> Results:
     settings, everyone = study.settings.analysis, read_subjects(study)
-    excluded, exclusions = excluded_trials(everyone, settings)
-    gone = settings.excluded_subjects
-    subjects = of_one_kind(
-        [s for s in everyone if s.id not in gone and any(len(s.trials(t, "test")) for t in s.logs)]
-    )
+    exclusions = exclusion_table(everyone, settings)
+    subjects = of_one_kind([s for s in everyone if any(len(s.counted(t)) for t in s.logs)])
     if not subjects:
         raise InputError(
             f"{study.subjects_folder} has no test trials to analyse; pilot and training trials "
             "never count. See `decision-images status`, or try `decision-images simulate`."
         )
-    _refuse_different_stimuli(subjects)
-    trials = pd.concat(
-        s.trials("discrimination", "test").drop(excluded.get(s.id, [])) for s in subjects
-    )
+    refuse_unlike(subjects)
+    trials = pd.concat(s.counted("discrimination") for s in subjects)
     return Results(
         subjects,
         exclusions,
@@ -79,7 +70,7 @@ def fitted_groups(
     for _, own in trials.groupby("subject", sort=False):
         rows = own.groupby(["subject", "classifier", "block", "level"]).correct
         counts = rows.agg(n_correct="sum", n_trials="size").reset_index()
-        order = in_paper_order(counts.classifier)
+        order = [c.name for c in in_paper_order(map(Condition, counts.classifier))]
         counts = pd.concat(counts[counts.classifier == name] for name in order)
         yield from fit_groups(
             counts,
@@ -96,7 +87,7 @@ def _discriminations(trials: pd.DataFrame, settings: AnalysisSettings) -> Discri
             f"No test trial shows '{settings.reference}', which thresholds are divided by. Set "
             f"`reference` under [analysis] in study.toml. {suggest(settings.reference, names)}"
         )
-    groups = fitted_groups(trials, settings.reference, fit_options(settings))
+    groups = fitted_groups(trials, settings.reference, settings.options)
     total = trials.groupby(["subject", "classifier"]).ngroups
     fitted = list(track(groups, "Fitting psychometric functions", total))
     fits: dict[str, dict[str, Fit]] = {}
@@ -108,7 +99,7 @@ def _discriminations(trials: pd.DataFrame, settings: AnalysisSettings) -> Discri
 
 def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFrame | None:
     path = study.stimulus_folder / "distances.csv"
-    judged = pd.concat((s.trials("classification", "test") for s in subjects), ignore_index=True)
+    judged = pd.concat((s.counted("classification") for s in subjects), ignore_index=True)
     if judged.empty or not path.exists():
         return None
     table = read_table(path, "dataset", "classifier", "face", "distance")
@@ -117,20 +108,10 @@ def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFra
             f"{unknown.subject.iloc[0]} judged a face '{unknown.face.iloc[0]}' that is not in the "
             "stimulus set. Build the set from the faces they saw, or exclude them in study.toml."
         )
+    # A log's `correct` is the one column that its seed cannot vouch for.
+    is_second = dict(zip(table.text("face"), table.numbers("label") > 0, strict=True))
+    judged["correct"] = (judged.response_side == judged.male_side) == judged.face.map(is_second)
     distances = table.cells.assign(distance=table.numbers("distance", optional=True))
     if load_provenance(study.stimulus_folder).simulated != subjects[0].simulated:
         distances = distances[distances.dataset == "true"]  # the others come from the other kind
     return rank_correlations(face_measures(judged), distances, study.settings.analysis.confidence)
-
-
-def _refuse_different_stimuli(subjects: Sequence[Subject]) -> None:
-    """One classifier's name must mean one image, or the pooled elevations would mean nothing."""
-    first: dict[str, tuple[str, str]] = {}
-    for subject in subjects:
-        for name, fingerprint in (subject.setup("discrimination") or {}).get("stimuli", {}).items():
-            other, seen = first.setdefault(name, (subject.id, fingerprint))
-            if seen != fingerprint:
-                raise InputError(
-                    f"{other} and {subject.id} saw different stimuli for {name}, and cannot be "
-                    "pooled. Move one of them to another study, or exclude them in study.toml."
-                )

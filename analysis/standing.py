@@ -1,22 +1,57 @@
 """Where each subject stands, and how their sessions went."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
 from math import sqrt
 from pathlib import Path
 
 import pandas as pd
 
-from experiment.records.subjects import Subject, of_one_kind
-from experiment.sessions.progress import is_stable, progress_of
+from experiment.records.comparing import refuse_unlike
+from experiment.records.subjects import Subject, of_one_kind, read_subjects
+from experiment.sessions.progress import is_stable, progress_of, what_next
 from experiment.settings import Settings
+from experiment.study_folder import StudyFolder
+from experiment.tasks import MAIN_TASK
+from lab_common.errors import InputError
 from lab_common.notices import working
 
 _BIAS_Z = 3.29  # p < 0.001, as the table is looked at after every session
 
 
+@dataclass(frozen=True)
+class Status:
+    table: pd.DataFrame
+    """A row of plain words for each subject."""
+    lines: list[str]
+    """Accuracy by block, and whatever the experimenter should know."""
+    figure_file: Path | None
+
+    def __repr__(self) -> str:
+        return "\n".join([self.table.to_string(index=False), *self.lines])
+
+    def _repr_html_(self) -> str:
+        text = escape("\n".join(self.lines))
+        return f"{self.table.to_html(index=False)}<pre>{text}</pre>"
+
+
+def status_of(study: StudyFolder) -> Status:
+    subjects, folder = read_subjects(study), study.results_folder
+    if lines := accuracy_lines(subjects):
+        lines.insert(0, "Percent correct by block, unfinished ones in brackets:")
+    lines += [note for subject in subjects for note in notes(subject, study.settings)]
+    try:
+        refuse_unlike([subject for subject in subjects if not subject.simulated])
+    except InputError as error:
+        lines.append(str(error))
+    figure_file = folder / "learning_curves.png" if draw_learning_curves(subjects, folder) else None
+    return Status(standings(subjects, study.settings), lines, figure_file)
+
+
 def accuracy_by_block(subject: Subject) -> pd.DataFrame:
     """Phase, block, accuracy and trials of each training and test block, in the order run."""
-    trials = subject.trials("discrimination", "training", "test")
+    trials = subject.trials(MAIN_TASK, "training", "test")
     blocks = trials.groupby(["phase", "block"], sort=False).correct
     return blocks.agg(accuracy="mean", trials="size").reset_index()
 
@@ -24,7 +59,7 @@ def accuracy_by_block(subject: Subject) -> pd.DataFrame:
 def accuracy_lines(subjects: Sequence[Subject]) -> list[str]:
     lines = []
     for subject in subjects:
-        blocks, size = accuracy_by_block(subject), subject.block_size("discrimination")
+        blocks, size = accuracy_by_block(subject), subject.block_size(MAIN_TASK)
         for phase, own in blocks.groupby("phase", sort=False):
             cells = (
                 f"{100 * row.accuracy:.0f}" if row.trials >= size else f"({100 * row.accuracy:.0f})"
@@ -36,9 +71,7 @@ def accuracy_lines(subjects: Sequence[Subject]) -> list[str]:
 
 def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> bool:
     """Whether there was anything to draw."""
-    drawn = of_one_kind(
-        [s for s in subjects if len(s.trials("discrimination", "training", "test"))]
-    )
+    drawn = of_one_kind([s for s in subjects if len(s.trials(MAIN_TASK, "training", "test"))])
     if drawn:
         with working("Drawing the learning curves"):  # the table need not wait for matplotlib
             from analysis.figures.learning_curves import learning_curves
@@ -55,7 +88,7 @@ def side_bias(trials: pd.DataFrame) -> str:
         return "-"
     left = (trials.response_side == "left").mean()
     is_biased = abs(left - 0.5) * 2 * sqrt(len(trials)) > _BIAS_Z
-    return f"{left:.0%} left" + " (biased)" * bool(is_biased)
+    return f"{left:.0%} left (biased)" if is_biased else f"{left:.0%} left"
 
 
 def timing_faults(trials: pd.DataFrame) -> str:
@@ -65,22 +98,26 @@ def timing_faults(trials: pd.DataFrame) -> str:
     return f"{(timed > 0).sum()} of {len(timed)} trials dropped frames" if timed.any() else "none"
 
 
+def faces_judged(trials: pd.DataFrame) -> str:
+    return f"{len(trials)} ({trials.correct.mean():.0%} correct)" if len(trials) else "0"
+
+
 def standings(subjects: Sequence[Subject], settings: Settings) -> pd.DataFrame:
     """One row of plain words for each subject."""
     rows = []
     for subject in subjects:
-        progress = progress_of(subject, "discrimination", settings)
-        pairs = subject.logs["discrimination"]
-        real = subject.trials("discrimination", "training", "test")
+        progress = progress_of(subject, MAIN_TASK, settings)
+        pilot = subject.trials(MAIN_TASK, "pilot")
+        real = subject.trials(MAIN_TASK, "training", "test")
         rows.append(
             {
-                "subject": subject.id + " (simulated)" * subject.simulated,
-                "next": progress.what_next,
-                "pilot trials": len(pairs) - len(real),
-                "training blocks": len(progress.accuracies("training")),
-                "test blocks": f"{len(progress.accuracies('test'))} of {progress.test_blocks}",
-                "faces judged": len(subject.trials("classification", "test")),
-                "side bias": side_bias(real if len(real) else pairs),
+                "subject": f"{subject.id} (simulated)" if subject.simulated else subject.id,
+                "next": "excluded" if subject.withdrawn else what_next(subject, settings),
+                "pilot trials": len(pilot),
+                "training blocks": len(progress.finished("training")),
+                "test blocks": f"{len(progress.finished('test'))} of {progress.test_blocks}",
+                "faces judged": faces_judged(subject.trials("classification", "test")),
+                "side bias": side_bias(real if len(real) else pilot),
                 "timing faults": timing_faults(pd.concat(subject.logs.values())),
             }
         )
@@ -89,9 +126,11 @@ def standings(subjects: Sequence[Subject], settings: Settings) -> pd.DataFrame:
 
 def notes(subject: Subject, settings: Settings) -> list[str]:
     """What the experimenter should know about this subject's sessions."""
-    found = [f"session {n}: {r['overruled']}" for n, r in subject.records.items() if r["overruled"]]
-    progress, rule = progress_of(subject, "discrimination", settings), settings.training
+    found = [f"session {n}: {r.overruled}" for n, r in subject.records.items() if r.overruled]
+    progress, rule = progress_of(subject, MAIN_TASK, settings), settings.training
     training = progress.accuracies("training")
     if training and len(training) >= rule.max_blocks and not is_stable(training, rule):
         found.append("training reached its maximum before accuracy had settled above chance.")
+    if progress.doubt:
+        found.append(f"{progress.doubt}.")
     return [f"{subject.id}: {note}" for note in found]

@@ -9,8 +9,8 @@ from scipy import special
 
 from analysis.planning.power import simulated_fits
 from analysis.psychometric import Options, threshold_elevation
+from experiment.adaptive import Placer, cell_centres, prior
 from experiment.conditions import PAPER_LEVELS, block_size, crossed
-from experiment.sessions.adaptive import Placer, cell_centres, prior
 from experiment.weibull import CRITERIA, Weibull
 
 OBSERVERS = 2000

@@ -1,100 +1,206 @@
-"""conditions.csv: the trials of one block."""
+"""A condition is an axis with its factors. conditions.csv gives their levels in one block."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from lab_common.arrays import Floats
 from lab_common.errors import InputError, suggest
-from lab_common.tables import read_table, write_table
-from stimuli.names import PAPER_CLASSIFIERS
+from lab_common.tables import Table, read_table, write_table
+from stimuli.names import PAPER_CLASSIFIERS, figure_name
+from stimuli.regions import REGIONS, within
 from stimuli.stimulus_set import StimulusSet
 
 MAX_BLOCK_TRIALS = 10_000
+MAX_PLATEAU_S = 60
 PAPER_LEVELS = tuple(round(float(level), 4) for level in np.geomspace(0.05, 2.5, 8))
 PAPER_REPETITIONS = 8
+SEARCH = "search"
+"""The classifier that stands for the participant's own axis, as the search task found it."""
+
+FACTORS = {
+    "dataset": "Whose labels the axis was learnt from. If empty, the stimulus set's own choice.",
+    "orientation": "upright, or inverted: turned by 180°.",
+    "region": "The part of the face to which the axis was confined, or whole.",
+    "plateau_s": "Seconds at full contrast. If empty, those of the session's set-up.",
+}
+# No word serves two factors, so a condition's name says which is meant.
+_WORDS = {
+    "dataset": ("true", "subject", "own"),
+    "orientation": ("upright", "inverted"),
+    "region": ("whole", *REGIONS),
+}
 
 
 class Condition(NamedTuple):
     classifier: str
+    dataset: str = ""
+    orientation: str = "upright"
+    region: str = "whole"
+    plateau_s: float | None = None
+
+    @classmethod
+    def named(cls, name: str) -> "Condition":
+        classifier, *words = name.split(", ")
+        factors: dict[str, Any] = {f: w for f in _WORDS for w in words if w in _WORDS[f]}
+        if words and words[-1].endswith(" s"):
+            factors["plateau_s"] = float(words[-1].removesuffix(" s"))
+        return cls(classifier, **factors)
+
+    @property
+    def name(self) -> str:
+        """The classifier, then each factor that is not at its default: "svm, inverted, 0.2 s"."""
+        words = [getattr(self, f) for f in _WORDS if getattr(self, f) != self._field_defaults[f]]
+        if self.plateau_s is not None:
+            words.append(f"{self.plateau_s:g} s")
+        return ", ".join([self.classifier, *words])
+
+    @property
+    def title(self) -> str:
+        """The name, as figures spell it."""
+        return self._replace(classifier=figure_name(self.classifier)).name
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether each participant has an axis of their own."""
+        return self.dataset == "own" or self.classifier == SEARCH
+
+    def confined(self, axis: Floats) -> Floats:
+        return within(self.region, axis)
+
+    def oriented(self, image: Floats) -> Floats:
+        return np.rot90(image, 2) if self.orientation == "inverted" else image
+
+
+class Row(NamedTuple):
+    condition: Condition
     level: float
     repetitions: int
 
 
-def crossed(levels: Mapping[str, Sequence[float]]) -> list[Condition]:
-    """Each classifier's levels, repeated as often as in the paper."""
-    return [Condition(name, level, PAPER_REPETITIONS) for name in levels for level in levels[name]]
+def crossed(levels: Mapping[Condition, Sequence[float]]) -> list[Row]:
+    """Each condition's levels, repeated as often as in the paper."""
+    return [Row(c, level, PAPER_REPETITIONS) for c in levels for level in levels[c]]
 
 
-PAPER_CONDITIONS = crossed(dict.fromkeys(PAPER_CLASSIFIERS, PAPER_LEVELS))
+PAPER_CONDITIONS = crossed({Condition(name): PAPER_LEVELS for name in PAPER_CLASSIFIERS})
 
 
-def levels_by_classifier(conditions: Sequence[Condition]) -> dict[str, list[float]]:
-    levels: dict[str, list[float]] = {}
-    for condition in conditions:
-        levels.setdefault(condition.classifier, []).append(condition.level)
+def levels_by_condition(rows: Sequence[Row]) -> dict[Condition, list[float]]:
+    levels: dict[Condition, list[float]] = {}
+    for row in rows:
+        levels.setdefault(row.condition, []).append(row.level)
     return levels
 
 
-def in_paper_order(classifiers: Iterable[str]) -> list[str]:
-    """Each name once: the paper's first, then the others by alphabet."""
-    names = set(classifiers)
-    return [name for name in PAPER_CLASSIFIERS if name in names] + sorted(
-        names - {*PAPER_CLASSIFIERS}
-    )
+def in_paper_order(conditions: Iterable[Condition]) -> list[Condition]:
+    """Each once: by their factors, and within those the paper's classifiers first."""
+
+    def place(condition: Condition) -> tuple:
+        name = condition.classifier
+        words = [("", *_WORDS[f]).index(getattr(condition, f)) for f in _WORDS]
+        rank = (*PAPER_CLASSIFIERS, name).index(name)
+        return *words[1:], condition.plateau_s or 0, name == SEARCH, words[0], rank, name
+
+    return sorted(set(conditions), key=place)
 
 
-def block_size(conditions: Sequence[Condition]) -> int:
-    return sum(condition.repetitions for condition in conditions)
+def in_schedule_order(rows: Iterable[Row]) -> list[Row]:
+    """The order that schedules shuffle, so that the order of a file's rows changes nothing."""
+    return sorted(rows, key=lambda row: (row.condition.name, row.level))
 
 
-def read_conditions(path: Path) -> list[Condition]:
-    """The conditions in sorted order, so that the order of the file's rows changes nothing."""
+def block_size(rows: Sequence[Row]) -> int:
+    return sum(row.repetitions for row in rows)
+
+
+def conditions_in(table: Table) -> list[Condition]:
+    """Each row's condition, in conditions.csv or a trial log. An empty factor has its default."""
+    names = table.text("classifier").map(str.casefold)
+    table.refuse(names == "", "classifier", "Name a classifier on every row.")
+    table.refuse(names.str.contains(","), "classifier", "Give factors columns of their own.")
+    columns: dict[str, Sequence[Any]] = {"classifier": names.tolist()}
+    for factor, default in Condition._field_defaults.items():
+        if factor not in table:
+            columns[factor] = [default] * len(table)
+        elif factor in _WORDS:
+            columns[factor] = table.choice(factor, {w: w for w in _WORDS[factor]} | {"": default})
+        else:
+            seconds = table.numbers(factor, optional=True).tolist()
+            columns[factor] = [None if np.isnan(s) else float(f"{s:g}") for s in seconds]
+    return list(map(Condition, *columns.values()))
+
+
+def read_conditions(path: Path) -> list[Row]:
     if not path.exists():
         raise InputError(
             f"There is no {path}. Go to your study's folder, or make one: `decision-images init`."
         )
-    table = read_table(path, *Condition._fields)
-    names, levels = table.text("classifier").map(str.casefold), table.numbers("level")
+    table = read_table(path, "classifier", "level", "repetitions")
+    known = [*Condition._fields, "level", "repetitions", "note"]
+    if unknown := [column for column in table.cells.columns if column not in known]:
+        raise InputError(
+            f"{path} has a column '{unknown[0]}', which would change nothing on the screen. "
+            f"{suggest(unknown[0], known)} Put remarks in a column called note."
+        )
+    conditions, levels = conditions_in(table), table.numbers("level")
     repetitions = table.integers("repetitions")
-    table.refuse(names == "", "classifier", "Name a classifier on every row.")
+    _check_factors(table, conditions)
     table.refuse(levels <= 0, "level", "Levels are above 0; each trial shows both -λ and +λ.")
     table.refuse(repetitions < 1, "repetitions", "Write 1 or more, or remove the row.")
-    pairs = list(zip(names, levels.tolist(), strict=True))
+    pairs = list(zip(conditions, levels.tolist(), strict=True))
     counts = Counter(pairs)
     twice = np.array([counts[pair] > 1 for pair in pairs])
-    table.refuse(twice, "level", "Another row has this classifier and level. Keep one of them.")
+    table.refuse(twice, "level", "Another row has this condition and level. Keep one of them.")
     if not 0 < repetitions.sum() <= MAX_BLOCK_TRIALS:
         raise InputError(
             f"{path} makes a block of {repetitions.sum():,} trials. "
             f"Its repetitions must add up to between 1 and {MAX_BLOCK_TRIALS:,}."
         )
-    return sorted(Condition(*pair, int(n)) for pair, n in zip(pairs, repetitions, strict=True))
+    return in_schedule_order(map(Row, conditions, levels.tolist(), repetitions.tolist()))
 
 
-def conditions_or_papers(path: Path) -> list[Condition]:
+def _check_factors(table: Table, conditions: Sequence[Condition]) -> None:
+    """An empty cell beside filled ones could make two conditions of one, so it is refused."""
+    if any(condition.dataset for condition in conditions):
+        is_search = np.array([condition.classifier == SEARCH for condition in conditions])
+        empty = table.text("dataset") == ""
+        table.refuse(empty & ~is_search, "dataset", "Write true, subject or own there.")
+        table.refuse(~empty & is_search, "dataset", f"Leave it empty for {SEARCH}.")
+    if any(condition.plateau_s is not None for condition in conditions):
+        seconds = table.numbers("plateau_s")
+        remedy = f"Write from 0 to {MAX_PLATEAU_S} seconds."
+        table.refuse((seconds < 0) | (seconds > MAX_PLATEAU_S), "plateau_s", remedy)
+
+
+def conditions_or_papers(path: Path) -> list[Row]:
     """For commands that show no trial, and so need no file."""
     return read_conditions(path) if path.exists() else PAPER_CONDITIONS
 
 
-def write_conditions(conditions: Sequence[Condition], path: Path) -> None:
-    write_table(pd.DataFrame(conditions), path)
+def condition_columns(conditions: Sequence[Condition]) -> pd.DataFrame:
+    """A row for each: the classifier, and those factors that any of them sets."""
+    used = [
+        factor
+        for factor, default in Condition._field_defaults.items()
+        if any(getattr(condition, factor) != default for condition in conditions)
+    ]
+    return pd.DataFrame(conditions, columns=Condition._fields)[["classifier", *used]]
 
 
-def check_conditions(conditions: Sequence[Condition], stimuli: StimulusSet) -> None:
-    """Refuse a condition that cannot be shown exactly."""
-    for name, levels in levels_by_classifier(conditions).items():
-        if name not in stimuli.decision_images:
-            raise InputError(
-                f"conditions.csv names '{name}', which has no decision image in the stimulus set. "
-                f"{suggest(name, stimuli.decision_images)} "
-                "To add a classifier, run `decision-images stimuli --classifiers all`."
-            )
-        if max(levels) > (limit := stimuli.max_level(stimuli.axis(name))):
-            raise InputError(
-                f"Level {max(levels):g} of {name} in conditions.csv would clip: pixels would leave "
-                f"the range 0 to 1. Keep its levels at or below {np.floor(limit * 100) / 100:g}."
-            )
+def write_conditions(rows: Sequence[Row], path: Path) -> None:
+    conditions, levels, repetitions = zip(*rows, strict=True)
+    write_table(condition_columns(conditions).assign(level=levels, repetitions=repetitions), path)
+
+
+def check_level(condition: Condition, level: float, stimuli: StimulusSet, axis: Floats) -> None:
+    """Refuse a level that cannot be shown exactly along the condition's `confined` axis."""
+    if level > (limit := stimuli.max_level(axis)):
+        raise InputError(
+            f"Level {level:g} of {condition.name} in conditions.csv would clip: pixels would leave "
+            f"the range 0 to 1. Keep its levels at or below {np.floor(limit * 100) / 100:g}."
+        )

@@ -13,6 +13,8 @@ from stimuli.settings import StimulusSettings
 
 Placement = Literal["fixed", "adaptive"]
 
+MAX_PRACTICE_ROUNDS = 20
+
 
 class ExperimentSettings(Section):
     question: str = ""
@@ -30,6 +32,8 @@ class ExperimentSettings(Section):
 
 
 class TrainingSettings(Section):
+    practice_rounds: int = Field(default=4, ge=0, le=MAX_PRACTICE_ROUNDS)
+    """Easy trials of each condition, with feedback, for a new participant. The paper had 0."""
     min_blocks: int = Field(default=8, ge=0, le=100)
     """Training never ends sooner."""
     max_blocks: int = Field(default=12, ge=0, le=100)
@@ -50,15 +54,26 @@ class TrainingSettings(Section):
 
 class TextSettings(Section):
     discrimination: str = (
-        "Look at the mark in the middle. Two faces will fade in and out.\n"
-        "Touch the one that looks more {question}. If you are unsure, guess."
+        "Look at the mark in the middle. Two faces will then fade in and out, and you may look\n"
+        "at them freely. Touch the one that looks more {question}. If you are unsure, guess."
     )
-    """Instructions for the 2AFC task, in any language. {question} is the class to pick."""
+    """Instructions for two faces, in any language. {question} is the class to pick."""
     classification: str = (
-        "One face will fade in and out. Say which kind it is, as quickly and as\n"
-        "accurately as you can. Then say how sure you are."
+        "One face will fade in and out, and you may look at it freely. Say whether it is {first}\n"
+        "or {second}, as quickly and as accurately as you can. Then say how sure you are."
     )
-    """Instructions for the classification task."""
+    """Instructions for one face. {first} and {second} are the classes."""
+    practice: str = "First, a few easy trials. You will be told whether you were right."
+    """Shown before the practice."""
+    right: str = "Right"
+    """Feedback in the practice."""
+    wrong: str = "Wrong"
+    """Feedback in the practice."""
+    after_practice: str = (
+        "The practice is over, and you will no longer be told whether you were right.\n"
+        "Many pairs will now look almost the same. Give your best guess."
+    )
+    """Shown after it."""
     rest: str = "Take a break. You have done {done} of {total} trials."
     """Shown at each break."""
     goodbye: str = "That is all for now. Thank you."
@@ -73,12 +88,6 @@ class Settings(Section):
     display: DisplaySettings = DisplaySettings()
     analysis: AnalysisSettings = AnalysisSettings()
 
-    @property
-    def question(self) -> str:
-        """The class to pick, spelt as in `classes`."""
-        names = {name.casefold(): name for name in self.stimuli.classes}
-        return names[(self.experiment.question or self.stimuli.classes[1]).casefold()]
-
     @model_validator(mode="before")
     @classmethod
     def _refuse_misplaced(cls, given: Any) -> Any:
@@ -88,13 +97,6 @@ class Settings(Section):
                 if homes.get(name, title) != title:
                     raise ValueError(f"'{name}' belongs under [{homes[name]}]. Move it there.")
         return given
-
-    @model_validator(mode="after")
-    def _question_is_a_class(self) -> Self:
-        classes = self.stimuli.classes
-        if self.experiment.question.casefold() not in {"", *map(str.casefold, classes)}:
-            raise ValueError(f"question must be one of the classes: {' or '.join(classes)}.")
-        return self
 
 
 def described_settings() -> dict[str, list[tuple[str, str, str]]]:

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from experiment.settings import Settings
+from experiment.settings import Placement, Settings, commented_settings
 from lab_common.errors import InputError
-from lab_common.files import decode, read_bytes
+from lab_common.files import decode, read_bytes, write_text
 from lab_common.settings import Section
 
 S = TypeVar("S", bound=Section)
@@ -40,6 +40,21 @@ class StudyFolder:
     @property
     def results_folder(self) -> Path:
         return self.folder / "results"
+
+
+def create_study(folder: Path, placement: Placement = "fixed") -> None:
+    from experiment.conditions import PAPER_CONDITIONS, write_conditions  # these bring pandas
+
+    if (folder / "study.toml").exists():
+        raise InputError(f"{folder} is a study already. Edit its study.toml, or pick a new folder.")
+    chosen = {} if placement == "fixed" else {"placement": placement}
+    validated(Settings, {"experiment": chosen}, "The options")
+    write_text(folder / "study.toml", commented_settings(chosen))
+    if not (folder / "conditions.csv").exists():
+        write_conditions(PAPER_CONDITIONS, folder / "conditions.csv")
+    if not (folder / "subjects").exists():
+        ignore_all = "# Participants' data stays out of git.\n*\n"
+        write_text(folder / "subjects" / ".gitignore", ignore_all)
 
 
 def open_study(folder: Path) -> StudyFolder:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from experiment.records.subjects import Subject, of_one_kind
-from experiment.sessions.setup import faces_fingerprint
+from experiment.tasks.classification import FaceSetup, faces_fingerprint
 from lab_common.errors import InputError
 from stimuli.stimulus_set import StoredFaces
 from stimuli.training_data import SubjectAnswers
@@ -14,7 +14,7 @@ from stimuli.training_data import SubjectAnswers
 def subject_answers(faces: StoredFaces, subjects: Sequence[Subject]) -> SubjectAnswers | None:
     if not (judges := _judges_of(faces, subjects)):
         return None
-    judged = pd.concat(judge.trials("classification", "test") for judge in judges)
+    judged = pd.concat(judge.counted("classification") for judge in judges)
     said_male = judged.response_side == judged.male_side
     judged["rating"] = judged.confidence.where(said_male, -judged.confidence)
     # Of repeated judgements the surer ones win, and of equally sure ones the first.
@@ -29,11 +29,10 @@ def subject_answers(faces: StoredFaces, subjects: Sequence[Subject]) -> SubjectA
 
 def _judges_of(faces: StoredFaces, subjects: Sequence[Subject]) -> list[Subject]:
     """The subjects who classified exactly these faces. People must not have judged others."""
-    judges = of_one_kind([s for s in subjects if len(s.trials("classification", "test"))])
+    judges = of_one_kind([s for s in subjects if len(s.counted("classification"))])
     fingerprint = faces_fingerprint(faces) if judges else ""
-    same = [
-        j for j in judges if (j.setup("classification") or {}).get("faces") in (None, fingerprint)
-    ]
+    setups = ((judge, judge.setup("classification")) for judge in judges)
+    same = [j for j, s in setups if not isinstance(s, FaceSetup) or s.faces == fingerprint]
     if len(same) < len(judges) and not judges[0].simulated:
         raise InputError(
             "These are not the faces that this study's subjects have classified. Give the same "

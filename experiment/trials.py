@@ -1,36 +1,19 @@
-"""What passes between the trial loop and an observer, who may be a person or a simulation."""
+"""What passes between a task and the person at the screen."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from lab_common.arrays import Floats
 
 Side = Literal["left", "right"]
-Phase = Literal["pilot", "training", "test"]
-Task = Literal["discrimination", "classification"]
+Phase = Literal["pilot", "practice", "training", "test"]
+
+OTHER_SIDE: dict[Side, Side] = {"left": "right", "right": "left"}
 
 
 class SessionStopped(Exception):
     """Escape was pressed or the window was closed. No answer is pending."""
-
-
-@dataclass(frozen=True)
-class PairTrial:
-    """I(λ) on `male_side` and I(-λ) on the other. `question` is the class to pick."""
-
-    classifier: str
-    level: float
-    male_side: Side
-    question: str
-
-
-@dataclass(frozen=True)
-class FaceTrial:
-    """One face, (256, 256), with a button for each class. `male_side` has the second class's."""
-
-    face: str
-    image: Floats
-    male_side: Side
 
 
 @dataclass(frozen=True)
@@ -45,12 +28,28 @@ class Answer:
     """From 1 (a guess) to 3 (sure), in the classification task."""
 
 
-class Observer(Protocol):
-    """Each call returns with the stimulus gone, or raises `SessionStopped`."""
+class Person(Protocol):
+    """Images are (256, 256) relative luminance, row 0 on top.
 
-    def discriminate(self, trial: PairTrial) -> Answer: ...
+    Each call returns with the stimulus gone, or raises `SessionStopped`.
+    """
 
-    def classify(self, trial: FaceTrial) -> Answer: ...
+    record: dict[str, Any]
+    """The display, for the session's record."""
+
+    def check(self, name: str, image: Floats, *, single: bool = False) -> None:
+        """Refuse an image that the screen would clip, as one of a pair or as a single face."""
+
+    def choose_side(self, images: Mapping[Side, Floats], plateau_s: float | None = None) -> Answer:
+        """Two images, left and right."""
+
+    def choose_label(self, image: Floats, labels: Mapping[Side, str]) -> Answer:
+        """One image, between two buttons."""
+
+    def rate_confidence(self) -> int: ...
+
+    def feedback(self, text: str) -> None:
+        """A word, for a moment."""
 
     def read(self, text: str, progress: float | None = None) -> None:
-        """Show instructions or a break, with the share of the session done, until a touch."""
+        """Instructions or a break, with the share of the session done, until a touch."""

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from analysis.psychometric import Fit
-from experiment.conditions import in_paper_order
+from experiment.conditions import Condition, in_paper_order
 from lab_common.arrays import Floats
 from lab_common.plotting import PAGE_WIDTH_IN, label_log_axis, looks, new_figure, styled
 from stimuli.names import figure_name
@@ -35,7 +35,7 @@ def figure3(
     confidence: float,
 ) -> Figure:
     """`fits` go by subject and classifier. The tables are thresholds.csv and pooled.csv."""
-    style = looks(in_paper_order(thresholds.classifier))
+    style = looks(c.name for c in in_paper_order(map(Condition, thresholds.classifier)))
     compared = [name for name in style if name != reference]
     subjects = list(fits)[:MAX_PANELS] if compared else []
     widest = 5 if len(compared) <= 3 else 4 if len(compared) <= 5 else 3

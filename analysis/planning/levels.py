@@ -32,7 +32,9 @@ def pilot_trials(subjects: Sequence[Subject], phase: str, stimuli: StimulusSet) 
         trials = subject.trials("discrimination", phase)
         for (session, name), part in trials.groupby(["session", "classifier"]):
             record = subject.records.get(session)
-            if name in now and (not record or record["setup"]["stimuli"].get(name) == now[name]):
+            if name in now and (
+                not record or record.setup.model_dump()["stimuli"].get(name) == now[name]
+            ):
                 kept.append(part)
     if not kept:
         raise InputError(

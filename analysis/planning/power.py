@@ -11,9 +11,8 @@ from scipy.special import ndtr, stdtr
 
 from analysis.psychometric import Fit, Options, fit, threshold_elevation
 from analysis.psychometric.adaptive import fit_adaptive
-from analysis.results import fit_options
-from experiment.conditions import Condition, block_size, in_paper_order
-from experiment.sessions.adaptive import Placer
+from experiment.adaptive import Placer
+from experiment.conditions import Row, block_size, in_paper_order
 from experiment.settings import Placement, Settings
 from experiment.weibull import CRITERIA, Weibull
 from lab_common.arrays import Floats
@@ -27,8 +26,8 @@ _RESPONSE_S, _BREAK_S = 0.5, 60
 
 @dataclass(frozen=True)
 class Scenario:
-    reference: Sequence[Condition]
-    compared: Sequence[Condition]
+    reference: Sequence[Row]
+    compared: Sequence[Row]
     placement: Placement
     threshold: float
     """The typical observer's 75% threshold for the reference."""
@@ -40,13 +39,14 @@ class Scenario:
 
 def scenario_of(
     settings: Settings,
-    conditions: Sequence[Condition],
+    conditions: Sequence[Row],
     classifier: str | None,
     threshold: float | None,
     elevation: float,
     spread: float,
 ) -> Scenario:
-    names, reference = in_paper_order(c.classifier for c in conditions), settings.analysis.reference
+    names = [c.name for c in in_paper_order(row.condition for row in conditions)]
+    reference = settings.analysis.reference
     classifier = classifier or next((name for name in names if name != reference), reference)
     for name in (reference, classifier):
         if name not in names:
@@ -55,7 +55,9 @@ def scenario_of(
         raise InputError(
             "An elevation of 1 is no difference. Give the ratio to detect, such as 1.3."
         )
-    first, second = ([c for c in conditions if c.classifier == n] for n in (reference, classifier))
+    first, second = (
+        [c for c in conditions if c.condition.name == n] for n in (reference, classifier)
+    )
     threshold = threshold or geometric_mean(c.level for c in first)
     placement = settings.experiment.placement
     return Scenario(first, second, placement, threshold, elevation, spread, block_size(conditions))
@@ -72,7 +74,7 @@ def power_table(
     seed: int,
 ) -> pd.DataFrame:
     """The rows of plan.csv."""
-    rows, options = [], fit_options(settings.analysis)
+    rows, options = [], settings.analysis.options
     for blocks in range(1, most_blocks + 1):
         measured = measurement_errors(scenario, blocks, simulations, options, seed)
         errors = np.array(list(track(measured, f"{blocks} of {most_blocks} blocks", simulations)))
@@ -86,7 +88,7 @@ def power_table(
 
 def simulated_fits(
     observers: Weibull,
-    conditions: Sequence[Condition],
+    conditions: Sequence[Row],
     placement: Placement,
     blocks: int,
     options: Options,

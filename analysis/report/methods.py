@@ -6,10 +6,9 @@ import pandas as pd
 
 from analysis.results import Results
 from experiment.analysis_settings import AnalysisSettings
-from experiment.conditions import in_paper_order
-from experiment.records.subject_folder import Record
+from experiment.conditions import Condition, in_paper_order
 from experiment.records.subjects import Subject
-from experiment.trials import Task
+from experiment.tasks.base import Cells as Record
 from lab_common.files import versions
 from stimuli.names import figure_name
 
@@ -43,13 +42,13 @@ def methods(results: Results, settings: AnalysisSettings) -> str:
 
 def _stimuli(records: Sequence[Record], trials: pd.DataFrame) -> list[str]:
     sentences = []
-    if made := next((record["stimuli"] for record in records if "stimuli" in record), None):
+    if made := next((record["stimuli"] for record in records if record["stimuli"]), None):
         labels = "observers' labels" if made["dataset"] == "subject" else "true labels"
         sentences.append(
             f"Classifiers were trained on the principal components and {labels} of "
             f"{made['faces']} faces ({made['source']})."
         )
-    names = ", ".join(map(figure_name, in_paper_order(trials.classifier)))
+    names = ", ".join(c.title for c in in_paper_order(map(Condition.named, trials.condition)))
     return [
         *sentences,
         f"Stimuli were the mean face plus and minus λ times a unit-length decision image "
@@ -71,13 +70,13 @@ def _procedure(subjects: Sequence[Subject], trials: pd.DataFrame) -> list[str]:
         f"After {training} training trials, which were discarded, each observer gave "
         f"{_span(trials.groupby('subject').size())} test trials.",
     ]
-    if overruled := sum(any(r["overruled"] for r in s.records.values()) for s in subjects):
+    if overruled := sum(any(r.overruled for r in s.records.values()) for s in subjects):
         sentences.append(f"For {overruled} of them, the experimenter overruled the planned phase.")
     return sentences
 
 
 def _display(records: Sequence[Record], trials: pd.DataFrame) -> list[str]:
-    if not (shown := [record for record in records if "display" in record]):
+    if not (shown := [record for record in records if record["display"]]):
         return ["No record of the display was found."]
 
     def of(part: str, name: str) -> str:
@@ -118,10 +117,10 @@ def _analysis(settings: AnalysisSettings, trials: pd.DataFrame, table: pd.DataFr
     ]
 
 
-def _records(subjects: Sequence[Subject], task: Task) -> list[Record]:
+def _records(subjects: Sequence[Subject], task: str) -> list[Record]:
     """Of the sessions that hold test trials."""
     sessions = ((s, n) for s in subjects for n in s.trials(task, "test").session.unique())
-    return [subject.records[n] for subject, n in sessions if n in subject.records]
+    return [subject.records[n].model_dump() for subject, n in sessions if n in subject.records]
 
 
 def _observers(number: int) -> str:

@@ -12,7 +12,7 @@ from analysis.outputs import pooled_summary, threshold_summary, unsound_fits, wi
 from analysis.psychometric import tabulate
 from analysis.psychometric.plots import draw_diagnostics
 from analysis.report.methods import methods
-from analysis.results import Discriminations, Results, fit_options, fitted_groups
+from analysis.results import Discriminations, Results, fitted_groups
 from analysis.standing import draw_learning_curves, notes, standings, timing_faults
 from experiment.analysis_settings import AnalysisSettings
 from experiment.records.subjects import Subject
@@ -69,7 +69,7 @@ def _fits(
         draw_diagnostics(fit, title).savefig(png := io.BytesIO(), format="png", dpi=120)
         diagnostics[title] = _embedded(png.getvalue())
 
-    options = replace(fit_options(settings), method="bayes")
+    options = replace(settings.options, method="bayes")
     summed = found.trials.assign(block=1)  # psignifit takes a tenth of a second for each row
     groups = fitted_groups(summed, settings.reference, options, adaptive=False)
     peer = tabulate(track(groups, "Fitting with psignifit", len(fits)), "classifier").thresholds
@@ -91,7 +91,9 @@ def _fits(
 def _sessions(subject: Subject) -> list[dict[str, object]]:
     rows = []
     for number, trials in pd.concat(subject.logs.values()).groupby("session"):
-        if display := subject.records.get(number, {}).get("display"):
+        if number in subject.records and (
+            display := subject.records[number].model_dump()["display"]
+        ):
             rows.append(
                 {
                     "subject": subject.id,

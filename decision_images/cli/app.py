@@ -8,9 +8,11 @@ import typer
 from decision_images.cli.console import Terminal
 from decision_images.cli.display import calibrate, check_display
 from decision_images.cli.fit import fit
+from decision_images.cli.lecture import lecture
 from decision_images.cli.planning import levels, plan
-from decision_images.cli.results import analyse, demo, export, report, status
-from decision_images.cli.sessions import init, run, simulate
+from decision_images.cli.results import analyse, demo, export, report
+from decision_images.cli.run import run
+from decision_images.cli.sessions import init, part, simulate, status
 from decision_images.cli.stimuli import stimuli
 from lab_common.errors import InputError
 from lab_common.notices import heard_by, warn
@@ -25,8 +27,8 @@ app.callback()(lambda: None)
 
 # Commands import their heavy modules when they run, so that --help is quick.
 for command in (
-    *(demo, init, stimuli, calibrate, check_display, run, simulate, status),
-    *(analyse, fit, levels, plan, report, export),
+    *(demo, init, stimuli, calibrate, check_display, run, simulate, status, part),
+    *(analyse, fit, levels, plan, report, export, lecture),
 ):
     app.command()(command)
 

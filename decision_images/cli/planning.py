@@ -22,7 +22,13 @@ def levels(
 ) -> None:
     """Propose eight levels for each classifier from pilot data, in a new conditions file."""
     from analysis.planning.levels import MIN_TRIALS, pilot_trials, propose_levels
-    from experiment.conditions import crossed, in_paper_order, read_conditions, write_conditions
+    from experiment.conditions import (
+        Condition,
+        crossed,
+        in_paper_order,
+        read_conditions,
+        write_conditions,
+    )
     from experiment.records.subjects import of_one_kind, read_subjects
     from experiment.study_folder import open_study
     from stimuli.stimulus_set import load_stimulus_set
@@ -40,7 +46,9 @@ def levels(
     trials = pilot_trials(subjects, phase, stimuli)
 
     proposed = {}
-    wanted = in_paper_order(c.classifier for c in read_conditions(opened.conditions_file))
+    wanted = [
+        c.name for c in in_paper_order(r.condition for r in read_conditions(opened.conditions_file))
+    ]
     for name in track(wanted, "Fitting the pilot data"):
         own = trials[trials.classifier == name]
         proposal = propose_levels(own, stimuli.max_level(stimuli.axis(name))) if len(own) else None
@@ -55,7 +63,7 @@ def levels(
                 "its pixels clip, so expect no 90% threshold. More practice may help."
             )
         proposed[name] = proposal.levels
-    write_conditions(crossed(proposed), out)
+    write_conditions(crossed({Condition.named(name): own for name, own in proposed.items()}), out)
     show_table(
         ["classifier", *(f"λ{n + 1}" for n in range(len(proposed[wanted[0]])))],
         ([figure_name(name), *own] for name, own in proposed.items()),

@@ -1,43 +1,21 @@
 """The commands that follow a study and give its results."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument
 
+from decision_images import Study
 from decision_images.cli.console import show_frame
 from decision_images.cli.options import HERE, FacesOption, SeedOption, StudyOption
+from experiment.study_folder import open_study
 from lab_common.errors import InputError
-from lab_common.notices import SIMULATED, say, warn, working
-
-if TYPE_CHECKING:
-    from analysis.results import Results
-    from experiment.study_folder import StudyFolder
-
-
-def status(study: StudyOption = HERE) -> None:
-    """Show where each subject stands, and draw their learning curves."""
-    from analysis.standing import accuracy_lines, draw_learning_curves, notes, standings
-    from experiment.records.subjects import read_subjects
-    from experiment.study_folder import open_study
-
-    opened = open_study(study)
-    if not (subjects := read_subjects(opened)):
-        say("No subjects yet. Start one with `decision-images run`.")
-        return
-    show_frame(standings(subjects, opened.settings))
-    if lines := accuracy_lines(subjects):
-        say("\n".join(["Percent correct by block, unfinished ones in brackets:", *lines]))
-    for subject in subjects:
-        for note in notes(subject, opened.settings):
-            say(note)
-    if draw_learning_curves(subjects, opened.results_folder):
-        say(f"Learning curves: {opened.results_folder / 'learning_curves.png'}")
+from lab_common.notices import SIMULATED, say, warn
 
 
 def analyse(study: StudyOption = HERE) -> None:
     """Fit every subject's test trials, and write the tables and Figure 3."""
-    opened, results = _analysed(study)
+    results, opened = Study(study).analyse(), open_study(study)
     from analysis.outputs import pooled_summary, threshold_summary, unsound_fits
 
     if results.simulated:
@@ -56,7 +34,7 @@ def analyse(study: StudyOption = HERE) -> None:
 
 def report(study: StudyOption = HERE) -> None:
     """Analyse the study afresh, and write it all up on one self-contained HTML page."""
-    opened, results = _analysed(study)
+    results, opened = Study(study).analyse(), open_study(study)
     from analysis.report.page import write_report
 
     say(f"Wrote {write_report(results, opened)}.")
@@ -68,13 +46,12 @@ def export(
 ) -> None:
     """Write the trials as a BIDS data set, with no photograph and no personal detail."""
     from analysis.bids import export_bids
-    from analysis.exclusions import excluded_trials
+    from analysis.exclusions import exclusion_table
     from experiment.records.subjects import of_one_kind, read_subjects
-    from experiment.study_folder import open_study
 
     opened = open_study(study)
     settings, everyone = opened.settings.analysis, read_subjects(opened)
-    excluded, _ = excluded_trials(everyone, settings)
+    exclusion_table(everyone, settings)
     if gone := settings.excluded_subjects:  # they may have withdrawn their consent
         say(f"Excluded, and so not exported: {', '.join(sorted(gone))}.")
     subjects = of_one_kind(
@@ -82,7 +59,7 @@ def export(
     )
     if not subjects:
         raise InputError(f"{opened.subjects_folder} has no trials to export. Run a session first.")
-    export_bids(subjects, excluded, folder, key := opened.subjects_folder / "export_key.csv")
+    export_bids(subjects, folder, key := opened.subjects_folder / "export_key.csv")
     say(f"Wrote {folder}. Subjects and faces are renumbered; keep the key, {key}, private.")
 
 
@@ -94,19 +71,6 @@ def demo(
     seed: SeedOption = 0,
 ) -> None:
     """Run the whole paper with four simulated observers, up to Figure 3."""
-    from analysis.demo import collect_demo
-
-    collect_demo(folder, faces, seed)
+    Study.demo(folder, faces=faces, seed=seed)
+    say("5. Analysis.")
     analyse(folder)
-
-
-def _analysed(folder: Path) -> "tuple[StudyFolder, Results]":
-    with working("Loading"):
-        from analysis.outputs import write_results
-        from analysis.results import analyse_study
-        from experiment.study_folder import open_study
-
-    study = open_study(folder)
-    results = analyse_study(study)
-    write_results(results, study)
-    return study, results

@@ -1,17 +1,15 @@
-"""The commands that set a study up and collect its trials."""
+"""The commands that set a study up, and look after its subjects."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from decision_images.cli.options import HERE, SeedOption, StudyOption, WindowedOption
-from lab_common.errors import InputError
+from decision_images import Study
+from decision_images.cli.console import show_frame
+from decision_images.cli.options import HERE, SeedOption, StudyOption, TaskOption
+from experiment.tasks import MAIN_TASK
 from lab_common.notices import SIMULATED, say
-
-TaskOption = Annotated[
-    Literal["discrimination", "classification"], Option(help="Two faces at a time, or one.")
-]
 
 
 def init(
@@ -21,48 +19,46 @@ def init(
     ] = "fixed",
 ) -> None:
     """Start a new study, with commented settings and the paper's conditions."""
-    from experiment.preparation import create_study
-
-    create_study(folder, placement)
+    Study.create(folder, placement=placement)
     say(f"Made a study in {folder}. Read its study.toml, then run `decision-images stimuli` there.")
 
 
-def run(
-    subject: Annotated[
-        str | None, Option(help="A pseudonym such as S01. Without it, a dialog asks.")
-    ] = None,
-    phase: Annotated[
-        Literal["training", "test"] | None, Option(help="Overrule the training rule, on record.")
-    ] = None,
-    pilot: Annotated[bool, Option("--pilot", help="Try it out; needs no calibration.")] = False,
-    blocks: Annotated[int | None, Option(min=1, max=100, help="Blocks in this sitting.")] = None,
-    windowed: WindowedOption = False,
-    task: TaskOption = "discrimination",
-    study: StudyOption = HERE,
-) -> None:
-    """Run one session. A known subject resumes at their next unanswered trial."""
-    from experiment.sessions.launch import launch
-    from experiment.study_folder import open_study
-
-    if pilot and phase:
-        raise InputError("A pilot is a phase of its own. Give --pilot or --phase, not both.")
-    chosen: Literal["pilot", "training", "test"] | None = "pilot" if pilot else phase
-    launch(open_study(study), subject, task=task, phase=chosen, blocks=blocks, windowed=windowed)
-
-
 def simulate(
-    subjects: Annotated[int, Option(min=1, max=1000, help="How many observers to run.")] = 4,
-    blocks: Annotated[int | None, Option(min=1, max=100, help="Test blocks for each.")] = None,
+    subjects: Annotated[int, Option(help="How many observers to run.")] = 4,
+    blocks: Annotated[int | None, Option(help="Test blocks for each.")] = None,
     seed: SeedOption = 0,
-    task: TaskOption = "discrimination",
+    task: TaskOption = MAIN_TASK,
     pilot: Annotated[bool, Option("--pilot", help="Pilot blocks only.")] = False,
+    template: Annotated[
+        Path | None, Option(metavar="FILE.npy", help="The observers' template, 256 x 256.")
+    ] = None,
     study: StudyOption = HERE,
 ) -> None:
     """Run simulated observers through training and test."""
-    from experiment.simulation.subjects import simulate_subjects
-    from experiment.study_folder import open_study
-
-    names = simulate_subjects(
-        open_study(study), subjects, task=task, blocks=blocks, pilot=pilot, seed=seed
+    names = Study(study).simulate(
+        subjects, blocks=blocks, seed=seed, task=task, pilot=pilot, template=template
     )
     say(f"{SIMULATED}. Ran {' to '.join(dict.fromkeys([names[0], names[-1]]))}.")
+
+
+def status(study: StudyOption = HERE) -> None:
+    """Show where each subject stands, and draw their learning curves."""
+    found = Study(study).status()
+    if found.table.empty:
+        say("No subjects yet. Start one with `decision-images run`.")
+        return
+    show_frame(found.table)
+    for line in found.lines:
+        say(line)
+    if found.figure_file:
+        say(f"Learning curves: {found.figure_file}")
+
+
+def part(
+    subject: Annotated[str, Argument(help="The folder in subjects/ that the message named.")],
+    new_id: Annotated[str, Argument(help="For whoever began later.")],
+    study: StudyOption = HERE,
+) -> None:
+    """Part two people who were given one ID. No trial is lost, and no file is rewritten."""
+    show_frame(Study(study).part(subject, new_id), title=f"These sessions are now {new_id}'s:")
+    say("Correct your list of names. Let the other computer sync before it runs either of them.")

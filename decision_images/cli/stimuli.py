@@ -20,7 +20,7 @@ def stimuli(
     """Build the stimulus set, Figures 1 and 2, and the contact sheets."""
     import pandas as pd
 
-    from experiment.preparation import make_stimuli, stimulus_settings
+    from experiment.stimulus_building import make_stimuli, stimulus_settings
     from experiment.study_folder import open_study
     from stimuli.stimulus_set import load_provenance
 

@@ -1,9 +1,9 @@
-"""A person at the screen, as the trial loop's `Observer`."""
+"""A person at the screen, as the tasks' `Person`."""
 
 import signal
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from functools import cache
 from threading import Event
 
 import numpy as np
@@ -15,17 +15,17 @@ from experiment.display.stage import Stage, open_stage
 from experiment.display.text import outlined
 from experiment.display.window import Picture
 from experiment.display_settings import DisplaySettings
-from experiment.trials import Answer, FaceTrial, PairTrial, Side
+from experiment.trials import Answer, Side
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import warn
-from stimuli.stimulus_set import StimulusSet
+from stimuli.faces.face_set import SIZE_PX
+
+FEEDBACK_S = 0.6
 
 
 class Participant:
-    def __init__(
-        self, stage: Stage, stimuli: StimulusSet, classes: tuple[str, ...], *, pilot: bool
-    ) -> None:
+    def __init__(self, stage: Stage, *, pilot: bool) -> None:
         self.stage, self.record = stage, stage.record
         self._settings, self._screen, self._layout = stage.settings, stage.screen, stage.layout
         self._inputs = stage.screen.inputs
@@ -33,11 +33,6 @@ class Participant:
         self._keys = dict(zip(map(key_name, self._settings.response_keys), SIDES, strict=False))
 
         size_px = self._layout.width_px
-        self._mean_face = resample_spectrum(2 * stimuli.mean_face - 1, size_px)
-        self._axes = {
-            name: resample_spectrum(2 * image, size_px)
-            for name, image in stimuli.decision_images.items()
-        }
 
         screen, window = self._screen, self._screen.box
         cross = np.full((2 * (size_px // 60) + 6,) * 2, screen.background, np.uint8)
@@ -52,47 +47,47 @@ class Participant:
         self._rating_prompt = screen.text(
             self._settings.confidence_text, window.part(0.5, 0.55, 0.8, 0.2)
         )
-        box = self._layout.class_button("left")
-        self._labels = [screen.button(c, box)[box] for c in self._settings.class_labels or classes]
+        self._button = cache(screen.button)
 
-    def contrasts(self, trial: PairTrial | FaceTrial) -> dict[Box, Floats]:
-        """A trial's images at full contrast. One that the screen would clip is refused."""
-        if isinstance(trial, FaceTrial):
-            name = f"The face {trial.face}"
-            face = resample_area(2 * trial.image - 1, self._layout.width_px)
-            images = {self._layout.single_face: face}
-        else:
-            name = f"The stimulus of {trial.classifier} at level {trial.level:g}"
-            step = float(trial.level) * self._axes[trial.classifier]
-            images = {
-                self._layout.face(side): self._mean_face
-                + (step if side == trial.male_side else -step)
-                for side in SIDES
-            }
-        for image in images.values():
-            if not self.stage.palette.spans(image):
-                raise InputError(
-                    f"{name} needs contrasts from {image.min():.3f} to {image.max():.3f}, and this "
-                    f"screen spans {self.stage.palette.contrasts[0]:.3f} to 1. Lower the level, "
-                    "raise mean_luminance_cd_m2, or darken the room and calibrate again."
-                )
-        return images
+    def check(self, name: str, image: Floats, *, single: bool = False) -> None:
+        self._contrast(image, name, single=single)
 
-    def discriminate(self, trial: PairTrial) -> Answer:
+    def _contrast(self, image: Floats, name: str = "a trial", *, single: bool = False) -> Floats:
+        """An image at its size on the screen. One that the screen would clip is refused."""
+        resample = resample_area if single else resample_spectrum
+        contrast = resample(2 * image - 1, self._layout.width_px)
+        if not self.stage.palette.spans(contrast):
+            raise InputError(
+                f"To show {name} takes contrasts from {contrast.min():.3f} to "
+                f"{contrast.max():.3f}, and this screen spans "
+                f"{self.stage.palette.contrasts[0]:.3f} to 1. Lower the level, "
+                "raise mean_luminance_cd_m2, or darken the room and calibrate again."
+            )
+        return contrast
+
+    def choose_side(self, images: Mapping[Side, Floats], plateau_s: float | None = None) -> Answer:
+        contrasts = {self._layout.face(side): self._contrast(images[side]) for side in SIDES}
         zones = {self._layout.touch_zone(side): side for side in SIDES}
-        return self._ask(self.contrasts(trial), {}, zones)
+        return self._ask(contrasts, {}, zones, plateau_s)
 
-    def classify(self, trial: FaceTrial) -> Answer:
+    def choose_label(self, image: Floats, labels: Mapping[Side, str]) -> Answer:
         zones = {self._layout.class_button(side): side for side in SIDES}
-        buttons = {box: self._labels[side == trial.male_side] for box, side in zones.items()}
-        answer = self._ask(self.contrasts(trial), buttons, zones)
+        buttons = {box: self._button(labels[side], box)[box] for box, side in zones.items()}
+        contrasts = {self._layout.single_face: self._contrast(image, single=True)}
+        return self._ask(contrasts, buttons, zones)
+
+    def rate_confidence(self) -> int:
         ratings = dict(zip(self._ratings, (1, 2, 3), strict=True))
         keys = {str(rating): rating for rating in ratings.values() if self._keys}
         self._inputs.discard()
-        # Escape here leaves the trial unanswered, as half of its answer is missing.
         rating = self._screen.choose(self._rating_prompt | self._ratings, Choices(ratings, keys))
         self._screen.show({})
-        return replace(answer, confidence=rating)
+        return rating
+
+    def feedback(self, text: str) -> None:
+        word = self._screen.text(text, self._screen.box.part(0.5, 0.5, 0.6, 0.15))
+        for _ in self._screen.holding(word, FEEDBACK_S):
+            self._inputs.discard()
 
     def read(self, text: str, progress: float | None = None) -> None:
         screen = self._screen
@@ -112,7 +107,13 @@ class Participant:
         self._inputs.pause = False
         screen.show({})
 
-    def _ask(self, images: Mapping[Box, Floats], still: Picture, zones: dict[Box, Side]) -> Answer:
+    def _ask(
+        self,
+        images: Mapping[Box, Floats],
+        still: Picture,
+        zones: dict[Box, Side],
+        plateau_s: float | None = None,
+    ) -> Answer:
         """Fixation, stimulus and answer. A trial that is paused unanswered starts again."""
         choices = Choices(zones, self._keys)
         while True:
@@ -120,7 +121,7 @@ class Participant:
                 if self._inputs.pause:
                     break
             if not self._inputs.pause:
-                shown = self.stage.present(images, still)
+                shown = self.stage.present(images, still, plateau_s)
                 waiting = self._screen.holding(still)
                 while not (taken := self._inputs.take(choices)) and not self._inputs.pause:
                     next(waiting)
@@ -133,16 +134,12 @@ class Participant:
 @contextmanager
 def open_participant(
     settings: DisplaySettings,
-    stimuli: StimulusSet,
     calibration: Calibration | None,
     *,
-    classes: tuple[str, str],
     windowed: bool,
     pilot: bool,
     seed: int,
-    extremes: Iterable[PairTrial | FaceTrial] = (),
 ) -> Iterator[Participant]:
-    """`extremes` are the session's strongest stimuli, so that clipping is refused at the start."""
     with ExitStack() as stack:
         # Ctrl-C and a request to terminate act like Escape, so they cannot cut a row's writing.
         interrupted = Event()
@@ -154,12 +151,10 @@ def open_participant(
         )
         stage.screen.inputs.stop = interrupted
         check_keys(settings.response_keys)
-        participant = Participant(stage, stimuli, classes, pilot=pilot)
-        for trial in extremes:
-            participant.contrasts(trial)
+        participant = Participant(stage, pilot=pilot)
         if not stage.refresh.vsync:
             warn("This window has no vsync, so frames may tear. See `check-display`.")
-        if not pilot and stage.layout.width_px < len(stimuli.mean_face):
+        if not pilot and stage.layout.width_px < SIZE_PX:
             warn(
                 f"Faces are {stage.layout.width_px} pixels wide, so they lose their finest detail. "
                 "Raise width_deg or the viewing distance."

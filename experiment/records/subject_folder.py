@@ -1,113 +1,183 @@
-"""Reading a subject's folder, so that no trial is missed and none counts twice."""
+"""Reading a subject's folder, so that no trial is missed, changed or counted twice."""
 
-import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
-from typing import Any, get_args
 
 import pandas as pd
 
-from experiment.records.trial_log import KEY, SUFFIX, no_trials, read_log
-from experiment.trials import Task
+from experiment.records import checks
+from experiment.records.ids import likeness
+from experiment.records.session_record import SUFFIX, SessionRecord, read_record
+from experiment.records.trial_log import parse_log, read_log
+from experiment.tasks import TASKS, task_named
+from experiment.tasks.base import Task
 from lab_common.errors import InputError
 from lab_common.files import decode, read_bytes
 from lab_common.notices import warn
 
-RECORD_FORMAT = 1
+FORMER_ID_FILE = "former_id.txt"
+"""In the folder of someone who was parted from a namesake. Their raw files keep the old ID."""
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx")
-
-Record = Mapping[str, Any]
-
-
-def plain(name: str) -> str:
-    """An ID without what typing or a spreadsheet may change: case, and leading zeros."""
-    return name.casefold().lstrip("0")
+_NOT_LOGS = ("truth.csv", FORMER_ID_FILE)
 
 
-def read_folder(folder: Path) -> tuple[dict[int, Record], dict[Task, pd.DataFrame]]:
-    """The records by session, and each task's trials."""
-    # Names that begin with . or ~ are the side files of macOS and of spreadsheet programs.
-    files = sorted(folder.glob("[!.~]*"), key=lambda path: (len(path.name), path.name))
-    found = {path: _read_record(path) for path in files if path.name.endswith("_session.json")}
-    records = {record["session"]: record for record in found.values()}
-    tables = [path for path in files if path.suffix.lower() in _TABLES and path.stem != "truth"]
-    # Renamed copies are read too: one may be all that is left of a session.
-    named = {t: [p for p in tables if SUFFIX[t] in p.name.casefold()] for t in get_args(Task)}
-    for path in set(tables).difference(*named.values()):
-        warn(f"{path} is not read. If it holds trials, give it a name that ends in _trials.csv.")
-    logs = {task: _read_logs(folder.name, named[task], task, records) for task in named}
+def is_record(path: Path) -> bool:
+    return path.suffix.lower() == ".json" and SUFFIX in path.name.casefold()
 
-    logged = {n for log in logs.values() for n in log.session.unique()}
-    for path, record in found.items():
-        stem = f"{record['subject']}_{record['session']:03d}_"
-        if record["session"] not in logged and not any(stem in table.name for table in tables):
-            raise InputError(
-                f"{path} has no trial file beside it. Restore that file from a backup or, to do "
-                "without those trials, move the record out of the study."
+
+def task_of(path: Path) -> type[Task] | None:
+    """By the last suffix in the name, as an ID may hold one too. Renamed copies still count."""
+    name = path.name.casefold()
+    task = max(map(task_named, TASKS), key=lambda task: name.rfind(task.suffix))
+    return task if task.suffix in name and path.suffix.lower() in _TABLES else None
+
+
+def session_of(path: Path) -> int | None:
+    """By its name, which is all that an empty or damaged file has."""
+    numbers = re.findall(r"_(\d{3,})_[a-z]", path.name.casefold())
+    return int(numbers[-1]) if numbers else None
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Originals before their copies, and without the side files of macOS and of spreadsheets."""
+    files = (path for path in folder.glob("[!.~]*") if path.is_file())
+    return sorted(files, key=lambda path: (len(path.name), path.name))
+
+
+def logged_ids(folder: Path) -> set[str]:
+    """The `likeness` of each ID that the folder's files may bear."""
+    path = folder / FORMER_ID_FILE
+    former = decode(path, read_bytes(path)).split() if path.exists() else []
+    return {likeness(name) for name in (folder.name, *former)}
+
+
+def read_folder(
+    folder: Path, excused: Container[object], classes: tuple[str, str]
+) -> tuple[dict[int, SessionRecord], dict[str, pd.DataFrame]]:
+    """The records by session, and each task's trials.
+
+    An `excused` session is excluded from the results, so its files may be damaged or gone.
+    `classes` serve for logs that have lost their records.
+    """
+    files = visible_files(folder)
+    records = _read_records(folder, filter(is_record, files), excused)
+    logs = {path: task for path in files if (task := task_of(path))}
+    for path in files:
+        if path.suffix.lower() in _TABLES and path not in logs and path.name not in _NOT_LOGS:
+            warn(f"{path} is not read. If it holds trials, give it back its first name.")
+    trials = {}
+    for task in map(task_named, TASKS):
+        own = [path for path in logs if logs[path] is task]
+        of_task = {n: record for n, record in records.items() if record.task == task.name}
+        trials[task.name] = _read_task(folder, own, task, of_task, excused, classes)
+    present = {*records, *map(session_of, logs)}
+    present.update(n for log in trials.values() for n in log.session.unique())
+    for session in range(1, max(records, default=0)):
+        if session not in present and session not in excused:
+            warn(
+                f"{folder} has no file of session {session}. {checks.remedy(folder.name, session)}"
             )
-    return records, logs
+    return records, trials
 
 
-def _read_record(path: Path) -> Record:
-    try:
-        record = json.loads(decode(path, read_bytes(path)))
-        is_newer = record["format"] > RECORD_FORMAT
-        if not is_newer and not {
-            "subject",
-            "session",
-            "seed",
-            "setup",
-            "simulated",
-            "face_ids",
-            "overruled",
-        } <= set(record):
-            raise KeyError
-    except (json.JSONDecodeError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Restore it from a backup.") from None
-    if is_newer:
-        raise InputError(f"{path} is from a newer decision-images. Upgrade to read it.")
-    return record
+def _read_records(
+    folder: Path, paths: Iterable[Path], excused: Container[object]
+) -> dict[int, SessionRecord]:
+    found: dict[int, tuple[Path, SessionRecord]] = {}
+    for path in paths:
+        try:
+            record = read_record(path)
+        except InputError:
+            if session_of(path) in excused:
+                continue
+            raise
+        _refuse_stranger(path, [record.subject])
+        for other_path, other in found.values():
+            if other.seed != record.seed:
+                raise InputError(
+                    f"{other_path} and {path} have different seeds, so two people were given the "
+                    f"ID {record.subject}. Part them: `decision-images part {folder.name} NEW_ID`."
+                )
+            if other.session == record.session and other.started != record.started:
+                raise InputError(
+                    f"{other_path} and {path} are two sittings with one number, on computers that "
+                    "were not in sync. They repeat each other's trials. Move the record and the "
+                    "trial file of one of them out of the study."
+                )
+        if record.seal or record.session not in found:
+            found[record.session] = path, record
+    return {session: found[session][1] for session in sorted(found)}
 
 
-def _read_logs(
-    subject: str, files: Sequence[Path], task: Task, records: Mapping[int, Record]
+def _refuse_stranger(path: Path, names: Iterable[str]) -> None:
+    folder = path.parent
+    if others := [name for name in names if likeness(name) not in logged_ids(folder)]:
+        raise InputError(
+            f"{path} holds trials of '{others[0]}', in the folder of '{folder.name}'. Move it to "
+            "its own subject's folder or, if it is a copy, out of the study. If the folder is of "
+            f'another person with that ID, run `decision-images part "{folder.name}" NEW_ID`.'
+        )
+
+
+def _read_task(
+    folder: Path,
+    paths: list[Path],
+    task: type[Task],
+    records: Mapping[int, SessionRecord],
+    excused: Container[object],
+    classes: tuple[str, str],
 ) -> pd.DataFrame:
-    if not files:
-        return no_trials(task)
-    logs = {path: read_log(path, task) for path in files}
-    for path, log in logs.items():
-        if others := [name for name in log.subject.unique() if plain(name) != plain(subject)]:
+    logs = {}
+    for path in paths:
+        try:
+            logs[path] = _read_file(path, task, records, classes)
+        except InputError:
+            if session_of(path) not in excused:
+                raise
+    trials = checks.each_once(pd.concat(logs), task) if logs else parse_log(b"", task)
+    files = {n: path for path in reversed(paths) if (n := session_of(path))}
+    files |= {n: path for path in reversed(logs) for n in logs[path].session.unique()}
+
+    for session, record in records.items():
+        if session in excused:
+            continue
+        if session not in files:
             raise InputError(
-                f"{path} holds trials of '{others[0]}', in the folder of '{subject}'. "
-                "Move it to its own subject's folder or, if it is a copy, out of the study."
+                f"{folder / record.subject}_{session:03d}{SUFFIX}.json has no trial file beside "
+                f"it. {checks.remedy(folder.name, session)}"
             )
-    trials = _each_once(pd.concat(logs), task).assign(subject=subject).reset_index(drop=True)
-    # Sessions with records share one schedule, so a trial comes twice only if a file was away.
-    again = trials.duplicated(["phase", "block", "trial"]) & trials.session.isin(list(records))
+        checks.check_seal(trials[trials.session == session], task, record, files[session])
+
+    # Sessions share one schedule, so a trial comes twice only if a file was away.
+    again = trials.duplicated(["phase", "block", "trial"]) & (trials.phase != "pilot")
     if again.any():
-        warn(f"{subject} answered {again.sum()} trials in two sessions. The first answers count.")
-    if task == "classification":
-        ids = {face for record in records.values() for face in record["face_ids"]}
-        whole = {plain(face): face for face in ids}
-        trials["face"] = trials.face.map(lambda f: f if f in ids else whole.get(plain(f), f))
-    return trials[~again]
+        warn(f"{folder.name} answered {again.sum()} trials in two sessions. The first ones count.")
+    trials = trials[~again].assign(subject=folder.name).reset_index(drop=True)
+    checks.refuse_gaps(trials, block_size_of(trials, records), files, excused)
+    return trials
 
 
-def _each_once(trials: pd.DataFrame, task: Task) -> pd.DataFrame:
-    """Drop copied trials, and refuse copies that disagree. The index is (file, row)."""
-    again = trials.duplicated(KEY)
-    if again.any():
-        shown = ["classifier", "level"] if task == "discrimination" else ["confidence"]
-        versions = trials.round(4).drop_duplicates([*KEY, *shown, "response_side", "correct"])
-        clashes = versions[versions.duplicated(KEY, keep=False)].sort_values(KEY, kind="stable")
-        if len(clashes):
-            where = " and ".join(f"{path}, row {row}" for path, row in clashes.index[:2])
-            raise InputError(
-                f"{where} disagree about the same trial. Move the edited copy out of the study."
+def _read_file(
+    path: Path, task: type[Task], records: Mapping[int, SessionRecord], classes: tuple[str, str]
+) -> pd.DataFrame:
+    log = read_log(path, task)
+    _refuse_stranger(path, log.subject.unique())
+    parts = []
+    for session, trials in log.groupby("session"):
+        if session in records:
+            parts.append(checks.as_scheduled(trials, task, records[session], path))
+        else:
+            parts.append(checks.as_implied(trials, task, classes, path))
+            warn(
+                f"{path} has lost the record of session {session}, so its trials and set-up "
+                f"cannot be checked in full. Restore the *{SUFFIX}.json file from a backup."
             )
-    return trials[~again].sort_values(["session", "phase", "block", "trial"], key=_as_run)
+    return pd.concat(parts) if parts else log
 
 
-def _as_run(column: pd.Series) -> pd.Series:
-    """Within a session, training comes before test."""
-    return column == "test" if column.name == "phase" else column
+def block_size_of(trials: pd.DataFrame, records: Mapping[int, SessionRecord]) -> int:
+    """The size that one task's blocks were run with, whatever it is now."""
+    trials = trials[trials.phase.isin(["training", "test"])]
+    recorded = (records[n].block_size for n in trials.session.unique() if n in records)
+    return next(recorded, None) or int(max(trials.trial, default=1))

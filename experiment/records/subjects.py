@@ -1,7 +1,8 @@
-"""All that is known of a subject, read from their folder."""
+"""All that is known of a study's subjects, read from their folders."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,23 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from experiment.records.subject_folder import Record, plain, read_folder
-from experiment.records.subject_ids import likeness
+from experiment.analysis_settings import Exclusion
+from experiment.records.ids import likeness
+from experiment.records.session_record import SessionRecord
+from experiment.records.subject_folder import (
+    block_size_of,
+    is_record,
+    read_folder,
+    session_of,
+    task_of,
+    visible_files,
+)
 from experiment.study_folder import StudyFolder
-from experiment.trials import Task
+from experiment.tasks import task_named
+from experiment.tasks.base import Setup
 from lab_common.errors import InputError
 from lab_common.notices import track, warn
+from stimuli.stimulus_set import PROVENANCE_FILE, load_provenance
 
 MAX_SUBJECTS = 1000
 
@@ -23,37 +35,65 @@ MAX_SUBJECTS = 1000
 class Subject:
     id: str
     folder: Path
-    records: Mapping[int, Record]
-    """Each session's JSON record, by session number."""
-    logs: Mapping[Task, pd.DataFrame]
+    records: Mapping[int, SessionRecord]
+    """By session."""
+    logs: Mapping[str, pd.DataFrame]
     """Each task's trials in the order in which they were answered, each trial once."""
+    exclusions: Sequence[Exclusion]
+    """Those of the study's settings that name this subject."""
 
     @property
     def simulated(self) -> bool:
-        marked = any(record["simulated"] for record in self.records.values())
+        marked = any(record.simulated for record in self.records.values())
         return marked or any(log.simulated.any() for log in self.logs.values())
 
     @property
-    def next_session(self) -> int:
-        """A number that no file has, not even one that a crash left empty."""
-        names = (path.name for path in self.folder.glob("*"))
-        found = (re.match(rf"{re.escape(self.id)}_(\d+)_", name, re.IGNORECASE) for name in names)
-        logged = (int(n) for log in self.logs.values() for n in log.session.unique())
-        return 1 + max([0, *self.records, *logged, *(int(match[1]) for match in found if match)])
+    def withdrawn(self) -> bool:
+        """Excluded as a whole."""
+        return any(not selection(exclusion) for exclusion in self.exclusions)
 
-    def trials(self, task: Task, *phases: str) -> pd.DataFrame:
+    @property
+    def next_session(self) -> int:
+        """A number that no session has had, not even one that a crash left empty."""
+        named = (session_of(path) or 0 for path in visible_files(self.folder))
+        logged = (int(n) for log in self.logs.values() for n in log.session.unique())
+        return 1 + max([0, *self.records, *logged, *named])
+
+    def trials(self, task: str, *phases: str) -> pd.DataFrame:
         return self.logs[task][self.logs[task].phase.isin(phases)]
 
-    def block_size(self, task: Task) -> int:
-        """The size that the subject's blocks were run with, whatever it is now."""
-        trials = self.trials(task, "training", "test")
-        recorded = (self.records.get(n, {}).get("block_size") for n in trials.session.unique())
-        return next(filter(None, recorded), None) or int(max(trials.trial, default=1))
+    def excluded(self, task: str, only: Exclusion | None = None) -> pd.Series:
+        """Which rows of the log are test trials that the settings leave out.
 
-    def setup(self, task: Task) -> Record | None:
-        """What the subject's first training or test trial was run with, if that is on record."""
+        A session may be of any task. Blocks and conditions are those of the 2AFC task.
+        """
+        log = self.logs[task]
+        found = pd.Series(False, log.index)
+        for chosen in map(selection, [only] if only else self.exclusions):
+            if "condition" in log or set(chosen) <= {"session"}:
+                found |= (log[list(chosen)] == list(chosen.values())).all(axis=1)
+        return found & (log.phase == "test")
+
+    def counted(self, task: str) -> pd.DataFrame:
+        """The trials that enter results."""
+        return self.logs[task][(self.logs[task].phase == "test") & ~self.excluded(task)]
+
+    def block_size(self, task: str) -> int:
+        return block_size_of(self.logs[task], self.records)
+
+    def first_record(self, task: str) -> SessionRecord | None:
+        """Of the first session with training or test trials that is on record."""
         sessions = self.trials(task, "training", "test").session.unique()
-        return next((self.records[n]["setup"] for n in sessions if n in self.records), None)
+        return next((self.records[n] for n in sessions if n in self.records), None)
+
+    def setup(self, task: str) -> Setup | None:
+        record = self.first_record(task)
+        return record.setup if record else None
+
+
+def selection(exclusion: Exclusion) -> dict[str, object]:
+    """The columns, and their values, that pick trials out of the subject's."""
+    return exclusion.model_dump(exclude={"subject", "reason"}, exclude_none=True)
 
 
 def subject_ids(study: StudyFolder) -> list[str]:
@@ -65,17 +105,53 @@ def subject_ids(study: StudyFolder) -> list[str]:
 
 
 def read_subject(study: StudyFolder, subject: str) -> Subject:
+    exclusions = [e for e in study.settings.analysis.exclude if e.subject == subject]
+    excused: Container[object] = {e.session for e in exclusions if [*selection(e)] == ["session"]}
+    if subject in study.settings.analysis.excluded_subjects:
+        excused = range(sys.maxsize)
+    classes = study.settings.stimuli.classes
+    if (study.stimulus_folder / PROVENANCE_FILE).exists():
+        classes = load_provenance(study.stimulus_folder).classes
     folder = study.subjects_folder / subject
-    return Subject(subject, folder, *read_folder(folder))
+    return Subject(subject, folder, *read_folder(folder, excused, classes), exclusions)
 
 
 def read_subjects(study: StudyFolder) -> list[Subject]:
-    ids = subject_ids(study)
-    seen: dict[str, str] = {}
-    for name in ids:
-        if (first := seen.setdefault(plain(name), name)) != name:
-            raise InputError(f"{first} and {name} are one subject. Keep one of their folders.")
-    return [read_subject(study, name) for name in track(ids, "Reading trials")]
+    refuse_misplaced(study)
+    subjects = [read_subject(study, name) for name in track(subject_ids(study), "Reading trials")]
+    seen: dict[object, Subject] = {}
+    for subject in subjects:
+        sessions = [(likeness(r.subject), r.seed) for r in subject.records.values()]
+        for mark in (likeness(subject.id), *sessions):
+            if (first := seen.setdefault(mark, subject)) is not subject:
+                raise InputError(
+                    f"{first.folder} and {subject.folder} are one subject. Gather their files in "
+                    f"one folder. If they are two people, run `decision-images part {subject.id} "
+                    "NEW_ID`."
+                )
+    return subjects
+
+
+def all_trials(study: StudyFolder, task: str) -> pd.DataFrame:
+    name = task_named(task).name
+    logs = [
+        s.logs[name].assign(counted=s.logs[name].index.isin(s.counted(name).index))
+        for s in read_subjects(study)
+    ]
+    return pd.concat(logs, ignore_index=True) if logs else pd.DataFrame()
+
+
+def refuse_misplaced(study: StudyFolder) -> None:
+    """A session's file anywhere but directly in a subject's folder would never be read."""
+    for path in sorted(study.subjects_folder.rglob("*")):
+        parts = path.relative_to(study.subjects_folder).parts
+        is_hidden = any(part.startswith((".", "~")) for part in parts)
+        in_place = len(parts) == 2 and not parts[0].startswith("_")
+        if not (in_place or is_hidden) and (is_record(path) or task_of(path)):
+            raise InputError(
+                f"{path} is not directly in a subject's folder, so it would not be read. Move it "
+                f"to {study.subjects_folder / 'ID'} or, if it is a copy, out of the study."
+            )
 
 
 def of_one_kind(subjects: Sequence[Subject]) -> list[Subject]:

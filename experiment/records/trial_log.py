@@ -1,117 +1,81 @@
-"""Trial CSVs: appended row by row, never rewritten, and read back whatever befell them."""
+"""The format of trial CSVs: a row as it is written, and a file as it is read back."""
 
 import csv
+import hashlib
 import io
-import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from datetime import datetime
+from collections.abc import Iterable
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 
-from experiment.trials import Phase, Side, Task
-from lab_common.errors import InputError
-from lab_common.files import read_bytes, write_text
+from experiment.records.session_record import Seal
+from experiment.tasks.base import Task, sides_in
+from experiment.trials import Phase
+from lab_common.files import read_bytes
 from lab_common.tables import Table, as_text, read_table
 
-SUFFIX = {"discrimination": "_trials", "classification": "_classification"}
 KEY = ["session", "phase", "block", "trial"]
-_REQUIRED = {
-    "discrimination": ["classifier", "level", "male_side", "question"],
-    "classification": ["face", "male_side", "response", "confidence"],
-}
 _ANSWER = ["response_side", "correct", "rt", "simulated"]
 _TIMING = ["duration_s", "dropped_frames"]
+_START = b"subject,session,"
 
 
-def columns(task: Task) -> list[str]:
-    placement = ["placement"] if task == "discrimination" else []
-    return ["subject", *KEY, *_REQUIRED[task], *_ANSWER, *placement, *_TIMING, "time"]
+def header(task: type[Task]) -> list[str]:
+    return ["subject", *KEY, *task.columns, *_ANSWER, *task.optional_columns, *_TIMING, "time"]
 
 
-@contextmanager
-def open_log(
-    path: Path, task: Task, *, sync: bool
-) -> Iterator[Callable[[Mapping[str, object]], None]]:
-    """Start a new log, and yield a function that returns once its row is on disk."""
-    names = columns(task)
-    write_text(path, ",".join(names) + "\n")
-    with path.open("ab", buffering=0) as file:
-
-        def append(row: Mapping[str, object]) -> None:
-            row = {**row, "time": datetime.now().astimezone().isoformat(timespec="milliseconds")}
-            cells = (row[name] for name in names)
-            text = io.StringIO()
-            csv.writer(text, lineterminator="\n").writerow(
-                as_text(cell) if isinstance(cell, str) else cell for cell in cells
-            )
-            line = text.getvalue().encode()
-            try:
-                while line:  # a filling disk takes part of a line before it refuses
-                    line = line[file.write(line) :]
-                if sync:
-                    os.fsync(file.fileno())
-            except OSError as error:
-                raise InputError(
-                    f"Could not write to {path}: {error.strerror}. All earlier trials are safe. "
-                    "Free some disk space, then launch the same subject to resume."
-                ) from None
-
-        yield append
+def as_line(cells: Iterable[object]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(
+        as_text(cell) if isinstance(cell, str) else cell for cell in cells
+    )
+    return text.getvalue().encode()
 
 
-def read_log(path: Path, task: Task) -> pd.DataFrame:
+def read_log(path: Path, task: type[Task]) -> pd.DataFrame:
     """One file's trials, typed, and indexed by their rows in the file."""
-    content = _whole_rows(read_bytes(path))
-    if ",".join(columns(task)).encode().startswith(content):
-        return no_trials(task)
-    return _typed(read_table(path, "subject", *KEY, *_REQUIRED[task], *_ANSWER, content=content))
+    return parse_log(read_bytes(path), task, path)
 
 
-def no_trials(task: Task) -> pd.DataFrame:
-    return _typed(Table(Path(), pd.DataFrame(columns=columns(task), dtype=object)))
+def parse_log(content: bytes, task: type[Task], path: Path = Path()) -> pd.DataFrame:
+    if _START.startswith(content[: len(_START)].rstrip(b"\0")):
+        content = _whole_rows(content)  # a file that another program saved was torn by no crash
+    if not content:
+        return _typed(Table(path, pd.DataFrame(columns=header(task), dtype=object)), task)
+    return _typed(read_table(path, "subject", *KEY, *task.columns, *_ANSWER, content=content), task)
+
+
+def seal_of(trials: pd.DataFrame, task: type[Task]) -> Seal:
+    """Made from values, not bytes, so that it outlives a spreadsheet's way of writing them."""
+    cells = (cell for column in task.sealed for cell in trials[column].tolist())
+    text = ",".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    return Seal(trials=len(trials), checksum=hashlib.sha256(text.encode()).hexdigest()[:16])
 
 
 def _whole_rows(content: bytes) -> bytes:
     """Drop a last line that a crash tore. One that lacks only its line end is whole."""
-    if not b"subject,session,".startswith(content[:16].rstrip(b"\0")):
-        return content  # another program saved this file, so no crash of ours has torn it
     content = content.rstrip(b"\0")  # what a power cut can leave in place of the last bytes
-    whole, newline, last = content.rpartition(b"\n")
-    if not newline or b"\r" in last:
+    whole, _, last = content.rpartition(b"\n")
+    if b"\r" in last:
         return content
     cells = next(csv.reader([last.decode(errors="replace")]))
-    is_whole = len(cells) > whole.partition(b"\n")[0].count(b",")
+    is_whole = whole and len(cells) > whole.partition(b"\n")[0].count(b",")
     return content if is_whole else whole
 
 
-def _typed(table: Table) -> pd.DataFrame:
-    def words(column: str, allowed: tuple[str, ...]) -> pd.Series:
-        chosen = table.choice(column, {word: word for word in allowed})
-        return pd.Series(chosen, table.cells.index, dtype=object)
-
-    trials: dict[str, object] = {
+def _typed(table: Table, task: type[Task]) -> pd.DataFrame:
+    phases = table.choice("phase", {phase: phase for phase in get_args(Phase)})
+    trials = {
         "subject": table.text("subject"),
-        "phase": words("phase", get_args(Phase)),
+        "phase": pd.Series(phases, table.cells.index, dtype=object),
+        **{name: table.integers(name) for name in ("session", "block", "trial")},
+        **task.parse(table),
+        "response_side": sides_in(table, "response_side"),
         "rt": table.numbers("rt", optional=True),
+        "simulated": table.flags("simulated"),
     }
-    trials |= {name: table.integers(name) for name in ("session", "block", "trial")}
-    trials |= {name: table.flags(name) for name in ("correct", "simulated")}
-    trials |= {name: words(name, get_args(Side)) for name in ("male_side", "response_side")}
     for name in _TIMING:
         trials[name] = table.numbers(name, optional=True) if name in table else np.nan
-    if "classifier" in table:
-        trials["classifier"] = names = table.text("classifier").map(str.casefold)
-        trials["level"] = levels = table.numbers("level")
-        for column, bad in ("classifier", names == ""), ("level", levels <= 0):
-            table.refuse(bad, column, "No trial is like that. Restore the file from a backup.")
-        trials["question"] = table.text("question")
-        placed = "placement" in table
-        trials["placement"] = words("placement", ("fixed", "adaptive")) if placed else "fixed"
-    else:
-        trials |= {name: table.text(name) for name in ("face", "response")}
-        trials["confidence"] = table.integers("confidence")
     return pd.DataFrame(trials, table.cells.index)

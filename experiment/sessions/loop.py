@@ -3,48 +3,57 @@
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from experiment.records.subject_folder import RECORD_FORMAT, Record
-from experiment.records.subjects import Subject
-from experiment.records.trial_log import SUFFIX, open_log
+from experiment.records.comparing import background_change, changes, warn_of_unmeasured_screens
+from experiment.records.live_log import LiveLog, open_log
+from experiment.records.session_record import Display, SessionRecord
+from experiment.records.subjects import read_subject
 from experiment.sessions.progress import Progress, Step
-from experiment.sessions.setup import changes
-from experiment.sessions.tasks import AnyTask
-from experiment.settings import Settings
-from experiment.trials import Observer, Phase, SessionStopped
+from experiment.simulation.observer import SimulatedObserver
+from experiment.study_folder import StudyFolder
+from experiment.tasks import MAIN_TASK, task_named
+from experiment.trials import Answer, Person, Phase, SessionStopped
 from lab_common.errors import InputError
-from lab_common.files import versions, write_json
+from lab_common.files import versions
+from lab_common.notices import warn
+from stimuli.judgements.responses import UNNAMED
+
+Observer = Person | SimulatedObserver
 
 
 @dataclass(frozen=True)
 class Request:
     """What the experimenter asked for. With no `phase`, the study's rules decide."""
 
+    subject: str
     blocks: int
+    task: str = MAIN_TASK
     phase: Phase | None = None
     simulated: bool = False
     seed: int | None = None
     """For a new subject only. One who has begun keeps their seed."""
+    test_blocks: int | None = None
+    """In place of the study's number."""
 
 
 class Session:
-    """Making one checks that it may run, and writes nothing."""
+    """Making one checks that it may run, and logs nothing."""
 
-    def __init__(
-        self, settings: Settings, subject: Subject, task: AnyTask, request: Request
-    ) -> None:
-        self._settings, self._subject, self._task, self._request = settings, subject, task, request
+    def __init__(self, study: StudyFolder, request: Request) -> None:
+        self._settings, self._request = study.settings, request
+        self.subject = subject = read_subject(study, request.subject)
+        kind = task_named(request.task)
+        self.task = task = kind(study, subject.id, subject.logs)
         self.number, self.answered = subject.next_session, 0
         self._refuse_mismatch()
         self.seed = self._subject_seed()
-        self.progress = Progress(subject.logs[task.name], task.name, task.block_size, settings)
-        if (step := self._next_step(resume=self._can_resume())) is None:
-            raise InputError(
-                f"{subject.id} has finished all {self.progress.test_blocks} test blocks. "
-                "To run more, add --phase test."
-            )
-        self.first_step = step
-        task.resume(subject.logs[task.name])
+        practice_size = kind.practice_size(study.settings, task.setup)
+        self.progress = Progress(subject, kind, study.settings, task.block_size, practice_size)
+        self.progress.test_blocks = request.test_blocks or self.progress.test_blocks
+        self._first_block = self._next_step(resume=self._can_resume()) or self._refuse_more()
+        self._practice = None if request.phase == "pilot" else self.progress.practice()
+        self.first_step = self._practice or self._first_block
 
     @property
     def overruled(self) -> str | None:
@@ -54,53 +63,82 @@ class Session:
             return None
         return f"The experimenter chose {self._request.phase}; due was {due or 'nothing more'}."
 
-    def run(self, observer: Observer, context: Record) -> None:
-        """Run to the end or to Escape. `context` adds the display and stimuli to the record."""
-        stem = f"{self._subject.id}_{self.number:03d}"
-        path = self._subject.folder / f"{stem}{SUFFIX[self._task.name]}.csv"
-        with open_log(path, self._task.name, sync=not self._request.simulated) as self._append:
-            # After the log, so that a record without its log always means a lost file.
-            write_json(path.with_name(f"{stem}_session.json"), {**self._record(), **context})
+    def run(self, observer: Observer) -> None:
+        """Run to the end or to Escape."""
+        display = None
+        if not isinstance(observer, SimulatedObserver):
+            display = Display.model_validate(observer.record)
+            self._refuse_other_background(display)
+            self.task.check(observer)
+        with open_log(self.subject.folder, self._record(display)) as log:
             try:
-                observer.read(self._task.instructions)
-                step, blocks_left = self.first_step, self._request.blocks
-                while True:
-                    self._run_block(observer, step, blocks_left)
-                    blocks_left -= 1
-                    if not blocks_left or (following := self._next_step()) is None:
-                        break
-                    step = following
+                self._run_blocks(observer, log)
                 observer.read(self._settings.text.goodbye, 1.0)
             except SessionStopped:
                 return
 
-    def _run_block(self, observer: Observer, step: Step, blocks_left: int) -> None:
-        trials = self._task.block(self.seed, step.phase, step.block)
+    def _run_blocks(self, observer: Observer, log: LiveLog) -> None:
+        observer.read(self.task.instructions)
+        if self._practice:
+            self._run_practice(observer, log, self._practice)
+        step: Step | None = self._first_block
+        blocks_left = self._request.blocks
+        while step and blocks_left:
+            self._run_block(observer, log, step, blocks_left)
+            blocks_left -= 1
+            if step.phase != "pilot" and (doubt := self.progress.doubt):
+                warn(f"{self.subject.id} {doubt}. Go through the task with them before any more.")
+                if not self._request.phase:
+                    return
+            step = self._next_step()
+
+    def _run_practice(self, observer: Observer, log: LiveLog, step: Step) -> None:
+        text, trials = self._settings.text, self.task.block(self.seed, step.phase, step.block)
+        observer.read(text.practice)
+        for number in step.trials:
+            correct = self._run_trial(observer, log, step, number, trials[number - 1])
+            observer.feedback(text.right if correct else text.wrong)
+        observer.read(text.after_practice)
+
+    def _run_block(self, observer: Observer, log: LiveLog, step: Step, blocks_left: int) -> None:
+        trials = self.task.block(self.seed, step.phase, step.block)
         if step.phase == "test" and self._request.phase is None:
             blocks_left = min(blocks_left, max(1, self.progress.test_blocks - step.block + 1))
         total = self.answered + len(step.trials) + (blocks_left - 1) * len(trials)
         for number in step.trials:
-            if self.answered and (number - 1) % self._settings.experiment.break_every == 0:
+            is_first = step is self._first_block and number == step.trials[0]
+            if not is_first and (number - 1) % self._settings.experiment.break_every == 0:
                 text = self._settings.text.rest.replace("{done}", str(self.answered))
                 observer.read(text.replace("{total}", str(total)), self.answered / total)
-            answer, own = self._task.ask(observer, trials[number - 1], step.phase)
-            self._append(
-                {
-                    "subject": self._subject.id,
-                    "session": self.number,
-                    "phase": step.phase,
-                    "block": step.block,
-                    "trial": number,
-                    "response_side": answer.side,
-                    "rt": round(answer.rt_s, 4),
-                    "simulated": int(self._request.simulated),
-                    "duration_s": answer.duration_s and round(answer.duration_s, 4),
-                    "dropped_frames": answer.dropped_frames,
-                    **own,
-                }
-            )
-            self.progress.add(step.phase, step.block, number, own["correct"])
-            self.answered += 1
+            self._run_trial(observer, log, step, number, trials[number - 1])
+
+    def _run_trial(
+        self, observer: Observer, log: LiveLog, step: Step, number: int, trial: Any
+    ) -> bool:
+        trial = self.task.placed(trial, step.phase)
+        answer = self._ask(observer, trial)
+        row = {
+            "subject": self.subject.id,
+            "session": self.number,
+            "phase": step.phase,
+            "block": step.block,
+            "trial": number,
+            "response_side": answer.side,
+            "rt": round(answer.rt_s, 4),
+            "simulated": int(self._request.simulated),
+            "duration_s": answer.duration_s and round(answer.duration_s, 4),
+            "dropped_frames": answer.dropped_frames,
+            **self.task.score(trial, answer),
+        }
+        log.append(row)
+        self.progress.add(row)
+        self.answered += 1
+        return bool(row["correct"])
+
+    def _ask(self, observer: Observer, trial: Any) -> Answer:
+        if isinstance(observer, SimulatedObserver):
+            return self.task.simulate(trial, observer)
+        return self.task.show(trial, observer)
 
     def _next_step(self, *, resume: bool = True) -> Step | None:
         phase = self._request.phase
@@ -108,50 +146,84 @@ class Session:
 
     def _can_resume(self) -> bool:
         """A pilot may change its set-up, but then starts a new block."""
-        sessions = self._subject.trials(self._task.name, "pilot").session
+        sessions = self.subject.trials(self.task.name, "pilot").session
         if self._request.phase != "pilot" or sessions.empty:
             return True
-        return self._subject.records.get(sessions.max(), {}).get("setup") == self._task.setup
+        last = self.subject.records.get(sessions.max())
+        return last is not None and last.setup == self.task.setup
+
+    def _refuse_more(self) -> Step:
+        if self.progress.is_held:
+            raise InputError(
+                f"{self.subject.id} {self.progress.doubt}, and training has reached its maximum. "
+                "To go on all the same, add --phase training or --phase test."
+            )
+        raise InputError(
+            f"{self.subject.id} has finished all {self.progress.test_blocks} blocks of the "
+            f"{self.task.name} task. To run more, add --phase test."
+        )
 
     def _refuse_mismatch(self) -> None:
-        subject, phase = self._subject, self._request.phase
-        if subject.simulated and not self._request.simulated:
+        subject, task, request = self.subject, self.task, self._request
+        if subject.simulated and not request.simulated:
             raise InputError(f"{subject.id} is a simulated observer. Give a person another ID.")
-        if phase == "training" and self._task.name == "classification":
-            raise InputError("The classification task has no training. Leave out --phase.")
-        if phase == "pilot" or subject.trials(self._task.name, "training", "test").empty:
+        if request.phase == "training" and not task.has_training:
+            raise InputError(f"The {task.name} task has no training. Leave out --phase.")
+        if request.phase == "pilot":
             return
-        if (then := subject.setup(self._task.name)) is None:
+        if task.learnt_from_simulation and not request.simulated:
+            raise InputError(
+                "These stimuli were trained on simulated observers' labels. Run "
+                "`decision-images stimuli` again once people have classified the faces."
+            )
+        if any(name in task.instructions for name in UNNAMED) and not request.simulated:
+            raise InputError(
+                "The instructions cannot say what to judge, as the ratings' trait has no name. "
+                "Give it one, as in `decision-images stimuli --trait attractive`."
+            )
+        if subject.trials(task.name, "training", "test").empty:
+            return
+        if (then := subject.setup(task.name)) is None:
             raise InputError(
                 f"{subject.folder} has trials but not their *_session.json records, which hold "
                 "the seed and the set-up. Restore them from a backup."
             )
-        if changed := changes(then, self._task.setup):
+        self._refuse(changes(then.model_dump(), task.setup.model_dump()))
+
+    def _refuse_other_background(self, display: Display) -> None:
+        first = self.subject.first_record(self.task.name)
+        if first and self._request.phase != "pilot":
+            self._refuse(background_change(first.display, display))
+            warn_of_unmeasured_screens([first.display, display])
+
+    def _refuse(self, changed: list[str]) -> None:
+        if changed:
             raise InputError(
-                f"Changed since the first trial of {subject.id}: {'; '.join(changed)}. "
+                f"Changed since the first trial of {self.subject.id}: {'; '.join(changed)}. "
                 "Their trials would not be comparable. Restore what the session records in "
-                f"{subject.folder} show, or start a new study."
+                f"{self.subject.folder} show, or start a new study."
             )
 
     def _subject_seed(self) -> int:
-        if records := self._subject.records:
-            return records[min(records)]["seed"]
+        if records := self.subject.records:
+            return records[min(records)].seed
         return secrets.randbits(31) if self._request.seed is None else self._request.seed
 
-    def _record(self) -> Record:
-        return {
-            "format": RECORD_FORMAT,
-            "subject": self._subject.id,
-            "session": self.number,
-            "task": self._task.name,
-            "started": datetime.now().astimezone().isoformat(timespec="seconds"),
-            "first_trial": str(self.first_step),
-            "overruled": self.overruled,
-            "simulated": self._request.simulated,
-            "seed": self.seed,
-            "block_size": self._task.block_size,
-            "setup": self._task.setup,
-            "face_ids": self._task.face_ids,
-            "settings": self._settings.model_dump(mode="json"),
-            "versions": versions(),
-        }
+    def _record(self, display: Display | None) -> SessionRecord:
+        return SessionRecord(
+            subject=self.subject.id,
+            session=self.number,
+            task=self.task.name,
+            started=datetime.now().astimezone().isoformat(timespec="seconds"),
+            first_trial=str(self.first_step),
+            overruled=self.overruled,
+            simulated=self._request.simulated,
+            seed=self.seed,
+            block_size=self.task.block_size,
+            setup=self.task.setup,
+            face_ids=self.task.face_ids,
+            settings=self._settings.model_dump(mode="json"),
+            versions=versions(),
+            display=display,
+            stimuli=self.task.provenance,
+        )

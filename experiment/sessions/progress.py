@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import get_args
 
-import pandas as pd
-
 from experiment.records.subjects import Subject
 from experiment.settings import Settings, TrainingSettings
-from experiment.trials import Phase, Task
+from experiment.tasks import MAIN_TASK, task_named
+from experiment.tasks.base import Cells, Task
+from experiment.trials import Phase
 
 
 def is_stable(accuracies: Sequence[float], rule: TrainingSettings) -> bool:
-    """The stability rule. It sees each whole block's accuracy, never a classifier's own."""
+    """The stability rule. It sees each whole block's accuracy, never a condition's own."""
     if not (window := min(rule.window_blocks, len(accuracies) // 2)):
         return False
     latest, before = fmean(accuracies[-window:]), fmean(accuracies[-2 * window : -window])
@@ -32,59 +32,99 @@ class Step:
     phase: Phase
     block: int
     trials: tuple[int, ...]
+    task: str
 
     def __str__(self) -> str:
-        return f"{self.phase} block {self.block}, trial {self.trials[0]}"
+        if self.phase == "practice":
+            return f"practice, trial {self.trials[0]}"
+        kind = self.task if self.phase == "test" and self.task != MAIN_TASK else self.phase
+        return f"{kind} block {self.block}, trial {self.trials[0]}"
 
 
 class Progress:
     """One subject's answers in one task."""
 
-    def __init__(self, log: pd.DataFrame, task: Task, block_size: int, settings: Settings) -> None:
-        self._block_size, self._rule = block_size, settings.training
-        self._has_training = task == "discrimination"
-        design = settings.experiment
-        self.test_blocks = (
-            design.test_blocks if self._has_training else design.classification_blocks
-        )
-        self._answers: dict[Phase, dict[int, dict[int, bool]]] = {p: {} for p in get_args(Phase)}
+    def __init__(
+        self,
+        subject: Subject,
+        task: type[Task],
+        settings: Settings,
+        block_size: int,
+        practice_size: int,
+    ) -> None:
+        self._task, self._rule = task, settings.training
+        self._block_size, self._practice_size = block_size, practice_size
+        self.test_blocks = task.test_blocks(settings)
+        self._answers: dict[Phase, dict[int, dict[int, Cells]]] = {p: {} for p in get_args(Phase)}
         self._latest: Phase | None = None
-        for row in zip(
-            *(log[c].tolist() for c in ("phase", "block", "trial", "correct")), strict=True
-        ):
-            self.add(*row)
+        for row in subject.logs[task.name].to_dict("records"):
+            self.add(row)
 
-    def add(self, phase: Phase, block: int, trial: int, correct: bool) -> None:
-        self._answers[phase].setdefault(block, {})[trial] = correct
-        if phase != "pilot":
-            self._latest = phase
+    def add(self, row: Cells) -> None:
+        self._answers[row["phase"]].setdefault(row["block"], {})[row["trial"]] = row
+        if row["phase"] in ("training", "test"):
+            self._latest = row["phase"]
+
+    def finished(self, phase: Phase) -> list[list[Cells]]:
+        """The rows of each finished block."""
+        blocks = (self._answers[phase][block] for block in sorted(self._answers[phase]))
+        return [list(block.values()) for block in blocks if len(block) >= self._block_size]
 
     def accuracies(self, phase: Phase) -> list[float]:
-        """Proportion correct in each finished block."""
-        blocks = (self._answers[phase][block] for block in sorted(self._answers[phase]))
-        return [fmean(block.values()) for block in blocks if len(block) >= self._block_size]
+        return [fmean(row["correct"] for row in block) for block in self.finished(phase)]
+
+    @property
+    def doubt(self) -> str:
+        """Why the subject seems, by their latest blocks, not to be doing the task, if they do."""
+        return self._task.doubt(self.finished("training") + self.finished("test"))
+
+    @property
+    def is_held(self) -> bool:
+        """Whether training has run out for someone who may not go on to test."""
+        has_run_out = len(self.finished("training")) >= self._rule.max_blocks
+        return has_run_out and not self._answers["test"] and bool(self.doubt)
 
     def step(self, phase: Phase, *, resume: bool = True) -> Step:
         """The rest of this phase's last block, or else a new block."""
         every = tuple(range(1, self._block_size + 1))
         last = max(self._answers[phase], default=0)
         left = tuple(t for t in every if t not in self._answers[phase].get(last, every))
-        return Step(phase, last, left) if left and resume else Step(phase, last + 1, every)
+        if left and resume:
+            return Step(phase, last, left, self._task.name)
+        return Step(phase, last + 1, every, self._task.name)
+
+    def practice(self) -> Step | None:
+        """What is left of the practice, for someone who has not begun."""
+        done = max(self._answers["practice"].get(1, ()), default=0)
+        left = tuple(range(done + 1, self._practice_size + 1))
+        return Step("practice", 1, left, self._task.name) if left and not self._latest else None
 
     def due(self) -> Step | None:
-        """What comes next by the study's rules. None once the subject has finished."""
+        """The block that comes next by the study's rules. None if finished, or held."""
         if self._latest and (step := self.step(self._latest)).block in self._answers[self._latest]:
             return step
-        in_training = self._has_training and not self._answers["test"]
-        if in_training and not is_trained(self.accuracies("training"), self._rule):
+        if self.is_held:
+            return None
+        in_training = self._task.has_training and not self._answers["test"]
+        if in_training and (self.doubt or not is_trained(self.accuracies("training"), self._rule)):
             return self.step("training")
         step = self.step("test")
         return step if step.block <= self.test_blocks else None
 
     @property
     def what_next(self) -> str:
-        return str(self.due() or "finished")
+        return "held before test" if self.is_held else str(self.due() or "finished")
 
 
-def progress_of(subject: Subject, task: Task, settings: Settings) -> Progress:
-    return Progress(subject.logs[task], task, subject.block_size(task), settings)
+def progress_of(subject: Subject, task: str, settings: Settings) -> Progress:
+    """Without the practice, whose length only a task that is ready to run knows."""
+    return Progress(subject, task_named(task), settings, subject.block_size(task), 0)
+
+
+def what_next(subject: Subject, settings: Settings) -> str:
+    """Any other task that the subject is part way through, or else the main one."""
+    for task in subject.logs:
+        begun = task != MAIN_TASK and len(subject.trials(task, "test"))
+        if begun and (step := progress_of(subject, task, settings).due()):
+            return str(step)
+    return progress_of(subject, MAIN_TASK, settings).what_next

@@ -1,88 +1,114 @@
 """A simulated observer. It checks the pipeline and plans studies; it says nothing about people."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import exp
-from statistics import NormalDist
+from pathlib import Path
 
 import numpy as np
 
-from experiment.trials import Answer, FaceTrial, PairTrial, Side
+from experiment.conditions import Condition
+from experiment.trials import OTHER_SIDE, Answer, Side
 from experiment.weibull import Weibull
 from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.files import replacing
 from stimuli.names import REFERENCE
 from stimuli.stimulus_set import StimulusSet
 
-_OTHER: dict[Side, Side] = {"left": "right", "right": "left"}
+TRAITS_FILE = "simulated_observer.npz"
+INVERSION_COST = 1.5
 
 
 @dataclass(frozen=True)
 class Traits:
     template: Floats
-    """(256, 256), unit length: the observer's own female-to-male axis."""
+    """(256, 256), unit length: the observer's own axis, towards the second class."""
     scale: float
     """Of the Weibull function along the template, once trained."""
     slope: float
     lapse: float
     learning_trials: float
     """Thresholds start twice as high, and have settled after this many trials."""
-
-    def along(self, axis: Floats) -> Weibull:
-        """Only the part of an axis that lies along the template is seen."""
-        cosine = float(np.vdot(self.template, axis))
-        return Weibull(self.scale / max(cosine, 1e-9), self.slope, self.lapse)
+    side_bias: float = 0.0
+    """How much more often than half it guesses left."""
 
 
-def draw_traits(stimuli: StimulusSet, rng: np.random.Generator) -> Traits:
-    """A template near the SVM's axis, pulled by chance towards each of the others."""
+def draw_traits(stimuli: StimulusSet, rng: np.random.Generator, template: Floats | None) -> Traits:
+    """If none is given, the template is near the SVM's axis, pulled by chance to the others."""
     axes = stimuli.decision_images
     nearest = REFERENCE if REFERENCE in axes else min(axes)
-    template = axes[nearest] + sum(rng.uniform(0, 1.2 / len(axes)) * axes[n] for n in sorted(axes))
-    return Traits(
-        template=template / np.linalg.norm(template),
+    drawn = axes[nearest] + sum(rng.uniform(0, 1.2 / len(axes)) * axes[n] for n in sorted(axes))
+    traits = Traits(
+        template=drawn / np.linalg.norm(drawn),
         scale=rng.uniform(0.2, 0.35),
         slope=rng.uniform(1.5, 3),
         lapse=rng.uniform(0.005, 0.03),
         learning_trials=rng.uniform(1000, 1500),
+        side_bias=rng.uniform(-0.05, 0.05),
     )
+    return traits if template is None else replace(traits, template=template)
+
+
+def as_template(given: str | Path | Floats) -> Floats:
+    """A user's array or .npy file, with mean 0 and length 1."""
+    is_file = isinstance(given, str | Path)
+    try:
+        image = np.load(given, mmap_mode="r") if isinstance(given, str | Path) else given
+        if np.shape(image) == (256, 256) and np.isfinite(image).all() and np.ptp(image) > 0:
+            centred = np.array(image, float) - np.mean(image, dtype=float)
+            return centred / np.linalg.norm(centred)
+    except (ValueError, EOFError, TypeError):
+        pass
+    what = given if is_file else "That array"
+    raise InputError(f"{what} is no template. Give 256 x 256 numbers that vary, as from np.save.")
+
+
+def save_traits(traits: Traits, folder: Path) -> None:
+    with replacing(folder / TRAITS_FILE) as file:
+        np.savez(file, **vars(traits))
+
+
+def load_traits(folder: Path) -> Traits | None:
+    if not (folder / TRAITS_FILE).exists():
+        return None
+    with np.load(folder / TRAITS_FILE) as stored:
+        return Traits(**{name: stored[name][()] for name in stored})
 
 
 class SimulatedObserver:
-    """`faces` is (faces, 256, 256), for the classification task; they set its internal noise."""
-
-    def __init__(
-        self,
-        traits: Traits,
-        stimuli: StimulusSet,
-        male: str,
-        rng: np.random.Generator,
-        faces: Floats | None = None,
-    ) -> None:
-        self._traits, self._male, self._rng = traits, male, rng
-        self._functions = {n: traits.along(axis) for n, axis in stimuli.decision_images.items()}
+    def __init__(self, traits: Traits, rng: np.random.Generator) -> None:
+        self.traits, self.rng = traits, rng
+        self.function = Weibull(traits.scale, traits.slope, traits.lapse)
+        self._gains: dict[Condition, float] = {}
         self._practice = 0
-        if faces is not None:
-            evidence = [np.vdot(face, traits.template) for face in faces]
-            self._faces = NormalDist(float(np.mean(evidence)), float(np.std(evidence)))
 
-    def discriminate(self, trial: PairTrial) -> Answer:
-        handicap = 2 ** (max(0, 1 - self._practice / self._traits.learning_trials) ** 2)
+    def gain(self, condition: Condition, axis: Floats) -> float:
+        """Evidence for each unit of level. Only the part of an axis along the template is seen."""
+        if condition not in self._gains:
+            gain = float(np.vdot(self.traits.template, axis))
+            if condition.orientation == "inverted":
+                gain /= INVERSION_COST
+            if condition.plateau_s is not None:
+                gain *= ((condition.plateau_s + 0.5) / 1.5) ** 0.25
+            self._gains[condition] = gain
+        return self._gains[condition]
+
+    def choose_side(self, side: Side, evidence: float) -> Answer:
+        """`evidence` is the level along the template that favours `side`. It may be negative."""
+        handicap = 2 ** (max(0, 1 - self._practice / self.traits.learning_trials) ** 2)
         self._practice += 1
-        p = float(self._functions[trial.classifier].proportion_correct(trial.level / handicap))
-        picks_male = (self._rng.random() < p) == (trial.question == self._male)
-        side = trial.male_side if picks_male else _OTHER[trial.male_side]
-        return Answer(side, self._rt_s(ease=4 * (p - 0.5)))
+        seen = 2 * float(self.function.proportion_correct(abs(evidence) / handicap)) - 1
+        if self.rng.random() < seen:
+            chosen = side if evidence > 0 else OTHER_SIDE[side]
+        else:
+            chosen = "left" if self.rng.random() < 0.5 + self.traits.side_bias else "right"
+        return Answer(chosen, self.rt_s(ease=2 * seen))
 
-    def classify(self, trial: FaceTrial) -> Answer:
-        evidence = self._faces.zscore(float(np.vdot(trial.image, self._traits.template)))
-        felt = evidence + self._rng.normal(0, 0.6)
-        says_male = (felt > 0) != (self._rng.random() < self._traits.lapse)
-        side = trial.male_side if says_male else _OTHER[trial.male_side]
-        return Answer(
-            side, self._rt_s(abs(felt)), confidence=1 + (abs(felt) > 0.5) + (abs(felt) > 1.2)
-        )
+    def rt_s(self, ease: float) -> float:
+        return 0.5 + exp(self.rng.normal(-0.5 * ease, 0.25))
 
     def read(self, text: str, progress: float | None = None) -> None:
         """It needs neither instructions nor rest."""
 
-    def _rt_s(self, ease: float) -> float:
-        return 0.5 + exp(self._rng.normal(-0.5 * ease, 0.25))
+    def feedback(self, text: str) -> None:
+        """It learns with or without."""

@@ -18,7 +18,9 @@ def as_person(study, simulated, name):
     folder.mkdir()
     for path in (study / "subjects" / simulated).glob("*_trials.csv"):
         log = pd.read_csv(path).assign(subject=name, simulated=0)
-        log.iloc[:, :13].to_csv(folder / path.name.replace(simulated, name), index=False)
+        log[log.phase != "practice"].iloc[:, :13].to_csv(
+            folder / path.name.replace(simulated, name), index=False
+        )
     return folder
 
 
@@ -84,7 +86,8 @@ def test_people_are_never_mixed_with_simulations_or_pooled_when_unsound(
     as_person(study, "sim01", "S01")
     (path,) = as_person(study, "sim02", "S02").glob("*.csv")
     log = pd.read_csv(path)
-    log.assign(correct=log.correct.where(log.classifier != "fld", 1)).to_csv(path, index=False)
+    log.loc[log.classifier == "fld", "response_side"] = log.male_side
+    log.assign(correct=log.response_side == log.male_side).to_csv(path, index=False)
     printed = cli("analyse", "--study", study)
     assert "Left out: sim01, sim02" in printed
     assert "S02, FLD at 75%: every answer was correct" in printed
@@ -105,7 +108,7 @@ def test_subjects_who_saw_different_stimuli_are_not_pooled(study, cli, simulate)
     record = json.loads(path.read_text())
     record["setup"]["stimuli"]["rvm"] = "another"
     path.write_text(json.dumps(record))
-    assert "different stimuli for rvm" in cli("analyse", "--study", study, code=1)
+    assert "the stimuli (rvm)" in cli("analyse", "--study", study, code=1)
 
 
 def test_one_seed_gives_one_simulation(study, cli, simulate):
@@ -122,7 +125,8 @@ def test_status_shows_learning_bias_and_timing_faults(study, cli, simulate):
     simulate(1, "--blocks", 1, settings=TRAINED)
     (path,) = as_person(study, "sim01", "S01").glob("*.csv")
     log = pd.read_csv(path)[:300]
-    log.assign(response_side="left", dropped_frames=(log.index < 7) * 1).to_csv(path, index=False)
+    log = log.assign(response_side="left", correct=log.male_side == "left")
+    log.assign(dropped_frames=(log.index < 7).astype(int)).to_csv(path, index=False)
     printed = cli("status", "--study", study)
     assert re.search(r"S01 +training block 2, trial 45 .*100% left \(biased\) +7 of 300", printed)
     assert re.search(r"S01 training +\d\d \(\d\d\)", printed)

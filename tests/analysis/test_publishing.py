@@ -61,7 +61,7 @@ def test_the_export_passes_the_bids_validator_and_holds_nothing_personal(finishe
     trials = pd.read_csv(next(bids.rglob("*task-discrimination_beh.tsv")), sep="\t")
     logged = pd.read_csv(next(finished.glob("subjects/*/*_trials.csv")))
     assert trials[["level", "correct"]].equals(logged[["level", "correct"]])
-    assert list(trials.excluded) == list(logged.block == 1)
+    assert list(trials.excluded) == list((logged.block == 1) & (logged.phase == "test"))
     assert "is not empty" in cli("export", bids, "--study", finished, code=1)
 
 

@@ -14,7 +14,7 @@ from experiment.display import timing
 from experiment.display.participant import open_participant
 from experiment.display.sources import from_readings
 from experiment.display_settings import DisplaySettings
-from experiment.trials import PairTrial
+from experiment.trials import OTHER_SIDE
 from stimuli.stimulus_set import StimulusSet
 
 QUICK = {"fixation_s": 0.02, "rise_s": 0.03, "plateau_s": 0.04, "double_tap_s": 0}
@@ -89,6 +89,12 @@ def lopsided_stimuli():
     return StimulusSet(mean_face, {"svm": axis / np.linalg.norm(axis)})
 
 
+def pair(level=2.5, male_side="left"):
+    stimuli = lopsided_stimuli()
+    sides = {male_side: level, OTHER_SIDE[male_side]: -level}
+    return {side: stimuli.stimulus("svm", signed) for side, signed in sides.items()}
+
+
 class Watcher:
     """Acts after each flip of a real window, according to what that flip has shown."""
 
@@ -140,16 +146,13 @@ class SessionWatcher(Watcher):
 
 
 @contextmanager
-def session(stimuli=None, *, pilot=False, windowed=False, extremes=(), **settings):
+def session(*, pilot=False, windowed=False, **settings):
     with open_participant(
         DisplaySettings(**QUICK | GEOMETRY | settings),
-        stimuli or lopsided_stimuli(),
         modelled_calibration(),
-        classes=("female", "male"),
         windowed=windowed,
         pilot=pilot,
         seed=0,
-        extremes=extremes,
     ) as participant:
         yield participant, SessionWatcher(participant)
 
@@ -201,10 +204,10 @@ def instant_taps(count):
 
     brief = {"fixation_s": 0, "rise_s": 0, "plateau_s": 0.01, "viewing_distance_cm": 20}
     with session(pilot=True, **brief) as (participant, watch):
-        clock = VirtualClock()
+        clock, images = VirtualClock(), pair(1)
         with patch.multiple(timing, perf_counter=clock.now, sleep=clock.sleep):
             for side in sent:
                 watch.after_onset(lambda side=side: tap_then_cross(watch.layout.face(side)))
-                answered.append(participant.discriminate(PairTrial("svm", 1, "left", "male")).side)
+                answered.append(participant.choose_side(images).side)
     server.close()
     return sent, answered

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiment.conditions import Condition
+from experiment.conditions import Condition, Row
 from experiment.display.calibration import save_calibration
-from experiment.sessions import schedule
+from experiment.tasks.discrimination import pair_block
 from tests.display.rig import GEOMETRY, QUICK, grab, modelled_calibration, modelled_cd_m2, tap
 
 LAUNCHER = Path(__file__).parents[2] / "run_experiment.py"
@@ -67,7 +67,9 @@ def study(study, display, monkeypatch):
     monkeypatch.setenv("DISPLAY", display)
     settings = QUICK | GEOMETRY | {"rise_s": 0, "plateau_s": 0.12}
     lines = [f"{name} = {value}" for name, value in settings.items()]
-    (study / "study.toml").write_text("\n".join(["[display]", *lines]))
+    (study / "study.toml").write_text(
+        "\n".join(["[display]", *lines, "[training]", "practice_rounds = 0"])
+    )
     rows = [f"svm,{level},1" for level in LEVELS]
     (study / "conditions.csv").write_text("\n".join(["classifier,level,repetitions", *rows]))
     save_calibration(modelled_calibration(), study / "calibration")
@@ -91,8 +93,8 @@ def test_no_answered_trial_is_lost_or_repeated(study):
     assert watched > 0
 
     seed = json.loads(min(study.glob("subjects/S01/*_session.json")).read_text())["seed"]
-    conditions = [Condition("svm", level, 1) for level in LEVELS]
-    planned = schedule.pair_block(conditions, "male", seed, "training", 1)
+    conditions = [Row(Condition("svm"), level, 1) for level in LEVELS]
+    planned = pair_block(conditions, seed, "training", 1)
     assert [row.trial for row in after] == list(range(1, len(LEVELS) + 1))
     assert [row.level for row in after] == pytest.approx([trial.level for trial in planned])
     assert [row.male_side for row in after] == [trial.male_side for trial in planned]
@@ -102,7 +104,7 @@ def test_no_answered_trial_is_lost_or_repeated(study):
 
 def test_a_real_sessions_record_reaches_the_report_but_its_computer_is_not_exported(study, cli):
     with (study / "study.toml").open("a") as file:
-        file.write("\n[training]\nmin_blocks = 0\nmax_blocks = 0")
+        file.write("\nmin_blocks = 0\nmax_blocks = 0")
     assert sit(study, "left", None)[1] == 0
     cli("report", "--study", study)
     page = (study / "results" / "report.html").read_text("utf-8")

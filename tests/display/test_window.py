@@ -13,7 +13,7 @@ from scipy.signal.windows import tukey
 
 from experiment.display import timing
 from experiment.display.checking import FAINT_CONTRASTS
-from experiment.trials import FaceTrial, PairTrial, SessionStopped
+from experiment.trials import SessionStopped
 from lab_common.errors import InputError
 from tests.display.rig import (
     VirtualClock,
@@ -23,12 +23,13 @@ from tests.display.rig import (
     lopsided_stimuli,
     modelled_cd_m2,
     on_screen,
+    pair,
     session,
     tap,
 )
 
-TRIAL = PairTrial("svm", 2.5, "left", "male")
-FACE = FaceTrial("007", lopsided_stimuli().mean_face, "left")
+TRIAL = pair()
+FACE = lopsided_stimuli().mean_face
 
 
 def contrast_of(greys, participant):
@@ -48,7 +49,7 @@ def test_faces_are_upright_on_their_sides_and_nothing_else_shows():
             shots = []
             watch.when(watch.stimulus, lambda shots=shots: shots.append(grab()))
             watch.when(watch.blank, lambda: tap(watch.right))
-            answer = participant.discriminate(PairTrial("svm", 5, male, "male"))
+            answer = participant.choose_side(pair(5, male))
             assert answer.side == "right"
             seen = contrast_of(shots[0], participant)
             for side, level in (male, 5), (female, -5):
@@ -83,7 +84,7 @@ def test_contrast_follows_the_papers_envelope_whenever_the_answer_comes():
         watch.each = look
         watch.after_onset(lambda: tap(watch.left))
         with patch.multiple(timing, perf_counter=clock.now, sleep=clock.sleep):
-            answer = participant.discriminate(TRIAL)
+            answer = participant.choose_side(TRIAL)
     assert gains == pytest.approx(tukey(121, 0.5), abs=0.003)
     assert (answer.side, answer.dropped_frames) == ("left", 0)
     assert answer.duration_s == pytest.approx(2, abs=0.002)
@@ -114,11 +115,11 @@ def test_stray_taps_answer_nothing():
         watch.when(watch.stimulus, lambda: tap(watch.left))  # while the onset frame goes up
         watch.when(lambda: True, lambda: tap(watch.screen.box.centre, (5, 5)))
         watch.when(watch.blank, lambda: (key("left", "f"), tap(watch.right, watch.left)))
-        answer = participant.discriminate(TRIAL)
+        answer = participant.choose_side(TRIAL)
         assert answer.side == "right"
         assert answer.rt_s > answer.duration_s > 0
         watch.when(watch.blank, lambda: tap(watch.right))  # the left tap above is not kept
-        assert participant.discriminate(TRIAL).side == "right"
+        assert participant.choose_side(TRIAL).side == "right"
 
 
 @on_screen
@@ -134,11 +135,11 @@ def test_a_double_tap_counts_once_even_across_trials_and_instructions():
             tap(point)
 
         watch.when(watch.blank, lambda: tap(watch.left))
-        assert participant.discriminate(TRIAL).side == "left"
+        assert participant.choose_side(TRIAL).side == "left"
         watch.after_onset(lambda: tap_after(0.2, watch.left))
         watch.when(watch.blank)
         watch.when(watch.blank, lambda: tap_after(0.2, watch.right))
-        assert participant.discriminate(TRIAL).side == "right"
+        assert participant.choose_side(TRIAL).side == "right"
 
         button = watch.screen.box.part(0.5, 0.92, 0.1, 0.1).centre
         watch.when(lambda: True, lambda: tap_after(1, button))  # before it is shown
@@ -161,23 +162,23 @@ def test_classification_by_touch_and_by_keys():
         watch.when(watch.stimulus, look)
         watch.when(lambda: True, lambda: tap(watch.screen.box.centre, buttons[1].centre))
         watch.when(watch.buttons, lambda: tap(watch.buttons()[2]))
-        answer = participant.classify(FACE)
-        assert (answer.side, answer.confidence) == ("right", 3)
+        answer = participant.choose_label(FACE, {"left": "male", "right": "female"})
+        assert (answer.side, participant.rate_confidence()) == ("right", 3)
 
         watch.when(watch.stimulus, look)
         watch.when(lambda: True, lambda: key("f"))
         watch.when(watch.buttons, lambda: key("2"))
-        answer = participant.classify(FaceTrial("007", FACE.image, "right"))
-        assert (answer.side, answer.confidence) == ("left", 2)
+        answer = participant.choose_label(FACE, {"left": "female", "right": "male"})
+        assert (answer.side, participant.rate_confidence()) == ("left", 2)
 
         (male, female, face), (other_left, other_right, _) = shots
         assert (male < 100).sum() < (female < 100).sum()  # the shorter word
         assert np.array_equal([male, female], [other_right, other_left])
-        wanted = expected(FACE.image, len(face))
+        wanted = expected(FACE, len(face))
         assert abs(contrast_of(face, participant) - wanted).max() < 0.03
 
         watch.after_onset(lambda: key("j"))
-        assert participant.discriminate(TRIAL).side == "right"
+        assert participant.choose_side(TRIAL).side == "right"
         watch.when(watch.buttons, lambda: (shots.append(grab()), key("space")))
         participant.read("Hello")
         assert shots[-1][0, 0] == 255  # the pilot's banner
@@ -187,12 +188,12 @@ def test_classification_by_touch_and_by_keys():
 def test_pause_waits_for_the_stimulus_and_repeats_only_an_unanswered_trial():
     with session() as (participant, watch):
         watch.after_onset(lambda: (key("p"), tap(watch.left)))
-        assert participant.discriminate(TRIAL).side == "left"
+        assert participant.choose_side(TRIAL).side == "left"
         watch.when(watch.buttons, lambda: tap(*watch.buttons()))
         watch.after_onset(lambda: key("p"))
         watch.when(watch.buttons, lambda: tap(watch.left, *watch.buttons()))
         watch.after_onset(lambda: tap(watch.right))
-        assert participant.discriminate(TRIAL).side == "right"
+        assert participant.choose_side(TRIAL).side == "right"
         assert not watch.script
 
 
@@ -203,10 +204,10 @@ def test_escape_and_signals_keep_an_answer_that_was_given():
         with session() as (participant, watch):
             watch.when(watch.stimulus, stop)
             watch.when(lambda: True, lambda: tap(watch.left))
-            assert participant.discriminate(TRIAL).side == "left"
+            assert participant.choose_side(TRIAL).side == "left"
             assert watch.blank()
             with pytest.raises(SessionStopped):
-                participant.discriminate(TRIAL)
+                participant.choose_side(TRIAL)
             with pytest.raises(SessionStopped):
                 participant.read("Never seen")
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
@@ -224,7 +225,7 @@ def test_no_file_is_written_and_no_garbage_collected_under_a_stimulus():
         watch.after_onset(lambda: (key("x"), tap(watch.left)))
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))  # any write now raises a signal
         try:
-            participant.discriminate(TRIAL)
+            participant.choose_side(TRIAL)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
             signal.signal(signal.SIGXFSZ, before)
@@ -236,12 +237,11 @@ def test_no_file_is_written_and_no_garbage_collected_under_a_stimulus():
 
 @on_screen
 def test_what_the_screen_cannot_show_is_refused_before_any_trial():
-    too_dark = FaceTrial("007", np.zeros((256, 256)), "left")
     for settings, cause in (
         ({"screen": 1}, "no screen 1"),
         ({"viewing_distance_cm": 100}, "does not suit a window of 800 x 600"),
         ({"response_keys": ("f", "escape")}, "reserved"),
-        ({"extremes": [TRIAL, too_dark]}, "face 007 needs contrasts from -1.000"),
+        ({}, "face 007 takes contrasts from -1.000"),
     ):
-        with pytest.raises(InputError, match=cause), session(**settings):
-            pass
+        with pytest.raises(InputError, match=cause), session(**settings) as (participant, _):
+            participant.check("the face 007", np.zeros((256, 256)), single=True)

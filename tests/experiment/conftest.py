@@ -3,49 +3,79 @@ from pathlib import Path
 
 import pytest
 
-from experiment.preparation import load_task
 from experiment.records.subjects import read_subject
 from experiment.sessions.loop import Request, Session
 from experiment.study_folder import open_study
 from experiment.trials import Answer, SessionStopped
-from stimuli.stimulus_set import load_stimulus_set
+
+DISPLAY = {
+    "calibration": {"summary": "Made up"},
+    "screen": {"computer": "booth", "screen": 0},
+    "refresh_hz": 60,
+    "vsync": True,
+    "background_grey": 170,
+    "mean_luminance_cd_m2": 50,
+    "viewing_distance_cm": 60,
+    "width_deg": 8,
+    "separation_deg": 10,
+}
+
+
+def able(trial):
+    return trial.male_side if getattr(trial, "level", 1) > 0.3 else "left"
 
 
 @dataclass
 class Scripted:
-    """Stands in for a person: right above level 0.3, else 'left', and Escape after `patience`."""
+    """Stands in for a person, who answers by `rule`, and presses Escape after `patience` trials."""
 
     patience: float
+    rule: object
+    record: dict
     seen: list = field(default_factory=list)
+    shown: list = field(default_factory=list)
     texts: list = field(default_factory=list)
 
-    def _see(self, trial):
-        if len(self.seen) >= self.patience:
-            raise SessionStopped
-        self.seen.append(trial)
+    def watch(self, task):
+        show = task.show
 
-    def discriminate(self, trial):
-        self._see(trial)
-        return Answer(trial.male_side if trial.level > 0.3 else "left", 0.7, 2.0, 0)
+        def watched(trial, person):
+            if len(self.seen) >= self.patience:
+                raise SessionStopped
+            self.seen.append(trial)
+            return show(trial, person)
 
-    def classify(self, trial):
-        self._see(trial)
-        return Answer(trial.male_side, 0.7, 2.0, 0, confidence=2)
+        task.show = watched
+
+    def check(self, name, image, single=False):
+        assert 0 <= image.min() <= image.max() <= 1
+
+    def choose_side(self, images, plateau_s=None):
+        self.shown = [images, plateau_s]
+        return Answer(self.rule(self.seen[-1]), 0.7, 2.0, 0)
+
+    def choose_label(self, image, labels):
+        self.shown = [image, labels]
+        return Answer(self.rule(self.seen[-1]), 0.7, 2.0, 0)
+
+    def rate_confidence(self):
+        return 2
 
     def read(self, text, progress=None):
         self.texts.append(text)
+
+    feedback = read
 
 
 @dataclass
 class Lab:
     folder: Path
 
-    def sit(self, patience=1e9, *, subject="S01", task="discrimination", blocks=1, phase=None):
-        study = open_study(self.folder)
-        job = load_task(study, task, load_stimulus_set(study.stimulus_folder))
-        request = Request(blocks, phase, seed=7)
-        person = Scripted(patience)
-        Session(study.settings, read_subject(study, subject), job, request).run(person, {})
+    def sit(self, patience=1e9, *, subject="S01", blocks=1, seed=7, rule=able, shown=(), **asked):
+        session = Session(open_study(self.folder), Request(subject, blocks, seed=seed, **asked))
+        person = Scripted(patience, rule, DISPLAY | dict(shown))
+        person.watch(session.task)
+        session.run(person)
         return person
 
     def subject(self, name="S01"):
@@ -54,19 +84,28 @@ class Lab:
     def log(self, name="S01"):
         return self.subject(name).logs["discrimination"]
 
-    def file(self, session=1):
-        return self.folder / "subjects" / "S01" / f"S01_{session:03d}_trials.csv"
+    def file(self, session=1, ending="trials.csv"):
+        return self.folder / "subjects" / "S01" / f"S01_{session:03d}_{ending}"
 
-    def configure(self, text):
-        (self.folder / "study.toml").write_text(text, encoding="utf-8")
+    def crash(self, session=1):
+        """Leave the session's record as a kill would have."""
+        record = self.subject().records[session].model_copy(update={"seal": None})
+        self.file(session, "session.json").write_bytes(record.to_bytes())
+
+    def configure(self, text="", training="practice_rounds = 0"):
+        (self.folder / "study.toml").write_text(f"{text}\n[training]\n{training}", "utf-8")
+
+    def conditions(self, *lines):
+        (self.folder / "conditions.csv").write_text("\n".join(lines))
 
     def shorten(self):
         rows = [f"{name},{level},2" for name in ("svm", "fld") for level in (0.1, 1)]
-        (self.folder / "conditions.csv").write_text(
-            "\n".join(["classifier,level,repetitions", *rows])
-        )
+        self.conditions("classifier,level,repetitions", *rows)
 
 
 @pytest.fixture
 def lab(study):
-    return Lab(study)
+    """A study with no practice, so that a first trial is one of a block."""
+    made = Lab(study)
+    made.configure()
+    return made

@@ -16,7 +16,7 @@ ADAPTIVE = '[experiment]\nplacement = "adaptive"'
 
 def test_a_block_is_the_papers_and_the_log_has_the_promised_columns(lab):
     seen = lab.sit().seen
-    assert set(Counter((t.classifier, t.level) for t in seen).values()) == {8}
+    assert set(Counter((t.condition, t.level) for t in seen).values()) == {8}
     assert len(seen) == 256
     assert 100 < sum(t.male_side == "left" for t in seen) < 156
     log = pd.read_csv(lab.file())
@@ -35,6 +35,9 @@ def test_asking_for_the_female_face_reverses_what_is_correct(lab):
     assert lab.sit(20).texts == ["{x} 誰がfemale?"]
     log = lab.log()
     assert list(log.correct) == list(log.male_side != log.response_side)
+    lab.configure('[experiment]\nquestion = "old"')
+    with pytest.raises(InputError, match="female or male"):
+        lab.sit()
 
 
 @pytest.mark.parametrize("settings", ["", ADAPTIVE])
@@ -52,7 +55,7 @@ def test_adaptive_blocks_interleave_the_classifiers_equally_and_train_on_fixed_l
     lab.configure(ADAPTIVE)
     assert len({t.level for t in lab.sit().seen}) == 8
     seen = lab.sit(phase="test").seen
-    assert set(Counter(t.classifier for t in seen).values()) == {64}
+    assert set(Counter(t.condition for t in seen).values()) == {64}
     assert np.median([t.level for t in seen]) == pytest.approx(0.3, rel=0.35)
     assert sum(t.level == 2.5 for t in seen) >= 16
 
@@ -60,6 +63,7 @@ def test_adaptive_blocks_interleave_the_classifiers_equally_and_train_on_fixed_l
 def test_a_log_cut_at_any_byte_resumes_with_no_trial_lost_or_repeated(lab):
     lab.shorten()
     order = lab.sit().seen
+    lab.crash()
     whole = lab.file().read_bytes()
     ends = [i for i, byte in enumerate(whole) if byte == ord("\n")]
     for cut in [0, 5, 40, ends[0], ends[0] + 1, *range(ends[2], ends[3] + 2, 3)]:
@@ -96,7 +100,10 @@ def test_copies_of_a_trial_file_count_once_however_they_were_saved(lab):
     log.to_excel(folder / "S01_001_trials.xlsx", index=False)
     assert list(lab.log().trial) == [*range(1, 31)]
 
-    log.assign(correct=1 - log.correct).to_csv(folder / "edited_trials.csv", index=False)
+    swapped = log.response_side.map({"left": "right", "right": "left"})
+    log.assign(correct=1 - log.correct, response_side=swapped).to_csv(
+        folder / "edited_trials.csv", index=False
+    )
     with pytest.raises(InputError, match=r"edited_trials.csv, row 2 and .* disagree"):
         lab.log()
 
@@ -153,7 +160,7 @@ def test_a_pilot_resumes_unless_its_conditions_changed(lab):
 
 def test_training_leads_to_test_and_then_the_subject_has_finished(lab):
     lab.shorten()
-    lab.configure("[training]\nmin_blocks=2\nmax_blocks=2\n[experiment]\ntest_blocks=1")
+    lab.configure("[experiment]\ntest_blocks=1", "min_blocks=2\nmax_blocks=2\npractice_rounds=0")
     person = lab.sit(blocks=9)
     assert list(lab.log().phase) == ["training"] * 16 + ["test"] * 8
     assert person.texts[-2] == "Take a break. You have done 16 of 24 trials."
@@ -166,15 +173,15 @@ def test_overruling_the_rule_is_on_record_and_holds(lab):
     lab.sit(3, phase="test")
     lab.sit(3)
     records = lab.subject().records
-    assert [bool(records[n]["overruled"]) for n in (1, 2, 3)] == [False, True, False]
-    assert "training block 1, trial 4" in records[2]["overruled"]
+    assert [bool(records[n].overruled) for n in (1, 2, 3)] == [False, True, False]
+    assert "training block 1, trial 4" in records[2].overruled
     assert list(lab.log().phase) == ["training"] * 3 + ["test"] * 6
-    assert {"settings", "versions", "seed"} <= set(records[1])
+    assert records[1].settings["training"]["practice_rounds"] == 0
 
 
 def test_classification_shows_each_face_once_and_resumes(lab):
     seen = lab.sit(7, task="classification").seen + lab.sit(task="classification").seen
-    assert sorted(t.face for t in seen) == [f"{i:03d}" for i in range(20)]
+    assert sorted(t.row for t in seen) == [*range(20)]
     log = lab.subject().logs["classification"]
     assert set(log.response) == {"male"}
     assert list(log.correct) == [int(face) % 2 == 1 for face in log.face]
@@ -184,7 +191,7 @@ def test_classification_shows_each_face_once_and_resumes(lab):
 def test_a_record_from_a_newer_release_or_none_at_all_is_refused(lab):
     lab.sit(1)
     path = lab.file().with_name("S01_001_session.json")
-    path.write_text(json.dumps({"format": 2}))
+    path.write_text(json.dumps({"format": 3}))
     with pytest.raises(InputError, match="newer"):
         lab.sit()
     path.unlink()
@@ -223,6 +230,7 @@ def test_stimuli_that_people_have_seen_are_not_replaced(lab, cli, monkeypatch):
 
 def test_a_lost_trial_file_is_noticed_and_its_return_counts_nothing_twice(lab, tmp_path, capsys):
     lab.sit(5)
+    lab.crash()
     away = tmp_path / "away"
     away.mkdir()
     shutil.move(lab.file(), away)

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from experiment.conditions import PAPER_CONDITIONS, check_conditions, read_conditions
-from experiment.preparation import stimulus_settings
+from experiment.conditions import PAPER_CONDITIONS, in_schedule_order, read_conditions
+from experiment.sessions.loop import Request, Session
 from experiment.settings import Settings
+from experiment.stimulus_building import stimulus_settings
 from experiment.study_folder import open_study
 from lab_common.errors import InputError
-from stimuli.stimulus_set import load_stimulus_set
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_the_repositorys_conditions_are_the_papers_and_load_in_psychopy():
-    assert read_conditions(ROOT / "conditions.csv") == sorted(PAPER_CONDITIONS)
+    assert read_conditions(ROOT / "conditions.csv") == in_schedule_order(PAPER_CONDITIONS)
     code = (
         "from psychopy.data import importConditions as load; rows = load('conditions.csv');"
         "print(len(rows), sum(row['repetitions'] for row in rows), rows[-1]['level'])"
@@ -42,8 +42,7 @@ def test_the_repositorys_conditions_are_the_papers_and_load_in_psychopy():
 def test_conditions_that_cannot_be_run_are_refused(study, rows, message):
     (study / "conditions.csv").write_text(f"classifier,level,repetitions\n{rows}")
     with pytest.raises(InputError, match=message):
-        conditions = read_conditions(study / "conditions.csv")
-        check_conditions(conditions, load_stimulus_set(study / "stimulus_set"))
+        Session(open_study(study), Request("S01", 1))
 
 
 def test_a_new_studys_comments_are_its_defaults(tmp_path, cli):
@@ -62,7 +61,6 @@ def test_a_new_studys_comments_are_its_defaults(tmp_path, cli):
         ("[expriment]", "Did you mean 'experiment'"),
         ("question = 'male'", r"belongs under \[experiment\]"),
         ("[display]\nquestion = 'male'", r"belongs under \[experiment\]"),
-        ("[experiment]\nquestion = 'old'", "female or male"),
         ("[experiment]\ntest_blocks = 0", "experiment.test_blocks"),
         ("[display]\nrise_s = 0,5", "line 2"),
         ("[analysis]\nexclude = [{subject = 'S01'}]", "reason"),

@@ -5,7 +5,7 @@ from scipy import stats
 
 from analysis.planning.levels import propose_levels
 from analysis.planning.power import Scenario, power
-from experiment.conditions import PAPER_LEVELS, levels_by_classifier, read_conditions
+from experiment.conditions import PAPER_LEVELS, levels_by_condition, read_conditions
 from experiment.weibull import Weibull
 
 
@@ -20,7 +20,8 @@ def test_proposed_levels_span_chance_to_ceiling_and_overwrite_nothing(study, cli
     )
     assert (study / "conditions.csv").read_bytes() == in_use
     assert (study / "conditions_proposed_2.csv").exists()
-    levels = levels_by_classifier(read_conditions(study / "conditions_proposed.csv"))
+    proposed = levels_by_condition(read_conditions(study / "conditions_proposed.csv"))
+    levels = {condition.name: own for condition, own in proposed.items()}
     assert [len(own) for own in levels.values()] == [8] * 4
     for path in study.glob("subjects/*/truth.csv"):
         for row in pd.read_csv(path).itertuples():

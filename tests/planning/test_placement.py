@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.psychometric.adaptive import posterior_draws
+from experiment.adaptive import EASY_EVERY, Placer, cell_centres, prior
 from experiment.conditions import PAPER_LEVELS
-from experiment.sessions.adaptive import EASY_EVERY, Placer, cell_centres, prior
 from experiment.weibull import CRITERIA, Weibull
 
 

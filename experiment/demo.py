@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from experiment.preparation import create_study, make_stimuli, stimulus_settings
 from experiment.records.subjects import read_subjects
-from experiment.simulation.subjects import simulate_subjects
-from experiment.study_folder import open_study
+from experiment.sessions.simulating import simulate_subjects
+from experiment.stimulus_building import make_stimuli, stimulus_settings
+from experiment.study_folder import create_study, open_study
 from lab_common.errors import InputError
 from lab_common.files import write_text
 from lab_common.notices import say
@@ -27,7 +27,6 @@ def collect_demo(folder: Path, faces: str | None, seed: int) -> None:
     make_stimuli(study, settings)
     say("4. The observers train on the 2AFC task, and are tested.")
     simulate_subjects(study, _OBSERVERS, task="discrimination", seed=seed)
-    say("5. Analysis.")
 
 
 def _make_room(folder: Path) -> None:

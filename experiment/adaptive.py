@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from experiment.weibull import CRITERIA, Weibull
+from experiment.weibull import CRITERIA, MAX_LAPSE, Weibull
 from lab_common.arrays import Floats, Ints
 
 CANDIDATE_LEVELS = 29  # the paper's eight levels, and three more in each gap
 EASY_EVERY = 16  # lapses show only where the stimulus is obvious
-MAX_LAPSE = 0.05
 _SLOPE_MEDIAN, _SLOPE_LOG_SD = 2.2, 0.6  # wide, as face discrimination may be as shallow as 1
 
 
@@ -32,7 +31,7 @@ def cell_centres(*shape: int) -> Floats:
 
 
 class Placer:
-    """Places one classifier's trials, between the lowest and highest of its fixed levels.
+    """Places one condition's trials, between the lowest and highest of its fixed levels.
 
     Its choices follow from the trials so far and nothing else, so a log replays it exactly.
     It serves `observers` at once for simulations; levels and responses have that length.

@@ -10,7 +10,7 @@ _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
 
 def likeness(subject: str) -> str:
-    """The same for IDs that differ only by case, separators, leading zeros, or O for 0."""
+    """An ID without what typing or a spreadsheet changes: case, separators, leading 0s, O for 0."""
     plain = re.sub(r"o(?=o*\d)|(?<=\d)o", "0", subject.casefold())
     return re.sub(r"[\s_-]", "", re.sub(r"(?<!\d)0+(?=\d)", "", plain))
 

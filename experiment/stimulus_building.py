@@ -1,23 +1,21 @@
-"""Getting a study ready: its first files, its stimulus set, and the task that shows it."""
+"""Building a study's stimulus set."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from experiment.conditions import (
     PAPER_CONDITIONS,
-    check_conditions,
+    Row,
+    check_level,
     conditions_or_papers,
-    levels_by_classifier,
+    levels_by_condition,
     read_conditions,
     write_conditions,
 )
 from experiment.records.subjects import Subject, read_subjects
-from experiment.sessions.tasks import AnyTask, Classification, Discrimination
-from experiment.settings import Placement, commented_settings
 from experiment.study_folder import StudyFolder, validated
-from experiment.trials import Task
+from experiment.tasks.discrimination import PairSetup
 from lab_common.errors import InputError
-from lab_common.files import write_text
 from lab_common.notices import say, warn, working
 from stimuli.settings import StimulusSettings
 from stimuli.stimulus_set import (
@@ -27,23 +25,9 @@ from stimuli.stimulus_set import (
     StoredFaces,
     load_provenance,
     load_stimulus_set,
-    load_stored_faces,
 )
 
 _NO_EFFECT_ON_IMAGES = {"classifiers", "folds", "attribute"}
-
-
-def create_study(folder: Path, placement: Placement = "fixed") -> None:
-    if (folder / "study.toml").exists():
-        raise InputError(f"{folder} is a study already. Edit its study.toml, or pick a new folder.")
-    chosen = {} if placement == "fixed" else {"placement": placement}
-    write_text(folder / "study.toml", commented_settings(chosen))
-    if not (folder / "conditions.csv").exists():
-        write_conditions(PAPER_CONDITIONS, folder / "conditions.csv")
-    if not (folder / "subjects").exists():
-        write_text(
-            folder / "subjects" / ".gitignore", "# Participants' data stays out of git.\n*\n"
-        )
 
 
 def prepared_stimuli(study: StudyFolder, *, pilot: bool) -> StimulusSet:
@@ -57,12 +41,6 @@ def prepared_stimuli(study: StudyFolder, *, pilot: bool) -> StimulusSet:
         make_stimuli(study, study.settings.stimuli, figures=not pilot)
     _refuse_outdated(study)
     return load_stimulus_set(study.stimulus_folder)
-
-
-def load_task(study: StudyFolder, task: Task, stimuli: StimulusSet) -> AnyTask:
-    if task == "classification":
-        return Classification(study.settings, load_stored_faces(study.stimulus_folder))
-    return Discrimination(study.settings, stimuli, read_conditions(study.conditions_file))
 
 
 def stimulus_settings(
@@ -117,17 +95,26 @@ def make_stimuli(study: StudyFolder, settings: StimulusSettings, *, figures: boo
     _refuse_to_replace(build.stimulus_set, subjects)
     save_stimuli(build, study.stimulus_folder)
     if figures:
-        draw_stimuli(build, levels_by_classifier(conditions), study.results_folder)
+        levels = {c.classifier: own for c, own in levels_by_condition(conditions).items()}
+        draw_stimuli(build, levels, study.results_folder)
     try:
-        check_conditions(conditions, build.stimulus_set)
+        _check_conditions(conditions, build.stimulus_set)
     except InputError as error:
         warn(f"No session can start yet. {error}")
+
+
+def _check_conditions(rows: Sequence[Row], stimuli: StimulusSet) -> None:
+    for condition, levels in levels_by_condition(rows).items():
+        if not condition.is_personal:
+            axis = condition.confined(stimuli.axis(condition.classifier, condition.dataset))
+            check_level(condition, max(levels), stimuli, axis)
 
 
 def _refuse_to_replace(stimuli: StimulusSet, subjects: Sequence[Subject]) -> None:
     now = {name: stimuli.fingerprint(stimuli.axis(name)) for name in stimuli.decision_images}
     for subject in subjects:
-        seen = (subject.setup("discrimination") or {}).get("stimuli", {})
+        setup = subject.setup("discrimination")
+        seen = setup.stimuli if isinstance(setup, PairSetup) else {}
         changed = [name for name in seen if now.get(name) != seen[name]]
         if changed and not subject.simulated:
             raise InputError(

@@ -1,0 +1,57 @@
+"""The command that runs a person's session."""
+
+import sys
+from typing import Annotated, Literal
+
+from typer import Option, confirm
+
+from decision_images.cli.options import HERE, StudyOption, TaskOption, WindowedOption
+from experiment.tasks import MAIN_TASK
+from lab_common.errors import InputError
+from lab_common.notices import say
+
+
+def run(
+    subject: Annotated[
+        str | None, Option(help="A pseudonym such as S01. Without it, a dialog asks.")
+    ] = None,
+    phase: Annotated[
+        Literal["training", "test"] | None, Option(help="Overrule the study's rules, on record.")
+    ] = None,
+    pilot: Annotated[bool, Option("--pilot", help="Try it out; needs no calibration.")] = False,
+    blocks: Annotated[int | None, Option(min=1, max=100, help="Blocks in this sitting.")] = None,
+    windowed: WindowedOption = False,
+    task: TaskOption = MAIN_TASK,
+    study: StudyOption = HERE,
+) -> None:
+    """Run one session. A known subject resumes at their next unanswered trial."""
+    from experiment.records.ids import check_id
+    from experiment.records.subjects import read_subject, subject_ids
+    from experiment.sessions.launch import next_for_people, run_session
+    from experiment.sessions.loop import Request
+    from experiment.sessions.progress import what_next
+    from experiment.study_folder import open_study
+
+    if pilot and phase:
+        raise InputError("A pilot is a phase of its own. Give --pilot or --phase, not both.")
+    opened = open_study(study)
+    known, was_typed = subject_ids(opened), subject is not None
+    if subject is None and not pilot:
+        from experiment.display.dialog import choose_subject
+
+        if (choice := choose_subject(next_for_people(opened))) is None:
+            return
+        subject, pilot = choice
+    subject = "pilot" if subject is None else subject
+    check_id(subject, known)
+    if subject not in known and not pilot:
+        say(f"{subject} is a new participant. Known: {', '.join(known) or 'none'}.")
+        if known and was_typed and sys.stdin.isatty():
+            confirm("Start a new participant?", abort=True)
+
+    blocks = blocks or (1 if pilot else opened.settings.experiment.session_blocks)
+    request = Request(subject, blocks, task, "pilot" if pilot else phase)
+    session = run_session(opened, request, windowed=windowed)
+    say(f"Trials saved in {session.subject.folder}: {session.answered}.")
+    if not pilot:
+        say(f"Next for {subject}: {what_next(read_subject(opened, subject), opened.settings)}.")

@@ -1,0 +1,112 @@
+"""Everything that a study does without a screen.
+
+Methods import what they need when they run, so that importing this, and `--help`, are quick.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from experiment.tasks import MAIN_TASK
+from lab_common.notices import working
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from analysis.results import Results
+    from analysis.standing import Status
+    from experiment.study_folder import StudyFolder
+    from lab_common.arrays import Floats
+
+
+class Study:
+    """A study's folder. Each method reads its files as they are when it is called.
+
+    Keyword arguments are the options of the command of the same name. Bad input raises
+    `InputError`, a `ValueError` whose message names the remedy.
+    """
+
+    def __init__(self, folder: str | Path = ".") -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        self._open()
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.folder)!r})"
+
+    def _open(self) -> StudyFolder:
+        from experiment.study_folder import open_study
+
+        return open_study(self.folder)
+
+    @classmethod
+    def create(
+        cls, folder: str | Path, *, placement: Literal["fixed", "adaptive"] = "fixed"
+    ) -> Study:
+        """Start a new study, with commented settings and the paper's conditions."""
+        from experiment.study_folder import create_study
+
+        create_study(Path(folder).expanduser(), placement)
+        return cls(folder)
+
+    @classmethod
+    def demo(
+        cls, folder: str | Path = "demo", *, faces: str | Path | None = None, seed: int = 0
+    ) -> Study:
+        """The paper's whole loop with four simulated observers, ready to be analysed."""
+        from experiment.demo import collect_demo
+
+        collect_demo(Path(folder).expanduser(), None if faces is None else str(faces), seed)
+        return cls(folder)
+
+    def simulate(
+        self,
+        subjects: int = 4,
+        *,
+        task: str = MAIN_TASK,
+        blocks: int | None = None,
+        seed: int = 0,
+        pilot: bool = False,
+        template: str | Path | Floats | None = None,
+    ) -> list[str]:
+        """Run simulated observers, and return their IDs. `template` may be an array."""
+        from experiment.sessions.simulating import simulate_subjects
+        from experiment.simulation.observer import as_template
+
+        return simulate_subjects(
+            self._open(),
+            subjects,
+            task=task,
+            blocks=blocks,
+            seed=seed,
+            pilot=pilot,
+            template=None if template is None else as_template(template),
+        )
+
+    def status(self) -> Status:
+        """Where each subject stands. It also draws their learning curves."""
+        from analysis.standing import status_of
+
+        return status_of(self._open())
+
+    def trials(self, task: str = MAIN_TASK) -> pd.DataFrame:
+        """Every subject's checked trials. `counted` marks those that enter results."""
+        from experiment.records.subjects import all_trials
+
+        return all_trials(self._open(), task)
+
+    def part(self, subject: str, new_id: str) -> pd.DataFrame:
+        """Part two people who were given one ID. Returns the sessions that are now `new_id`'s."""
+        from experiment.records.parting import part
+
+        return part(self._open(), subject, new_id)
+
+    def analyse(self) -> Results:
+        """Fit every subject's test trials, and write the tables and Figure 3."""
+        with working("Loading"):
+            from analysis.outputs import write_results
+            from analysis.results import analyse_study
+
+        results = analyse_study(study := self._open())
+        write_results(results, study)
+        return results

@@ -1,0 +1,84 @@
+"""Whether two sessions' trials are comparable: one subject's, or those of subjects to be pooled."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+from experiment.records.session_record import Display, SessionRecord
+from experiment.records.subjects import Subject
+from lab_common.errors import InputError
+from lab_common.notices import warn
+
+_LUMINANCE_TOLERANCE = 0.05
+_GREY_TOLERANCE = 3  # about 4% in luminance
+
+
+def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """What differs between two set-ups, in words."""
+    found = []
+    for name, old in then.items():
+        if old == (new := now[name]):
+            continue
+        if isinstance(old, dict):
+            keys = sorted(key for key in old | new if old.get(key) != new.get(key))
+            found.append(f"the {name} ({'; '.join(keys if len(keys) < 7 else [*keys[:6], '...'])})")
+        else:
+            found.append("the faces" if name == "faces" else f"{name} (was {old}, now {new})")
+    return found
+
+
+def background_change(then: Display | None, now: Display | None) -> list[str]:
+    """What was really shown, which a new calibration can move under the same settings."""
+    if not then or not now:
+        return []
+    old, new = then.mean_luminance_cd_m2, now.mean_luminance_cd_m2
+    if old and new:
+        if abs(new / old - 1) > _LUMINANCE_TOLERANCE:
+            return [f"the background (was {old:.1f} cd/m², now {new:.1f})"]
+    elif _screen(then) == _screen(now):
+        if abs(then.background_grey - now.background_grey) > _GREY_TOLERANCE:
+            greys = f"was grey level {then.background_grey}, now {now.background_grey}"
+            return [f"the background, by a new calibration ({greys})"]
+    elif old or new:
+        return ["the background, which only one of the two screens has had measured"]
+    return []
+
+
+def warn_of_unmeasured_screens(displays: Sequence[Display | None]) -> None:
+    screens = {_screen(shown) for shown in displays if shown and not shown.mean_luminance_cd_m2}
+    if len(screens) > 1:
+        warn(
+            f"No photometer has shown that {' and '.join(sorted(screens))} are equally bright. "
+            "Their trials are taken together."
+        )
+
+
+def refuse_unlike(subjects: Sequence[Subject]) -> None:
+    """Pooled results would mean nothing if subjects saw different things, or answered otherwise."""
+    for task in subjects[0].logs if subjects else ():
+        kinds: dict[str, tuple[Subject, SessionRecord]] = {}
+        for subject in subjects:
+            if len(subject.counted(task)) and (record := subject.first_record(task)):
+                shown = record.display and (_screen(record.display), record.display.calibration)
+                kinds.setdefault(repr((record.setup.shared(), shown)), (subject, record))
+        for (one, first), (other, second) in combinations(kinds.values(), 2):
+            if unlike := differences(first, second):
+                raise InputError(
+                    f"{one.id} and {other.id} cannot be pooled. From the records in {one.folder} "
+                    f"to those in {other.folder}, there is a change in {'; '.join(unlike)}. "
+                    "Move one of them to another study, or exclude them in study.toml."
+                )
+        warn_of_unmeasured_screens([record.display for _, record in kinds.values()])
+
+
+def differences(first: SessionRecord, second: SessionRecord) -> list[str]:
+    """Between two subjects. A condition that only one of them had is no difference."""
+    one, other = first.setup.shared(), second.setup.shared()
+    for name, value in one.items():
+        if isinstance(value, dict):
+            one[name], other[name] = other[name] | value, value | other[name]
+    return changes(one, other) + background_change(first.display, second.display)
+
+
+def _screen(display: Display) -> str:
+    return f"screen {display.screen['screen']} of {display.screen['computer']}"

@@ -1,0 +1,112 @@
+"""The files of a running session, kept whole whatever other programs do to them.
+
+Sync clients and editors replace a file with an older copy, and people move folders. An open file
+would notice neither, so each row is written by name, after a look at what is there.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from experiment.records.session_record import SUFFIX, SessionRecord
+from experiment.records.trial_log import as_line, header, parse_log, seal_of
+from experiment.tasks import task_named
+from experiment.tasks.base import Cells
+from lab_common.errors import InputError
+from lab_common.files import replacing, sync
+from lab_common.notices import warn
+
+_MAX_COPIES = 100
+
+
+class LiveLog:
+    def __init__(self, folder: Path, record: SessionRecord) -> None:
+        self._record, self._task = record, task_named(record.task)
+        self._header = header(self._task)
+        self._content = bytearray(as_line(self._header))
+        self._saved = 0
+        stem = f"{record.subject}_{record.session:03d}"
+        self._record_path = folder / f"{stem}{SUFFIX}.json"
+        self._path = folder / f"{stem}{self._task.suffix}.csv"
+        self._spare_paths = (
+            self._path.with_stem(f"{stem}{self._task.suffix}_{n}") for n in count(2)
+        )
+        self._others = {path: path.read_bytes() for path in folder.glob("[!.~]*") if path.is_file()}
+        folder.mkdir(parents=True, exist_ok=True)
+        self._save()
+        self._write_record(record)  # second, so that a record without its log means a lost file
+
+    def append(self, row: Cells) -> None:
+        """Returns once a person's row is on disk. A simulation's rows can wait for the end."""
+        row = {**row, "time": datetime.now().astimezone().isoformat(timespec="milliseconds")}
+        self._content += as_line(row[name] for name in self._header)
+        if not self._record.simulated:
+            self._save()
+
+    def close(self) -> None:
+        self._save()
+        seal = seal_of(parse_log(bytes(self._content), self._task), self._task)
+        try:
+            self._write_record(self._record.model_copy(update={"seal": seal}))
+        except (OSError, InputError) as error:
+            warn(f"The trials are saved, but their number is not on record: {error}")
+
+    def _write_record(self, record: SessionRecord) -> None:
+        self._others[self._record_path] = record.to_bytes()
+        _write(self._record_path, record.to_bytes())
+
+    def _save(self) -> None:
+        try:
+            if self._saved and not (self._path.exists() and self._record_path.exists()):
+                self._restore_others()
+            for _ in range(_MAX_COPIES):
+                if self._complete():
+                    self._saved = len(self._content)
+                    return
+                taken, self._path = self._path, next(self._spare_paths)
+                warn(f"Another program has changed or locked {taken}. Going on in {self._path}.")
+            raise PermissionError("its folder cannot be written to")
+        except OSError as error:
+            raise InputError(
+                f"Could not write to {self._path}: {error.strerror or error}. All earlier trials "
+                "are safe. Free some disk space, then launch the same subject to resume."
+            ) from None
+
+    def _complete(self) -> bool:
+        """Append whatever the file lacks. False if it is locked, or no longer a start of ours."""
+        try:
+            with self._path.open("a+b") as file:
+                file.seek(0)
+                found = file.read(len(self._content) + 1)
+                if not self._content.startswith(found):
+                    return False
+                file.write(self._content[len(found) :])
+                sync(file)
+        except PermissionError:
+            return False
+        return True
+
+    def _restore_others(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        for path, content in self._others.items():
+            if not path.exists():
+                _write(path, content)
+        warn(
+            f"Files of {self._path.parent} were moved or deleted during the session, and are "
+            "written there again. If you moved the study, copy that folder to its new place."
+        )
+
+
+@contextmanager
+def open_log(folder: Path, record: SessionRecord) -> Iterator[LiveLog]:
+    """A session that ends in an error is left unsealed, like one that was killed."""
+    log = LiveLog(folder, record)
+    yield log
+    log.close()
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)

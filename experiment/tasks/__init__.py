@@ -1,0 +1,22 @@
+"""The tasks. Each is a module here, whose class `TASK` extends `base.Task`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from lab_common.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from experiment.tasks.base import Task
+
+MAIN_TASK = "discrimination"
+TASKS = (
+    MAIN_TASK,
+    "classification",
+)
+
+
+def task_named(name: str) -> "type[Task]":
+    """Imported only now, so that `--help` can list the names at once."""
+    if name not in TASKS:
+        raise InputError(f"There is no task '{name}'. {suggest(name, TASKS)}")
+    return import_module(f"{__name__}.{name}").TASK

@@ -1,0 +1,149 @@
+"""What every task supplies, and the seeded draws from which it makes its schedule."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from random import Random
+from typing import Any, ClassVar, Generic, TypeVar, get_args
+
+import pandas as pd
+from pydantic import BaseModel
+
+from experiment.settings import Settings
+from experiment.simulation.observer import SimulatedObserver
+from experiment.study_folder import StudyFolder
+from experiment.trials import Answer, Person, Phase, Side
+from lab_common.errors import InputError
+from lab_common.tables import Table
+from stimuli.stimulus_set import load_provenance
+
+T = TypeVar("T")
+Logs = Mapping[str, pd.DataFrame]
+"""One subject's trials, by task."""
+Cells = Mapping[str, Any]
+"""A row of a log, or whole columns of one, by column."""
+
+_PRESENTATION = {"rise_s", "plateau_s", "width_deg", "separation_deg", "mean_luminance_cd_m2"}
+
+
+class Setup(BaseModel, frozen=True):
+    """All that must stay the same from a subject's first trial to their last. Tasks extend it."""
+
+    classes: tuple[str, str]
+    mean_luminance_cd_m2: float
+    width_deg: float
+    separation_deg: float
+    rise_s: float
+    plateau_s: float
+
+    def shared(self) -> dict[str, Any]:
+        """The part that must also be the same for all subjects who are pooled."""
+        return self.model_dump()
+
+
+class Task(ABC, Generic[T]):
+    """One subject's task, whose trials are of type T. Class methods need no stimuli."""
+
+    name: ClassVar[str]
+    description: ClassVar[str]
+    suffix: ClassVar[str]
+    """The end of its logs' names."""
+    columns: ClassVar[Mapping[str, str]]
+    """Its own columns, with their meanings."""
+    optional_columns: ClassVar[Mapping[str, str]] = {}
+    """Those that older logs lack."""
+    sealed: ClassVar[Sequence[str]] = ("response_side", "correct")
+    """The columns whose checksum goes on record, as nothing else would show an edit to them."""
+    setup_model: ClassVar[type[Setup]]
+    has_training: ClassVar[bool] = False
+
+    setup: Setup
+    block_size: int
+    instructions: str
+    face_ids: tuple[str, ...] = ()
+    learnt_from_simulation = False
+
+    def __init__(self, study: StudyFolder, subject: str, logs: Logs) -> None:
+        """Checks that the task can run, and picks up where `logs` leave it."""
+        self.settings, self.provenance = study.settings, load_provenance(study.stimulus_folder)
+        self.classes = self.provenance.classes
+        self.presentation = self.settings.display.model_dump(include=_PRESENTATION)
+        self.presentation["classes"] = self.classes
+
+    @property
+    def question(self) -> str:
+        """The class to pick of two faces, spelt as in `classes`."""
+        names = {name.casefold(): name for name in self.classes}
+        asked = (self.settings.experiment.question or self.classes[1]).casefold()
+        if asked not in names:
+            raise InputError(f"In study.toml, question must be {' or '.join(self.classes)}.")
+        return names[asked]
+
+    @classmethod
+    @abstractmethod
+    def test_blocks(cls, settings: Settings) -> int: ...
+
+    @classmethod
+    def practice_size(cls, settings: Settings, setup: Any) -> int:
+        """How many trials with feedback a new participant starts with."""
+        return 0
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, table: Table) -> Cells:
+        """A log's own columns and `correct`, typed."""
+
+    @classmethod
+    @abstractmethod
+    def scheduled(
+        cls, setup: Any, face_ids: Sequence[str], seed: int, phase: Phase, block: int
+    ) -> Cells:
+        """The columns of a block that follow from the seed. A log is checked against them."""
+
+    @classmethod
+    @abstractmethod
+    def implied(cls, log: pd.DataFrame, classes: tuple[str, str]) -> Cells:
+        """The columns that follow from a log's other columns. It is checked against these too."""
+
+    @classmethod
+    def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
+        """Why a subject who gave these blocks seems not to be doing the task, if they do."""
+        return ""
+
+    @abstractmethod
+    def block(self, seed: int, phase: Phase, block: int) -> Sequence[T]: ...
+
+    def placed(self, trial: T, phase: Phase) -> T:
+        """The trial, with whatever depends on the answers so far filled in."""
+        return trial
+
+    @abstractmethod
+    def check(self, person: Person) -> None:
+        """Have the screen refuse, before any trial, whatever it could not show."""
+
+    @abstractmethod
+    def show(self, trial: T, person: Person) -> Answer: ...
+
+    @abstractmethod
+    def simulate(self, trial: T, observer: SimulatedObserver) -> Answer: ...
+
+    @abstractmethod
+    def score(self, trial: T, answer: Answer) -> Cells:
+        """Learn from the answer, and give the row's own columns and `correct`."""
+
+    def truth(self, observer: SimulatedObserver) -> pd.DataFrame | None:
+        """What an analysis of this observer should find."""
+        return None
+
+
+def sides_in(table: Table, column: str) -> pd.Series:
+    sides = table.choice(column, {side: side for side in get_args(Side)})
+    return pd.Series(sides, table.cells.index, dtype=object)
+
+
+def random_side(rng: Random) -> Side:
+    return "left" if rng.random() < 0.5 else "right"
+
+
+def shuffled(items: Iterable[T], rng: Random) -> list[T]:
+    # Python promises the same stream in every version for random() alone, not for shuffle().
+    return sorted(items, key=lambda _: rng.random())

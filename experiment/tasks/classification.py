@@ -1,0 +1,133 @@
+"""The task that collects labels: is this face female or male, and how sure are you?"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from random import Random
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from experiment.settings import Settings
+from experiment.simulation.observer import SimulatedObserver
+from experiment.study_folder import StudyFolder
+from experiment.tasks.base import Cells, Logs, Setup, Task, random_side, shuffled, sides_in
+from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
+from lab_common.arrays import Floats
+from lab_common.tables import Table
+from stimuli.stimulus_set import StoredFaces, load_stored_faces
+
+
+class Face(NamedTuple):
+    """The face's row in the stored set. `male_side` has the second class's button."""
+
+    row: int
+    male_side: Side
+
+
+class FaceSetup(Setup, frozen=True):
+    faces: str
+    """Their fingerprint."""
+
+
+def faces_fingerprint(faces: StoredFaces) -> str:
+    digest = hashlib.sha256(repr((faces.ids, faces.labels.tolist())).encode())
+    for image in faces.images:
+        digest.update(image.tobytes())
+    return digest.hexdigest()[:16]
+
+
+def face_block(faces: int, seed: int, phase: Phase, block: int) -> list[Face]:
+    """Every face once. A subject's buttons never swap, as that would slow the responses."""
+    male_side = random_side(Random(f"{seed}/buttons"))
+    order = shuffled(range(faces), Random(f"{seed}/faces/{phase}/{block}"))
+    return [Face(row, male_side) for row in order]
+
+
+class Classification(Task[Face]):
+    name = "classification"
+    description = "One face: name its class, then rate your confidence."
+    suffix = "_classification"
+    columns: ClassVar[Mapping[str, str]] = {
+        "face": "The face shown.",
+        "male_side": "The side of the second class's button, whatever the classes are called.",
+        "response": "The class chosen.",
+        "confidence": "From 1 (a guess) to 3 (sure).",
+    }
+    sealed = ("response_side", "correct", "confidence")
+    setup_model = FaceSetup
+
+    def __init__(self, study: StudyFolder, subject: str, logs: Logs) -> None:
+        super().__init__(study, subject, logs)
+        self._faces = load_stored_faces(study.stimulus_folder)
+        self.face_ids, self.block_size = self._faces.ids, len(self._faces.ids)
+        self.setup = FaceSetup(**self.presentation, faces=faces_fingerprint(self._faces))
+        self._labels = first, second = self.settings.display.class_labels or self.classes
+        text = self.settings.text.classification
+        self.instructions = text.replace("{first}", first).replace("{second}", second)
+        self._evidence: Floats | None = None
+
+    @classmethod
+    def test_blocks(cls, settings: Settings) -> int:
+        return settings.experiment.classification_blocks
+
+    @classmethod
+    def parse(cls, table: Table) -> Cells:
+        confidence = table.integers("confidence")
+        remedy = "It was 1, 2 or 3. Restore the file from a backup."
+        table.refuse((confidence < 1) | (confidence > 3), "confidence", remedy)
+        return {
+            "face": table.text("face"),
+            "male_side": sides_in(table, "male_side"),
+            "response": table.text("response"),
+            "confidence": confidence,
+            "correct": table.flags("correct"),
+        }
+
+    @classmethod
+    def scheduled(
+        cls, setup: FaceSetup, face_ids: Sequence[str], seed: int, phase: Phase, block: int
+    ) -> Cells:
+        rows, sides = zip(*face_block(len(face_ids), seed, phase, block), strict=True)
+        return {"face": [face_ids[row] for row in rows], "male_side": sides}
+
+    @classmethod
+    def implied(cls, log: pd.DataFrame, classes: tuple[str, str]) -> Cells:
+        return {"response": np.where(log.response_side == log.male_side, classes[1], classes[0])}
+
+    def block(self, seed: int, phase: Phase, block: int) -> list[Face]:
+        return face_block(self.block_size, seed, phase, block)
+
+    def check(self, person: Person) -> None:
+        for face, image in zip(self.face_ids, self._faces.images, strict=True):
+            person.check(f"the face {face}", image, single=True)
+
+    def show(self, trial: Face, person: Person) -> Answer:
+        labels = {OTHER_SIDE[trial.male_side]: self._labels[0], trial.male_side: self._labels[1]}
+        answer = person.choose_label(self._faces.images[trial.row], labels)
+        # Escape here leaves the trial unanswered, as half of its answer is missing.
+        return replace(answer, confidence=person.rate_confidence())
+
+    def simulate(self, trial: Face, observer: SimulatedObserver) -> Answer:
+        if self._evidence is None:
+            along = np.array([np.vdot(i, observer.traits.template) for i in self._faces.images])
+            self._evidence = (along - along.mean()) / (along.std() or 1)
+        felt = float(self._evidence[trial.row] + observer.rng.normal(0, 0.6))
+        says_male = (felt > 0) != (observer.rng.random() < observer.traits.lapse)
+        side = trial.male_side if says_male else OTHER_SIDE[trial.male_side]
+        confidence = 1 + (abs(felt) > 0.5) + (abs(felt) > 1.2)
+        return Answer(side, observer.rt_s(ease=abs(felt)), confidence=confidence)
+
+    def score(self, trial: Face, answer: Answer) -> Cells:
+        said_male = answer.side == trial.male_side
+        return {
+            "face": self.face_ids[trial.row],
+            "male_side": trial.male_side,
+            "response": self.classes[said_male],
+            "confidence": answer.confidence,
+            "correct": int(said_male == (self._faces.labels[trial.row] > 0)),
+        }
+
+
+TASK = Classification

@@ -1,0 +1,21 @@
+"""Parts of the aligned face, to which a decision image can be confined."""
+
+import numpy as np
+
+from lab_common.arrays import Floats
+
+REGIONS = {"eyes": (102, 66, 30), "mouth": (180, 46, 26)}
+"""Ellipses on the midline: the row of the centre, and the half width and half height, in pixels."""
+_EDGE = 0.4  # the outer share of the radius, over which the window falls to 0
+
+
+def within(region: str, axis: Floats) -> Floats:
+    """The axis under the region's soft window, again with mean 0 and length 1."""
+    if region == "whole":
+        return axis
+    row, half_width, half_height = REGIONS[region]
+    y, x = np.indices(axis.shape) + 0.5
+    radius = np.hypot((x - axis.shape[1] / 2) / half_width, (y - row) / half_height)
+    window = np.sin(np.pi / 2 * np.clip((1 - radius) / _EDGE, 0, 1)) ** 2
+    part = window * (axis - np.average(axis, weights=window))  # so that nothing outside changes
+    return part / np.linalg.norm(part)
