@@ -1,13 +1,15 @@
+import tracemalloc
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from lab_common.errors import InputError
 from lab_common.files import decode
-from lab_common.tables import read_table, write_table
+from lab_common.tables import Table, read_table, write_table
 
 CLEAN = "name,level,n_trials\nJürgen,0.05,8\n007,1.429,16\n"
 SAVED_AS = {
@@ -54,6 +56,8 @@ def test_a_workbook_reads_like_a_clean_file(tmp_path):
         (b"name,level\na,0,05\n", "row 2: there are more cells"),
         (b'name,level\na,"1,250"\n', "decimals or thousands"),
         (b"name;level;x\na;1.250;0,5\n", "decimals or thousands"),
+        (b"name;level\na;1.000\nb;2.000\n", "decimals or thousands"),
+        (b"name,level\na,500\nb,2.000\n", "decimals or thousands"),
         (b"name,levle\na,1\n", "no column 'level'. Its header reads: name, levle"),
         (b"name,level,Level\na,1,2\n", "more than one column 'level'"),
         (b"", "It is empty"),
@@ -64,6 +68,61 @@ def test_a_workbook_reads_like_a_clean_file(tmp_path):
 def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content).numbers("level")
+
+
+@pytest.mark.parametrize(
+    "content", [b"name,level\na,1.000\nb,2.500", b"name;level;x\na;1.000;0.5\nb;2.500;1"]
+)
+def test_three_decimals_are_read_where_nothing_speaks_for_thousands(tmp_path, content):
+    assert list(read(tmp_path, content).numbers("level")) == [1, 2.5]
+
+
+def test_a_frame_reads_like_a_clean_file():
+    frame = pd.DataFrame({"Name": ["Jürgen", "007"], "level": [0.05, 1.429], "N trials": [8, 16]})
+    table = Table.of_frame(frame.assign(gap=[None, 1.5]).set_index("Name"))
+    assert_clean(table)
+    assert list(table.text("gap")) == ["", "1.5"]
+
+
+def test_only_a_table_of_bare_numbers_is_given_names(tmp_path, capsys):
+    path = tmp_path / "t.csv"
+    path.write_text("\n0,5;3\n1,5;4\n")
+    table = read_table(path, "level", unnamed=["level", "n"])
+    assert table.numbers("level").tolist() == [0.5, 1.5]
+    assert "taken as level, n" in capsys.readouterr().err
+    path.write_text("n;contrast\n3;0,5\n")
+    with pytest.raises(InputError, match="no column 'level'"):
+        read_table(path, "level", unnamed=["level", "n"])
+
+
+def test_a_header_can_be_known_by_a_rule(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("Ratings\na;b;c\n1;2;3\n")
+    assert list(read_table(path, is_header=lambda names: len(names) == 3).cells) == ["a", "b", "c"]
+    with pytest.raises(InputError, match="not the columns needed"):
+        read_table(path, is_header=lambda names: len(names) == 4)
+
+
+def test_empty_rows_do_not_count_towards_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("lab_common.tables.MAX_ROWS", 3)
+    assert_clean(read(tmp_path, CLEAN.encode() + b",,\r\n" * 9))
+    workbook = Workbook()
+    for line in CLEAN.split():
+        workbook.active.append(line.split(","))
+    workbook.active["XFD5000"].number_format = "0.00"
+    workbook.save(tmp_path / "t.xlsx")
+    assert_clean(read_table(tmp_path / "t.xlsx", "name", "level"))
+
+
+def test_too_many_rows_are_refused_before_they_fill_the_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("lab_common.tables.MAX_ROWS", 1000)
+    content = CLEAN.encode() * 20_000
+    tracemalloc.start()
+    with pytest.raises(InputError, match="over the limit"):
+        read(tmp_path, content)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * len(content)
 
 
 @pytest.mark.parametrize("limit", ["files.MAX_BYTES", "tables.MAX_ROWS"])
