@@ -24,9 +24,9 @@ from sklearn.svm import SVC
 
 from lab_common.arrays import Floats, Ints
 from stimuli.faces.eyes import detect_pupils
-from stimuli.faces.face_set import BACKGROUND, FaceSet
+from stimuli.faces.face_set import BACKGROUND, FaceSet, Unusable
 from stimuli.faces.photographs import read_picture, read_template
-from stimuli.faces.prepare import PUPIL_DISTANCE_PX, Unusable, align_points
+from stimuli.faces.prepare import PUPIL_DISTANCE_PX, align_points
 from stimuli.faces.settings import FaceSettings
 from stimuli.faces.sheet import draw_faces
 from stimuli.faces.sources import load_faces

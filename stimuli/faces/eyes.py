@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from lab_common.arrays import Floats
-from stimuli.faces.prepare import Unusable
+from stimuli.faces.face_set import Unusable
 
 _SEARCH_PX = 240
 _BORDER_PX = 24  # lets the cascade find a face that fills the picture

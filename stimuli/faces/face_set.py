@@ -13,6 +13,10 @@ MIN_PER_CLASS = 6
 """So that half of a class still fills the inner folds of a cross-validation."""
 
 
+class Unusable(Exception):
+    """One face cannot be used. The message says why."""
+
+
 @dataclass(frozen=True)
 class FaceSet:
     ids: tuple[str, ...]

@@ -12,10 +12,10 @@ import numpy as np
 
 from lab_common.errors import InputError
 from lab_common.notices import say, track, warn
-from stimuli.faces.face_set import LANDMARKS, SIZE_PX, FaceSet
+from stimuli.faces.face_set import LANDMARKS, SIZE_PX, FaceSet, Unusable
 from stimuli.faces.labels import IMAGE_SUFFIXES, Entry, label_files
 from stimuli.faces.photographs import Face, read_face
-from stimuli.faces.prepare import Unusable, likeness
+from stimuli.faces.prepare import likeness
 from stimuli.faces.settings import FaceSettings
 
 MAX_IMAGES = 10_000
@@ -32,7 +32,7 @@ def load_folder(folder: Path, table: Path | None, settings: FaceSettings) -> Fac
     images = np.empty((len(entries), SIZE_PX, SIZE_PX), dtype=np.float32)
     faces: dict[int, Face] = {}
     faults: dict[int, str] = {}
-    for i, face in enumerate(_read_all(entries, by_eyes=by_eyes)):
+    for i, face in enumerate(_read_all(entries, settings)):
         if isinstance(face, str):
             faults[i] = face
         else:
@@ -97,12 +97,13 @@ def _only_table(folder: Path) -> Path:
     return tables[0]
 
 
-def _read_all(entries: Sequence[Entry], *, by_eyes: bool) -> Iterator[Face | str]:
+def _read_all(entries: Sequence[Entry], settings: FaceSettings) -> Iterator[Face | str]:
     """Each face, or why it is unusable."""
+    by_eyes = settings.alignment == "eyes"
 
     def read(entry: Entry) -> Face | str:
         try:
-            return read_face(entry.path, entry.pupils, by_eyes=by_eyes)
+            return read_face(entry.path, entry.pupils, by_eyes=by_eyes, contrast=settings.contrast)
         except Unusable as fault:
             return str(fault)
 

@@ -11,8 +11,10 @@ from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.files import decode, read_bytes
 from stimuli.faces import prepare
-from stimuli.faces.face_set import SIZE_PX
-from stimuli.faces.prepare import OVAL, PUPIL_DISTANCE_PX, Unusable
+from stimuli.faces.face_set import SIZE_PX, Unusable
+from stimuli.faces.prepare import OVAL, PUPIL_DISTANCE_PX
+from stimuli.faces.settings import CONTRAST
+from stimuli.faces.tones import equalise, without_backdrop
 
 MAX_PIXELS = 80_000_000
 MIN_PUPIL_DISTANCE_PX = 16
@@ -40,7 +42,9 @@ class Picture:
     shrunk_by: int
 
 
-def read_face(path: Path, pupils: Floats | None, *, by_eyes: bool) -> Face:
+def read_face(
+    path: Path, pupils: Floats | None, *, by_eyes: bool, contrast: float = CONTRAST
+) -> Face:
     """Align by the given (2, 2) pupils, or else by a .tem file, or else by the eye detector."""
     landmarks = None
     if by_eyes:
@@ -51,10 +55,10 @@ def read_face(path: Path, pupils: Floats | None, *, by_eyes: bool) -> Face:
             pupils, aligned_by = _template_pupils(template), ".tem files"
         else:
             pupils, aligned_by = _detected_pupils(path), "the eye detector"
-        image = _aligned(path, pupils)
+        image = _aligned(path, pupils, contrast)
         landmarks = None if template is None else prepare.align_points(template, pupils)
     else:
-        image, aligned_by = _as_it_is(path), ""
+        image, aligned_by = _framed(path, contrast), ""
     digests = hashlib.sha256(path.read_bytes()).digest(), hashlib.sha256(image.data).digest()
     return Face(image, landmarks, aligned_by, digests)
 
@@ -128,7 +132,7 @@ def _detected_pupils(path: Path) -> Floats:
     return detect_pupils(picture.grey) * picture.shrunk_by
 
 
-def _aligned(path: Path, pupils: Floats) -> Floats:
+def _aligned(path: Path, pupils: Floats, contrast: float) -> Floats:
     distance_px = float(np.linalg.norm(pupils[1] - pupils[0]))
     if distance_px < MIN_PUPIL_DISTANCE_PX:
         raise Unusable(f"its pupils are under {MIN_PUPIL_DISTANCE_PX} pixels apart")
@@ -139,13 +143,14 @@ def _aligned(path: Path, pupils: Floats) -> Floats:
     covered = prepare.align(picture.alpha, pupils)
     if np.average(covered, weights=OVAL) < MIN_OVAL_COVERED:
         raise Unusable("over a quarter of the aligned face is transparent or outside the picture")
-    return _equalised(prepare.align(_premultiplied(picture), pupils), covered, OVAL)
+    grey, opacity = _divided(prepare.align(_premultiplied(picture), pupils), covered)
+    return equalise(grey, OVAL * opacity, contrast)
 
 
-def _as_it_is(path: Path) -> Floats:
+def _framed(path: Path, contrast: float) -> Floats:
     picture = read_picture(path, down_to_px=SIZE_PX)
-    grey, covered = map(prepare.fit_frame, (_premultiplied(picture), picture.alpha))
-    return _equalised(grey, covered, np.ones_like(OVAL))
+    grey, opacity = _divided(*map(prepare.fit_frame, (_premultiplied(picture), picture.alpha)))
+    return equalise(grey, opacity, contrast, without_backdrop(grey, opacity))
 
 
 def _premultiplied(picture: Picture) -> Image.Image:
@@ -153,7 +158,8 @@ def _premultiplied(picture: Picture) -> Image.Image:
     return Image.fromarray(np.asarray(picture.grey) * np.asarray(picture.alpha))
 
 
-def _equalised(premultiplied: Floats, covered: Floats, mask: Floats) -> Floats:
+def _divided(premultiplied: Floats, covered: Floats) -> tuple[Floats, Floats]:
+    """Grey values and opacity again, after resampling."""
     seen = covered > 0.05  # below this, resampling rings more than it shows
     grey = np.divide(premultiplied, covered, out=np.zeros_like(covered), where=seen)
-    return prepare.equalise(grey, mask * np.minimum(covered, 1) * seen)
+    return grey, np.minimum(covered, 1) * seen

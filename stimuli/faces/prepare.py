@@ -1,4 +1,4 @@
-"""Aligning, masking and equalising one face, with nothing learnt from any other.
+"""Aligning and masking one face, with nothing learnt from any other.
 
 Points are (x, y) in pixels from the picture's top left corner, with y downwards.
 """
@@ -9,18 +9,13 @@ import numpy as np
 from PIL import Image
 
 from lab_common.arrays import Floats
-from stimuli.faces.face_set import BACKGROUND, SIZE_PX
+from stimuli.faces.face_set import SIZE_PX
 
 PUPIL_DISTANCE_PX = 64
 EYE_LINE_PX = 108
-CONTRAST_SD = 0.1
 
 _BETWEEN_EYES = complex(SIZE_PX / 2, EYE_LINE_PX)
 _CENTRES = np.arange(SIZE_PX, dtype=np.float32) + 0.5
-
-
-class Unusable(Exception):
-    """One face cannot be used. The message says why."""
 
 
 def soft_edge(inside: Floats) -> Floats:
@@ -83,19 +78,3 @@ def likeness(images: Sequence[Floats]) -> Floats:
 
 def _unit(rows: Floats) -> Floats:
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
-
-
-def equalise(grey: Floats, mask: Floats) -> Floats:
-    """Give `grey` mean BACKGROUND and SD CONTRAST_SD under `mask`, and fade it out by the mask."""
-    area = mask.sum(dtype=float)
-    mean = (mask * grey).sum(dtype=float) / area if area else 0.0
-    contrast = grey - float(mean)
-    sd = np.sqrt((mask * contrast**2).sum(dtype=float) / area) if area else 0.0
-    if not sd > 1e-5 * abs(mean):
-        raise Unusable("it is blank")
-    # The rare pixel beyond the display's range, such as a highlight, is clipped. That moves the
-    # mean, and centring again may leave the range, which the last division mends.
-    contrast = mask * np.clip(contrast * float(CONTRAST_SD / sd), -0.49, 0.49)
-    contrast -= mask * float(contrast.sum(dtype=float) / area)
-    contrast /= max(1.0, float(abs(contrast).max()) / 0.499)
-    return (BACKGROUND + contrast).astype(np.float32, copy=False)

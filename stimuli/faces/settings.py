@@ -6,6 +6,8 @@ from pydantic import Field, field_validator
 
 from lab_common.settings import Section
 
+CONTRAST = 0.32
+
 
 class FaceSettings(Section):
     faces: str = "synthetic"
@@ -36,7 +38,7 @@ class FaceSettings(Section):
     """The judgements' column of confidence."""
     alignment: Literal["eyes", "none"] = "eyes"
     """Align by the "eyes" under an oval mask, or "none" for images that are aligned already."""
-    contrast: float = Field(default=0.2, ge=0.05, le=0.4)
+    contrast: float = Field(default=CONTRAST, ge=0.05, le=0.4)
     """Each face's RMS contrast: the SD of its luminance over the mean."""
 
     @field_validator("classes")

@@ -40,4 +40,4 @@ def _synthetic(settings: FaceSettings) -> FaceSet:
             "For other labels or classes, name a folder of images with --faces."
         )
     with working("Drawing synthetic faces"):
-        return synthetic_faces()
+        return synthetic_faces(contrast=settings.contrast)

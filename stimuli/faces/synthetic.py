@@ -5,7 +5,9 @@ import numpy as np
 from lab_common.arrays import Floats
 from stimuli.faces.face_set import BACKGROUND, SIZE_PX, FaceSet
 from stimuli.faces.head import COLUMNS, Head, landmarks, render
-from stimuli.faces.prepare import equalise
+from stimuli.faces.prepare import OVAL
+from stimuli.faces.settings import CONTRAST
+from stimuli.faces.tones import LINEAR_UP_TO, equalise
 
 _MASCULINITY_SD = 0.51  # about class means of -1 and +1, so that the classes overlap
 
@@ -42,16 +44,19 @@ _TRAITS = {
 }
 
 
-def synthetic_faces(count: int = 200, seed: int = 2004) -> FaceSet:
+def synthetic_faces(count: int = 200, seed: int = 2004, contrast: float = CONTRAST) -> FaceSet:
     """Female and male faces in turn. A smaller count gives the first faces of a larger one."""
     images = np.full((count, SIZE_PX, SIZE_PX), BACKGROUND, dtype=np.float32)
     labels = np.resize([-1, 1], count)
     ages = 18.0 + np.arange(count) // 2 * 23 % 38  # 18 to 55, the same in both classes
+    # A shaded neck and ears would take up much of a higher contrast, and leave the face pale.
+    measured = OVAL[:, COLUMNS] == 1 if contrast > LINEAR_UP_TO else 1
     points = []
     for i, rng in enumerate(np.random.default_rng(seed).spawn(count)):
         head = _head(labels[i], ages[i], rng)
         grain = (rng.random(images[i, :, COLUMNS].shape, dtype=np.float32) - 0.5) * 12**0.5
-        images[i, :, COLUMNS] = equalise(*render(head, grain))
+        grey, opacity = render(head, grain)
+        images[i, :, COLUMNS] = equalise(grey, opacity, contrast, opacity * measured)
         points.append(landmarks(head))
     return FaceSet(
         ids=tuple(f"{i + 1:04}" for i in range(count)),

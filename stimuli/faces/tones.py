@@ -1,8 +1,80 @@
-"""Between relative luminance and the values in a picture file."""
+"""From a picture's grey values to relative luminance, and from that to a monitor's values."""
 
 import numpy as np
 
 from lab_common.arrays import Floats
+from stimuli.faces.face_set import BACKGROUND, Unusable
+
+LINEAR_UP_TO = 0.2
+"""Up to this RMS contrast, hardly a pixel of a face leaves the display's range."""
+
+_REACH = 0.47  # from the background. It leaves room for a real screen's black, and for λ.
+_LEVELS = np.linspace(-10, 10, 641)  # of a histogram, in SDs
+
+
+def equalise(grey: Floats, mask: Floats, contrast: float, measured: Floats | None = None) -> Floats:
+    """Give `grey` the mean BACKGROUND and this RMS contrast under `mask`, and fade it out by it.
+
+    `measured` weights the pixels whose contrast counts, if that is only a part of the mask.
+    """
+    area, measured = mask.sum(dtype=float), mask if measured is None else measured
+    mean, sd = _mean_and_sd(grey, mask)[0], _mean_and_sd(grey, measured)[1]
+    if not sd > 1e-5 * abs(mean):
+        raise Unusable("it is blank")
+    if contrast <= LINEAR_UP_TO:
+        change = np.clip((grey - mean) * (BACKGROUND * contrast / sd), -0.49, 0.49)
+    else:
+        change = _toned((grey - mean) / sd, mask, measured, BACKGROUND * contrast)
+    # Centring again may leave the range, which the division mends.
+    change *= mask
+    change -= mask * float(change.sum(dtype=float) / area)
+    change /= max(1.0, float(abs(change).max()) / 0.499)
+    return (BACKGROUND + change).astype(np.float32, copy=False)
+
+
+def tone_curve(change: Floats) -> Floats:
+    """From a change of grey value to one of luminance, with slope 1 at 0.
+
+    The exponential bends as a camera's gamma does when it is undone. The shoulders then bring
+    pupils and highlights gently within reach.
+    """
+    bent = np.expm1(np.minimum(change, 3))
+    return bent / np.sqrt(np.sqrt(1 + np.square(np.square(bent / _REACH))))
+
+
+def _toned(scores: Floats, mask: Floats, measured: Floats, sd: float) -> Floats:
+    """Standard scores through the tone curve, so placed as to come out with mean 0 and this SD."""
+    bins = np.rint((np.clip(scores, -10, 10) + 10) * 32).astype(np.intp).ravel()
+    masked, counted = (np.bincount(bins, w.ravel(), len(_LEVELS)) for w in (mask, measured))
+    gain, shift = sd, 0.0
+    for _ in range(12):
+        tones = tone_curve(gain * _LEVELS + shift)
+        shift -= _mean_and_sd(tones, masked)[0]
+        gain = min(gain * sd / _mean_and_sd(tones, counted)[1], 3 * sd)
+    return tone_curve(gain * scores + shift)
+
+
+def _mean_and_sd(values: Floats, weights: Floats) -> tuple[float, float]:
+    total = weights.sum(dtype=float) or 1.0
+    mean = float((weights * values).sum(dtype=float) / total)
+    return mean, float(np.sqrt((weights * (values - mean) ** 2).sum(dtype=float) / total))
+
+
+def without_backdrop(grey: Floats, mask: Floats) -> Floats:
+    """`mask` without a plain backdrop that is about as light as the face.
+
+    Such a backdrop adds no contrast, so counting it would drive the face to black and white.
+    """
+    seen = mask > 0
+    if not seen.any():
+        return mask
+    box = grey[seen.any(axis=1)][:, seen.any(axis=0)]
+    edge = np.concatenate([box[0], box[-1], box[:, 0], box[:, -1]])
+    backdrop, tolerance = np.median(edge), 0.03 * np.ptp(grey[seen])
+    if np.mean(abs(edge - backdrop) <= tolerance) < 0.5:
+        return mask
+    face = mask * (abs(grey - backdrop) > tolerance)
+    return max(mask, face, key=lambda weights: _mean_and_sd(grey, weights)[1])
 
 
 def to_srgb(luminance: Floats) -> Floats:

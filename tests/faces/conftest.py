@@ -19,12 +19,17 @@ def london(shared):
     return load_faces(FaceSettings(faces="faces/london"), shared)
 
 
+@pytest.fixture(scope="session")
+def portraits():
+    return synthetic_faces(8, contrast=0.2).images
+
+
 @pytest.fixture
-def lab(tmp_path, synthetic):
+def lab(tmp_path, portraits):
     """A folder of eight portraits, 001.png to 008.png, female and male in turn."""
     folder = tmp_path / "photos"
     folder.mkdir()
-    pictures = [Image.fromarray(np.uint8(255 * image)) for image in synthetic.images[:8]]
+    pictures = [Image.fromarray(np.uint8(255 * image)) for image in portraits]
     for i, picture in enumerate(pictures):
         picture.save(folder / f"{i + 1:03}.png", compress_level=0)
     rows = [f"{i + 1:03},{'FM'[i % 2]}" for i in range(8)]

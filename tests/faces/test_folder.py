@@ -11,6 +11,7 @@ from stimuli.faces.photographs import read_face
 from stimuli.faces.settings import FaceSettings
 from stimuli.faces.sheet import draw_faces
 from stimuli.faces.sources import load_faces
+from stimuli.faces.tones import to_srgb
 
 PUPILS = np.array([[96.0, 108], [160, 108]])
 EYES = "id,gender,left_eye_x,left_eye_y,right_eye_x,right_eye_y"
@@ -138,12 +139,12 @@ def test_copies_are_named(lab):
     }
 
 
-def test_aligned_images_of_any_two_classes_are_taken_as_they_are(lab, tmp_path):
+def test_aligned_images_of_any_two_classes_are_only_equalised(lab, tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (8, 256, 200), dtype=np.uint8)
     for i, pixels in enumerate(noise):
         Image.fromarray(pixels).save(lab.folder / f"00{i + 1}.png")
     rows = [row.replace("F", "cat").replace("M", "dog") for row in lab.rows]
-    faces = lab.load(rows, "file,class", classes=("cat", "dog"), alignment="none")
+    faces = lab.load(rows, "file,class", classes=("cat", "dog"), alignment="none", contrast=0.2)
     expected = 0.5 + 0.1 * (noise[5] - noise[5].mean()) / noise[5].std()
     assert abs(faces.images[5, :, 28:228] - expected).max() < 1e-6
     assert (faces.images[:, :, :28] == 0.5).all()
@@ -151,7 +152,10 @@ def test_aligned_images_of_any_two_classes_are_taken_as_they_are(lab, tmp_path):
     draw_faces(faces, tmp_path / "sheet")
     with Image.open(tmp_path / "sheet.png") as sheet:
         first_tile = np.asarray(sheet)[52:180, 12:140] / 255
-    assert abs(first_tile - faces.images[0].reshape(128, 2, 128, 2).mean((1, 3))).max() < 0.005
+    assert (
+        abs(first_tile - to_srgb(faces.images[0]).reshape(128, 2, 128, 2).mean((1, 3))).max()
+        < 0.005
+    )
 
 
 def test_memory_stays_near_the_data_matrix(lab, synthetic):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from stimuli.faces.prepare import OVAL, Unusable, align, align_points, equalise
+from stimuli.faces.prepare import OVAL, align, align_points
 
 
 @given(st.floats(-180, 180), st.floats(50, 280), st.floats(-20, 20))
@@ -26,24 +26,3 @@ def test_fine_stripes_do_not_alias(distance_px):
     stripes = np.tile(np.float32([0, 1]), (1400, 700))
     pupils = np.array([[550, 600], [550 + distance_px, 610]])
     assert align(Image.fromarray(stripes), pupils)[OVAL > 0].std() < 0.03
-
-
-@given(st.integers(0, 1000), st.floats(0.2, 4))
-def test_any_picture_gets_the_background_mean_and_stays_in_range(seed, skew):
-    grey = np.random.default_rng(seed).lognormal(0, skew, (256, 256)).astype(np.float32)
-    image = equalise(grey, OVAL)
-    assert image.mean(dtype=float) == pytest.approx(0.5, abs=1e-8)
-    assert 0 <= image.min() < image.max() <= 1
-    assert (image[OVAL == 0] == 0.5).all()
-
-
-def test_exposure_does_not_matter():
-    grey = np.random.default_rng(0).random((256, 256), dtype=np.float32)
-    assert equalise(grey, OVAL)[OVAL == 1].std() == pytest.approx(0.1, rel=0.01)
-    assert abs(equalise(3000 * grey + 200, OVAL) - equalise(grey, OVAL)).max() < 1e-6
-
-
-@pytest.mark.parametrize(("grey", "mask"), [(0, 1), (200, 1), (200, 0)])
-def test_blank_pictures_are_unusable(grey, mask):
-    with pytest.raises(Unusable, match="blank"):
-        equalise(np.full((256, 256), grey, dtype=np.float32), mask * OVAL)

@@ -8,9 +8,9 @@ from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.svm import SVC
 
 from stimuli.faces.eyes import detect_pupils
-from stimuli.faces.face_set import BACKGROUND
+from stimuli.faces.face_set import BACKGROUND, Unusable
 from stimuli.faces.photographs import read_picture, read_template
-from stimuli.faces.prepare import Unusable
+from stimuli.faces.prepare import OVAL
 from stimuli.faces.settings import FaceSettings
 from stimuli.faces.sources import load_faces
 from stimuli.faces.synthetic import synthetic_faces
@@ -38,6 +38,9 @@ def test_faces_are_upright_and_leave_the_mean_luminance_alone(request, source):
     mouth_y = faces.landmarks[:, 96, 1].mean()
     assert 165 + mean_face[165:195, 128].argmin() == pytest.approx(mouth_y, abs=3)
     assert mean_face[109, [96, 160]].max() < 0.3
+    inside = faces.images[:, OVAL > 0.5]
+    assert np.mean(inside.std(axis=1) / inside.mean(axis=1)) > 0.3
+    assert faces.images.min() > 0.02  # a black of 1 cd/m² under a background of 50 shows 0.01
 
 
 def test_london_as_its_authors_describe_it(london):
