@@ -45,7 +45,8 @@ def tone_curve(change: Floats) -> Floats:
 def _toned(scores: Floats, mask: Floats, measured: Floats, sd: float) -> Floats:
     """Standard scores through the tone curve, so placed as to come out with mean 0 and this SD."""
     bins = np.rint((np.clip(scores, -10, 10) + 10) * 32).astype(np.intp).ravel()
-    masked, counted = (np.bincount(bins, w.ravel(), len(_LEVELS)) for w in (mask, measured))
+    masked = np.bincount(bins, mask.ravel(), len(_LEVELS)).astype(float)
+    counted = np.bincount(bins, measured.ravel(), len(_LEVELS)).astype(float)
     gain, shift = sd, 0.0
     for _ in range(12):
         tones = tone_curve(gain * _LEVELS + shift)
