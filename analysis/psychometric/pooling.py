@@ -1,0 +1,215 @@
+"""Two conditions compared over observers: from every trial, or by the paper's mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from analysis.psychometric.goodness import block_dispersion
+from analysis.psychometric.intervals import BINOMIAL, UNSOUND, Dispersion, Estimate, Replicates
+from analysis.psychometric.likelihood import Fitter
+from analysis.psychometric.population import (
+    DIFFERENCE,
+    Mean,
+    Population,
+    fit_population,
+    plain_mean,
+)
+from analysis.psychometric.result import Fit
+from analysis.psychometric.status import Status
+from analysis.psychometric.surface import Surfaces, surface
+from experiment.curve import Curve
+from experiment.fit_options import Options
+from lab_common.arrays import Floats
+
+OUT_OF_RANGE = ("above_range", "below_range", "at_chance", "all_correct", "flat")
+# With any other status the function does not describe the trials, so nor does its likelihood.
+_DESCRIBED = ("ok", "step", "unbounded", *OUT_OF_RANGE)
+_LEAST_RISE = 0.2  # of F within the levels, for the typical observer's function to be extrapolated
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What pooling keeps of one function at one criterion."""
+
+    status: Status
+    replicates: Replicates | None
+    """Of a sound threshold."""
+    surface: Surfaces | None
+    """None if the function does not describe the trials."""
+    dispersions: tuple[Dispersion, ...]
+    """Between rows and between blocks."""
+
+    @classmethod
+    def of(cls, fit: Fit) -> dict[float, "Evidence"]:
+        """By criterion."""
+        dispersions = (BINOMIAL, BINOMIAL)
+        if fit.curve is not None:
+            drift = block_dispersion(Fitter(fit.data, fit.options), fit.curve)
+            dispersions = (fit.dispersion, drift)
+        return {
+            criterion: cls(
+                status,
+                fit.replicates.get(criterion),
+                surface(fit.data, criterion, fit.options) if status in _DESCRIBED else None,
+                dispersions,
+            )
+            for criterion, status in fit.statuses.items()
+        }
+
+    def counts(self, options: Options) -> bool:
+        """Whether it can be pooled."""
+        return self.status == "ok" if options.method == "paper" else self.surface is not None
+
+    def limits(self, confidence: float) -> tuple[float, float]:
+        """On the fitted axis: a sound threshold's interval, a bound if out of range, else NaN."""
+        if self.replicates:
+            return self.replicates.interval(confidence)[1:]
+        if self.surface is None or self.status not in OUT_OF_RANGE:
+            return np.nan, np.nan
+        z = ndtri(0.5 + confidence / 2)
+        return self.surface.bound(z * _stretch([self], z))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The mean difference of two thresholds on the fitted axis. A bound has no value."""
+
+    own: Estimate = UNSOUND
+    """For these observers."""
+    p_own: float = np.nan
+    population: Estimate = UNSOUND
+    """Never the narrower of the two. It needs two observers."""
+    p_population: float = np.nan
+    status: Status = "unbounded"
+    n_observers: int = 0
+    n_out_of_range: int = 0
+    """Of those observers, how many have a threshold outside the levels."""
+
+
+def compare(
+    pairs: Sequence[tuple[Evidence, Evidence]], criterion: float, options: Options
+) -> Comparison:
+    """The first of each observer's pair of functions against the second."""
+    pairs = [pair for pair in pairs if all(one.counts(options) for one in pair)]
+    if not pairs:
+        return Comparison()
+    if len(pairs) == 1:
+        found = compare_one(*pairs[0], options.confidence)
+    elif options.method == "paper":
+        found = _by_thresholds(pairs, options.confidence)
+    else:
+        found = _by_likelihoods(pairs, criterion, options)
+    beyond = sum(any(one.status in OUT_OF_RANGE for one in pair) for pair in pairs)
+    return replace(found, n_observers=len(pairs), n_out_of_range=beyond)
+
+
+def compare_one(first: Evidence, second: Evidence, confidence: float) -> Comparison:
+    """One observer's two functions. A threshold out of range gives a bound."""
+    if first.replicates and second.replicates:
+        difference = independent_difference(first.replicates, second.replicates)
+        return Comparison(difference.interval(confidence), difference.p_zero(), status="ok")
+    (low, high), (other_low, other_high) = first.limits(confidence), second.limits(confidence)
+    bound = Estimate(np.nan, low - other_high, high - other_low)
+    if np.isfinite(bound.low):
+        return Comparison(bound, status="above_range")
+    if np.isfinite(bound.high):
+        return Comparison(bound, status="below_range")
+    return Comparison()
+
+
+def independent_difference(first: Replicates, second: Replicates) -> Replicates:
+    """Equal data have equal resamples, which must not pair."""
+    if np.array_equal(first.draws, second.draws):
+        draws, influence = np.roll([second.draws, second.influence], 1, axis=1)
+        second = replace(second, draws=draws, influence=influence)
+    return first + second * -1
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's step-down correction. A NaN stays NaN, and is no test."""
+    order = np.argsort(p)[: np.isfinite(p).sum()]
+    corrected = np.full(p.shape, np.nan)
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(order.size, 0, -1))
+    return np.minimum(corrected, 1)
+
+
+def _by_thresholds(pairs: Sequence[tuple[Evidence, Evidence]], confidence: float) -> Comparison:
+    differences = [
+        independent_difference(first.replicates, second.replicates)
+        for first, second in pairs
+        if first.replicates and second.replicates
+    ]
+    resampled = reduce(add, differences) * (1 / len(differences))
+    own, p_own = resampled.interval(confidence), resampled.p_zero()
+    mean = plain_mean(*np.transpose([(one.value, one.draws.std()) for one in differences]))
+    p_population = max(float(mean.p_t), p_own)
+    return Comparison(own, p_own, _widened(own, mean, confidence), p_population, "ok")
+
+
+def _by_likelihoods(
+    pairs: Sequence[tuple[Evidence, Evidence]], criterion: float, options: Options
+) -> Comparison:
+    first, second = (
+        Surfaces.stacked([one.surface for one in condition if one.surface])
+        for condition in zip(*pairs, strict=True)
+    )
+    population = fit_population(first, second)
+    weights, known, direction = DIFFERENCE.copy(), 0.0, 0
+    for i, tested in enumerate((first.tested.mean(axis=0), second.tested.mean(axis=0))):
+        if side := _side_out_of_sight(population, i, tested, criterion, options):
+            # All that is known of this condition is that it lies beyond the last level.
+            known += weights[i] * tested[int(side > 0)]
+            direction, weights[i] = side * int(weights[i]), 0
+    if not weights.any():
+        return Comparison()
+
+    z = ndtri(0.5 + options.confidence / 2)
+    mean = population.mean_of(weights)
+    stretch = _stretch([one for pair in pairs for one in pair], z)
+    mean = mean._replace(value=mean.value + known, own_error=mean.own_error * stretch)
+    own = Estimate(*(mean.value + z * mean.own_error * np.array([0, -1, 1])).tolist())
+    between = _widened(own, mean, options.confidence)
+    p_own, p_population = float(mean.p_own), float(mean.p_population)
+    if not direction:
+        return Comparison(own, p_own, between, p_population, "ok")
+    if direction * mean.value < 0:  # the bound leaves room for no difference
+        p_own = p_population = 1.0
+    status: Status = "above_range" if direction > 0 else "below_range"
+    own, between = (
+        Estimate(np.nan, low, np.inf) if direction > 0 else Estimate(np.nan, -np.inf, high)
+        for _, low, high in (own, between)
+    )
+    return Comparison(own, p_own, between, p_population, status)
+
+
+def _side_out_of_sight(
+    population: Population, condition: int, tested: Floats, criterion: float, options: Options
+) -> int:
+    """1 or -1 if the typical threshold lies too far above or below the levels to be estimated."""
+    threshold, log_slope = population.mean[condition::2]
+    lapse = np.array(options.lapse_bounds[0])
+    shape = Curve(np.zeros(()), options.sign * np.exp(log_slope), lapse, options)
+    rise = np.ptp(shape.psi(tested - threshold + shape.threshold(criterion))) / shape.span
+    allowed = 0 if rise < _LEAST_RISE else np.ptp(tested) / 2
+    return int(threshold > tested[1] + allowed) - int(threshold < tested[0] - allowed)
+
+
+def _widened(own: Estimate, mean: Mean, confidence: float) -> Estimate:
+    """The population's t interval, reaching at least as far as these observers' own."""
+    reach = float(mean.error * stdtrit(mean.dof, 0.5 + confidence / 2))
+    return Estimate(own.value, min(own.low, own.value - reach), max(own.high, own.value + reach))
+
+
+def _stretch(functions: Sequence[Evidence], z: float) -> float:
+    """How far unsteadiness widens a binomial limit, going by the functions' mean dispersions."""
+    stretches = [1.0]
+    for kind in zip(*(one.dispersions for one in functions), strict=True):
+        if measured := [dispersion for dispersion in kind if dispersion != BINOMIAL]:
+            ratio, dof = np.transpose(measured)
+            pooled = Dispersion(np.average(ratio, weights=dof), dof.sum())
+            stretches.append(float(pooled.stretch(np.array(z))))
+    return max(stretches)

@@ -1,0 +1,105 @@
+"""The population model, against formulas and against observers whose truth is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+from analysis.psychometric import Options, fit_groups, tabulate
+from analysis.psychometric.pooling import holm
+from analysis.psychometric.population import fit_population
+from analysis.psychometric.surface import Surfaces, shared_surfaces
+
+
+def pooled_of(level, p, trials, rng, **options):
+    """`p` is (observers, 2 conditions, blocks, levels). The second condition is the reference."""
+    who, condition, block, at = np.indices(p.shape).reshape(4, -1)
+    counts = pd.DataFrame({"who": who, "condition": condition, "block": block, "level": level[at]})
+    counts = counts.assign(n_correct=rng.binomial(trials, p.ravel()), n_trials=trials)
+    options = Options(bootstrap=199, **options)
+    return tabulate(
+        fit_groups(counts, ["who", "condition"], options, ("condition", 1)), "condition"
+    )
+
+
+def test_with_equal_normal_likelihoods_it_is_the_paired_t_test():
+    thresholds = np.array([[0.9, 0.1, 0.7, 1.2, 0.4], [0.1, -0.3, 0.4, 0.2, 0.3]])
+    t, w = np.linspace(-3, 4, 141), np.linspace(-1, 3, 21)
+    likelihoods = stats.norm.pdf(t[:, None], thresholds[..., None, None], 0.1) * stats.norm.pdf(
+        w, 1
+    )
+    pair = (Surfaces(t[None], w[None], own, np.array([[-1, 2]])) for own in likelihoods)
+    mean, test = fit_population(*pair).mean_of(), stats.ttest_rel(*thresholds)
+    assert mean.value == pytest.approx(np.subtract(*thresholds).mean())
+    assert (mean.p_population, mean.dof) == pytest.approx((test.pvalue, test.df), rel=1e-4)
+    assert mean.own_error == pytest.approx(0.1 * np.sqrt(2 / 5), rel=1e-4)
+
+
+def test_thresholds_out_of_range_bring_no_bias_and_honest_intervals(levels, weibull):
+    rng, count = np.random.default_rng(0), 1600
+    scale, slope = rng.lognormal(np.log(0.9), 0.3, (count, 1)), rng.uniform(1.5, 3, (count, 1))
+    elevated = scale * rng.lognormal(np.log(1.94), 0.15, (count, 1))
+    trials = np.full((count, 8), 48)
+    k = (rng.binomial(trials, weibull(levels, own, slope)) for own in (elevated, scale))
+    pair = [shared_surfaces(levels, own, trials, 0.9, Options()) for own in k]
+    errors, covered = [], []
+    for study in np.arange(count).reshape(-1, 8):
+        mean = fit_population(*(replace(s, likelihood=s.likelihood[study]) for s in pair)).mean_of()
+        errors.append(mean.value - np.log(1.94))
+        covered.append(mean._replace(value=errors[-1]).p_population > 0.32)
+    assert abs(np.mean(errors)) < 0.02
+    assert 0.62 < np.mean(covered) < 0.78
+
+
+def test_the_populations_interval_is_never_the_narrower(levels, weibull):
+    p = np.broadcast_to(weibull(levels, np.array([0.6, 0.3])[:, None, None]), (3, 2, 1, 8))
+
+    class Alike:
+        binomial = staticmethod(lambda n, p: np.round(n * p))
+
+    for method in ("robust", "paper"):
+        pooled = pooled_of(levels, p, 48, Alike, method=method).pooled
+        assert (pooled.ci_high / pooled.ci_low > 1.1).all()
+        assert pooled.between_ci_low.equals(pooled.ci_low)
+        assert pooled.between_ci_high.equals(pooled.ci_high)
+        assert (pooled.p_between >= pooled.p_elevation).all()
+
+
+def test_drift_widens_the_interval_for_these_observers(levels, weibull):
+    rng, widths = np.random.default_rng(2), []
+    for drift in (0, 0.4):
+        p = weibull(levels, 0.4 * rng.lognormal(0, drift, (6, 2, 6, 1)))
+        pooled = pooled_of(levels, p, 24, rng).pooled.iloc[0]
+        widths.append(np.log(pooled.ci_high / pooled.ci_low) / 2)
+    drift_alone = 0.4 * np.sqrt(2 / 36)
+    assert widths[1] == pytest.approx(np.hypot(widths[0], drift_alone), rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("options", "floor", "cdf"),
+    [
+        ({"sigmoid": "normal", "yes_no": True, "criteria": (0.5,)}, 0.02, special.ndtr),
+        ({"sigmoid": "logistic", "alternatives": 4, "direction": "falling"}, 0.25, special.expit),
+        ({"sigmoid": "normal", "lapse": 0.02}, 0.5, special.ndtr),
+    ],
+)
+@pytest.mark.parametrize("trials", [40, 40_000])
+def test_on_a_linear_scale_conditions_are_compared_by_their_difference(options, floor, cdf, trials):
+    rng, level = np.random.default_rng(3), np.linspace(-4000, 4000, 9)
+    middle = rng.normal(-600, 500, (5, 1, 1, 1)) + np.array([800, 0])[:, None, None]
+    sign = -1 if "direction" in options else 1
+    p = floor + (0.98 - floor) * cdf(sign * (level - middle) / 900)
+    tables = pooled_of(level, p, trials, rng, **options)
+    pooled, noise = tables.pooled.iloc[0], 1000 / np.sqrt(trials)
+    assert "elevation" not in {*tables.pooled, *tables.thresholds}
+    assert pooled.difference == pytest.approx(800, abs=3 * noise)
+    assert 0.3 * noise < (pooled.ci_high - pooled.ci_low) / 2 < 1.5 * noise
+    assert tables.contrasts.difference[0] == pooled.difference
+    assert tables.thresholds.query("condition == 1").difference.dropna().eq(0).all()
+
+
+def test_holm_steps_down_and_skips_what_was_not_tested():
+    corrected = holm(np.array([0.04, np.nan, 0.01, 0.03, 0.6]))
+    assert corrected == pytest.approx([0.09, np.nan, 0.04, 0.09, 0.6], nan_ok=True)
