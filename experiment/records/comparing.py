@@ -5,11 +5,13 @@ from itertools import combinations
 from typing import Any
 
 from experiment.records.session_record import Display, SessionRecord
-from experiment.records.subjects import Subject
+from experiment.records.subjects import Subject, read_subject, subject_ids
+from experiment.study_folder import StudyFolder
 from lab_common.errors import InputError
 from lab_common.notices import warn
 
 _LUMINANCE_TOLERANCE = 0.05
+_BACKGROUND = {"screen", "background_grey", "mean_luminance_cd_m2"}
 _GREY_TOLERANCE = 3  # about 4% in luminance
 
 
@@ -59,10 +61,10 @@ def refuse_unlike(subjects: Sequence[Subject]) -> None:
         kinds: dict[str, tuple[Subject, SessionRecord]] = {}
         for subject in subjects:
             if len(subject.counted(task)) and (record := subject.first_record(task)):
-                shown = record.display and (_screen(record.display), record.display.calibration)
+                shown = record.display and record.display.model_dump(include=_BACKGROUND)
                 kinds.setdefault(repr((record.setup.shared(), shown)), (subject, record))
         for (one, first), (other, second) in combinations(kinds.values(), 2):
-            if unlike := differences(first, second):
+            if unlike := _differences(first, second):
                 raise InputError(
                     f"{one.id} and {other.id} cannot be pooled. From the records in {one.folder} "
                     f"to those in {other.folder}, there is a change in {'; '.join(unlike)}. "
@@ -71,7 +73,24 @@ def refuse_unlike(subjects: Sequence[Subject]) -> None:
         warn_of_unmeasured_screens([record.display for _, record in kinds.values()])
 
 
-def differences(first: SessionRecord, second: SessionRecord) -> list[str]:
+def refuse_unlike_earlier_people(study: StudyFolder, record: SessionRecord) -> None:
+    """Before someone's first trial, so that nobody is paid for hours that cannot be pooled."""
+    for name in subject_ids(study):
+        try:
+            other = read_subject(study, name)
+        except InputError:  # one damaged folder must not keep another participant waiting
+            continue
+        if (first := other.first_record(record.task)) and not (other.simulated or other.withdrawn):
+            if unlike := _differences(first, record):
+                raise InputError(
+                    f"{record.subject} could not be pooled with {name}, as there is a change in "
+                    f"{'; '.join(unlike)}. Restore what the records in {other.folder} show, "
+                    f"exclude {name} in study.toml, or start a new study."
+                )
+            return
+
+
+def _differences(first: SessionRecord, second: SessionRecord) -> list[str]:
     """Between two subjects. A condition that only one of them had is no difference."""
     one, other = first.setup.shared(), second.setup.shared()
     for name, value in one.items():

@@ -161,7 +161,11 @@ def _read_task(
 def _read_file(
     path: Path, task: type[Task], records: Mapping[int, SessionRecord], classes: tuple[str, str]
 ) -> pd.DataFrame:
-    log = read_log(path, task)
+    try:
+        log = read_log(path, task)
+    except InputError as error:
+        advice = checks.remedy(path.parent.name, session_of(path) or 1)
+        raise InputError(f"{error} But no trial file may be edited by hand. {advice}") from None
     _refuse_stranger(path, log.subject.unique())
     parts = []
     for session, trials in log.groupby("session"):

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from experiment.records.comparing import background_change, changes, warn_of_unmeasured_screens
+from experiment.records.comparing import (
+    background_change,
+    changes,
+    refuse_unlike_earlier_people,
+    warn_of_unmeasured_screens,
+)
 from experiment.records.live_log import LiveLog, open_log
 from experiment.records.session_record import Display, SessionRecord
 from experiment.records.subjects import read_subject
@@ -41,7 +46,7 @@ class Session:
     """Making one checks that it may run, and logs nothing."""
 
     def __init__(self, study: StudyFolder, request: Request) -> None:
-        self._settings, self._request = study.settings, request
+        self._study, self._settings, self._request = study, study.settings, request
         self.subject = subject = read_subject(study, request.subject)
         kind = task_named(request.task)
         self.task = task = kind(study, subject.id, subject.logs)
@@ -65,12 +70,13 @@ class Session:
 
     def run(self, observer: Observer) -> None:
         """Run to the end or to Escape."""
-        display = None
-        if not isinstance(observer, SimulatedObserver):
-            display = Display.model_validate(observer.record)
-            self._refuse_other_background(display)
+        if isinstance(observer, SimulatedObserver):
+            record = self._record(None)
+        else:
+            record = self._record(Display.model_validate(observer.record))
+            self._refuse_other_showing(record)
             self.task.check(observer)
-        with open_log(self.subject.folder, self._record(display)) as log:
+        with open_log(self.subject.folder, record) as log:
             try:
                 self._run_blocks(observer, log)
                 observer.read(self._settings.text.goodbye, 1.0)
@@ -190,11 +196,15 @@ class Session:
             )
         self._refuse(changes(then.model_dump(), task.setup.model_dump()))
 
-    def _refuse_other_background(self, display: Display) -> None:
-        first = self.subject.first_record(self.task.name)
-        if first and self._request.phase != "pilot":
-            self._refuse(background_change(first.display, display))
-            warn_of_unmeasured_screens([first.display, display])
+    def _refuse_other_showing(self, record: SessionRecord) -> None:
+        """These need the open window, as they are about what it really shows."""
+        if self._request.phase == "pilot":
+            return
+        if first := self.subject.first_record(self.task.name):
+            self._refuse(background_change(first.display, record.display))
+            warn_of_unmeasured_screens([first.display, record.display])
+        else:
+            refuse_unlike_earlier_people(self._study, record)
 
     def _refuse(self, changed: list[str]) -> None:
         if changed:

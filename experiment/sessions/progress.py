@@ -10,6 +10,7 @@ from experiment.settings import Settings, TrainingSettings
 from experiment.tasks import MAIN_TASK, task_named
 from experiment.tasks.base import Cells, Task
 from experiment.trials import Phase
+from lab_common.notices import warn
 
 
 def is_stable(accuracies: Sequence[float], rule: TrainingSettings) -> bool:
@@ -128,3 +129,21 @@ def what_next(subject: Subject, settings: Settings) -> str:
         if begun and (step := progress_of(subject, task, settings).due()):
             return str(step)
     return progress_of(subject, MAIN_TASK, settings).what_next
+
+
+def warn_of_incomplete(subjects: Sequence[Subject], settings: Settings) -> None:
+    """Before an analysis. A last session that has not synced yet would show in no other way."""
+    for subject in subjects:
+        if subject.simulated or subject.withdrawn:
+            continue
+        for task in subject.logs:
+            if subject.trials(task, "practice", "training", "test").empty:
+                continue
+            progress = progress_of(subject, task, settings)
+            if (done := len(progress.finished("test"))) < progress.test_blocks:
+                warn(
+                    f"{subject.folder} holds {done} of {progress.test_blocks} test blocks of the "
+                    f"{task} task. If {subject.id} has done more, restore or sync their files."
+                )
+            if progress.doubt:
+                warn(f"{subject.id} {progress.doubt}. Consider excluding them in study.toml.")

@@ -55,7 +55,7 @@ class Classification(Task[Face]):
         "response": "The class chosen.",
         "confidence": "From 1 (a guess) to 3 (sure).",
     }
-    sealed = ("response_side", "correct", "confidence")
+    sealed = ("response_side", "correct", "confidence", "rt")
     setup_model = FaceSetup
 
     def __init__(self, study: StudyFolder, subject: str, logs: Logs) -> None:
@@ -75,8 +75,7 @@ class Classification(Task[Face]):
     @classmethod
     def parse(cls, table: Table) -> Cells:
         confidence = table.integers("confidence")
-        remedy = "It was 1, 2 or 3. Restore the file from a backup."
-        table.refuse((confidence < 1) | (confidence > 3), "confidence", remedy)
+        table.refuse((confidence < 1) | (confidence > 3), "confidence", "It is 1, 2 or 3.")
         return {
             "face": table.text("face"),
             "male_side": sides_in(table, "male_side"),

@@ -147,7 +147,7 @@ class Discrimination(Task[Pair]):
     def parse(cls, table: Table) -> Cells:
         """Adds `condition`, the name of the classifier with its factors."""
         conditions, levels = conditions_in(table), table.numbers("level")
-        table.refuse(levels <= 0, "level", "No trial is like that. Restore the file from a backup.")
+        table.refuse(levels <= 0, "level", "Levels are above 0.")
         names = {condition: condition.name for condition in set(conditions)}
         placement: object = "fixed"
         if "placement" in table:

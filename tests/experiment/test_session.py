@@ -139,6 +139,7 @@ def test_a_changed_study_is_refused_and_the_change_named(lab, change, named):
     change(lab)
     with pytest.raises(InputError, match=named):
         lab.sit()
+    shutil.rmtree(lab.file().parent)
     lab.sit(2, subject="P01")  # a pilot binds nobody
     assert list(lab.log("P01").phase) == ["pilot", "training", "training"]
 

@@ -1,0 +1,284 @@
+"""Damaged or misplaced data gives the same trials, or a message with the file and the remedy."""
+
+import re
+import shutil
+from random import Random
+
+import pandas as pd
+import pytest
+
+from decision_images import Study
+from experiment.records.comparing import refuse_unlike
+from experiment.records.subjects import read_subjects
+from experiment.sessions.progress import warn_of_incomplete
+from experiment.study_folder import open_study
+from lab_common.errors import InputError
+
+NO_TRAINING = "practice_rounds = 0\nmin_blocks = 0\nmax_blocks = 0"
+EXCLUDE = '[analysis]\nexclude = [{{subject = "S01", {} reason = "lost"}}]'
+
+
+def edit(path, change):
+    change(pd.read_csv(path, dtype=str)).to_csv(path, index=False)
+
+
+def with_cell(column, value, row=3):
+    def change(log):
+        log.loc[row, column] = value(log.loc[row, column]) if callable(value) else value
+        return log
+
+    return change
+
+
+def other_side(side):
+    return "left" if side == "right" else "right"
+
+
+def other_flag(flag):
+    return str(1 - int(flag))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda log: log[log.correct == "1"], r"lacks training block 1, trial \d+"),
+        (lambda log: log[1:], "lacks training block 1, trial 1,"),
+        (with_cell("correct", other_flag), "row 5: correct is"),
+        (with_cell("response_side", other_side), "row 5: correct is"),
+        (with_cell("male_side", other_side), "row 5: male_side is"),
+        (with_cell("level", "0.7"), "row 5: level is 0.7"),
+        (with_cell("classifier", "lsq"), "row 5: condition is lsq"),
+        (with_cell("orientation", "inverted"), r"row 5: condition is \w+, inverted"),
+        (with_cell("trial", "300"), "row 5: trial is 300"),
+        (with_cell("simulated", "1"), "row 5: simulated is True"),
+    ],
+)
+def test_a_log_is_checked_against_its_schedule_even_after_a_crash(lab, change, message):
+    lab.sit(40)
+    lab.crash()
+    edit(lab.file(), change)
+    with pytest.raises(InputError, match=rf"S01_001_trials.csv.* {message}.*Restore it"):
+        lab.log()
+
+
+def test_edits_that_agree_with_the_schedule_show_in_the_seal(lab):
+    lab.sit(40)
+    whole = lab.file().read_bytes()
+    edit(lab.file(), lambda log: log[:-1])
+    with pytest.raises(InputError, match="holds 39 trials, but the session ended with 40"):
+        lab.log()
+    lab.file().write_bytes(whole)
+    edit(lab.file(), with_cell("correct", other_flag))
+    edit(lab.file(), with_cell("response_side", other_side))
+    with pytest.raises(InputError, match="has been changed since the session ended"):
+        lab.log()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (with_cell("confidence", "0"), "confidence is '0'"),
+        (with_cell("response", "female"), "response is female"),
+        (with_cell("face", "999"), "face is 999"),
+    ],
+)
+def test_a_classification_log_is_checked_too(lab, change, message):
+    lab.sit(task="classification")
+    lab.crash()
+    edit(lab.file(ending="classification.csv"), change)
+    with pytest.raises(InputError, match=message):
+        lab.subject()
+
+
+def test_a_lost_session_is_refused_until_it_is_excluded(lab):
+    lab.configure("", NO_TRAINING)
+    for _ in range(3):
+        lab.sit(10)
+    for path in lab.file().parent.glob("S01_002*"):
+        path.unlink()
+    with pytest.raises(InputError, match=r"no file of session 2.*session = 2"):
+        lab.log()
+    lab.configure(EXCLUDE.format("session = 2,"), NO_TRAINING)
+    assert list(lab.subject().counted("discrimination").session.unique()) == [1, 3]
+    assert list(Study(lab.folder).analyse().exclusions.session) == [2]
+
+
+def test_a_withdrawn_subjects_damaged_files_stop_nothing(lab):
+    lab.sit(10)
+    lab.file().write_text("nonsense")
+    lab.configure(EXCLUDE.format(""))
+    assert lab.subject().counted("discrimination").empty
+
+
+@pytest.mark.parametrize("place", ["", "booth 2/S01", "S01/S01", "_old"])
+def test_misplaced_files_are_refused(lab, cli, place):
+    lab.sit(3)
+    files = list(lab.file().parent.iterdir())
+    (target := lab.folder / "subjects" / place).mkdir(parents=True, exist_ok=True)
+    for path in files:
+        shutil.move(path, target)
+    for command in ["status"], ["analyse"], ["run", "--subject", "S01"]:
+        printed = cli(*command, "--study", lab.folder, code=1)
+        assert f"{target / 'S01_001_session.json'} is not directly in" in printed
+
+
+@pytest.mark.parametrize("name", ["pilot_classification", "a_001_trials", "x_session", "007"])
+def test_any_valid_id_reads_back(lab, cli, name):
+    lab.sit(3, subject=name)
+    lab.sit(4, subject=name, task="classification")
+    lab.sit(2, subject=name)
+    assert re.search(
+        rf"{name} +classification block 1, trial 5", cli("status", "--study", lab.folder)
+    )
+    assert list(lab.log(name).session) == [1, 1, 1, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("settings", "shown", "named"),
+    [
+        ('[experiment]\nquestion = "female"', {}, "question"),
+        ("[display]\nrise_s = 0.1", {}, "rise_s"),
+        ("[display]\nwidth_deg = 6", {}, "width_deg"),
+        ("[display]\nmean_luminance_cd_m2 = 30", {}, "mean_luminance_cd_m2"),
+        ("", {"mean_luminance_cd_m2": None, "background_grey": 186}, "the background"),
+    ],
+)
+def test_subjects_with_another_set_up_are_not_pooled(lab, cli, tmp_path, settings, shown, named):
+    lab.sit(5, phase="test")
+    lab.configure(settings)
+    with pytest.raises(InputError, match=f"could not be pooled with S01.* {named}"):
+        lab.sit(5, subject="S02", shown=shown, phase="test")
+    shutil.move(lab.file().parent, tmp_path)  # as on a computer that has not synced
+    lab.sit(5, subject="S02", shown=shown, phase="test")
+    shutil.move(tmp_path / "S01", lab.folder / "subjects")
+    printed = cli("analyse", "--study", lab.folder, code=1)
+    assert re.search(f"S01 and S02 cannot be pooled.* {named}", printed)
+
+
+def test_other_levels_or_another_measured_booth_are_no_bar_to_pooling(lab):
+    lab.sit(5, phase="test")
+    lab.shorten()
+    booth = {"screen": {"computer": "other", "screen": 0}, "background_grey": 120}
+    lab.sit(5, subject="S02", shown=booth | {"mean_luminance_cd_m2": 50.3}, phase="test")
+    refuse_unlike(subjects := read_subjects(open_study(lab.folder)))
+    assert len(subjects) == 2
+
+
+def test_a_calibration_that_moves_the_background_stops_a_subjects_session(lab):
+    lab.sit(3)
+    with pytest.raises(InputError, match="was grey level 170, now 186"):
+        lab.sit(3, shown={"mean_luminance_cd_m2": None, "background_grey": 186})
+    lab.sit(3, shown={"mean_luminance_cd_m2": 49.8, "background_grey": 176})  # a dimmer screen
+    assert list(lab.log().session) == [1, 1, 1, 2, 2, 2]
+
+
+@pytest.mark.parametrize("merged", [True, False])
+def test_two_people_with_one_id_are_parted_with_nothing_lost(lab, cli, tmp_path, merged):
+    folder, first = lab.file().parent, tmp_path / "first"
+    theirs = lab.sit(20, seed=1).seen
+    shutil.move(folder, first)
+    others = lab.sit(10, seed=2).seen + lab.sit(15).seen
+    record = lab.file(ending="session.json")
+    record.write_text(record.read_text().replace('"started": "2', '"started": "3'))  # later
+    if merged:  # as a sync client leaves them
+        for path in first.iterdir():
+            shutil.move(path, folder / f"{path.stem} (conflicted copy){path.suffix}")
+    else:
+        folder.rename(folder.with_name("S01 (1)"))
+        shutil.move(first, folder)
+    raw = sorted(path.read_bytes() for path in lab.folder.glob("subjects/*/S01_*"))
+    named = re.search('part "?(S01[^"N]*)"? NEW_ID', cli("status", "--study", lab.folder, code=1))
+    cli("part", named[1].strip(), "S07", "--study", lab.folder)
+
+    assert sorted(path.read_bytes() for path in lab.folder.glob("subjects/*/S01_*")) == raw
+    for name, seen in ("S01", theirs), ("S07", others):
+        seen += lab.sit(5, subject=name).seen
+        assert list(lab.log(name).level) == [trial.level for trial in seen]
+    assert set(Study(lab.folder).trials().subject) == {"S01", "S07"}
+    assert "nobody to part" in cli("part", "S01", "S08", "--study", lab.folder, code=1)
+
+
+def resave(path, rng):
+    log = pd.read_csv(path).sample(frac=1, random_state=0).rename(columns=str.upper)
+    if rng.random() < 0.3:
+        log.to_excel(path.with_suffix(".xlsx"), index=False)
+        path.unlink()
+    else:
+        sep, decimal = rng.choice([";,", ",.", "\t."])
+        log.to_csv(path, sep=sep, decimal=decimal, index=False, encoding="utf-8-sig")
+
+
+def edit_a_cell(path, rng):
+    log = pd.read_csv(path, dtype=str)
+    column = rng.choice([c for c in log if c not in ("rt", "duration_s", "dropped_frames", "time")])
+    value = rng.choice([*log[column].dropna(), "", "0", "2", "test", "left"])
+    edit(path, with_cell(column, value, rng.randrange(max(len(log), 1))))
+
+
+def cut(path, rng):
+    path.write_bytes(path.read_bytes()[: rng.randrange(path.stat().st_size)])
+
+
+def move(path, rng):
+    subjects = path.parents[1]
+    target = rng.choice([subjects, path.parent / "new", subjects / "S02", subjects.parent])
+    target.mkdir(exist_ok=True)
+    shutil.move(path, target)
+
+
+def lose_session(path, rng):
+    for each in path.parent.glob(f"{path.name[:7]}*"):
+        each.unlink()
+
+
+HARMLESS = [resave, lambda path, _: shutil.copy(path, path.with_name(f"Copy of {path.name}"))]
+TO_ANY_FILE = [cut, move, lose_session, lambda path, _: path.unlink()]
+TO_LOGS = [
+    edit_a_cell,
+    lambda path, rng: edit(path, lambda log: log.sample(frac=0.8, random_state=1)),
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_interruptions_and_damage_change_no_result_in_silence(lab, tmp_path, capsys, seed):
+    def counted():
+        study = open_study(lab.folder)
+        warn_of_incomplete(subjects := read_subjects(study), study.settings)
+        logs = [subject.counted(task) for subject in subjects for task in subject.logs]
+        return [log.drop(columns="session").to_csv(index=False) for log in logs]
+
+    rng, subjects = Random(seed), lab.folder / "subjects"
+    lab.shorten()
+    lab.configure("[experiment]\ntest_blocks = 3", "min_blocks = 1\nmax_blocks = 1")
+    lab.sit(task="classification")
+    lab.sit(blocks=4)
+    unbroken = counted()
+    shutil.rmtree(subjects)
+    for task, trials in ("classification", 20), ("discrimination", 40):
+        while trials:
+            trials -= len(lab.sit(rng.randrange(18), task=task, blocks=4).seen)
+            if rng.random() < 0.5:
+                lab.crash(max(lab.subject().records))
+    assert counted() == unbroken
+    shutil.copytree(subjects, tmp_path / "backup")
+
+    for _ in range(20):
+        damage = rng.choice(HARMLESS + TO_ANY_FILE + TO_LOGS)
+        damage(
+            rng.choice(sorted(subjects.glob("S01/*" if damage in TO_ANY_FILE else "S01/*.csv"))),
+            rng,
+        )
+        capsys.readouterr()
+        try:
+            same, message = counted() == unbroken, capsys.readouterr().err
+        except InputError as error:
+            same, message = False, str(error)
+        if damage in HARMLESS:
+            assert same and not message
+        elif not same:
+            assert str(subjects) in message
+            assert re.search("[Rr]estore|Move", message), message
+        shutil.rmtree(subjects)
+        shutil.copytree(tmp_path / "backup", subjects)
+        for stray in lab.folder.glob("S01_*"):
+            stray.unlink()
