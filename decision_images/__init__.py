@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 
 def _refuse_shadows() -> None:
@@ -20,4 +21,16 @@ _refuse_shadows()
 
 from decision_images.study import Study  # noqa: E402
 
-__all__ = ["Study"]
+if TYPE_CHECKING:
+    from decision_images.fitting import fit
+
+__all__ = ["Study", "fit"]
+
+
+def __getattr__(name: str) -> object:
+    """`fit` brings pandas and Numba, which --help should not wait for."""
+    if name == "fit":
+        from decision_images.fitting import fit
+
+        return fit
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,144 +1,110 @@
-"""The `fit` command: psychometric functions for any forced-choice table."""
+"""The `fit` command: psychometric functions for any table of trials or counts."""
 
-from dataclasses import asdict
-from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
+from decision_images.cli.console import show_frame
 from decision_images.cli.options import SeedOption
+from experiment.fit_options import DEFAULTS
 from lab_common.errors import InputError
-from lab_common.files import versions, write_json
-from lab_common.notices import SIMULATED, say, track, working
+from lab_common.notices import say, working
 
-PLOT_ALL_UP_TO = 32
-PLOTS_OF_MANY = 8
+_TABLE, _FUNCTION, _INTERVALS = "The table", "The function", "The intervals"
+
+
+def _column(help: str, metavar: str = "COLUMN") -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel=_TABLE)
+
+
+def _shape(help: str, *flags: str) -> Any:
+    return Option(*flags, help=help, rich_help_panel=_FUNCTION)
+
+
+def _interval(help: str, *flags: str) -> Any:
+    return Option(*flags, help=help, rich_help_panel=_INTERVALS)
 
 
 def fit(
-    table: Annotated[
-        Path, Argument(help="Counts (level, n_correct, n_trials), or one row per trial.")
+    context: Context,
+    tables: Annotated[
+        list[Path],
+        Argument(metavar="TABLE...", help="Counts (level, n_correct, n_trials), or single trials."),
     ],
     by: Annotated[
         str | None,
-        Option(
-            metavar="A,B",
-            help="Fit each group of these columns. By default: subject, participant, observer, "
-            "classifier and condition, where they vary.",
-        ),
+        _column("Fit each group of these columns. By default observers and conditions.", "A,B"),
     ] = None,
     reference: Annotated[
-        str | None, Option(metavar="COLUMN=VALUE", help="Give elevations relative to this group.")
+        str | None, _column("Compare the other groups with this one.", "COLUMN=VALUE")
     ] = None,
-    level: Annotated[str, Option(metavar="COLUMN", help="The stimulus levels.")] = "level",
+    level: Annotated[str, _column("The stimulus levels.")] = "level",
     correct: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="By default n_correct, PsychoPy's NAME.corr, or correct."),
+        _column("Scores, counts or percentages. By default n_correct, NAME.corr or correct."),
     ] = None,
-    block: Annotated[
-        str | None, Option(metavar="COLUMN", help="Which rows were run together. By default block.")
+    trials: Annotated[str | None, _column("Each row's trials. By default n_trials.")] = None,
+    incorrect: Annotated[str | None, _column("Each row's errors, in place of its trials.")] = None,
+    response: Annotated[str | None, _column("Each trial's answer, to score by --target.")] = None,
+    target: Annotated[
+        str | None, _column("The right answer. With --yes-no, it may be the answer to count.")
     ] = None,
-    sigmoid: Annotated[str, Option(help="weibull, logistic or normal.")] = "weibull",
+    block: Annotated[str | None, _column("Which rows were run together. By default block.")] = None,
+    sigmoid: Annotated[str, _shape("weibull, logistic or normal.")] = DEFAULTS.sigmoid,
     scale: Annotated[
-        str | None, Option(help="log or linear levels. By default log for weibull, else linear.")
+        str | None, _shape("log or linear levels. By default log for weibull, else linear.")
     ] = None,
-    alternatives: Annotated[int, Option(help="The number of possible answers.")] = 2,
-    direction: Annotated[str, Option(help="Accuracy is rising or falling with level.")] = "rising",
-    criteria: Annotated[str, Option(help="Proportions correct of the thresholds.")] = "0.75,0.9",
-    max_lapse: Annotated[float, Option(help="The upper bound of the lapse rate.")] = 0.05,
-    method: Annotated[str, Option(help="Intervals: robust, paper or bayes.")] = "robust",
-    confidence: Annotated[float, Option(help="The coverage of the intervals.")] = 0.68,
-    bootstrap: Annotated[int, Option(help="Resamples for each function.")] = 1999,
-    seed: SeedOption = 0,
-    sensitivity: Annotated[
-        bool, Option("--sensitivity", help="Add worst-case intervals from eight more bootstraps.")
+    direction: Annotated[str, _shape("rising or falling with level.")] = DEFAULTS.direction,
+    alternatives: Annotated[int, _shape("The number of possible answers.")] = DEFAULTS.alternatives,
+    yes_no: Annotated[
+        bool, _shape("Rise from the lapse rate, as for a point of subjective equality.", "--yes-no")
     ] = False,
+    guess: Annotated[float | None, _shape("Fix the lower asymptote.")] = None,
+    lapse: Annotated[float | None, _shape("Fix the lapse rate.")] = None,
+    max_lapse: Annotated[float, _shape("The upper bound of the lapse rate.")] = DEFAULTS.max_lapse,
+    criteria: Annotated[
+        str | None, _shape("Where thresholds are read. By default 0.75,0.9; for yes/no 0.5,0.75.")
+    ] = None,
+    method: Annotated[str, _interval("robust, paper or bayes.")] = DEFAULTS.method,
+    confidence: Annotated[float, _interval("Their coverage.")] = DEFAULTS.confidence,
+    bootstrap: Annotated[int, _interval("Resamples for each function.")] = DEFAULTS.bootstrap,
+    sensitivity: Annotated[
+        bool, _interval("Add worst-case intervals from eight more bootstraps.", "--sensitivity")
+    ] = False,
+    seed: SeedOption = DEFAULTS.seed,
     plots: Annotated[
         int | None,
-        Option(
-            min=0,
-            help=f"Plot this many functions, worst first. By default all, or {PLOTS_OF_MANY} "
-            f"if there are over {PLOT_ALL_UP_TO}.",
-        ),
+        Option(min=0, help="Plot this many functions, worst first. By default all, unless many."),
     ] = None,
     out: Annotated[
         Path | None,
         Option(metavar="CSV", dir_okay=False, help="By default NAME_fits.csv in this folder."),
     ] = None,
 ) -> None:
-    """Fit psychometric functions to any forced-choice table."""
-    with working("Reading"):
-        from analysis.psychometric import Options, fit_groups, tabulate
-        from analysis.psychometric.reading import read_counts
-        from decision_images.cli.fit_output import WorstFits, show_tables
-        from lab_common.tables import column_name, write_table
+    """Fit psychometric functions to any forced-choice or yes/no table."""
+    with working("Loading"):
+        from decision_images import fitting
 
-        words = {"sigmoid": sigmoid, "scale": scale, "direction": direction, "method": method}
-        options = Options(
-            **{name: word and word.casefold() for name, word in words.items()},  # type: ignore[arg-type]
-            alternatives=alternatives,
-            criteria=_proportions(criteria),
-            max_lapse=max_lapse,
-            confidence=confidence,
-            bootstrap=bootstrap,
-            seed=seed,
-        )
-        column, _, standard = (reference or "").partition("=")
-        compared = column_name(column) or None
-        if reference is not None and not (compared and standard):
-            raise InputError("Write --reference as COLUMN=VALUE, such as classifier=svm.")
-        reading = read_counts(
-            table,
-            by=None if by is None else [column_name(c) for c in by.split(",") if c.strip()],
-            compared=compared,
-            level=column_name(level),
-            correct=correct and column_name(correct),
-            block=block and column_name(block),
-            log_levels=options.scale == "log",
-        )
-    out = out or Path(f"{table.stem}_fits.csv")
-    pooled, record, folder = (
-        out.with_name(out.stem + end) for end in ("_pooled.csv", "_settings.json", "_plots")
-    )
-    if any(path.exists() and path.samefile(table) for path in (out, pooled, record)):
-        raise InputError(f"The results would overwrite {table}. Choose another --out.")
-
-    counts, columns = reading.counts, reading.by
-    total = len(counts.drop_duplicates(columns)) if columns else 1
-    usual = total if total <= PLOT_ALL_UP_TO else PLOTS_OF_MANY
-    worst = WorstFits(min(usual if plots is None else plots, total))
-    groups = fit_groups(
-        counts, columns, options, (compared, standard.strip()) if compared else None
-    )
-    with working("Preparing the fitter, which takes a few seconds the first time"):
-        first = next(groups)
-    watched = worst.watch(track(chain([first], groups), "Fitting", total))
-    tables = tabulate(watched, compared, worst_case=sensitivity)
-
-    mark = {"simulated": True} if reading.simulated else {}
-    write_table(tables.thresholds.assign(**mark), out)
-    if compared:
-        write_table(tables.pooled.assign(**mark), pooled)
-    settings = {"table": table.name, "by": columns, "reference": reference, "notes": reading.notes}
-    write_json(record, settings | mark | asdict(options) | {"versions": versions()})
-
-    for note in [SIMULATED] * reading.simulated + reading.notes:
-        say(note)
-    say(
-        f"{counts['n_trials'].sum():,} trials with {alternatives} alternatives; "
-        f"{options.sigmoid} on {options.scale} levels; method {options.method}."
-    )
-    show_tables(tables, columns, confidence)
-    worst.draw(folder, simulated=reading.simulated)
-    say(f"Wrote {out}" + (f" and {pooled}." if compared else "."))
-    if worst.limit:
-        rest = "" if worst.limit == total else " (the worst; see --plots)"
-        say(f"Plotted {worst.limit} of {total} functions in {folder}{rest}.")
+    out = out or Path(f"{tables[0].stem}_fits.csv")
+    given: dict[str, Any] = context.params | {"criteria": _proportions(criteria), "out": out}
+    for name in ("sigmoid", "scale", "direction", "method"):
+        given[name] = given[name] and given[name].casefold()
+    found = fitting.fit(given.pop("tables"), **given)
+    for part in found.summary():
+        if isinstance(part, str):
+            say(part)
+        else:
+            show_frame(part)
+    say(f"Wrote {out}, and other files named after it.")
+    if found.groups:
+        total = len(found.thresholds) // len(found.options.criteria)
+        rest = "" if len(found.groups) == total else " (the worst; see --plots)"
+        say(f"Plotted {len(found.groups)} of {total} functions{rest}.")
 
 
-def _proportions(text: str) -> tuple[float, ...]:
+def _proportions(text: str | None) -> tuple[float, ...]:
     try:
-        return tuple(dict.fromkeys(float(word) for word in text.split(",")))
+        return () if text is None else tuple(map(float, text.split(",")))
     except ValueError:
         raise InputError("Write --criteria as proportions, such as 0.75,0.9.") from None

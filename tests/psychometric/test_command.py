@@ -58,6 +58,7 @@ def test_counts_give_the_apis_table_with_plots(study, cli, tmp_path):
     expected = tabulate(fit_groups(study, by, reference=("classifier", "svm")), "classifier")
     pd.testing.assert_frame_equal(results()[expected.thresholds.columns], expected.thresholds)
     pd.testing.assert_frame_equal(pd.read_csv("data_fits_pooled.csv"), expected.pooled)
+    pd.testing.assert_frame_equal(pd.read_csv("data_fits_contrasts.csv"), expected.contrasts)
     assert (results().worst_ci_low <= results().ci_low).all()
     assert f"{expected.pooled.elevation[0]:.4g}" in printed
     assert json.loads((tmp_path / "data_fits_settings.json").read_text())["method"] == "robust"
@@ -86,7 +87,7 @@ def test_a_file_that_psychopy_wrote(study, cli, run_fit, tmp_path):
     assert header.startswith("\ufeff")
     assert header.endswith(",")
     printed = cli("fit", "builder.csv", "--level", "contrast", "--out", "out/builder.csv")
-    assert "Left out 2 rows" in printed
+    assert "Left out 2 rows with no contrast" in printed
     run_fit(counts)
     found = pd.read_csv("out/builder.csv")
     assert found.threshold.tolist() == pytest.approx(results().threshold.tolist())
@@ -114,9 +115,23 @@ def test_an_unsound_group_is_explained_and_stops_nothing(study, run_fit):
     assert results().status.tolist() == ["ok"] * 4 + ["all_correct"] * 4 + ["ok"] * 4
 
 
-def test_the_input_is_never_overwritten(study, run_fit, tmp_path):
-    assert "would overwrite" in run_fit(study, "--out", tmp_path / "data.csv", code=1)
-    pd.testing.assert_frame_equal(pd.read_csv("data.csv"), study)
+@pytest.mark.parametrize("name", ["data.csv", "notes.csv"])
+def test_a_file_that_fit_did_not_write_is_never_overwritten(study, run_fit, tmp_path, name):
+    study.to_csv("notes.csv", index=False)
+    assert "would overwrite" in run_fit(study, "--out", tmp_path / name, code=1)
+    pd.testing.assert_frame_equal(pd.read_csv(name), study)
+
+
+def test_a_second_run_replaces_the_first_whole_but_spares_what_a_user_added(
+    study, run_fit, tmp_path
+):
+    run_fit(study, "--reference", "classifier=svm", "--plots", 1)
+    (tmp_path / "data_fits_plots" / "fit_0009_mine.png").write_text("mine")
+    run_fit(study)
+    left = {path.name for path in tmp_path.rglob("*.*")}
+    assert left == {"data.csv", "data_fits.csv", "data_fits_settings.json", "fit_0009_mine.png"}
+    results().assign(remark="checked").to_csv("data_fits.csv", index=False)
+    assert "changed since" in run_fit(study, code=1)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +144,10 @@ def test_the_input_is_never_overwritten(study, run_fit, tmp_path):
         ({"simulated": lambda t: t.subject == "S1"}, [], "never mixed"),
         ({"phase": lambda t: t.block.map({1: "pilot"}).fillna("training")}, [], "phase to --by"),
         ({"status": "x"}, ["--by", "status"], "Rename yours"),
+        ({}, ["--response", "block"], "--response and --target together"),
+        ({}, ["--trials", "n_trials", "--incorrect", "block"], "not both"),
+        ({}, ["--yes-no", "--alternatives", "4"], "Leave it out"),
+        ({"n_correct": 3.3}, [], "neither a count nor a percentage"),
         ({}, ["--by", "level"], "Cannot group"),
         ({}, ["--by", "subjetc"], "no column 'subjetc'"),
         ({}, ["--reference", "svm"], "COLUMN=VALUE"),

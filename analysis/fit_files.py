@@ -1,0 +1,67 @@
+"""The files of one run of `fit`. Its record has their hashes, so it replaces only its own."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from lab_common.errors import InputError
+from lab_common.files import remove, replacing, together, versions, write_json
+
+
+@dataclass(frozen=True)
+class FitFiles:
+    thresholds: Path
+    pooled: Path
+    contrasts: Path
+    record: Path
+    plots: Path
+
+    @classmethod
+    def checked(cls, out: Path) -> "FitFiles":
+        """Named after `out`, and refused before any work if another's file is in the way."""
+        ends = ("_pooled.csv", "_contrasts.csv", "_settings.json", "_plots")
+        files = cls(out, *(out.with_name(out.stem + end) for end in ends))
+        _refuse_others(
+            [files.thresholds, files.pooled, files.contrasts, files.record], files._own()
+        )
+        return files
+
+    def write(self, contents: Mapping[Path, bytes], settings: Mapping[str, object]) -> None:
+        """Write these, and remove whatever else the last run wrote."""
+        own = self._own()
+        _refuse_others(contents, own)
+        hashes = {self._name(path): _hash(content) for path, content in contents.items()}
+        with together():
+            for stale in own - contents.keys():
+                remove(stale)
+            for path, content in contents.items():
+                with replacing(path) as file:
+                    file.write(content)
+            write_json(self.record, {**settings, "versions": versions(), "sha256": hashes})
+
+    def _own(self) -> set[Path]:
+        """The last run's record, and those of its files that are as it left them."""
+        try:
+            hashes = dict(json.loads(self.record.read_bytes())["sha256"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return set()
+        paths = [self.thresholds, self.pooled, self.contrasts, *self.plots.glob("*.png")]
+        listed = [path for path in paths if path.is_file() and self._name(path) in hashes]
+        return {self.record, *(p for p in listed if _hash(p.read_bytes()) == hashes[self._name(p)])}
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.record.parent).as_posix()
+
+
+def _hash(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def _refuse_others(paths: Iterable[Path], own: set[Path]) -> None:
+    if others := [str(path) for path in paths if path.exists() and path not in own]:
+        raise InputError(
+            f"The results would overwrite {', '.join(others[:4])}, which fit did not write, or "
+            "which was changed since. Choose another --out, or move what is in the way."
+        )

@@ -1,0 +1,210 @@
+"""`fit`: psychometric functions for any table of trials or counts."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from heapq import heappush, heappushpop
+from html import escape
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from analysis import formatting
+from analysis.counts.outcomes import Columns
+from analysis.counts.reading import Reading, read_counts
+from analysis.fit_files import FitFiles
+from analysis.psychometric import Group, Options, Tables, fit_groups, tabulate
+from lab_common.errors import InputError
+from lab_common.notices import SIMULATED, track, warn, working
+from lab_common.tables import column_name, table_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Source = str | PathLike[str]
+
+PLOT_ALL_UP_TO = 32
+PLOTS_OF_MANY = 4
+_MOST_SHOWN = 100  # rows of a summary
+
+
+@dataclass(frozen=True, repr=False)
+class Fits:
+    """The results of `fit`. Its tables are those of the command's files."""
+
+    options: Options
+    reading: Reading
+    tables: Tables
+    groups: dict[int, Group]
+    """Each function's `name` and `fit`, numbered from 1 in the order of `thresholds`."""
+
+    @property
+    def thresholds(self) -> pd.DataFrame:
+        return self._marked(self.tables.thresholds)
+
+    @property
+    def pooled(self) -> pd.DataFrame:
+        """Empty without a reference, as `contrasts` is."""
+        return self._marked(self.tables.pooled)
+
+    @property
+    def contrasts(self) -> pd.DataFrame:
+        return self._marked(self.tables.contrasts)
+
+    def plot(self, number: int = 1) -> "Figure":
+        """The data, function and residuals of one of `groups`."""
+        from analysis.psychometric.plots import draw_diagnostics  # slow to import
+        from lab_common.plotting import mark_simulated
+
+        if number not in self.groups:
+            raise InputError(f"There is no function {number} to plot. Choose a key of `groups`.")
+        figure = draw_diagnostics(self.groups[number].fit, self.groups[number].title)
+        if self.reading.simulated:
+            mark_simulated(figure)
+        return figure
+
+    def summary(self) -> list[str | pd.DataFrame]:
+        """Sentences and tables of text, in the order to show them."""
+        options, by, confidence = self.options, self.reading.by, self.options.confidence
+        floor = "the lapse rate" if options.floor_per_lapse else f"{options.chance:.3g}"
+        parts: list[str | pd.DataFrame] = [SIMULATED] if self.reading.simulated else []
+        parts.append(
+            f"{self.reading.counts.n_trials.sum():,} trials; {options.sigmoid} on {options.scale} "
+            f"levels, with a guess rate of {floor}; method {options.method}."
+        )
+        if by:
+            parts.append(f"Grouped by {' and '.join(by)}.")
+        parts.append(formatting.threshold_summary(self.thresholds.head(_MOST_SHOWN), confidence))
+        if (hidden := len(self.thresholds) - _MOST_SHOWN) > 0:
+            parts.append(f"{hidden} more rows are not shown.")
+        parts += formatting.status_notes(self.thresholds)
+        if (self.pooled.n_observers > 1).any():
+            pooled = formatting.pooled_summary(self.pooled.head(_MOST_SHOWN), confidence)
+            parts += ["Pooled over observers:", pooled]
+        if len(self.contrasts) > len(self.pooled):
+            pairs = formatting.contrast_summary(self.contrasts.head(_MOST_SHOWN), confidence)
+            parts += ["Every pair of conditions:", pairs]
+        return parts
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            part if isinstance(part, str) else part.to_string(index=False)
+            for part in self.summary()
+        )
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<p>{escape(part)}</p>" if isinstance(part, str) else part.to_html(index=False)
+            for part in self.summary()
+        )
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(simulated=True) if self.reading.simulated else table
+
+
+def fit(
+    data: pd.DataFrame | Source | Iterable[Source],
+    *more: Source,
+    by: str | Sequence[str] | None = None,
+    reference: str | tuple[str, Any] | None = None,
+    level: str = "level",
+    correct: str | None = None,
+    incorrect: str | None = None,
+    trials: str | None = None,
+    response: str | None = None,
+    target: str | None = None,
+    block: str | None = None,
+    sensitivity: bool = False,
+    out: Source | None = None,
+    plots: int | None = None,
+    **options: Any,
+) -> Fits:
+    """Fit psychometric functions to a DataFrame or files, as `decision-images fit` does.
+
+    The keywords are the command's options, and `options` those of `Options`. `reference` is
+    "COLUMN=VALUE" or (column, value). Nothing is written unless `out` names a CSV file. `groups`
+    then holds only the functions that were plotted, so that any number of them fit in memory.
+    """
+    chosen, (compared, standard) = Options(**options), _reference(reference)
+    named = (level, correct, incorrect, trials, response, target, block)
+    columns = Columns(*(name and column_name(name) for name in named))  # type: ignore[arg-type]
+    paths = _paths(data, more)
+    files = None if out is None else FitFiles.checked(Path(out))
+    source = data if isinstance(data, pd.DataFrame) else paths
+    reading = read_counts(source, columns, chosen, _names(by), compared)
+    for note in reading.notes:
+        warn(note, kind="Note")
+
+    total = len(reading.counts.drop_duplicates(reading.by)) if reading.by else 1
+    if plots is None:
+        plots = total if files is None or total <= PLOT_ALL_UP_TO else PLOTS_OF_MANY
+    groups = fit_groups(
+        reading.counts, reading.by, chosen, (compared, standard) if compared else None
+    )
+    with working("Preparing the fitter, which takes a few seconds the first time"):
+        first = next(groups)
+    kept: dict[int, Group] = {}
+    watched = _keeping_worst(track(chain([first], groups), "Fitting", total), plots, kept)
+    found = Fits(chosen, reading, tabulate(watched, compared, worst_case=sensitivity), kept)
+
+    if files:
+        settings = {"tables": [path.name for path in paths], "columns": asdict(columns)}
+        settings |= {"by": reading.by, "notes": reading.notes}
+        record = {
+            "reference": compared and f"{compared}={standard}",
+            "simulated": reading.simulated,
+        }
+        files.write(_contents(found, files, compared), settings | record | asdict(chosen))
+    return found
+
+
+def _paths(data: pd.DataFrame | Source | Iterable[Source], more: Sequence[Source]) -> list[Path]:
+    if isinstance(data, pd.DataFrame):
+        if more:
+            raise InputError("Give one DataFrame. pandas.concat joins several.")
+        return []
+    first = [data] if isinstance(data, str | PathLike) else data
+    return [Path(path) for path in (*first, *more)]
+
+
+def _names(by: str | Sequence[str] | None) -> list[str] | None:
+    if by is None:
+        return None
+    names = by.split(",") if isinstance(by, str) else by
+    return [column_name(name) for name in names if name.strip()]
+
+
+def _reference(reference: str | tuple[str, Any] | None) -> tuple[str | None, str]:
+    if reference is None:
+        return None, ""
+    column, value = reference.partition("=")[::2] if isinstance(reference, str) else reference
+    if not (column.strip() and str(value).strip()):
+        raise InputError("Write --reference as COLUMN=VALUE, such as classifier=svm.")
+    return column_name(column), str(value).strip()
+
+
+def _keeping_worst(groups: Iterable[Group], limit: int, kept: dict[int, Group]) -> Iterator[Group]:
+    """Pass the groups on, and keep those most in need of a look: unsound, then by deviance's p."""
+    worst: list[tuple[tuple[bool, float, int], Group]] = []
+    for number, group in enumerate(groups, start=1):
+        need = (group.fit.status != "ok", -np.nan_to_num(group.fit.p_deviance), -number)
+        (heappush if len(worst) < limit else heappushpop)(worst, (need, group))
+        yield group
+    kept.update(sorted((-need[2], group) for need, group in worst))
+
+
+def _contents(found: Fits, files: FitFiles, compared: str | None) -> dict[Path, bytes]:
+    tables = {files.thresholds: found.thresholds}
+    if compared:
+        tables |= {files.pooled: found.pooled, files.contrasts: found.contrasts}
+    contents = {path: table_text(table).encode() for path, table in tables.items()}
+    for number, group in track(found.groups.items(), "Drawing"):
+        found.plot(number).savefig(png := io.BytesIO(), format="png", dpi=150)
+        name = re.sub(r"\W+", "_", " ".join(["", *map(str, group.name.values())]))[:60]
+        contents[files.plots / f"fit_{number:04}{name}.png"] = png.getvalue()
+    return contents

@@ -1,0 +1,53 @@
+"""`fit` on a study's own files must agree with `analyse`."""
+
+import pandas as pd
+import pytest
+
+from decision_images import Study, fit
+
+ESTIMATES = ["threshold", "ci_low", "ci_high", "elevation", "elevation_ci_low", "n_trials"]
+SETTINGS = """
+[experiment]
+placement = "{placement}"
+test_blocks = 3
+[training]
+min_blocks = 1
+max_blocks = 1
+[analysis]
+bootstrap = 199
+exclude = [{exclude}]
+"""
+
+
+def estimates(table):
+    return table.sort_values("threshold")[ESTIMATES].reset_index(drop=True)
+
+
+@pytest.mark.parametrize("placement", ["fixed", "adaptive"])
+def test_logs_and_their_bids_export_give_the_intervals_of_analyse(study, cli, tmp_path, placement):
+    conditions = pd.read_csv(study / "conditions.csv").query("classifier in ('svm', 'rvm')")
+    conditions.to_csv(study / "conditions.csv", index=False)
+    (study / "study.toml").write_text(SETTINGS.format(placement=placement, exclude=""))
+    first, _ = Study(study).simulate(2)
+
+    def assert_agree(paths):
+        found = fit(paths, reference="classifier=svm", bootstrap=199).thresholds
+        expected = Study(study).analyse().discriminations.thresholds
+        pd.testing.assert_frame_equal(estimates(found), estimates(expected))
+
+    assert_agree(study.glob("subjects/*/*_trials*.csv"))
+    exclude = f'{{subject = "{first}", block = 2, reason = "noise"}}'
+    (study / "study.toml").write_text(SETTINGS.format(placement=placement, exclude=exclude))
+    cli("export", tmp_path / "bids", "--study", study)
+    assert_agree(tmp_path.glob("bids/sub-*/*/beh/*discrimination_beh.tsv"))
+
+
+def test_factors_are_grouped_by_even_where_they_are_empty(study):
+    conditions = pd.read_csv(study / "conditions.csv").query("classifier == 'svm'")
+    both = [conditions, conditions.assign(orientation="inverted", plateau_s=0.2)]
+    pd.concat(both).to_csv(study / "conditions.csv", index=False)
+    (study / "study.toml").write_text(SETTINGS.format(placement="fixed", exclude=""))
+    Study(study).simulate(1)
+    found = fit(study.glob("subjects/*/*_trials*.csv"), bootstrap=199).thresholds
+    names = found[["orientation", "plateau_s"]].itertuples(index=False, name=None)
+    assert set(names) == {("upright", ""), ("inverted", "0.2")}
