@@ -44,10 +44,12 @@ def test_logs_and_their_bids_export_give_the_intervals_of_analyse(study, cli, tm
 
 def test_factors_are_grouped_by_even_where_they_are_empty(study):
     conditions = pd.read_csv(study / "conditions.csv").query("classifier == 'svm'")
-    both = [conditions, conditions.assign(orientation="inverted", plateau_s=0.2)]
+    both = [conditions.assign(orientation=way) for way in ("upright", "inverted")]
     pd.concat(both).to_csv(study / "conditions.csv", index=False)
     (study / "study.toml").write_text(SETTINGS.format(placement="fixed", exclude=""))
     Study(study).simulate(1)
-    found = fit(study.glob("subjects/*/*_trials*.csv"), bootstrap=199).thresholds
-    names = found[["orientation", "plateau_s"]].itertuples(index=False, name=None)
-    assert set(names) == {("upright", ""), ("inverted", "0.2")}
+    log = pd.concat(map(pd.read_csv, study.glob("subjects/*/*_trials*.csv")))
+    log["plateau_s"] = log.block.map({1: "0.2", 2: "n/a", 3: ""})
+    found = fit(log, bootstrap=199)
+    assert found.reading.by == ["orientation", "plateau_s"]
+    assert set(found.thresholds.plateau_s) == {"0.2", ""}
