@@ -1,8 +1,9 @@
-"""How often the stability rule ends training too early, in simulated learners. Takes 5 s."""
+"""How often the stability rule ends training too early, and whom the check for guessing stops."""
 
 import numpy as np
 
 from experiment.conditions import PAPER_LEVELS, PAPER_REPETITIONS
+from experiment.guessing import doubt_on_easy_trials
 from experiment.sessions.progress import is_trained
 from experiment.settings import TrainingSettings
 from experiment.weibull import Weibull
@@ -16,7 +17,33 @@ def excess(trials: np.ndarray, time_constant: float) -> np.ndarray:
     return 2 ** np.exp(-trials / time_constant)
 
 
-def main() -> None:
+def is_doubted(observer: Weibull, levels: np.ndarray, rng: np.random.Generator) -> bool:
+    """In one block. `levels` is (conditions, levels)."""
+    correct = rng.random((PAPER_REPETITIONS, *levels.shape)) < observer.proportion_correct(levels)
+    rows = [
+        {"condition": c, "level": levels[c, i], "correct": answer}
+        for (_, c, i), answer in np.ndenumerate(correct)
+    ]
+    return bool(doubt_on_easy_trials([rows]))
+
+
+def guessing() -> None:
+    rng, paper = np.random.default_rng(0), np.tile(PAPER_LEVELS, (len(ELEVATIONS), 1))
+    caught = [is_doubted(Weibull(1e9, 2, 0), paper, rng) for _ in range(2 * LEARNERS)]
+    print(f"Guessers caught in their first block: {np.mean(caught):.1%}")
+    for name, scales in (("paper's", (0.2, 0.5)), ("paper's", (0.5, 1)), ("own", (0.2, 0.5))):
+        stopped = []
+        for _ in range(LEARNERS // 2):
+            scale, slope, lapse = (rng.uniform(*span) for span in (scales, (1.5, 3), (0, 0.04)))
+            final = Weibull(scale * ELEVATIONS[:, None], slope, lapse)
+            own = np.geomspace(final.threshold(0.55), final.threshold(0.94), 8).squeeze().T
+            learning = excess(256 * (np.arange(14) + 0.5), rng.uniform(250, 1000))
+            blocks = (Weibull(final.scale * factor, slope, lapse) for factor in learning)
+            stopped.append(any(is_doubted(b, own if name == "own" else paper, rng) for b in blocks))
+        print(f"Learners ever stopped, {name} levels, scales {scales}: {np.mean(stopped):.1%}")
+
+
+def stability() -> None:
     rng, rule = np.random.default_rng(0), TrainingSettings()
     print("| Time constant (trials) | Rule | Mean blocks | Over 10% left | Over 20% left |")
     print("|---|---|---|---|---|")
@@ -36,4 +63,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    stability()
+    guessing()

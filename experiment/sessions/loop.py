@@ -161,7 +161,7 @@ class Session:
     def _refuse_more(self) -> Step:
         if self.progress.is_held:
             raise InputError(
-                f"{self.subject.id} {self.progress.doubt}, and training has reached its maximum. "
+                f"{self.subject.id} {self.progress.bar_to_test}, and training has run out. "
                 "To go on all the same, add --phase training or --phase test."
             )
         raise InputError(

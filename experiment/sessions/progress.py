@@ -80,10 +80,16 @@ class Progress:
         return self._task.doubt(self.finished("training") + self.finished("test"))
 
     @property
+    def bar_to_test(self) -> str:
+        """It takes two blocks without doubt, as a guesser passes one in thirty by luck."""
+        blocks = self.finished("training")
+        return self._task.doubt(blocks) or self._task.doubt(blocks[:-1])
+
+    @property
     def is_held(self) -> bool:
         """Whether training has run out for someone who may not go on to test."""
         has_run_out = len(self.finished("training")) >= self._rule.max_blocks
-        return has_run_out and not self._answers["test"] and bool(self.doubt)
+        return has_run_out and not self._answers["test"] and bool(self.bar_to_test)
 
     def step(self, phase: Phase, *, resume: bool = True) -> Step:
         """The rest of this phase's last block, or else a new block."""
@@ -107,7 +113,9 @@ class Progress:
         if self.is_held:
             return None
         in_training = self._task.has_training and not self._answers["test"]
-        if in_training and (self.doubt or not is_trained(self.accuracies("training"), self._rule)):
+        if in_training and not is_trained(self.accuracies("training"), self._rule):
+            return self.step("training")
+        if in_training and self.bar_to_test:
             return self.step("training")
         step = self.step("test")
         return step if step.block <= self.test_blocks else None

@@ -54,11 +54,11 @@ def test_someone_who_is_not_doing_the_task_is_stopped_and_held(lab, cli, capsys,
     assert lab.subject().records[3].overruled
 
 
-def test_someone_who_then_understands_goes_on_to_test(lab):
-    lab.configure(training="practice_rounds = 0\nmin_blocks = 2\nmax_blocks = 2")
+def test_someone_who_then_understands_goes_on_to_test_after_two_good_blocks(lab):
+    lab.configure(training="practice_rounds = 0\nmin_blocks = 2\nmax_blocks = 4\nmax_gain = 1")
     lab.sit(blocks=4, rule=lambda _: "left")
-    lab.sit(257, blocks=4)
-    assert list(lab.log().phase[511:]) == ["training", "test"]
+    lab.sit(513, blocks=4)
+    assert list(lab.log().phase[767:]) == ["training", "test"]
 
 
 def stopped(scales, rng):
