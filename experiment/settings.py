@@ -25,6 +25,8 @@ class ExperimentSettings(Section):
     """Test blocks for each subject."""
     classification_blocks: int = Field(default=1, ge=1, le=100)
     """How often each subject judges each face in the classification task."""
+    search_blocks: int = Field(default=2, ge=1, le=100)
+    """Blocks of 256 trials in the search for each subject's own axis."""
     session_blocks: int = Field(default=4, ge=1, le=100)
     """Blocks in one sitting, unless --blocks says otherwise."""
     break_every: int = Field(default=128, ge=1)

@@ -49,7 +49,7 @@ def _move_out(
     folder: Path, theirs: dict[Path, SessionRecord], others: list[SessionRecord], target: Path
 ) -> None:
     """Each log goes with the seed that it follows from. Nothing is removed until all is copied."""
-    moved, shared = list(theirs), []
+    moved, shared = list(theirs), list(folder.glob("*.npz"))  # arrays that logs refer to
     for path in filter(task_of, visible_files(folder)):
         fits = [_follows(path, records) for records in (list(theirs.values()), others)]
         if fits[0] is None:
