@@ -14,9 +14,9 @@ from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from experiment.calibration.palette import GREYS
 from experiment.display.checking import FAINT_CONTRASTS
 from experiment.display.geometry import SIDES, Box, resample_area, resample_spectrum
-from experiment.display.luminance import GREYS
 from experiment.display.stage import open_stage
 from experiment.display_settings import DisplaySettings
 from tests.display.rig import grab, instant_taps, virtual_screen

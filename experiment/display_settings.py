@@ -45,6 +45,10 @@ class DisplaySettings(Section):
     keys_text: str = "Keys: {left} for left, {right} for right, space to continue."
     """Added to instructions when `response_keys` are set."""
 
+    @property
+    def is_measured(self) -> bool:
+        return bool(self.screen_width_cm and self.viewing_distance_cm)
+
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.separation_deg <= self.width_deg:

@@ -34,13 +34,7 @@ def calibrate(
 
 def check_display(windowed: WindowedOption = False, study: StudyOption = HERE) -> None:
     """Report the refresh rate, vsync, frame cost and luminance precision. Takes about 15 s."""
-    from experiment.display.calibration import load_calibration
-    from experiment.display.checking import check
-    from experiment.display.stage import open_stage
+    from experiment.display import checking
     from experiment.study_folder import open_study
 
-    opened = open_study(study)
-    calibration = load_calibration(opened.calibration_folder)
-    with open_stage(opened.settings.display, calibration, windowed=windowed, pilot=True) as stage:
-        findings = check(stage)
-    say("\n".join(findings))
+    say("\n".join(checking.check_display(open_study(study), windowed=windowed)))

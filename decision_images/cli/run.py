@@ -27,7 +27,7 @@ def run(
     """Run one session. A known subject resumes at their next unanswered trial."""
     from experiment.records.ids import check_id
     from experiment.records.subjects import read_subject, subject_ids
-    from experiment.sessions.launch import next_for_people, run_session
+    from experiment.sessions.launch import NAMELESS_PILOT, next_for_people, run_session
     from experiment.sessions.loop import Request
     from experiment.sessions.progress import what_next
     from experiment.study_folder import open_study
@@ -37,12 +37,12 @@ def run(
     opened = open_study(study)
     known, was_typed = subject_ids(opened), subject is not None
     if subject is None and not pilot:
-        from experiment.display.dialog import choose_subject
+        from experiment.display.dialog import choose_session
 
-        if (choice := choose_subject(next_for_people(opened))) is None:
+        if (choice := choose_session(next_for_people(opened), task)) is None:
             return
-        subject, pilot = choice
-    subject = "pilot" if subject is None else subject
+        subject, task, pilot = choice
+    subject = NAMELESS_PILOT if subject is None else subject
     check_id(subject, known)
     if subject not in known and not pilot:
         say(f"{subject} is a new participant. Known: {', '.join(known) or 'none'}.")

@@ -3,15 +3,29 @@
 from contextlib import suppress
 from pathlib import Path
 
-from experiment.display import measuring, sources
-from experiment.display.calibration import Calibration, Place, load_calibration, save_calibration
-from experiment.display.calibration_figure import plot_calibration
+import numpy as np
+
+from experiment.calibration.figure import plot_calibration
+from experiment.calibration.gamma import WHITE_RANGE_CD_M2, check_gamma
+from experiment.calibration.model import Calibration, Place
+from experiment.calibration.palette import GREYS
+from experiment.calibration.sources import from_file, from_gamma, from_readings
+from experiment.calibration.store import load_calibration, save_calibration
+from experiment.display import measuring
 from experiment.display.systems import computer_name
 from experiment.display.window import NoScreen, find_screen, open_screen, rescaling_fault
 from experiment.study_folder import StudyFolder
 from experiment.trials import SessionStopped
-from lab_common.errors import InputError
+from lab_common.errors import InputError, suggest
 from lab_common.notices import say, warn
+
+
+def calibration_in_force(study: StudyFolder) -> Calibration | None:
+    return load_calibration(study.calibration_folder, _this_screen(study))
+
+
+def _this_screen(study: StudyFolder) -> Place:
+    return Place(computer=computer_name(), screen=study.settings.display.screen, resolution=None)
 
 
 def calibrate(
@@ -24,18 +38,17 @@ def calibrate(
     """From a known gamma, a table of readings or a PsychoPy monitor. It needs no screen."""
     match gamma, readings, monitor:
         case float() | int(), None, None:
-            calibration = sources.from_gamma(gamma)
+            calibration = from_gamma(gamma)
         case None, str() | Path(), None:
-            calibration = sources.from_file(Path(readings))
+            calibration = from_file(Path(readings))
         case None, None, str():
-            calibration = sources.from_monitor(monitor)
+            calibration = from_monitor(monitor)
         case _:
             raise InputError("Give one of gamma, readings and monitor, and only one.")
-    number = study.settings.display.screen
     try:
-        place = find_screen(number)
+        place = find_screen(study.settings.display.screen)
     except NoScreen:
-        place = Place(computer=computer_name(), screen=number, resolution=None)
+        place = _this_screen(study)
     return _put_in_force(calibration, study, place)
 
 
@@ -57,11 +70,40 @@ def calibrate_at_screen(study: StudyFolder, *, by_eye: bool, windowed: bool) -> 
     return _put_in_force(calibration, study, place)
 
 
+def from_monitor(name: str) -> Calibration:
+    """Its raw readings if it has them, or else its fitted curve, or else its one gamma."""
+    from psychopy import monitors
+
+    if name not in (names := sorted(monitors.getAllMonitors())):
+        hint = suggest(name, names) if names else "Its Monitor Center has none."
+        raise InputError(f"PsychoPy has no monitor '{name}'. {hint}")
+    monitor = monitors.Monitor(name, autoLog=False)
+    levels, readings = monitor.getLevelsPre(), monitor.getLumsPre()
+    if levels is not None and readings is not None and np.any(readings):
+        grey_row = np.atleast_2d(readings)[0]  # the rows after it are red, green and blue
+        return from_readings(np.array(levels, float), grey_row.astype(float), "psychopy")
+    if (grid := monitor.getGammaGrid()) is not None and grid[0, 1] >= WHITE_RANGE_CD_M2[0]:
+        black, white, gamma, a, b, k = map(float, grid[0])
+        check_gamma(gamma)
+        if monitor.getLinearizeMethod() == 4 and np.isfinite([a, b, k]).all():
+            curve = monitors.gammaFun(GREYS, black, white, gamma, eq=4, a=a, b=b, k=k)
+        else:
+            equation = 2 if monitor.getLinearizeMethod() == 2 else 1
+            curve = monitors.gammaFun(GREYS, black, white, gamma, eq=equation)
+        # A fitted curve is checked as readings are, but its smoothness says nothing of the screen.
+        checked = from_readings(GREYS.astype(float), np.nan_to_num(curve), "psychopy")
+        kept = checked.model_dump(exclude={"readings", "fit_error"})
+        return Calibration.model_validate(kept | {"luminances": tuple(np.maximum(curve, 0))})
+    if monitor.gammaIsDefault():
+        raise InputError(f"The PsychoPy monitor '{name}' has no readings and no gamma.")
+    return from_gamma(float(np.mean(monitor.getGamma())), "psychopy")
+
+
 def _put_in_force(calibration: Calibration, study: StudyFolder, place: Place) -> Calibration:
     calibration = calibration.model_copy(update={"place": place})
     mean_cd_m2, earlier = study.settings.display.mean_luminance_cd_m2, None
     with suppress(InputError):  # calibrating again is the remedy for a damaged file
-        earlier = load_calibration(study.calibration_folder, place)
+        earlier = calibration_in_force(study)
     path = save_calibration(calibration, study.calibration_folder)
     plot_calibration(calibration, path.with_suffix(""))
     say(f"{calibration.summary}\nSaved for {place}, with a plot, in {path}.")

@@ -2,16 +2,29 @@
 
 import numpy as np
 
+from experiment.display.calibrating import calibration_in_force
 from experiment.display.geometry import SIDES
-from experiment.display.stage import Stage
+from experiment.display.stage import Stage, open_stage
+from experiment.study_folder import StudyFolder
+from experiment.trials import SessionStopped
 from lab_common.arrays import Floats
+from lab_common.errors import InputError
 from lab_common.notices import track
 
 FAINT_CONTRASTS = np.linspace(0, 0.03, 121)
 _SHOWINGS = 3
 
 
-def check(stage: Stage) -> list[str]:
+def check_display(study: StudyFolder, *, windowed: bool) -> list[str]:
+    calibration = calibration_in_force(study)
+    with open_stage(study.settings.display, calibration, windowed=windowed, pilot=True) as stage:
+        try:
+            return [*_set_up(stage), *_timing(stage), *_precision(stage)]
+        except SessionStopped:
+            raise InputError("Stopped before the check was done.") from None
+
+
+def _set_up(stage: Stage) -> list[str]:
     record, layout = stage.record, stage.layout
     mean = record["mean_luminance_cd_m2"]
     background = f"{mean:.1f} cd/m²" if mean else "half of white"
@@ -22,8 +35,6 @@ def check(stage: Stage) -> list[str]:
         f"Background: grey level {record['background_grey']}, {background}.",
         f"Faces: {record['width_deg']:.2f}° ({layout.width_px} px) wide, with centres "
         f"{record['separation_deg']:.2f}° apart.{guess}",
-        *_timing(stage),
-        *_precision(stage),
     ]
 
 
@@ -31,7 +42,10 @@ def _timing(stage: Stage) -> list[str]:
     size_px, refresh = stage.layout.width_px, stage.refresh
     noise = np.random.default_rng(0).uniform(-0.4, 0.4, (size_px, size_px)).astype(np.float32)
     images = {stage.layout.face(side): noise for side in SIDES}
-    showings = [stage.present(images, {}) for _ in track(range(_SHOWINGS), "Timing frames")]
+    showings = []
+    for _ in track(range(_SHOWINGS), "Timing frames"):
+        showings.append(stage.present(images, {}))
+        stage.screen.stop.check()
     costs_s = [cost for showing in showings for cost in showing.frame_costs_s] or [0]
     cost_s, dropped = np.quantile(costs_s, 0.99), sum(s.dropped_frames for s in showings)
     return [
@@ -55,6 +69,7 @@ def read_back_errors(stage: Stage) -> tuple[Floats, bool]:
     for contrast in FAINT_CONTRASTS:
         sent = palette.dither(np.full((box.height, box.width), contrast, np.float32))
         stage.screen.draw({box: sent})
+        stage.screen.stop.check()
         found = stage.screen.read_back(box)
         unchanged &= np.array_equal(sent, found)
         errors.append(palette.contrasts[found].mean() - contrast)

@@ -3,40 +3,60 @@
 import subprocess
 import sys
 from collections.abc import Mapping
+from typing import NamedTuple
 
+from experiment.tasks import TASKS
 from lab_common.errors import InputError
 
 _NEW = "A new participant"
 _PICK = "Choose…"
 
 
-def choose_subject(known: Mapping[str, str]) -> tuple[str, bool] | None:
-    """The ID and whether this is a pilot, or None on Cancel. `known` says what comes next."""
+class Choice(NamedTuple):
+    subject: str | None
+    """Only a pilot may have none."""
+    task: str
+    pilot: bool
+
+
+def choose_session(known: Mapping[str, Mapping[str, str]], task: str) -> Choice | None:
+    """None on Cancel. `known` says what comes next for each person in each task."""
     _check_qt()
     from psychopy import gui
 
-    names = {f"{name}: {due}": name for name, due in known.items()}
     dialog = gui.Dlg(title="decision-images")
     # Nobody is chosen at first, so that a hasty OK cannot add trials to the wrong person.
-    choices = [_PICK, *names, _NEW] if names else [_NEW]
-    who = dialog.addField("who", label="Participant", choices=choices)
+    names = [_PICK, *known, _NEW] if known else [_NEW]
+    who = dialog.addField("who", label="Participant", choices=names)
     typed = dialog.addField("id", label="New ID (a pseudonym)")
-    pilot = dialog.addField("pilot", label="Pilot (not in the results)", initial=False)
+    tasks = dialog.addField("task", label="Task", choices=TASKS, initial=task)
+    pilot = dialog.addField("pilot", label="Pilot (not in the results; needs no ID)", initial=False)
+    who.setSizeAdjustPolicy(who.SizeAdjustPolicy.AdjustToContents)
+    dialog.requiredMsg.hide()
 
-    def chosen() -> str:
-        is_new = who.currentText() == _NEW
-        return typed.text().strip() if is_new else names.get(who.currentText(), "")
+    def chosen() -> Choice:
+        name = names[who.currentIndex()]
+        subject = {_NEW: typed.text().strip(), _PICK: ""}.get(name, name)
+        return Choice(subject or None, tasks.currentText(), pilot.isChecked())
 
     def refresh() -> None:
+        choice = chosen()
+        for name, due in known.items():
+            who.setItemText(names.index(name), f"{name}: {due[choice.task]}")
         typed.setEnabled(who.currentText() == _NEW)
-        dialog.okBtn.setEnabled(bool(chosen()))
+        dialog.okBtn.setEnabled(bool(choice.subject or choice.pilot))
 
-    who.currentIndexChanged.connect(refresh)
-    typed.textEdited.connect(refresh)
+    for change in (
+        who.currentIndexChanged,
+        typed.textEdited,
+        tasks.currentIndexChanged,
+        pilot.toggled,
+    ):
+        change.connect(refresh)
     refresh()
     accepted = dialog.show() is not None
     gui.QtWidgets.QApplication.processEvents()  # or the closed dialog stays on the screen
-    return (chosen(), pilot.isChecked()) if accepted else None
+    return chosen() if accepted else None
 
 
 def _check_qt() -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from threading import Event
 from time import perf_counter
 from typing import Any, Generic, TypeVar
 
 from experiment.display.geometry import Box
+from experiment.display.stopping import Stop
 from lab_common.errors import InputError, suggest
 
 T = TypeVar("T")
@@ -54,12 +54,11 @@ def check_keys(keys: tuple[str, ...]) -> None:
 class Inputs:
     """A pyglet window's event handlers. They return True to keep events from PsychoPy's own."""
 
-    def __init__(self, handle: Any, scale: float) -> None:
-        self._handle, self._scale = handle, scale
+    def __init__(self, handle: Any, scale: float, stop: Stop) -> None:
+        self._handle, self._scale, self._stop = handle, scale, stop
         self._presses: list[Press] = []
         self._last_time = -float("inf")
         self.double_tap_s = 0.0
-        self.stop = Event()
         self.pause = False
         handle.push_handlers(self)
 
@@ -102,7 +101,7 @@ class Inputs:
             return True
         name = key_name(symbol_string(symbol))
         if name == "escape":
-            self.stop.set()
+            self._stop.request()
         elif name == PAUSE_KEY:
             self.pause = True
         else:
@@ -115,5 +114,5 @@ class Inputs:
         return True
 
     def on_close(self) -> bool:
-        self.stop.set()
+        self._stop.request()
         return True

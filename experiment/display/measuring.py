@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from experiment.display.calibration import Calibration, next_stem
-from experiment.display.gamma import gamma_by_eye, matching_gamma
+from experiment.calibration.gamma import gamma_by_eye, matching_gamma
+from experiment.calibration.model import Calibration
+from experiment.calibration.palette import Greys
+from experiment.calibration.sources import from_gamma, from_readings
+from experiment.calibration.store import next_stem
 from experiment.display.geometry import Box
 from experiment.display.inputs import Choices
-from experiment.display.luminance import Greys
-from experiment.display.sources import from_gamma, from_readings
 from experiment.display.window import Screen
 from lab_common.errors import InputError
 from lab_common.tables import write_table

@@ -1,14 +1,12 @@
 """A person at the screen, as the tasks' `Person`."""
 
-import signal
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
-from threading import Event
 
 import numpy as np
 
-from experiment.display.calibration import Calibration
+from experiment.calibration.model import Calibration
 from experiment.display.geometry import SIDES, Box, resample_area, resample_spectrum
 from experiment.display.inputs import Choices, check_keys, key_name
 from experiment.display.stage import Stage, open_stage
@@ -33,7 +31,6 @@ class Participant:
         self._keys = dict(zip(map(key_name, self._settings.response_keys), SIDES, strict=False))
 
         size_px = self._layout.width_px
-
         screen, window = self._screen, self._screen.box
         cross = np.full((2 * (size_px // 60) + 6,) * 2, screen.background, np.uint8)
         middle = slice(len(cross) // 2 - 1, len(cross) // 2 + 1)
@@ -140,16 +137,7 @@ def open_participant(
     pilot: bool,
     seed: int,
 ) -> Iterator[Participant]:
-    with ExitStack() as stack:
-        # Ctrl-C and a request to terminate act like Escape, so they cannot cut a row's writing.
-        interrupted = Event()
-        for number in signal.SIGINT, signal.SIGTERM:
-            before = signal.signal(number, lambda *_: interrupted.set())
-            stack.callback(signal.signal, number, before)
-        stage = stack.enter_context(
-            open_stage(settings, calibration, windowed=windowed, pilot=pilot, seed=seed)
-        )
-        stage.screen.inputs.stop = interrupted
+    with open_stage(settings, calibration, windowed=windowed, pilot=pilot, seed=seed) as stage:
         check_keys(settings.response_keys)
         participant = Participant(stage, pilot=pilot)
         if not stage.refresh.vsync:

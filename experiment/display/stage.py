@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pyglet
 
-from experiment.display.calibration import REMEDY, Calibration
-from experiment.display.gamma import power_law
+from experiment.calibration.gamma import power_law
+from experiment.calibration.model import Calibration, Place
+from experiment.calibration.palette import Palette
 from experiment.display.geometry import Box, Layout, to_deg, to_px
-from experiment.display.luminance import Palette, raised_cosine
-from experiment.display.timing import Pacer, Refresh, measure_refresh
+from experiment.display.systems import computer_name
+from experiment.display.timing import Pacer, Refresh, measure_refresh, raised_cosine
 from experiment.display.window import (
     Picture,
     Screen,
@@ -29,6 +30,7 @@ from lab_common.notices import warn
 
 ASSUMED = Calibration(source="assumed", gamma=2.2, luminances=tuple(power_law(2.2)))
 NOMINAL_WIDTH_CM, NOMINAL_DISTANCE_CM = 53.0, 60.0  # a 24-inch screen at arm's length
+_REMEDY = "Run `decision-images calibrate`, or try things out with `run --pilot`."
 
 
 @dataclass(frozen=True)
@@ -90,35 +92,14 @@ def open_stage(
     pilot: bool,
     seed: int = 0,
 ) -> Iterator[Stage]:
-    """A pilot assumes whatever is unknown. Anything else is refused, if possible with no window."""
-    measured = bool(settings.screen_width_cm and settings.viewing_distance_cm)
-    faults = [] if calibration else [f"The display is not calibrated. {REMEDY}"]
-    if not measured:
-        faults.append(
-            "The size of the faces is unknown. Measure screen_width_cm and viewing_distance_cm, "
-            "and set them under [display] in study.toml."
-        )
-    if faults and not pilot:
-        raise InputError("\n".join(faults))
-    calibration = calibration or ASSUMED
-    palette = calibration.palette(settings.mean_luminance_cd_m2, seed)
+    """A pilot assumes whatever is unknown. Anything else is refused before a window opens."""
+    if not pilot:
+        _refuse_unknowns(settings, calibration)
     place = find_screen(settings.screen)
-    if fault := rescaling_fault(place):
-        if not pilot:
-            raise InputError(fault)
-        warn(fault)
-    if calibration.place and not calibration.place.covers(place):
-        fault = f"The calibration was made on {calibration.place}, and this is {place}."
-        if not pilot:
-            raise InputError(f"{fault} {REMEDY}")
-        warn(f"{fault} It is not used.")
-        calibration, palette = ASSUMED, ASSUMED.palette(settings.mean_luminance_cd_m2, seed)
-
+    calibration = _suited_to(place, calibration or ASSUMED, pilot=pilot)
+    palette = calibration.palette(settings.mean_luminance_cd_m2, seed)
     with open_screen(settings, place, palette.background, windowed=windowed) as screen:
-        width_cm = settings.screen_width_cm or NOMINAL_WIDTH_CM
-        distance_cm = settings.viewing_distance_cm or NOMINAL_DISTANCE_CM
-        distance_px = distance_cm / width_cm * screen.full_width_px
-        layout = _lay_out(settings, screen.box, distance_px)
+        layout, geometry = _lay_out(settings, screen)
         # Drawing an image here makes the driver compile, and cache on disk, what trials will use.
         blank = {layout.single_face: np.full((2, 2), palette.background, np.uint8)}
         refresh = measure_refresh(lambda: screen.show(blank))
@@ -132,18 +113,44 @@ def open_stage(
             "vsync": refresh.vsync,
             "background_grey": palette.background,
             "mean_luminance_cd_m2": round(palette.mean, 3) if calibration.in_cd_m2 else None,
-            "geometry": "measured" if measured else "nominal",
-            "screen_width_cm": width_cm,
-            "viewing_distance_cm": distance_cm,
-            "width_px": layout.width_px,
-            "separation_px": layout.separation_px,
-            "width_deg": round(to_deg(layout.width_px, distance_px), 3),
-            "separation_deg": round(to_deg(layout.separation_px, distance_px), 3),
+            **geometry,
         }
         yield Stage(settings, screen, palette, layout, refresh, record)
 
 
-def _lay_out(settings: DisplaySettings, window: Box, distance_px: float) -> Layout:
+def _refuse_unknowns(settings: DisplaySettings, calibration: Calibration | None) -> None:
+    """All at once, and with no need of a screen."""
+    faults = []
+    if not calibration:
+        faults.append(f"Screen {settings.screen} of {computer_name()} is not calibrated. {_REMEDY}")
+    if not settings.is_measured:
+        faults.append(
+            "The size of the faces is unknown. Measure screen_width_cm and viewing_distance_cm, "
+            "and set them under [display] in study.toml."
+        )
+    if faults:
+        raise InputError("\n".join(faults))
+
+
+def _suited_to(place: Place, calibration: Calibration, *, pilot: bool) -> Calibration:
+    if fault := rescaling_fault(place):
+        if not pilot:
+            raise InputError(fault)
+        warn(fault)
+    if calibration.place and not calibration.place.covers(place):
+        fault = f"The calibration was made on {calibration.place}, and this is {place}."
+        if not pilot:
+            raise InputError(f"{fault} {_REMEDY}")
+        warn(f"{fault} It is not used.")
+        return ASSUMED
+    return calibration
+
+
+def _lay_out(settings: DisplaySettings, screen: Screen) -> tuple[Layout, dict[str, Any]]:
+    """Where the faces go, and the sizes that whole pixels really give, for the record."""
+    width_cm = settings.screen_width_cm or NOMINAL_WIDTH_CM
+    distance_cm = settings.viewing_distance_cm or NOMINAL_DISTANCE_CM
+    window, distance_px = screen.box, distance_cm / width_cm * screen.full_width_px
     width_px = to_px(settings.width_deg, distance_px)
     layout = Layout(window, width_px, to_px(settings.separation_deg, distance_px))
     if not layout.fits or width_px < 32:
@@ -152,4 +159,12 @@ def _lay_out(settings: DisplaySettings, window: Box, distance_px: float) -> Layo
             f"does not suit a window of {window.width} x {window.height}. Check screen_width_cm "
             "and viewing_distance_cm, or change width_deg and separation_deg, under [display]."
         )
-    return layout
+    return layout, {
+        "geometry": "measured" if settings.is_measured else "nominal",
+        "screen_width_cm": width_cm,
+        "viewing_distance_cm": distance_cm,
+        "width_px": layout.width_px,
+        "separation_px": layout.separation_px,
+        "width_deg": round(to_deg(layout.width_px, distance_px), 3),
+        "separation_deg": round(to_deg(layout.separation_px, distance_px), 3),
+    }

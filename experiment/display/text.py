@@ -11,8 +11,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontManager, FontProperties, fontManager, get_font
 
+from experiment.calibration.palette import Greys
 from experiment.display.geometry import Box
-from experiment.display.luminance import Greys
 from lab_common.errors import InputError, suggest
 from lab_common.notices import warn
 

@@ -1,4 +1,4 @@
-"""The frame clock: does the screen wait for its refresh, and when will the next frame be up?"""
+"""The envelope and the frame clock: is there vsync, and when will the next frame be up?"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +9,14 @@ import numpy as np
 UNSYNCED_HZ = 60.0
 POLL_S = 0.001
 _PROBES = 24
+
+
+def raised_cosine(t_s: float, *, rise_s: float, plateau_s: float) -> float:
+    """The paper's modified Hanning window: the share of full contrast, `t_s` after onset."""
+    from_edge_s = min(t_s, 2 * rise_s + plateau_s - t_s)
+    if from_edge_s <= 0:
+        return 0.0
+    return 1.0 if from_edge_s >= rise_s else float(1 - np.cos(np.pi * from_edge_s / rise_s)) / 2
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,22 @@
 
 import gc
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from time import perf_counter, sleep
 from typing import Any, TypeVar
 
 import numpy as np
 import pyglet
 
+from experiment.calibration.model import Place
+from experiment.calibration.palette import Greys
 from experiment.display import systems
-from experiment.display.calibration import Place
 from experiment.display.geometry import Box
 from experiment.display.inputs import Choices, Inputs
-from experiment.display.luminance import Greys
+from experiment.display.stopping import Stop, stoppable
 from experiment.display.text import check_font, draw_text, outlined
 from experiment.display.timing import POLL_S
 from experiment.display_settings import DisplaySettings
-from experiment.trials import SessionStopped
 from lab_common.errors import InputError
 from lab_common.notices import working
 
@@ -74,13 +74,14 @@ def rescaling_fault(place: Place) -> str | None:
 class Screen:
     """An open window. All sizes are in the device's own pixels."""
 
-    def __init__(self, window: Any, place: Place, background: int, font: str) -> None:
+    def __init__(self, window: Any, place: Place, background: int, font: str, stop: Stop) -> None:
         assert place.resolution
         self.window, self.place, self.background, self._font = window, place, background, font
+        self.stop = stop
         self.box = Box(0, 0, *map(int, window.frameBufferSize))
         scale = self.box.width / window.clientSize[0]  # 2 on a Retina screen
         self.full_width_px = round(place.resolution[0] * scale)
-        self.inputs = Inputs(window.winHandle, scale)
+        self.inputs = Inputs(window.winHandle, scale, stop)
         # One for each image, as filling a texture again must wait until it has been drawn.
         self._textures = (pyglet.gl.GLuint * _MAX_IMAGES)()
         pyglet.gl.glGenTextures(_MAX_IMAGES, self._textures)
@@ -115,6 +116,7 @@ class Screen:
 
     def flip(self) -> None:
         self.window.flip(clearBuffer=False)
+        self.stop.flips += 1
 
     def show(self, picture: Picture) -> None:
         self.draw(picture)
@@ -137,8 +139,7 @@ class Screen:
                 shown = perf_counter()
             self.inputs.poll()
             yield
-            if self.inputs.stop.is_set():
-                raise SessionStopped
+            self.stop.check()
             if perf_counter() >= end:
                 return
             sleep(POLL_S)
@@ -175,22 +176,23 @@ def open_screen(
         from psychopy import visual
 
     check_font(settings.font)
-    window = visual.Window(
-        size=(np.array(place.resolution) * (WINDOWED_SHARE if windowed else 1)).astype(int),
-        fullscr=not windowed,
-        screen=place.screen,
-        allowGUI=windowed,
-        title="decision-images",
-        checkTiming=False,
-        autoLog=False,
-    )
-    try:
-        systems.mend_window(window)
-        window.winHandle.activate()  # or Escape might go to the terminal
-        window.flip()  # sets up PsychoPy's plain view, which `draw` relies on
-        yield Screen(window, place, background, settings.font)
-    finally:
-        window.close()
+    size = np.array(place.resolution) * (WINDOWED_SHARE if windowed else 1)
+    with stoppable() as stop:
+        window = visual.Window(
+            size=size.astype(int),
+            fullscr=not windowed,
+            screen=place.screen,
+            allowGUI=windowed,
+            title="decision-images",
+            checkTiming=False,
+            autoLog=False,
+        )
+        with closing(window):
+            systems.mend_window(window)
+            screen = Screen(window, place, background, settings.font, stop)
+            window.winHandle.activate()  # or Escape might go to the terminal
+            window.flip()  # sets up PsychoPy's plain view, which `draw` relies on
+            yield screen
 
 
 @contextmanager

@@ -2,22 +2,25 @@
 
 from collections.abc import Mapping
 
-from experiment.display.calibration import load_calibration
+from experiment.display.calibrating import calibration_in_force
 from experiment.display.participant import open_participant
 from experiment.records.subjects import locked, read_subject, refuse_misplaced, subject_ids
 from experiment.sessions.loop import Request, Session
-from experiment.sessions.progress import what_next
+from experiment.sessions.progress import progress_of
 from experiment.stimulus_building import prepared_stimuli
 from experiment.study_folder import StudyFolder
+from experiment.tasks import TASKS
 from lab_common.errors import InputError
 from lab_common.notices import say, warn
+
+NAMELESS_PILOT = "pilot"
 
 
 def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Session:
     pilot = request.phase == "pilot"
     refuse_misplaced(study)  # or someone whose folder has slipped would start again as new
     with locked(study, request.subject):
-        calibration = load_calibration(study.calibration_folder)
+        calibration = calibration_in_force(study)
         prepared_stimuli(study, pilot=pilot)
         session = Session(study, request)
         if session.overruled:
@@ -35,15 +38,15 @@ def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Sess
     return session
 
 
-def next_for_people(study: StudyFolder) -> Mapping[str, str]:
-    """What comes next for each known person."""
+def next_for_people(study: StudyFolder) -> Mapping[str, Mapping[str, str]]:
+    """What comes next for each known person, in each task."""
     standings = {}
     for name in subject_ids(study):
         try:
             subject = read_subject(study, name)
         except InputError:  # one damaged folder must not keep another participant waiting
-            standings[name] = "unreadable: run `decision-images status`"
+            standings[name] = dict.fromkeys(TASKS, "unreadable: run `decision-images status`")
             continue
-        if not subject.simulated:
-            standings[name] = what_next(subject, study.settings)
+        if not subject.simulated and name != NAMELESS_PILOT:
+            standings[name] = {t: progress_of(subject, t, study.settings).what_next for t in TASKS}
     return standings

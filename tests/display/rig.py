@@ -10,9 +10,9 @@ from unittest.mock import patch
 import numpy as np
 from PIL import ImageGrab
 
+from experiment.calibration.sources import from_readings
 from experiment.display import timing
 from experiment.display.participant import open_participant
-from experiment.display.sources import from_readings
 from experiment.display_settings import DisplaySettings
 from experiment.trials import OTHER_SIDE
 from stimuli.stimulus_set import StimulusSet

@@ -16,11 +16,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from decision_images.cli import display as commands
-from experiment.display import calibrating, measuring, sources
-from experiment.display.calibration import Place, load_calibration, save_calibration
-from experiment.display.gamma import gamma_by_eye, power_law, smooth
+from experiment.calibration import sources
+from experiment.calibration.gamma import gamma_by_eye, power_law, smooth
+from experiment.calibration.model import Place
+from experiment.calibration.palette import GREYS
+from experiment.calibration.store import load_calibration, save_calibration
+from experiment.display import calibrating, measuring
 from experiment.display.geometry import Box
-from experiment.display.luminance import GREYS
 from experiment.display.stage import open_stage
 from experiment.display.window import NoScreen, find_screen, open_screen
 from experiment.display_settings import DisplaySettings
@@ -188,11 +190,12 @@ def test_a_real_session_is_refused_before_any_window_opens():
     for settings, calibration, cause in (
         (GEOMETRY, None, "not calibrated.*decision-images calibrate"),
         ({}, modelled_calibration(), "screen_width_cm"),
-        (GEOMETRY | {"mean_luminance_cd_m2": 61}, modelled_calibration(), "0.30 to 120.0 cd/m²"),
     ):
         opening = open_stage(DisplaySettings(**settings), calibration, windowed=True, pilot=False)
         with pytest.raises(InputError, match=cause), opening:
             pass
+    with pytest.raises(InputError, match=r"0\.30 to 120\.0 cd/m²"):
+        modelled_calibration().palette(61)
 
 
 def test_no_screen_is_a_plain_error_and_psychopy_waits_for_a_window(tmp_path):
@@ -214,7 +217,9 @@ def test_no_screen_is_a_plain_error_and_psychopy_waits_for_a_window(tmp_path):
     )
     assert done.stderr.startswith("Error: No window can open here"), done.stderr
     assert "cd/m² and the black level are unknown" in done.stdout
-    assert load_calibration(tmp_path / "calibration").luminances == tuple(power_law(2.4))
+    assert calibrating.calibration_in_force(open_study(tmp_path)).luminances == tuple(
+        power_law(2.4)
+    )
 
 
 @on_screen
@@ -333,7 +338,7 @@ def test_psychopy_monitors_are_imported():
         for entry, value in entries.items():
             getattr(monitor, f"set{entry}")(value)
         monitor.save()
-        return sources.from_monitor(name)
+        return calibrating.from_monitor(name)
 
     raw = saved("raw", LevelsPre=STEPS, LumsPre=np.outer([1, 0.2, 0.7, 0.1], GOOD))
     assert raw.luminances == pytest.approx(smooth(STEPS, GOOD).luminances)
@@ -346,4 +351,4 @@ def test_psychopy_monitors_are_imported():
     with pytest.raises(InputError, match="no readings and no gamma"):
         saved("blank")
     with pytest.raises(InputError, match="Did you mean 'plain'"):
-        sources.from_monitor("plane")
+        calibrating.from_monitor("plane")

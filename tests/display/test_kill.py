@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiment.calibration.store import save_calibration
 from experiment.conditions import Condition, Row
-from experiment.display.calibration import save_calibration
 from experiment.tasks.discrimination import pair_block
 from tests.display.rig import GEOMETRY, QUICK, grab, modelled_calibration, modelled_cd_m2, tap
 
@@ -58,7 +58,7 @@ def sit(study, side, kill_after_s):
 
 def logged(study):
     files = sorted(study.glob("subjects/S01/*_trials.csv"))
-    return [row for file in files for row in pd.read_csv(file).itertuples()]
+    return [row for file in files for row in pd.read_csv(file, na_filter=False).itertuples()]
 
 
 @pytest.fixture

@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from scipy.signal.windows import tukey
 
+from experiment.calibration.gamma import power_law
+from experiment.calibration.palette import GREYS, Palette
 from experiment.display import timing
-from experiment.display.gamma import power_law
 from experiment.display.geometry import Box, Layout, resample_area, resample_spectrum, to_deg, to_px
-from experiment.display.luminance import GREYS, Palette, raised_cosine
 from experiment.display.text import check_font, draw_text
+from experiment.display.timing import raised_cosine
 from experiment.display_settings import DisplaySettings
 from lab_common.errors import InputError
 from tests.display.rig import VirtualClock, modelled_cd_m2

@@ -1,22 +1,18 @@
-"""A calibration, and the study's folder of them. Nothing here needs a screen."""
+"""A calibration, the screen that it is for, and the background that it gives."""
 
-import re
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from experiment.display.luminance import Palette
+from experiment.calibration.palette import Palette
 from lab_common.errors import InputError
-from lab_common.files import write_json
 
 Source = Literal["photometer", "readings", "psychopy", "gamma", "by-eye", "assumed"]
 
-SAME_BACKGROUND = 0.05
-"""Backgrounds whose luminances differ by no more than this share count as the same."""
-REMEDY = "Run `decision-images calibrate`, or try things out with `run --pilot`."
+# Backgrounds count as the same within a share of their luminance or, if that is unknown, of greys.
+SAME_LUMINANCE, SAME_GREY = 0.05, 3
 _ORIGINS: dict[Source, str] = {
     "photometer": "Calibrated with a photometer",
     "readings": "Calibrated from a file of photometer readings",
@@ -126,50 +122,16 @@ class Calibration(BaseModel):
             old, new = earlier.palette(mean_cd_m2), self.palette(mean_cd_m2)
         except InputError:  # no session can have used it
             return None
-        greys = f"from grey level {old.background} to {new.background}"
-        # Where a calibration knows no cd/m², the other's curve says what its background gives.
-        old_curve = earlier if earlier.in_cd_m2 else self
-        new_curve = earlier if earlier.in_cd_m2 and not self.in_cd_m2 else self
-        before, after = old_curve.luminances[old.background], new_curve.luminances[new.background]
-        if abs(after - before) <= SAME_BACKGROUND * before:
+        if earlier.in_cd_m2 and self.in_cd_m2:
+            is_same = abs(new.mean / old.mean - 1) <= SAME_LUMINANCE
+        else:
+            is_same = abs(new.background - old.background) <= SAME_GREY
+        if is_same:
             return None
-        if not old_curve.in_cd_m2:
-            return greys
-        return f"{greys}, and from about {before:.0f} to {after:.0f} cd/m²"
-
-
-def _number(path: Path) -> int:
-    """Format 1 named its files by their time alone. They come before all numbered ones."""
-    numbered = re.match(r"(\d+)_", path.name)
-    return int(numbered[1]) if numbered else 0
-
-
-def _newest_first(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[0-9]*Z.json"), key=lambda path: (_number(path), path), reverse=True)
-
-
-def next_stem(folder: Path, made: datetime) -> Path:
-    """The number gives the order, as clocks get set back. The time keeps two computers apart."""
-    number = 1 + max(map(_number, _newest_first(folder)), default=0)
-    return folder / f"{number:03d}_{made:%Y-%m-%dT%H%M%S_%f}Z"
-
-
-def save_calibration(calibration: Calibration, folder: Path) -> Path:
-    path = next_stem(folder, calibration.made).with_suffix(".json")
-    write_json(path, calibration.record)
-    return path
-
-
-def load_calibration(folder: Path, place: Place | None = None) -> Calibration | None:
-    """The latest that was made for this computer and screen, at whatever resolution."""
-    for path in _newest_first(folder):
-        try:
-            calibration = Calibration.model_validate_json(path.read_bytes())
-        except ValidationError:
-            raise InputError(
-                f"The calibration {path} is damaged, and may be this screen's latest. "
-                "Restore it, or calibrate again."
-            ) from None
-        if place is None or calibration.place is None or calibration.place.is_same_screen(place):
-            return calibration
-    return None
+        words = f"from grey level {old.background} to {new.background}"
+        if earlier.in_cd_m2 or self.in_cd_m2:
+            # Where one knows no cd/m², the other's curve says what its grey level gives.
+            before = old.mean if earlier.in_cd_m2 else self.luminances[old.background]
+            after = new.mean if self.in_cd_m2 else earlier.luminances[new.background]
+            words += f", and from about {before:.0f} to {after:.0f} cd/m²"
+        return words

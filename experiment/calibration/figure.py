@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from experiment.display.calibration import Calibration
-from experiment.display.luminance import GREYS
+from experiment.calibration.model import Calibration
+from experiment.calibration.palette import GREYS
 from lab_common.plotting import COLOURS, new_figure, save_figure, styled
 
 

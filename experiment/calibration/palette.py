@@ -1,4 +1,4 @@
-"""From contrast to 8-bit grey levels: envelope, linearisation and noisy-bit dithering.
+"""From contrast to 8-bit grey levels: linearisation and noisy-bit dithering.
 
 Contrast is luminance / background - 1, so a pixel value p in [0, 1] has contrast 2p - 1.
 """
@@ -13,14 +13,6 @@ Greys = NDArray[np.uint8]
 GREYS = np.arange(256)
 _STEPS = 2**16  # table entries for each unit of contrast
 _BITS = 16  # of a grey level's fraction. Whole numbers keep the background's level exact.
-
-
-def raised_cosine(t_s: float, *, rise_s: float, plateau_s: float) -> float:
-    """The paper's modified Hanning window: the share of full contrast, `t_s` after onset."""
-    from_edge_s = min(t_s, 2 * rise_s + plateau_s - t_s)
-    if from_edge_s <= 0:
-        return 0.0
-    return 1.0 if from_edge_s >= rise_s else float(1 - np.cos(np.pi * from_edge_s / rise_s)) / 2
 
 
 class Palette:

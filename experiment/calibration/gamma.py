@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.interpolate import make_smoothing_spline
 from scipy.optimize import brentq, least_squares
 
-from experiment.display.luminance import GREYS
+from experiment.calibration.palette import GREYS
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 

@@ -1,15 +1,14 @@
-"""Calibrations from what a lab already has: readings, a gamma or a PsychoPy monitor."""
+"""Calibrations from what a lab already has: readings or a gamma."""
 
 import re
 from pathlib import Path
 
 import numpy as np
 
-from experiment.display.calibration import Calibration, Source
-from experiment.display.gamma import WHITE_RANGE_CD_M2, check_gamma, power_law, smooth
-from experiment.display.luminance import GREYS
+from experiment.calibration.gamma import check_gamma, power_law, smooth
+from experiment.calibration.model import Calibration, Source
 from lab_common.arrays import Floats
-from lab_common.errors import InputError, suggest
+from lab_common.errors import InputError
 from lab_common.notices import warn
 from lab_common.tables import Table, read_table
 
@@ -61,32 +60,3 @@ def _readings_in(table: Table) -> tuple[Floats, Floats]:
         greys.append(measured.numbers(str(table.first_of(*_GREY))))
         readings.append(measured.numbers(column))
     return np.concatenate(greys), np.concatenate(readings)
-
-
-def from_monitor(name: str) -> Calibration:
-    """Its raw readings if it has them, or else its fitted curve, or else its one gamma."""
-    from psychopy import monitors
-
-    if name not in (names := sorted(monitors.getAllMonitors())):
-        hint = suggest(name, names) if names else "Its Monitor Center has none."
-        raise InputError(f"PsychoPy has no monitor '{name}'. {hint}")
-    monitor = monitors.Monitor(name, autoLog=False)
-    levels, readings = monitor.getLevelsPre(), monitor.getLumsPre()
-    if levels is not None and readings is not None and np.any(readings):
-        grey_row = np.atleast_2d(readings)[0]  # the rows after it are red, green and blue
-        return from_readings(np.array(levels, float), grey_row.astype(float), "psychopy")
-    if (grid := monitor.getGammaGrid()) is not None and grid[0, 1] >= WHITE_RANGE_CD_M2[0]:
-        black, white, gamma, a, b, k = map(float, grid[0])
-        check_gamma(gamma)
-        if monitor.getLinearizeMethod() == 4 and np.isfinite([a, b, k]).all():
-            curve = monitors.gammaFun(GREYS, black, white, gamma, eq=4, a=a, b=b, k=k)
-        else:
-            equation = 2 if monitor.getLinearizeMethod() == 2 else 1
-            curve = monitors.gammaFun(GREYS, black, white, gamma, eq=equation)
-        # A fitted curve is checked as readings are, but its smoothness says nothing of the screen.
-        checked = from_readings(GREYS.astype(float), np.nan_to_num(curve), "psychopy")
-        kept = checked.model_dump(exclude={"readings", "fit_error"})
-        return Calibration.model_validate(kept | {"luminances": tuple(np.maximum(curve, 0))})
-    if monitor.gammaIsDefault():
-        raise InputError(f"The PsychoPy monitor '{name}' has no readings and no gamma.")
-    return from_gamma(float(np.mean(monitor.getGamma())), "psychopy")

@@ -1,0 +1,1 @@
+"""What light a screen gives at each grey level. Nothing here needs a screen."""

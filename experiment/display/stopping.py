@@ -1,0 +1,61 @@
+"""Escape, Ctrl-C and SIGTERM ask a window to stop. One that is stuck is then ended by force."""
+
+import os
+import select
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from threading import Event, Thread
+
+from experiment.trials import SessionStopped
+from lab_common.notices import warn
+
+STUCK_S = 5.0
+_LOOK_S = 0.2
+_SIGNALS = signal.SIGINT, signal.SIGTERM
+
+
+class Stop:
+    def __init__(self) -> None:
+        self.requested = False
+        self.flips = 0
+        """While this count rises, the window is not stuck."""
+
+    def request(self, *_: object) -> None:
+        self.requested = True
+
+    def check(self) -> None:
+        if self.requested:
+            raise SessionStopped
+
+
+@contextmanager
+def stoppable() -> Iterator[Stop]:
+    """Within this, a signal is only a request, so that it cannot cut the writing of a row."""
+    stop, closed = Stop(), Event()
+    with ExitStack() as stack:
+        # Python's handlers wait while a driver hangs. This socket hears of a signal at once.
+        signals, bell = map(stack.enter_context, socket.socketpair())
+        bell.setblocking(False)
+        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(bell.fileno()))
+        for number in _SIGNALS:
+            stack.callback(signal.signal, number, signal.signal(number, stop.request))
+        watchdog = Thread(target=_end_if_stuck, args=(stop, signals, closed), daemon=True)
+        watchdog.start()
+        stack.callback(watchdog.join)
+        stack.callback(bell.send, b"\0")
+        stack.callback(closed.set)
+        yield stop
+
+
+def _end_if_stuck(stop: Stop, signals: socket.socket, closed: Event) -> None:
+    while not (stop.requested or closed.is_set()):
+        if select.select([signals], [], [], _LOOK_S)[0] and signals.recv(1)[0] in _SIGNALS:
+            stop.request()
+    flips = stop.flips
+    while not closed.wait(STUCK_S):
+        if stop.flips == flips:
+            warn("The window was stuck, and has been ended. Saved trials are kept.", kind="Error")
+            os._exit(1)
+        flips = stop.flips
