@@ -30,7 +30,8 @@ def main(study):
         subprocess.run([sys.executable, "-c", program, *words], check=True, stdout=sys.stderr)
 
     command("init", study)
-    (study / "study.toml").write_text("[display]\nscreen_width_cm = 53\nviewing_distance_cm = 60")
+    display = "[display]\nscreen_width_cm = 53\nviewing_distance_cm = 60"
+    (study / "study.toml").write_text(f"{display}\n[training]\npractice_rounds = 0")
     command("stimuli", "--study", study)
     command("calibrate", "--gamma", "2.2", "--study", study)
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from analysis.results import Results
     from analysis.standing import Status
+    from experiment.calibration.model import Calibration
     from experiment.study_folder import StudyFolder
     from lab_common.arrays import Floats
 
@@ -58,6 +59,18 @@ class Study:
 
         collect_demo(Path(folder).expanduser(), None if faces is None else str(faces), seed)
         return cls(folder)
+
+    def calibrate(
+        self,
+        *,
+        gamma: float | None = None,
+        readings: str | Path | None = None,
+        monitor: str | None = None,
+    ) -> Calibration:
+        """Calibrate this computer's screen from one of the three."""
+        from experiment.display.calibrating import calibrate
+
+        return calibrate(self._open(), gamma=gamma, readings=readings, monitor=monitor)
 
     def simulate(
         self,

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from decision_images.cli.options import HERE, StudyOption, WindowedOption
+from decision_images.study import Study
 from lab_common.errors import InputError
 from lab_common.notices import say
 
@@ -29,7 +30,7 @@ def calibrate(
     elif by_eye:
         raise InputError("Give only one of --gamma, --readings, --by-eye and --monitor.")
     else:
-        calibrating.calibrate(open_study(study), gamma=gamma, readings=readings, monitor=monitor)
+        Study(study).calibrate(gamma=gamma, readings=readings, monitor=monitor)
 
 
 def check_display(windowed: WindowedOption = False, study: StudyOption = HERE) -> None:

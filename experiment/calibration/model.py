@@ -60,7 +60,7 @@ class Calibration(BaseModel):
     """Grey level and cd/m²."""
     verification: tuple[tuple[float, float], ...] = ()
     """Intended and measured cd/m² of dithered patches."""
-    luminances: tuple[float, ...] = Field(min_length=256, max_length=256)
+    luminances: tuple[float, ...] = Field(min_length=256, max_length=256, repr=False)
 
     @model_validator(mode="after")
     def _rises(self) -> Self:

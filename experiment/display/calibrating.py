@@ -37,10 +37,10 @@ def calibrate(
 ) -> Calibration:
     """From a known gamma, a table of readings or a PsychoPy monitor. It needs no screen."""
     match gamma, readings, monitor:
-        case float() | int(), None, None:
-            calibration = from_gamma(gamma)
+        case _, None, None if gamma is not None:
+            calibration = from_gamma(float(gamma))
         case None, str() | Path(), None:
-            calibration = from_file(Path(readings))
+            calibration = from_file(Path(readings).expanduser())
         case None, None, str():
             calibration = from_monitor(monitor)
         case _:

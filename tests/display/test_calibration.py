@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from decision_images import Study
 from decision_images.cli import display as commands
 from experiment.calibration import sources
 from experiment.calibration.gamma import gamma_by_eye, power_law, smooth
@@ -165,7 +166,7 @@ def test_a_format_1_calibration_is_in_force_until_there_is_another(shared, tmp_p
 
 def test_calibrate_says_when_the_background_moves(tmp_path, capsys, monkeypatch):
     def warnings(**source):
-        calibrating.calibrate(open_study(tmp_path), **source)
+        Study(tmp_path).calibrate(**source)
         return " ".join(capsys.readouterr().err.split())
 
     def readings(white):
