@@ -1,4 +1,4 @@
-"""A folder of photographs and its labels table, as a face set."""
+"""A folder of photographs and the tables about them, as a face set."""
 
 import os
 from collections import Counter
@@ -12,61 +12,91 @@ import numpy as np
 
 from lab_common.errors import InputError
 from lab_common.notices import say, track, warn
-from stimuli.faces.face_set import LANDMARKS, SIZE_PX, FaceSet, Unusable
-from stimuli.faces.labels import IMAGE_SUFFIXES, Entry, label_files
+from stimuli.faces.face_set import LANDMARKS, MIN_PER_CLASS, SIZE_PX, FaceSet, Unusable
+from stimuli.faces.groups import group_faces
+from stimuli.faces.labels import Entry, LeftOut, is_labels_table, label_files
+from stimuli.faces.matching import IMAGE_SUFFIXES, Files, listed
 from stimuli.faces.photographs import Face, read_face
 from stimuli.faces.prepare import likeness
 from stimuli.faces.settings import FaceSettings
+from stimuli.judgements.reading import read_judgements
+from stimuli.judgements.responses import Judgements
 
 MAX_IMAGES = 10_000
-MIN_PER_CLASS = 3
 MIN_LIKENESS = 0.45
 """For the median face, as a correlation; for each face, as a fraction of that median."""
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 
-def load_folder(folder: Path, table: Path | None, settings: FaceSettings) -> FaceSet:
-    files = _image_files(folder)
-    entries, left_out = label_files(folder, files, table or _only_table(folder), settings)
-    by_eyes = settings.alignment == "eyes"
+def load_folder(
+    folder: Path, labels: Path | None, judged: Path | None, settings: FaceSettings
+) -> FaceSet:
+    """`labels` and `judged` are the two tables."""
+    paths = _image_files(folder)
+    files = Files(path.relative_to(folder).as_posix() for path in paths)
+    judgements = read_judgements(judged, files, settings) if judged else None
+    labels = labels or _labels_table(folder, judged, settings)
+    entries, left_out = _entries(files, labels, judgements, settings)
+    entries.sort(key=lambda entry: entry.id)
     images = np.empty((len(entries), SIZE_PX, SIZE_PX), dtype=np.float32)
     faces: dict[int, Face] = {}
     faults: dict[int, str] = {}
-    for i, face in enumerate(_read_all(entries, settings)):
+    for i, face in enumerate(_read_all(entries, paths, settings)):
         if isinstance(face, str):
             faults[i] = face
         else:
             images[i] = face.image
             faces[i] = replace(face, image=images[i])
-    faults |= _duplicates(entries, faces)
-    if by_eyes:
+    if not judgements:  # a copy's judgements would be lost with it, so it is only grouped
+        faults |= _duplicates(entries, faces)
+    if settings.alignment == "eyes":
         faults |= _misaligned({i: face for i, face in faces.items() if i not in faults})
     left_out = sorted(left_out + [(entries[i].id, fault) for i, fault in faults.items()])
     for name, fault in left_out:
         warn(f"{name}: {fault}.", kind="Left out")
 
     keep = [i for i in faces if i not in faults]
-    labels = np.array([entries[i].label for i in keep], dtype=int)
-    _check_classes(folder, [int((labels == label).sum()) for label in (-1, 1)], settings)
-    if by_eyes:
+    entries = [entries[i] for i in keep]
+    _check_count(folder, entries, settings)
+    if settings.alignment == "eyes":
         counts = Counter(faces[i].aligned_by for i in keep)
         say("Aligned " + ", ".join(f"{n} faces by {method}" for method, n in counts.items()) + ".")
     for place, i in enumerate(keep):  # in place, as indexing would copy the whole data matrix
         images[place] = images[i]
     points = [p for i in keep if (p := faces[i].landmarks) is not None and len(p) == LANDMARKS]
     return FaceSet(
-        ids=tuple(entries[i].id for i in keep),
+        ids=tuple(entry.id for entry in entries),
         images=images[: len(keep)],
-        labels=labels,
+        labels=np.array([entry.label for entry in entries]),
         source=folder.resolve().name,
         landmarks=np.array(points) if len(points) == len(keep) else None,
         attributes={
-            name: np.array([entries[i].attributes[name] for i in keep])
-            for name in entries[0].attributes
+            name: np.array([entry.attributes.get(name, np.nan) for entry in entries])
+            for name in sorted({name for entry in entries for name in entry.attributes})
         },
         left_out=tuple(left_out),
         classes=settings.classes,
+        groups=group_faces(entries, images[: len(keep)], files, settings),
+        judgements=judgements and judgements.of_faces(np.array([e.file for e in entries])),
     )
+
+
+def _entries(
+    files: Files, labels: Path | None, judgements: Judgements | None, settings: FaceSettings
+) -> tuple[list[Entry], LeftOut]:
+    """The faces that someone judged, or without judgements those that have a label."""
+    entries, faults, left_out = label_files(files, labels, settings) if labels else ({}, {}, [])
+    if not judgements:
+        return [entry for entry in entries.values() if entry.label], [*faults.values(), *left_out]
+    judged = judgements.counts.sum(axis=0) > 0
+    if any(entry.label for entry in entries.values()):
+        unlabelled = [f"{name} ({why})" for file, (name, why) in faults.items() if judged[file]]
+        if unlabelled:
+            warn(f"These faces are used, but belong to no class: {listed(unlabelled)}.")
+    unjudged = f"it has no response in {judgements.source}"
+    left_out += [(files.names[file], unjudged) for file in np.flatnonzero(~judged).tolist()]
+    used = np.flatnonzero(judged).tolist()
+    return [entries.get(file) or Entry(files.own_id(file), file) for file in used], left_out
 
 
 def _listing(folder: Path, pattern: str, suffixes: Sequence[str]) -> Iterator[Path]:
@@ -86,24 +116,37 @@ def _image_files(folder: Path) -> list[Path]:
     return files
 
 
-def _only_table(folder: Path) -> Path:
+def _labels_table(folder: Path, judged: Path | None, settings: FaceSettings) -> Path | None:
+    """The folder's one table. Beside judgements it is optional, and others may lie there."""
     tables = sorted(_listing(folder, "*", _TABLE_SUFFIXES))
+    if judged:
+        tables = [table for table in tables if not table.samefile(judged)]
+        if others := [table for table in tables if not is_labels_table(table, settings)]:
+            say(f"Not read, as they hold no labels: {listed(table.name for table in others)}.")
+        tables = [table for table in tables if table not in others]
+        names_columns = settings.label_column or settings.persons not in ("", "folder", "none")
+        if not tables and not names_columns:
+            return None
     if len(tables) != 1:
-        found = f"several tables ({', '.join(t.name for t in tables)})" if tables else "no table"
+        found = f"several tables ({listed(t.name for t in tables)})" if tables else "no table"
         raise InputError(
-            f"{folder} has {found}. Name the labels table with --labels: "
-            "a CSV or .xlsx file with the columns id and label."
+            f"{folder} has {found}. Name the labels table with --labels: a CSV or .xlsx file "
+            "with the columns id and label. Or give people's answers with --judgements."
         )
     return tables[0]
 
 
-def _read_all(entries: Sequence[Entry], settings: FaceSettings) -> Iterator[Face | str]:
+def _read_all(
+    entries: Sequence[Entry], paths: Sequence[Path], settings: FaceSettings
+) -> Iterator[Face | str]:
     """Each face, or why it is unusable."""
     by_eyes = settings.alignment == "eyes"
 
     def read(entry: Entry) -> Face | str:
         try:
-            return read_face(entry.path, entry.pupils, by_eyes=by_eyes, contrast=settings.contrast)
+            return read_face(
+                paths[entry.file], entry.pupils, by_eyes=by_eyes, contrast=settings.contrast
+            )
         except Unusable as fault:
             return str(fault)
 
@@ -134,7 +177,7 @@ def _duplicates(entries: Sequence[Entry], faces: Mapping[int, Face]) -> dict[int
 
 def _misaligned(faces: Mapping[int, Face]) -> dict[int, str]:
     """Stale coordinates, or a false detection, give a picture that is unlike all the others."""
-    if len(faces) < 2 * MIN_PER_CLASS:
+    if len(faces) < MIN_PER_CLASS:
         return {}
     scores = likeness([face.image for face in faces.values()])
     if (usual := np.median(scores)) < MIN_LIKENESS:
@@ -148,12 +191,22 @@ def _misaligned(faces: Mapping[int, Face]) -> dict[int, str]:
     }
 
 
-def _check_classes(folder: Path, counts: Sequence[int], settings: FaceSettings) -> None:
-    if min(counts) < MIN_PER_CLASS:
+def _check_count(folder: Path, entries: Sequence[Entry], settings: FaceSettings) -> None:
+    remedy = (
+        'Mend any faults named above. In study.toml, under [stimuli], alignment = "none" takes '
+        "images that are aligned already"
+    )
+    if settings.judgements:
+        if len(entries) < 2 * MIN_PER_CLASS:
+            raise InputError(
+                f"{folder} gives {len(entries)} judged faces, and at least {2 * MIN_PER_CLASS} "
+                f"are needed. {remedy}."
+            )
+        return
+    counts = Counter(entry.label for entry in entries)
+    if min(counts[-1], counts[1]) < MIN_PER_CLASS:
         first, second = settings.classes
         raise InputError(
-            f"{folder} gives {counts[0]} {first} and {counts[1]} {second} faces, and each class "
-            f"needs at least {MIN_PER_CLASS}. Mend any faults named above. In study.toml, under "
-            '[stimuli], `classes` names other classes, and alignment = "none" takes images that '
-            "are aligned already."
+            f"{folder} gives {counts[-1]} {first} and {counts[1]} {second} faces, and each class "
+            f"needs at least {MIN_PER_CLASS}. {remedy}, and `classes` names other classes."
         )

@@ -8,7 +8,7 @@ import pooch
 from lab_common.errors import InputError
 from lab_common.notices import working
 from lab_common.tables import read_table
-from stimuli.faces.labels import ID_COLUMNS, LABEL_COLUMNS
+from stimuli.faces.labels import LABEL_COLUMNS
 
 RECORD = "https://doi.org/10.6084/m9.figshare.5047666.v5"
 IMAGES_URL = "https://ndownloader.figshare.com/files/8541961"
@@ -47,4 +47,4 @@ def fetch() -> tuple[Path, Path]:
 def _download_labels(url: str, scratch: str, fetcher: pooch.Pooch | None) -> None:
     """The table has no known checksum. Reading it here keeps an error page out of the cache."""
     pooch.HTTPDownloader()(url, scratch, fetcher)
-    read_table(Path(scratch), ID_COLUMNS, LABEL_COLUMNS)
+    read_table(Path(scratch), "face_id", LABEL_COLUMNS)

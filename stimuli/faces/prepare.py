@@ -72,9 +72,11 @@ def likeness(images: Sequence[Floats]) -> Floats:
     small = np.array([image.reshape(64, 4, 64, 4).mean(axis=(1, 3)) for image in images])
     band = gaussian_filter(small, (0, 1, 1)) - gaussian_filter(small, (0, 3, 3))
     inner = band[:, 20:50, 20:44].reshape(len(small), -1)
-    inner = _unit(inner - inner.mean(axis=1, keepdims=True))
-    return (inner * _unit(inner.sum(axis=0) - inner)).sum(axis=1)
+    inner = unit_rows(inner - inner.mean(axis=1, keepdims=True))
+    return (inner * unit_rows(inner.sum(axis=0) - inner)).sum(axis=1)
 
 
-def _unit(rows: Floats) -> Floats:
+def unit_rows(images: Floats) -> Floats:
+    """Each image as a row of length 1."""
+    rows = images.reshape(len(images), -1)
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

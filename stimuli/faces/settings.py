@@ -19,17 +19,19 @@ class FaceSettings(Section):
     id_column: str = ""
     """The table's column of face IDs. If empty, the one that matches the images."""
     persons: str = ""
-    """The table's column that says who is shown, or "folder" for a subfolder to each person."""
+    """Who is shown: a column of the table, "folder" or "none". If empty, found from clues."""
     classes: tuple[str, str] = ("female", "male")
     """The names of the labels' classes, which -λ and +λ point to."""
     judgements: str = ""
     """A table of answers or ratings to learn from. Labels are then optional."""
     trait: str = ""
     """What was judged, to complete "looks more ...", such as "attractive"."""
+    answers: tuple[str, ...] = ()
+    """The responses that count, lowest first, such as ["f", "j"]. If empty, what the table has."""
     face_column: str = ""
     """The judgements' column of faces. This and the next four are found if left empty."""
     response_column: str = ""
-    """The judgements' column of answers or ratings."""
+    """The judgements' column of answers or ratings, or a pattern for several: "rating_*"."""
     rater_column: str = ""
     """The judgements' column of raters' IDs."""
     rt_column: str = ""
@@ -48,3 +50,20 @@ class FaceSettings(Section):
         if not first or not second or first.casefold() == second.casefold():
             raise ValueError('give two different names, such as ["female", "male"].')
         return first, second
+
+    @field_validator("trait")
+    @classmethod
+    def _an_adjective(cls, trait: str) -> str:
+        if trait.strip().casefold().endswith(("ness", "ity", "ance", "ence")):
+            raise ValueError('give a word that completes "looks more ...", such as "attractive".')
+        return trait.strip()
+
+    @field_validator("answers", mode="before")
+    @classmethod
+    def _different_answers(cls, answers: object) -> object:
+        if not isinstance(answers, list | tuple):
+            return answers
+        words = [str(answer).strip() for answer in answers]
+        if len(words) == 1 or len({word.casefold() for word in words}) < len(words):
+            raise ValueError('give two or more different responses, such as ["no", "yes"].')
+        return words

@@ -44,7 +44,7 @@ def load(base):
 
 def test_the_set_is_fetched_once_and_credited(record, tmp_path, capsys):
     faces = load(tmp_path)
-    assert len(faces.ids) == 8 and not faces.left_out
+    assert len(faces.ids) == 16 and not faces.left_out
     assert "DeBruine" in faces.credit
     printed = capsys.readouterr().out
     assert "CC BY 4.0" in printed and "consented" in printed
@@ -60,7 +60,7 @@ def test_a_wrong_file_is_refused_and_not_cached(record, tmp_path, name):
     with pytest.raises(InputError, match="not the published file"):
         load(tmp_path)
     (tmp_path / name).write_bytes(right)
-    assert len(load(tmp_path).ids) == 8
+    assert len(load(tmp_path).ids) == 16
 
 
 def test_without_a_network_a_folder_is_suggested(record, tmp_path):

@@ -67,8 +67,8 @@ def test_transparent_pixels_become_background(lab, by_eyes):
 
 def test_neither_order_of_eyes_or_rows_matters(lab):
     expected = lab.load()
-    assert expected.ids == tuple(f"00{i}" for i in range(1, 9))
-    assert expected.labels.tolist() == [-1, 1] * 4
+    assert expected.ids == tuple(f"{i:03}" for i in range(1, 17))
+    assert expected.labels.tolist() == [-1, 1] * 8
     assert expected.source == "photos"
     lab.write_template("001.tem", [(160, 108), (96, 108), (128, 178)])
     lab.pictures[1].rotate(180).save(lab.folder / "002.png")
@@ -83,7 +83,7 @@ def test_neither_order_of_eyes_or_rows_matters(lab):
 
 
 def test_no_face_depends_on_another(lab):
-    assert (lab.load(lab.rows[:6]).images == lab.load().images[:6]).all()
+    assert (lab.load(lab.rows[:12]).images == lab.load().images[:12]).all()
 
 
 @pytest.mark.parametrize(
@@ -111,9 +111,9 @@ def test_a_failed_alignment_is_named(lab, capsys, points, fault):
 
 
 def test_a_set_that_does_not_line_up_draws_a_warning(lab, capsys):
-    for i in range(8):
-        x, y = 70 + 7 * i, 70 + 11 * i
-        lab.write_template(f"00{i + 1}.tem", [(x, y), (x + 50, y)])
+    for i in range(16):
+        x, y = 70 + 14 * (i % 4), 70 + 22 * (i // 4)
+        lab.write_template(f"{i + 1:03}.tem", [(x, y), (x + 50, y)])
     lab.load()
     assert "do not line up" in capsys.readouterr().err
 
@@ -129,20 +129,20 @@ def test_unreadable_and_faceless_images_are_named(lab):
 
 
 def test_copies_are_named(lab):
-    lab.pictures[0].save(lab.folder / "009.tif")
-    shutil.copy(lab.folder / "002.png", lab.folder / "010.png")
-    faces = lab.load([*lab.rows, "009,F,96,108,160,108", "010,F,97,108,160,108"], EYES)
+    lab.pictures[0].save(lab.folder / "019.tif")
+    shutil.copy(lab.folder / "002.png", lab.folder / "020.png")
+    faces = lab.load([*lab.rows, "019,F,96,108,160,108", "020,F,97,108,160,108"], EYES)
     assert dict(faces.left_out) == {
-        "009": "it is the same image as 001",
-        "002": "it is the same image as 010, but the labels differ",
-        "010": "it is the same image as 002, but the labels differ",
+        "019": "it is the same image as 001",
+        "002": "it is the same image as 020, but the labels differ",
+        "020": "it is the same image as 002, but the labels differ",
     }
 
 
 def test_aligned_images_of_any_two_classes_are_only_equalised(lab, tmp_path):
-    noise = np.random.default_rng(0).integers(0, 256, (8, 256, 200), dtype=np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (16, 256, 200), dtype=np.uint8)
     for i, pixels in enumerate(noise):
-        Image.fromarray(pixels).save(lab.folder / f"00{i + 1}.png")
+        Image.fromarray(pixels).save(lab.folder / f"{i + 1:03}.png")
     rows = [row.replace("F", "cat").replace("M", "dog") for row in lab.rows]
     faces = lab.load(rows, "file,class", classes=("cat", "dog"), alignment="none", contrast=0.2)
     expected = 0.5 + 0.1 * (noise[5] - noise[5].mean()) / noise[5].std()
@@ -170,8 +170,8 @@ def test_memory_stays_near_the_data_matrix(lab, synthetic):
 
 
 def test_limits(lab, monkeypatch):
-    with pytest.raises(InputError, match="3 female and 2 male"):
-        lab.load(lab.rows[:5])
+    with pytest.raises(InputError, match=r"6 female and 5 male.*at least 6"):
+        lab.load(lab.rows[:11])
     monkeypatch.setattr(photographs, "MAX_PIXELS", 256 * 256)
     lab.pictures[0].resize((256, 257)).save(lab.folder / "001.png")
     assert "megapixels" in dict(lab.load().left_out)["001"]
@@ -193,4 +193,4 @@ def test_the_folder_and_its_table_must_be_clear(lab, tmp_path):
     (lab.folder / "ratings.csv").touch()
     with pytest.raises(InputError, match=r"several tables \(labels.csv, ratings.csv\)"):
         lab.load()
-    assert len(lab.load(labels="photos/labels.csv").ids) == 8
+    assert len(lab.load(labels="photos/labels.csv").ids) == 16

@@ -1,0 +1,99 @@
+"""Which faces must stay on one side of a cross-validation: one person's, and near-copies."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from lab_common.arrays import Floats, Ints
+from lab_common.errors import InputError
+from lab_common.notices import say, warn
+from stimuli.faces.face_set import MIN_PER_CLASS
+from stimuli.faces.labels import PERSON_COLUMNS, Entry
+from stimuli.faces.matching import Files, listed
+from stimuli.faces.prepare import unit_rows
+from stimuli.faces.settings import FaceSettings
+
+COPY_COSINES = (0.75, 0.96)
+"""The range of the threshold. Different London faces reach 0.66, and synthetic ones 0.94."""
+
+Pairs = list[tuple[int, int]]
+
+
+def group_faces(
+    entries: Sequence[Entry], images: Floats, files: Files, settings: FaceSettings
+) -> Ints | None:
+    """(faces,) a number for each group, or None if every face is alone in its own."""
+    if settings.persons == "none":
+        return None
+    pairs = _same_person(entries, files, settings)
+    persons = _joined(pairs, len(entries))
+    copies = [(i, j) for i, j in near_copies(images) if persons[i] != persons[j]]
+    if copies:
+        names = listed((f"{entries[i].id} and {entries[j].id}" for i, j in copies), 10)
+        warn(f"These look like one picture or person, so they stay in one fold: {names}.")
+    return _joined(pairs + copies, len(entries)) if pairs or copies else None
+
+
+def _joined(pairs: Pairs, count: int) -> Ints:
+    first, second = np.array(pairs, dtype=int).reshape(-1, 2).T
+    links = coo_array((np.ones(len(pairs)), (first, second)), shape=(count, count))
+    return connected_components(links, directed=False)[1]
+
+
+def _same_person(entries: Sequence[Entry], files: Files, settings: FaceSettings) -> Pairs:
+    """Unless the settings say, any clue counts that parts the faces as persons would.
+
+    Joining faces needlessly costs a little accuracy. Parting one person's pictures fakes it.
+    """
+    paths = [files.paths[entry.file] for entry in entries]
+    columns = sorted({column for entry in entries for column in entry.persons})
+    clues = {f"the column '{c}'": [e.persons.get(c, "") for e in entries] for c in columns}
+    certain = {f"the column '{column}'" for column in PERSON_COLUMNS}
+    if settings.persons in ("", "folder"):
+        clues["their folders"] = ["/".join(path.parent.parts) for path in paths]
+    if settings.persons == "folder" and not any(clues["their folders"]):
+        raise InputError('persons = "folder" in study.toml, but the images are in no subfolders.')
+    if not settings.persons and not certain & clues.keys():
+        starts = [re.sub(r"(?<=\d)\D.*", "", path.stem).casefold() for path in paths]
+        if len(set(zip(starts, (e.label for e in entries), strict=True))) == len(set(starts)):
+            clues["the start of their names"] = starts
+    pairs = []
+    for clue, names in clues.items():
+        sizes = Counter(filter(None, names))
+        if max(sizes.values(), default=0) < 2:
+            continue
+        if settings.persons or clue in certain or len(sizes) >= 2 * MIN_PER_CLASS:
+            say(f"By {clue}, the faces show {len(sizes)} persons. Each stays in one fold.")
+            last = {name: i for i, name in enumerate(names)}
+            pairs += [(i, last[name]) for i, name in enumerate(names) if name]
+        elif len(sizes) > 2:
+            warn(
+                f"By {clue}, the faces fall into {len(sizes)} groups. If those are persons, say so "
+                "with `persons` under [stimuli] in study.toml, or accuracies will be too high."
+            )
+    return pairs
+
+
+def near_copies(images: Floats) -> Pairs:
+    """Pairs that differ from the mean face in the same fine detail, also if one is mirrored.
+
+    Where faces vary in few ways, different ones are close by chance. So the threshold rises with
+    the usual size of a cosine.
+    """
+    small = images.reshape(-1, 64, 4, 64, 4).mean(axis=(2, 4))
+    detail = small - gaussian_filter(small, (0, 3, 3))
+    mean = detail.mean(axis=0)
+    plain, mirrored = unit_rows(detail - mean), unit_rows(detail[:, :, ::-1] - mean)
+    threshold = np.clip(4 * np.median(abs(plain[:100] @ plain.T)), *COPY_COSINES)
+    pairs = set()
+    for start in range(0, len(images), 500):  # bounds the memory
+        block = plain[start : start + 500]
+        rows, columns = np.nonzero(np.maximum(block @ plain.T, block @ mirrored.T) > threshold)
+        found = zip((start + rows).tolist(), columns.tolist(), strict=True)
+        pairs |= {(min(i, j), max(i, j)) for i, j in found if i != j}
+    return sorted(pairs)

@@ -1,0 +1,290 @@
+"""A table of judgements, in any of its usual shapes.
+
+Each shape is first brought to one row for each response. Only the face, the response, the rater's
+ID, the time and the confidence are taken along, so a rater's own details go no further.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.notices import say, warn
+from lab_common.tables import Table, column_name, read_table
+from stimuli.faces import cells
+from stimuli.faces.face_set import MIN_PER_CLASS
+from stimuli.faces.matching import FACE_COLUMN, Files, face_column, listed
+from stimuli.faces.settings import FaceSettings
+from stimuli.judgements.responses import Judgements
+from stimuli.judgements.scales import read_scale
+
+MAX_CELLS = 20_000_000
+"""Raters times faces."""
+
+# What each setting's column may be called. A later pattern counts only if no earlier one fits.
+_CALLED = {
+    "response_column": (
+        r"(mean_|average_)?(response|rating|answer|judge?ment|choice)(_mean)?",
+        r".*\.(response|rating|keys)|resp|score|value|mean|average|avg|m",
+    ),
+    "rater_column": (
+        r"(rater|participant|subject|subj|observer|judge|respondent|worker|user)_?(id|nr|no)?",
+        r"prolific_p?id|pid|ppt|response_?id|run_id|participant_(private|public)_id",
+        r"id",
+    ),
+    "rt_column": (r"rt(_m?s)?|(response|reaction)_?time(_m?s)?|latency", r".*\.rt"),
+    "confidence_column": (r"confidence(_rating)?|conf|certainty",),
+}
+_NEVER_RESPONSE = re.compile(r"(rater|participant|subject)_.*|age|sex|gender|n|sd|se")
+_COUNTER = re.compile(r"(trial|block|order|row|session)s?([_.]?(index|number|n|nr|no|this.*))?")
+_TRAIT_COLUMNS = ("trait", "question", "dimension", "attribute")
+_SUMMARIES = ("mean", "average", "median", "sd", "total", "sum")
+_IN_SETTINGS = "under [stimuli] in study.toml"
+
+
+def read_judgements(path: Path, files: Files, settings: FaceSettings) -> Judgements:
+    """With a column for each of the files, which is all NaN if nobody judged it."""
+    table = read_table(path, is_header=lambda names: _is_header(names, settings))
+    table = _of_one_trait(table, settings.trait)
+    if not len(table):
+        raise InputError(f"{path} has no rows below its header. Check the file.")
+    if faces := _faces_in_header(table, files, settings):
+        long = _from_face_columns(table, faces, settings)
+    else:
+        long = _from_face_rows(table, files, settings)
+    return _gathered(long, len(files.names), settings)
+
+
+def _is_header(names: Sequence[str], settings: FaceSettings) -> bool:
+    """A title or note above the table is neither wide nor has a column that we know."""
+    names = [name for name in names if name]
+    named = {column_name(getattr(settings, each)) for each in (*_CALLED, "face_column")}
+    patterns = [FACE_COLUMN.pattern, *(p for called in _CALLED.values() for p in called)]
+    known = any(name in named or re.fullmatch("|".join(patterns), name) for name in names)
+    known = known or any(_is_about(name, settings.trait) for name in names)
+    return len(names) >= (2 if known else MIN_PER_CLASS)
+
+
+def _of_one_trait(table: Table, trait: str) -> Table:
+    """Judgements of several traits must not be averaged."""
+    column = table.first_of(*_TRAIT_COLUMNS)
+    if not column or len(traits := sorted({*table.text(column).map(str.casefold)} - {""})) < 2:
+        return table
+    chosen = [name for name in traits if _is_about(name, trait)]
+    if len(chosen) != 1:
+        raise InputError(
+            f"{table.path}: the column '{column}' holds {listed(traits, 10)}. Choose one with "
+            "--trait, or rename the column if all are judgements of one thing."
+        )
+    say(f"Only the rows whose {column} is {chosen[0]} are read.")
+    return table.where(table.text(column).map(str.casefold) == chosen[0])
+
+
+def _is_about(name: str, trait: str) -> bool:
+    """'trustworthiness' is about 'trustworthy', and 'dominance' about 'dominant'."""
+    return bool(trait) and column_name(name).startswith(
+        column_name(trait)[: max(4, len(trait) - 1)]
+    )
+
+
+def _column(table: Table, setting: str, settings: FaceSettings, taken: Sequence[str] = ()) -> str:
+    """The column that a setting names, or else the one that goes by a usual name, or else ''."""
+    if named := column_name(getattr(settings, setting)):
+        return str(table.text(named).name)
+    for pattern in _CALLED[setting]:
+        found = [name for name in table.cells if re.fullmatch(pattern, name) and name not in taken]
+        # Two columns of IDs that part the raters alike leave nothing to choose.
+        if len({table.text(name).factorize()[0].tobytes() for name in found}) > 1 or (
+            len(found) > 1 and setting != "rater_column"
+        ):
+            raise InputError(
+                f"{table.path} has the columns {listed(found)}. "
+                f"Name the one to use as {setting} {_IN_SETTINGS}."
+            )
+        if found:
+            return found[0]
+    return ""
+
+
+def _starred(table: Table, settings: FaceSettings) -> dict[str, str]:
+    """The columns that fit a `response_column` such as "rating_*", and what the * stands for."""
+    before, _, after = column_name(settings.response_column).partition("*")
+    pattern = re.compile(f"{re.escape(before)}(.+){re.escape(after)}")
+    found = {name: fit[1] for name in table.cells if (fit := pattern.fullmatch(name))}
+    if not found:
+        raise InputError(f"{table.path} has no column that fits '{settings.response_column}'.")
+    return found
+
+
+def _faces_in_header(table: Table, files: Files, settings: FaceSettings) -> dict[str, int]:
+    """Each column's file, if the table has a column for each face."""
+    if settings.face_column or any(map(FACE_COLUMN.fullmatch, table.cells)):
+        return {}
+    ids = {name: name for name in table.cells}
+    if "*" in settings.response_column:
+        ids = _starred(table, settings)
+    matches = files.match(ids.values())
+    if len(matches) < MIN_PER_CLASS:
+        return {}
+    files.refuse_several(table, matches, "Write whole file names as the columns' names.")
+    first = table.cells.columns[0]
+    is_rater = settings.rater_column or re.fullmatch(_CALLED["rater_column"][0], first)
+    if not is_rater and len(files.match(table.cells.iloc[:, 0].unique())) > len(matches):
+        raise InputError(
+            f"{table.path}: both the header and the column '{first}' could name the faces. "
+            f"Name that column as rater_column or as face_column {_IN_SETTINGS}."
+        )
+    return {name: matches[face_id][0].file for name, face_id in ids.items() if face_id in matches}
+
+
+def _from_face_columns(table: Table, faces: dict[str, int], settings: FaceSettings) -> Table:
+    """A row for each rater. A rater or a face that comes twice has repeated answers."""
+    raters = np.array([f"row {row}" for row in table.cells.index], dtype=object)
+    if rater := _column(table, "rater_column", settings, list(faces)):
+        ids = table.text(rater)
+        summary = ids.map(str.casefold).isin(_SUMMARIES).to_numpy()
+        raters = np.where(ids == "", raters, ids)
+        if summary.any() and not summary.all():
+            warn(f"{table.path.name}: the rows {listed(raters[summary])}.", kind="Left out")
+            table, raters = table.where(~summary), raters[~summary]
+    if others := [name for name in table.cells if name not in faces and name != rater]:
+        warn(f"columns of {table.path.name} that match no face: {listed(others)}.", kind="Left out")
+    block = table.cells.loc[:, table.cells.columns.isin(list(faces))]
+    rows, columns = np.indices(block.shape).reshape(2, -1)
+    long = {
+        "rater": raters[rows],
+        "file": np.array([faces[name] for name in block])[columns],
+        "response": block.to_numpy().ravel(),
+    }
+    return replace(table, cells=pd.DataFrame(long, block.index[rows], dtype=object))
+
+
+def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table:
+    """A row for each response, or for each face."""
+    is_starred = "*" in settings.response_column
+    responses = list(_starred(table, settings)) if is_starred else _response(table, settings)
+    extras = {name: _column(table, f"{name}_column", settings) for name in ("rt", "confidence")}
+    rater = _column(table, "rater_column", settings, ["id", column_name(settings.face_column)])
+    face, table, file = _faces(table, files, settings, [*responses, rater, *extras.values()])
+    rater = rater or _column(table, "rater_column", settings, [face])
+    responses = responses or [_last_column(table, [face, rater, *extras.values()])]
+    if is_starred:
+        parts = [
+            pd.DataFrame({"rater": name, "file": file, "response": table.text(name)})
+            for name in responses
+            if name != face
+        ]
+        return replace(table, cells=pd.concat(parts))
+    found = {"face": face, "response": responses[0], "rater": rater, **extras}
+    roles = ", ".join(f"'{name}' as the {role}" for role, name in found.items() if name)
+    say(f"{table.path.name} is read with {roles}.")
+    if rater:
+        answered = cells.are_given(table.text(responses[0]))
+        table.refuse(answered & (table.text(rater) == ""), rater, "Give every response a rater.")
+    elif len(set(file)) < len(file):
+        warn(
+            f"{table.path.name} has no column of raters, so all its responses count as one "
+            f"rater's. If there is one, name it as rater_column {_IN_SETTINGS}."
+        )
+    long = {"rater": "all", "file": file} | {r: table.text(n) for r, n in found.items() if n}
+    return replace(table, cells=pd.DataFrame(long))
+
+
+def _response(table: Table, settings: FaceSettings) -> list[str]:
+    """None or one. A column that bears the trait's name goes before the usual names."""
+    if settings.trait and not settings.response_column:
+        about = [name for name in table.cells if _is_about(name, settings.trait)]
+        if len(about) == 1 and not re.search(r"[_.](rt|time|sd|se|conf.*)$", about[0]):
+            return about
+    name = _column(table, "response_column", settings)
+    return [name] if name else []
+
+
+def _last_column(table: Table, taken: Sequence[str]) -> str:
+    """The responses, if no other column could hold them."""
+    left = [name for name in table.cells if name not in taken and not _COUNTER.fullmatch(name)]
+    likely = [name for name in left if not _NEVER_RESPONSE.fullmatch(name)]
+    if len(likely) != 1:
+        raise InputError(
+            f"{table.path}: it is not clear which column holds the responses ({listed(left)}). "
+            f'Name it as response_column {_IN_SETTINGS}; "r*" takes several, one for each rater.'
+        )
+    return likely[0]
+
+
+def _faces(
+    table: Table, files: Files, settings: FaceSettings, taken: Sequence[str]
+) -> tuple[str, Table, list[int]]:
+    """The column of faces, the rows that name one, and each such row's file."""
+    columns = [column_name(settings.face_column)]
+    if not settings.face_column:
+        columns = [name for name in table.cells if name not in taken and _may_be_face(table, name)]
+    if not columns:
+        raise InputError(
+            f"{table.path}: no column names the faces, and nor does the header "
+            f"({listed(table.cells, 8)}). The files have names such as {files.names[0]}. Name the "
+            f"column of faces as face_column {_IN_SETTINGS}. If columns are called rating_001 "
+            'and so on, set response_column = "rating_*".'
+        )
+    column, matches = face_column(table, columns, files, "face_column")
+    files.refuse_several(table, matches, "Write whole file names as IDs.")
+    ids = table.text(column)
+    known = ids.isin(list(matches))
+    if not known.all():
+        strangers = listed(name or "(empty)" for name in ids[~known].unique())
+        rows = f"{(~known).sum():,} rows of {table.path.name}"
+        warn(f"{rows} that match no face: {strangers}.", kind="Left out")
+    return column, table.where(known), [matches[name][0].file for name in ids[known]]
+
+
+def _may_be_face(table: Table, name: str) -> bool:
+    """Bare numbers are taken for faces only under a fitting name, as ages would fit files too."""
+    if FACE_COLUMN.fullmatch(name) or name in ("id", "name"):
+        return True
+    values = table.cells[name]
+    return values.ndim == 1 and values.head(1000).str.contains(r"[^\W\d]|\d_\d").any()
+
+
+def _gathered(long: Table, faces: int, settings: FaceSettings) -> Judgements:
+    values, kind, classes = read_scale(long, "response", settings)
+    ids, given = long.text("rater"), ~np.isnan(values)
+    raters = sorted(ids[given].unique(), key=_in_counting_order)
+    if silent := sorted(set(ids.unique()) - set(raters), key=_in_counting_order):
+        warn(f"raters in {long.path.name} with no response: {listed(silent)}.", kind="Left out")
+    if len(raters) * faces > MAX_CELLS:
+        raise InputError(
+            f"{long.path}: {len(raters):,} raters by {faces:,} faces is over the limit of "
+            f"{MAX_CELLS:,}. Check rater_column, or give each face's mean."
+        )
+    long, shape = long.where(given), (len(raters), faces)
+    cell = pd.Index(raters).get_indexer(long.text("rater")) * faces
+    cell += long.text("file").to_numpy(dtype=int)
+
+    def mean(numbers: Floats) -> Floats:
+        known = ~np.isnan(numbers)
+        sums = np.bincount(cell[known], numbers[known], shape[0] * faces)
+        with np.errstate(invalid="ignore"):
+            return (sums / np.bincount(cell[known], minlength=len(sums))).reshape(shape)
+
+    rt, confidence = (
+        mean(cells.numbers_among_words(long, name)) if name in long else None
+        for name in ("rt", "confidence")
+    )
+    counts = np.bincount(cell, minlength=shape[0] * faces).reshape(shape)
+    scale = f"ratings from {np.nanmin(values):g} to {np.nanmax(values):g}"
+    what = scale if kind == "ratings" else f"answers, {classes[0]} or {classes[1]},"
+    who = f" by {len(raters):,} raters" if len(raters) > 1 else ""
+    say(f"Read {len(cell):,} {what} of {counts.any(axis=0).sum():,} faces{who}.")
+    responses = mean(values[given])
+    return Judgements(
+        tuple(raters), responses, counts, kind, classes, long.path.name, rt, confidence
+    )
+
+
+def _in_counting_order(rater: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda number: number[0].zfill(12), rater), rater

@@ -1,0 +1,138 @@
+"""What the responses mean: two classes, or ratings on some scale."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.notices import warn
+from lab_common.tables import Table
+from stimuli.faces import cells
+from stimuli.faces.matching import listed
+from stimuli.faces.settings import FaceSettings
+from stimuli.judgements.responses import UNNAMED
+
+_NO_AND_YES = (("no", "yes"), ("n", "y"), ("false", "true"), ("0", "1"), ("-1", "1"))
+_ANCHOR = re.compile(r"^([+-]?\d+)\s*[-–=:(]\s*[^\W\d_].*")  # as in "7 - very much"
+_LIST_THEM = (
+    "List the responses that count, lowest first, as `answers` under [stimuli] in study.toml. "
+    "Any others are then left out."
+)
+
+
+class Scale(NamedTuple):
+    values: Floats
+    """(rows,) NaN for a gap. Two classes are -1 and +1."""
+    kind: Literal["ratings", "binary"]
+    classes: tuple[str, str]
+
+
+def read_scale(table: Table, column: str, settings: FaceSettings) -> Scale:
+    text = table.text(column)
+    words = text.map({cell: _word(cell) for cell in text.unique()})
+    given = cells.are_given(text)
+    used = set(words[given])
+    if settings.answers:
+        return _in_order(table, words, [_word(a) for a in settings.answers], settings)
+    if len(used) < 2:
+        raise InputError(f"{table.path}: the responses do not vary. Check `response_column`.")
+    for no, yes in _NO_AND_YES:
+        if used == {no, yes}:
+            return _in_order(table, words, [no, yes], settings)
+    numeric = cells.are_numbers(words)
+    if 2 * numeric.sum() < given.sum():
+        return _two_classes(table, words, used, settings)
+    table.refuse(given & ~numeric, column, f"Write a number, or leave it empty. Or: {_LIST_THEM}")
+    if len(used) == 2:
+        raise InputError(
+            f"{table.path}: the responses are {' and '.join(sorted(used))}, "
+            f"and either could mean yes. {_LIST_THEM}"
+        )
+    plain = Table(table.path, table.cells.assign(**{column: words}), table.separator)
+    values = cells.numbers(plain, column, given)
+    _refuse_codes(table, column, values)
+    return Scale(values, "ratings", _trait_classes(table, settings))
+
+
+def _word(cell: str) -> str:
+    return cells.word(_ANCHOR.sub(r"\1", cell))
+
+
+def _two_classes(table: Table, words: pd.Series, used: set[str], settings: FaceSettings) -> Scale:
+    """The words name the classes. The trait, if there is one, must be one of them."""
+    names: Sequence[str] = settings.classes
+    if not used <= {spelling for name in names for spelling in cells.spellings(name)}:
+        names = sorted(used)
+    if len(names) > 2:
+        raise InputError(f"{table.path} has the responses {listed(names, 10)}. {_LIST_THEM}")
+    if settings.trait and cells.word(settings.trait) in cells.spellings(names[0]):
+        names = names[::-1]
+    if settings.trait and cells.word(settings.trait) not in cells.spellings(names[1]):
+        raise InputError(
+            f"{table.path}: either of the responses {' and '.join(sorted(used))} could mean "
+            f"{settings.trait}. {_LIST_THEM}"
+        )
+    if not settings.trait and names != settings.classes:
+        warn(
+            f'Participants will be asked which face looks more "{names[1]}". To ask otherwise, '
+            "give --trait, and `answers` under [stimuli] in study.toml if those are keys."
+        )
+    meanings = dict.fromkeys(cells.spellings(names[0]), -1.0)
+    meanings |= dict.fromkeys(cells.spellings(names[1]), 1.0)
+    return Scale(_values(words, meanings), "binary", (names[0], names[1]))
+
+
+def _in_order(
+    table: Table, words: pd.Series, order: Sequence[str], settings: FaceSettings
+) -> Scale:
+    """Responses in a known order, lowest first. Words count as 1, 2, 3 and so on."""
+    steps: Sequence[float] = range(1, len(order) + 1)
+    if len(order) == 2:
+        steps = (-1, 1)
+    elif all(re.fullmatch(r"-?\d+", answer) for answer in order):
+        steps = sorted(map(int, order))
+    values = _values(words, dict(zip(order, steps, strict=True)))
+    if len(others := words[cells.are_given(words) & np.isnan(values)]):
+        warn(
+            f"{len(others):,} responses in {table.path.name} that are not among `answers`: "
+            f"{listed(others.unique(), 10)}.",
+            kind="Left out",
+        )
+    if len(np.unique(values[~np.isnan(values)])) < 2:
+        raise InputError(f"{table.path} has under two of the `answers` in study.toml. Check them.")
+    return Scale(
+        values, "binary" if len(order) == 2 else "ratings", _trait_classes(table, settings)
+    )
+
+
+def _values(words: pd.Series, meanings: Mapping[str, float]) -> Floats:
+    return words.map(meanings).to_numpy(dtype=float)
+
+
+def _refuse_codes(table: Table, column: str, values: Floats) -> None:
+    """A 99 or -999 for "no answer" would outweigh all real ratings."""
+    distinct = np.unique(values[~np.isnan(values)])
+    is_code = np.isin(abs(distinct), (9, 99, 999, 9999))
+    if (scale := distinct[~is_code]).size < 2:
+        return
+    margin = max(2, np.ptp(scale) / 2)
+    codes = distinct[is_code & ((distinct < scale[0] - margin) | (distinct > scale[-1] + margin))]
+    remedy = (
+        f"The ratings run from {scale[0]:g} to {scale[-1]:g}. If this is a code for no answer, "
+        f"leave such cells empty. Or: {_LIST_THEM}"
+    )
+    table.refuse(np.isin(values, codes), column, remedy)
+
+
+def _trait_classes(table: Table, settings: FaceSettings) -> tuple[str, str]:
+    if settings.trait:
+        return f"not {settings.trait}", settings.trait
+    warn(
+        f"{table.path.name} does not say what was judged, so figures say '{UNNAMED[1]}'. "
+        "Before you test people, name it, as in --trait attractive."
+    )
+    return UNNAMED
