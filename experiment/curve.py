@@ -6,6 +6,7 @@ x is a level's place on the fitted axis: ln(level) on the log scale, else the le
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -66,12 +67,12 @@ class Curve:
     def sigmoid(self) -> Sigmoid:
         return SIGMOIDS[self.options.sigmoid]
 
-    @property
+    @cached_property
     def floor(self) -> Floats:
         """γ, the lower asymptote."""
         return self.options.chance + self.options.floor_per_lapse * self.lapse
 
-    @property
+    @cached_property
     def span(self) -> Floats:
         return 1 - self.floor - self.lapse
 

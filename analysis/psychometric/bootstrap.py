@@ -8,6 +8,8 @@ from analysis.psychometric.likelihood import Fitter
 from experiment.curve import Curve
 from lab_common.arrays import Floats, Ints
 
+_QUANTILES = 4096  # so every cumulative probability is right to 1/8192
+
 
 class Bootstrap:
     """Binomial resamples from the function `origin`, each refitted by maximum likelihood."""
@@ -50,10 +52,11 @@ class Bootstrap:
 
 
 def binomial_resamples(n: Ints, psi: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """(rows, count). Drawing how often each outcome occurs, then shuffling, is the quick way."""
+    """(rows, count). Picking from a table of each row's quantiles is the quick way."""
     reach = int(4 * np.sqrt(n.max())) + 1  # Hoeffding: outcomes further off have a chance of 1e-14
     first = np.maximum(n * psi - reach, 0).astype(int)
     outcomes = np.minimum(first[:, None] + np.arange(min(2 * reach, n.max()) + 1), n[:, None])
-    chances = np.diff(bdtr(outcomes, n[:, None], psi[:, None]), prepend=0)
-    times = rng.multinomial(count, np.maximum(chances, 0))
-    return rng.permuted(np.repeat(outcomes, times.ravel()).reshape(n.size, count), axis=1)
+    ends = np.round(_QUANTILES * bdtr(outcomes, n[:, None], psi[:, None])).astype(int)
+    quantiles = np.repeat(outcomes, np.diff(ends, prepend=0).ravel())
+    picks = rng.integers(_QUANTILES, size=(n.size, count), dtype=np.uint16)
+    return quantiles.take(picks + _QUANTILES * np.arange(n.size)[:, None])

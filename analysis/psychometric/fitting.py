@@ -111,7 +111,9 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
     fitter = Fitter(counts, options)
     best = fitter.fit()
     deviance = fitter.deviance(best.psi(fitter.x))
-    status, staircase = status_of_shape(fitter, deviance), is_staircase(fitter)
+    over_step = deviance_of_step(fitter, through_level=True) - deviance
+    near_step, staircase = over_step < AS_GOOD, is_staircase(fitter)
+    status = status_of_shape(fitter, deviance, near_step)
     has_prior = posterior is not None or options.method != "paper"
     prior_bounds_slope = has_prior and (status == "step" or (status == "flat" and staircase))
     if status != "ok" and not prior_bounds_slope:
@@ -125,14 +127,13 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
     curve, between_rows = best, goodness.dispersion
     if posterior is not None:
         curve, between_rows = mean_curve(posterior), BINOMIAL
-    elif robust:
+    elif robust and (staircase or near_step):
         # Resamples of the best function cannot show how little such data say about the slope.
-        over_step = deviance_of_step(fitter, through_level=True) - deviance
-        if staircase or over_step < AS_GOOD:
-            posterior = vague_draws(fitter, rng)
-            between_rows = BINOMIAL if staircase else between_rows
-            if status != "ok" or over_step < _NO_SUMMIT:
-                curve = mean_curve(posterior)
+        posterior = vague_draws(fitter, rng)
+        if staircase:
+            between_rows = BINOMIAL
+        if status != "ok" or over_step < _NO_SUMMIT:
+            curve = mean_curve(posterior)
 
     source = bootstrap if posterior is None else Posterior(fitter, posterior, rng)
     dispersions = (BINOMIAL, BINOMIAL)

@@ -1,6 +1,7 @@
 """BCa intervals and p values, for one statistic or for sums of them across independent fits."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -102,18 +103,28 @@ class Replicates:
 
     def bca(self, z: Floats) -> Floats:
         """Efron's limits at the normal deviates z. For a posterior, its plain quantiles."""
-        ordered = np.sort(self.draws)
-        count = ordered.size
-        if self.influence.any():
-            ranks = np.searchsorted(ordered, [self.origin, self.value], side="right")
-            # Both are z0 if the resamples come from the fitted function itself.
-            bias, observed = ndtri(np.maximum(ranks, 1) / (count + 1))
-            skewness = np.mean(self.influence**2 * self.influence) / self.influence.var() ** 1.5
-            z = observed + (bias + z) / np.maximum(1 - skewness / 6 * (bias + z), 1e-6)
+        ordered, count = self._ordered, self.draws.size
+        if self._correction:
+            bias, observed, acceleration = self._correction
+            z = observed + (bias + z) / np.maximum(1 - acceleration * (bias + z), 1e-6)
         return np.interp(ndtr(z) * (count + 1) - 1, np.arange(count), ordered)
+
+    @cached_property
+    def _ordered(self) -> Floats:
+        return np.sort(self.draws)
+
+    @cached_property
+    def _correction(self) -> tuple[float, float, float] | None:
+        """The deviates of the origin and the value, both z0 if they are one; and Efron's a."""
+        if not self.influence.any():
+            return None
+        ranks = np.searchsorted(self._ordered, [self.origin, self.value], side="right")
+        bias, observed = ndtri(np.maximum(ranks, 1) / (self.draws.size + 1))
+        skewness = np.mean(self.influence**2 * self.influence) / self.influence.var() ** 1.5
+        return bias, observed, skewness / 6
 
     def _reach(self, z: Floats) -> Floats:
         """How far the limits at ∓z lie below and above the value, (2, z)."""
         low, high = self.bca(np.array([-z, z]))
-        stretch = np.max([dispersion.stretch(z) for dispersion in self.dispersions], axis=0)
+        stretch = reduce(np.maximum, (dispersion.stretch(z) for dispersion in self.dispersions))
         return np.maximum([self.value - low, high - self.value], 0) * np.maximum(stretch, 1)

@@ -1,7 +1,7 @@
 """The counts behind a function, and its constrained maximum-likelihood fit."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 
 import numpy as np
@@ -21,6 +21,7 @@ MAX_RESAMPLED_ROWS = 20_000_000
 _START_SLOPES = (1, 2, 3, 4.5, 6.5, 9, 13, 19, 30, 60)
 _REFIT_BANDS = (0, 7, 14, 31)
 _GREATEST_Z_BETWEEN_LEVELS = 20
+_BLANK_U = 1e4
 _NEAR = 12  # a start this far below the best, in log likelihood, suits no resample either
 
 
@@ -94,16 +95,8 @@ class Fitter:
         self.tested = tested = levels[np.isfinite(levels)]
         self.lowest, self.highest = tested[0], tested[-1]
         self._centre, self._unit = (tested[0] + tested[-1]) / 2, np.ptp(tested) * options.sign
-        self._u = np.clip((levels - self._centre) / self._unit, -1e4, 1e4)
-        u = np.sort((tested - self._centre) / self._unit)
-        self._steepest = _GREATEST_Z_BETWEEN_LEVELS / max(np.diff(u).min(), 1e-4)
-
-        starts = np.vstack(
-            [_starts(*options.lapse_bounds), _crowded_starts(u, sum(options.lapse_bounds) / 2)]
-        )
-        self._starts = starts[starts[:, 1] <= self._steepest]
-        psi = self._curves(self._starts).psi(levels[:, None])
-        self._log_psi = np.log(np.array([psi, 1 - psi]).astype(np.float32))
+        self._u = np.clip((levels - self._centre) / self._unit, -_BLANK_U, _BLANK_U)
+        self._steepest, self._starts, self._log_psi = _start_grid(tuple(self._u), options)
         k, n = (np.bincount(self.level_of, c) for c in (counts.n_correct, counts.n_trials))
         self.totals = k.astype(int), n.astype(int)
         self._scores = np.einsum("ol,ols->s", [k, n - k], self._log_psi)
@@ -117,7 +110,7 @@ class Fitter:
     def refit(self, n_correct: Ints, n_trials: Ints) -> Curve:
         """A function for each column of the counts, (rows, data sets)."""
         near = np.flatnonzero(self._scores > self._scores.max() - _NEAR)
-        return self._maximise(n_correct, n_trials, near, _REFIT_BANDS, 0.5, 5e-4)
+        return self._maximise(n_correct, n_trials, near, _REFIT_BANDS, 0.5, 4e-3)
 
     def contour(self, curve: Curve) -> list[Curve]:
         """Eight functions around the best, where the 68% region of location and slope ends."""
@@ -171,6 +164,19 @@ class Fitter:
     def _curves(self, parameters: Floats) -> Curve:
         a, b, lapse = parameters.T
         return Curve(self._centre - a / b * self._unit, b / self._unit, lapse, self.options)
+
+
+@lru_cache(maxsize=4)  # a table's functions often share their levels
+def _start_grid(levels: tuple[float, ...], options: Options) -> tuple[float, Floats, Floats]:
+    """The greatest b, the starts, and their ln ψ and ln(1 - ψ) at these u, (2, levels, starts)."""
+    u = np.sort([level for level in levels if abs(level) < _BLANK_U])
+    steepest = _GREATEST_Z_BETWEEN_LEVELS / max(np.diff(u).min(), 1e-4)
+    crowded = _crowded_starts(u, sum(options.lapse_bounds) / 2)
+    starts = np.vstack([_starts(*options.lapse_bounds), crowded])
+    starts = starts[starts[:, 1] <= steepest]
+    a, b, lapse = starts.T
+    psi = Curve(-a / b, b, lapse, options).psi(np.array(levels)[:, None])
+    return steepest, starts, np.log(np.array([psi, 1 - psi]).astype(np.float32))
 
 
 @cache

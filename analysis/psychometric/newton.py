@@ -36,7 +36,7 @@ LEAST_B = 0.05
 TABLE_Z = 24.0
 TABLE_STEP = 1 / 128
 _FAST = {"contract", "reassoc", "arcp", "nsz", "nnan"}
-compiled = njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
+compiled = njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy", forceinline=True)
 
 
 @compiled
@@ -115,8 +115,8 @@ def _climb(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tuple[
         if gain < 0 and exact:
             exact = False
             continue
-        if gain < problem.tolerance:
-            break
+        if gain < problem.tolerance:  # so short a step needs no check
+            return value + max(gain, 0.0), (at[0] + step[0], at[1] + step[1], at[2] + step[2])
         shrink, exact = 1.0, True
     return value, at
 
@@ -171,7 +171,7 @@ def maximise(
             scores[leader] = -1e30
             start = (starts[leader, 0], starts[leader, 1], starts[leader, 2])
             value, at = _climb(problem, hits, misses, start)
-            if value > best + problem.tolerance:
+            if value > best + problem.tolerance / 20:
                 best = value
                 found[j, 0], found[j, 1], found[j, 2] = at
     return found

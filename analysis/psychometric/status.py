@@ -72,7 +72,7 @@ def rows_below_chance(
     return alone[level_of] > 5**2
 
 
-def status_of_shape(fitter: Fitter, deviance: float) -> Status:
+def status_of_shape(fitter: Fitter, deviance: float, near_step: bool) -> Status:
     """Does the best sigmoid, of this deviance, fit better than a constant or a step does?"""
     k, n, options = fitter.counts.n_correct, fitter.counts.n_trials, fitter.options
     chance = max(options.chance, TINY)
@@ -84,7 +84,8 @@ def status_of_shape(fitter: Fitter, deviance: float) -> Status:
         rank = options.sign * (place - np.average(place, weights=n))
         trend = rank @ k / np.sqrt(constant * (1 - constant) * (rank**2 @ n))
         return "wrong_direction" if trend < -np.sqrt(_SIGNIFICANT) else "flat"
-    return "step" if deviance_of_step(fitter, through_level=False) - deviance < AS_GOOD else "ok"
+    is_step = near_step and deviance_of_step(fitter, through_level=False) - deviance < AS_GOOD
+    return "step" if is_step else "ok"
 
 
 def is_staircase(fitter: Fitter) -> bool:

@@ -1,5 +1,7 @@
 """The `fit` command: psychometric functions for any table of trials or counts."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -83,6 +85,7 @@ def fit(
     ] = None,
 ) -> None:
     """Fit psychometric functions to any forced-choice or yes/no table."""
+    _collect_seldom(context)
     with working("Loading"):
         from decision_images import fitting
 
@@ -101,6 +104,14 @@ def fit(
         total = len(found.thresholds) // len(found.options.criteria)
         rest = "" if len(found.groups) == total else " (the worst; see --plots)"
         say(f"Plotted {len(found.groups)} of {total} functions{rest}.")
+
+
+def _collect_seldom(context: Context) -> None:
+    """Searching the libraries' objects for garbage would take a quarter of a short run."""
+    usual = gc.get_threshold()
+    context.call_on_close(lambda: gc.set_threshold(*usual))
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
 
 
 def _proportions(text: str | None) -> tuple[float, ...]:
