@@ -73,6 +73,13 @@ class Replicates:
             tuple(satterthwaite),
         )
 
+    def __sub__(self, other: "Replicates") -> "Replicates":
+        """Of separate trials. Equal data have equal resamples, which must not pair."""
+        if np.array_equal(self.draws, other.draws):
+            draws, influence = np.roll([other.draws, other.influence], 1, axis=1)
+            other = replace(other, draws=draws, influence=influence)
+        return self + other * -1
+
     def __mul__(self, factor: float) -> "Replicates":
         return Replicates(
             self.value * factor,

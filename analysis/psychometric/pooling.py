@@ -110,7 +110,7 @@ def compare(
 def compare_one(first: Evidence, second: Evidence, confidence: float) -> Comparison:
     """One observer's two functions. A threshold out of range gives a bound."""
     if first.replicates and second.replicates:
-        difference = independent_difference(first.replicates, second.replicates)
+        difference = first.replicates - second.replicates
         return Comparison(difference.interval(confidence), difference.p_zero(), status="ok")
     (low, high), (other_low, other_high) = first.limits(confidence), second.limits(confidence)
     bound = Estimate(np.nan, low - other_high, high - other_low)
@@ -119,14 +119,6 @@ def compare_one(first: Evidence, second: Evidence, confidence: float) -> Compari
     if np.isfinite(bound.high):
         return Comparison(bound, status="below_range")
     return Comparison()
-
-
-def independent_difference(first: Replicates, second: Replicates) -> Replicates:
-    """Equal data have equal resamples, which must not pair."""
-    if np.array_equal(first.draws, second.draws):
-        draws, influence = np.roll([second.draws, second.influence], 1, axis=1)
-        second = replace(second, draws=draws, influence=influence)
-    return first + second * -1
 
 
 def holm(p: Floats) -> Floats:
@@ -139,7 +131,7 @@ def holm(p: Floats) -> Floats:
 
 def _by_thresholds(pairs: Sequence[tuple[Evidence, Evidence]], confidence: float) -> Comparison:
     differences = [
-        independent_difference(first.replicates, second.replicates)
+        first.replicates - second.replicates
         for first, second in pairs
         if first.replicates and second.replicates
     ]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -122,33 +122,15 @@ def p_elevation(fit: Fit, reference: Fit, criterion: float) -> float:
 
 def log_elevation(fit: Fit, reference: Fit, criterion: float) -> Replicates | None:
     """None unless both thresholds are sound and positive. The fits must be of separate trials."""
-    pair = _independent(fit, reference, criterion)
-    if pair is None or min(one.thresholds[criterion].value for one in (fit, reference)) <= 0:
-        return None
-    own, standard = (
-        threshold if one.options.scale == "log" else threshold.log()
-        for one, threshold in zip((fit, reference), pair, strict=True)
-    )
-    return own + standard * -1
-
-
-def axis_difference(fit: Fit, reference: Fit, criterion: float) -> Replicates | None:
-    """On the linear scale the thresholds' difference, and on the log scale their log ratio."""
-    pair = _independent(fit, reference, criterion)
-    return None if pair is None else pair[0] + pair[1] * -1
-
-
-def _independent(fit: Fit, other: Fit, criterion: float) -> tuple[Replicates, Replicates] | None:
-    """Both thresholds, if they are sound. Equal data have equal resamples, which must not pair."""
-    if fit.options.bootstrap != other.options.bootstrap:
+    if fit.options.bootstrap != reference.options.bootstrap:
         raise InputError("To compare two fits, give both the same number of resamples.")
-    if fit.status_at(criterion) != "ok" or other.status_at(criterion) != "ok":
-        return None
-    first, second = fit.replicates[criterion], other.replicates[criterion]
-    if np.array_equal(first.draws, second.draws):
-        draws, influence = np.roll([second.draws, second.influence], 1, axis=1)
-        second = replace(second, draws=draws, influence=influence)
-    return first, second
+    logs = []
+    for one in (fit, reference):
+        if one.status_at(criterion) != "ok" or one.thresholds[criterion].value <= 0:
+            return None
+        threshold = one.replicates[criterion]
+        logs.append(threshold if one.options.scale == "log" else threshold.log())
+    return logs[0] - logs[1]
 
 
 def as_ratio(logarithm: Replicates | None, confidence: float) -> Estimate:
