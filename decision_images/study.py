@@ -121,5 +121,5 @@ class Study:
             from analysis.results import analyse_study
 
         results = analyse_study(study := self._open())
-        write_results(results, study)
+        write_results(results, study.results_folder)
         return results

@@ -55,6 +55,7 @@ class _Pool:
     options: Options = DEFAULTS
     evidence: dict[Any, dict[tuple, dict[float, Evidence]]] = field(default_factory=dict)
     standards: dict[Any, Any] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
 
     def compare(self, first: Any, second: Any, criterion: float) -> Comparison:
         own, other = self.evidence[first], self.evidence.get(second, {})
@@ -88,7 +89,11 @@ class Tables:
         The first interval and p speak for these observers. The `between` ones speak for the
         population, and need two observers or more.
         """
-        pairs = [(own, other) for own, other in self._pool.standards.items() if own != other]
+        if left_out := self._pool.left_out:
+            more = [f"{len(left_out) - _MOST_NAMED} more"] if len(left_out) > _MOST_NAMED else []
+            warn("; ".join(left_out[:_MOST_NAMED] + more) + ".", kind="Not pooled")
+        standards = self._pool.standards.items()
+        pairs = [(own, other) for own, other in standards if other not in (own, None)]
         names = [self.compared, "reference", "criterion", self.measure]
         names += ["ci_low", "ci_high", f"p_{self.measure}"]
         names += ["between_ci_low", "between_ci_high", "p_between", *_COUNTS]
@@ -140,9 +145,9 @@ def fit_groups(
 
     With `reference=(column, value)`, each group is paired with the one that has this value there
     and agrees in the other columns of `by`. The value may also be a mapping that gives each of
-    the column's values its own reference. Groups come one at a time, in order of appearance,
-    except that an observer's come together. `fitter` is called as `fit` is, but a group that is
-    true in a column `adaptive` gets the posterior that placed its trials.
+    the column's values its own reference, or None. Groups come one at a time, in order of
+    appearance, except that an observer's come together. `fitter` is called as `fit` is, but a
+    group that is true in a column `adaptive` gets the posterior that placed its trials.
     """
     columns = [counts[column].to_numpy() for column in ("level", "n_correct", "n_trials")]
     blocks = counts["block"].to_numpy() if "block" in counts else None
@@ -183,8 +188,7 @@ def tabulate(
 
     `compared` is the reference's column, if any. `worst_case` adds the limits of `sensitivity`.
     """
-    rows, pool = [], _Pool()
-    pending, left_out = [], []
+    rows, pending, pool = [], [], _Pool()
     for group in groups:
         pool.options = options = group.fit.options
         worst = sensitivity(group.fit) if worst_case else {}
@@ -194,7 +198,7 @@ def tabulate(
             observer, condition = _observer(group.name, compared), group.name[compared]
             pool.evidence.setdefault(condition, {})[observer] = evidence
             pool.standards[condition] = group.standard
-            left_out += _left_out(group, evidence)
+            pool.left_out += _left_out(group, evidence)
         for criterion in options.criteria:
             row = _threshold_row(group.fit, criterion, evidence.get(criterion))
             if compared:  # its reference may be yet to come
@@ -208,9 +212,6 @@ def tabulate(
             rows.append({**group.name, **row})
     for row, place in zip(rows, pending, strict=False):
         row |= _comparison_row(_with_reference(pool, *place), pool.options)
-    if left_out:
-        more = [f"{len(left_out) - _MOST_NAMED} more"] if len(left_out) > _MOST_NAMED else []
-        warn("; ".join(left_out[:_MOST_NAMED] + more) + ".", kind="Not pooled")
     return Tables(pd.DataFrame(rows), compared or "group", pool)
 
 
@@ -232,7 +233,7 @@ def _standards(observers: Iterable[Iterable[Any]], compared: str, wanted: Any) -
         wanted = dict.fromkeys(values, wanted)
     standards = {_key(value): _key(standard) for value, standard in wanted.items()}
     for standard in standards.values():
-        if standard not in values:
+        if standard is not None and standard not in values:
             hint = suggest(str(standard), map(str, values))
             raise InputError(f"No row has the reference {compared} '{standard}'. {hint}")
     return standards

@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from analysis.outputs import pooled_summary, threshold_summary, unsound_fits, with_interval
-from analysis.psychometric import tabulate
+from analysis.discriminations import Discriminations, summary, threshold_table, unsound_fits
+from analysis.formatting import pooled_summary, threshold_summary, with_interval
 from analysis.psychometric.plots import draw_diagnostics
 from analysis.report.methods import methods
-from analysis.results import Discriminations, Results, fitted_groups
+from analysis.results import Results
 from analysis.standing import draw_learning_curves, notes, standings, timing_faults
 from experiment.analysis_settings import AnalysisSettings
 from experiment.records.subjects import Subject
@@ -71,18 +71,16 @@ def _fits(
 
     options = replace(settings.options, method="bayes")
     summed = found.trials.assign(block=1)  # psignifit takes a tenth of a second for each row
-    groups = fitted_groups(summed, settings.reference, options, adaptive=False)
-    peer = tabulate(track(groups, "Fitting with psignifit", len(fits)), "classifier").thresholds
-    ours = threshold_summary(found.thresholds)
-    beside = ours[["subject", "classifier", "criterion", "threshold"]].assign(
+    peer = threshold_table(summed, settings.reference, options, adaptive=False)
+    ours = summary(threshold_summary, found.thresholds, settings.confidence)
+    beside = ours.iloc[:, :5].assign(
         **{"psignifit's threshold": with_interval(peer, "threshold", "ci")},
-        elevation=ours.elevation,
         **{"psignifit's elevation": with_interval(peer, "elevation", "elevation_ci")},
     )
     return {
         "thresholds": ours,
-        "pooled": pooled_summary(found.pooled),
-        "unsound": unsound_fits(found),
+        "pooled": summary(pooled_summary, found.pooled, settings.confidence),
+        "unsound": unsound_fits(found.thresholds),
         "beside_psignifit": beside,
         "diagnostics": diagnostics,
     }

@@ -15,21 +15,21 @@ from lab_common.notices import SIMULATED, say, warn
 
 def analyse(study: StudyOption = HERE) -> None:
     """Fit every subject's test trials, and write the tables and Figure 3."""
-    results, opened = Study(study).analyse(), open_study(study)
-    from analysis.outputs import pooled_summary, threshold_summary, unsound_fits
+    results = Study(study).analyse()
+    from analysis.discriminations import unsound_fits
 
     if results.simulated:
         say(SIMULATED)
-    if found := results.discriminations:
-        intervals = f"with {opened.settings.analysis.confidence:.0%} intervals"
-        show_frame(threshold_summary(found.thresholds), title=f"Thresholds, {intervals}:")
-        show_frame(pooled_summary(found.pooled), title=f"Pooled elevations, {intervals}:")
-        for line in unsound_fits(found):
+    for title, table in results.summaries().items():
+        show_frame(table, title=f"{title}:")
+    if results.discriminations:
+        for line in unsound_fits(results.thresholds):
             warn(line, kind="No threshold")
     if len(results.exclusions):
         show_frame(results.exclusions.fillna("all"), title="Excluded:")
-    last = "figure3.png" if found else "people_and_machines.png"
-    say(f"Wrote the results in {opened.results_folder}. See {opened.results_folder / last}.")
+    folder = open_study(study).results_folder
+    figure = f" See {folder / 'figure3.png'}." if results.discriminations else ""
+    say(f"Wrote the results in {folder}.{figure}")
 
 
 def report(study: StudyOption = HERE) -> None:
