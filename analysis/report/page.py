@@ -73,8 +73,9 @@ def _fits(
     summed = found.trials.assign(block=1)  # psignifit takes a tenth of a second for each row
     peer = threshold_table(summed, settings.reference, options, adaptive=False)
     ours = summary(threshold_summary, found.thresholds, settings.confidence)
-    beside = ours.iloc[:, :5].assign(
+    beside = ours.iloc[:, :4].assign(
         **{"psignifit's threshold": with_interval(peer, "threshold", "ci")},
+        elevation=ours.iloc[:, 4],
         **{"psignifit's elevation": with_interval(peer, "elevation", "elevation_ci")},
     )
     return {

@@ -45,7 +45,7 @@ def test_the_true_elevations_are_recovered(study, cli, simulate, result, placeme
         result("pooled").set_index(["classifier", "criterion"]),
     )
     means = others.assign(true=np.log(others.true_elevation)).groupby(by)[["log", "true"]].mean()
-    assert np.allclose(np.exp(means.log), pooled.elevation[means.index])
+    assert np.allclose(np.log(pooled.elevation[means.index]), means.true, atol=0.12)
     assert np.allclose(means.log, means.true, atol=0.12)
     assert (pooled.p_between["fld"] < 0.001).all()
 
@@ -79,7 +79,7 @@ def test_exclusions_are_applied_and_listed(study, cli, simulate, result):
     assert "sim02, block 9" in cli("analyse", "--study", study, code=1)
 
 
-def test_people_are_never_mixed_with_simulations_or_pooled_when_unsound(
+def test_people_are_never_mixed_with_simulations_or_dropped_for_being_out_of_range(
     study, cli, simulate, result
 ):
     simulate(2)
@@ -93,7 +93,9 @@ def test_people_are_never_mixed_with_simulations_or_pooled_when_unsound(
     assert "S02, FLD at 75%: every answer was correct" in printed
     assert "SIMULATED" not in printed
     assert set(result("thresholds").subject) == {"S01", "S02"}
-    assert list(result("pooled").n_observers) == [2, 2, 2, 2, 1, 1]
+    assert list(result("pooled").n_observers) == [2] * 6
+    assert list(result("pooled").n_out_of_range) == [0, 0, 0, 0, 1, 1]
+    assert "< 0.0500" in printed
     assert "never mixed" in cli("simulate", "--study", study, code=1)
 
 
