@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.patches import Rectangle
 
 from analysis.discriminations import fit_discriminations
 from analysis.figures.figure3 import figure3
@@ -47,7 +48,7 @@ def panels(found):
 
 def bar_ends(axes):
     names = [label.get_text() for label in axes.xaxis.get_majorticklabels()]
-    ends = [bar.get_y() + bar.get_height() for bar in axes.patches]
+    ends = [bar.get_y() + bar.get_height() for bar in sorted(axes.patches, key=Rectangle.get_x)]
     return names, ends
 
 
@@ -84,7 +85,7 @@ def test_figure_3s_bars_end_at_the_elevations_under_their_names():
     names, ends = bar_ends(drawn["factors, pooled"])
     assert names == ["SVM\ninverted", "Prot\ninverted"] * 2
     assert ends == pytest.approx([2, 0.5] * 2, rel=0.07)
-    intervals = drawn["pooled"].collections[0].get_segments()
+    intervals = sorted(drawn["pooled"].collections[0].get_segments(), key=lambda line: line[0, 0])
     for (bottom, top), end in zip(intervals, bar_ends(drawn["pooled"])[1], strict=True):
         assert bottom[1] < end < top[1]
 
