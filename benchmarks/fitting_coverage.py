@@ -1,4 +1,4 @@
-"""How often the intervals hold the truth, for simulated observers. About 12 minutes.
+"""How often the intervals hold the truth, for simulated observers. About 5 minutes.
 
     python benchmarks/fitting_coverage.py [SHARE]
 
@@ -7,30 +7,29 @@ SHARE, such as 0.1, runs that share of the studies.
 
 import sys
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 from fitting_common import CRITERIA, PEER, Observer, print_table, run_peer
+from scipy.stats import norm
 
 from analysis.psychometric import Options, fit
 from analysis.psychometric.result import log_elevation
 
 CONFIDENCES = (0.68, 0.95)
-COLUMNS = [f"{c:.0%} interval at {k:.0%}" for c in CONFIDENCES for k in CRITERIA]
-# Name, studies, rows by block, and the observers. The first three also get binomial intervals.
+COLUMNS = [f"{c:.0%}, {k}" for c in CONFIDENCES for k in ("first", "second")]
+# Name, studies, rows by block, and the observers. The first two also get binomial intervals.
 CASES = [
-    ("Stationary", 3000, False, {}),
-    ("Beta-binomial", 3000, False, {"eta": 0.2}),
-    ("Drifting, by block", 2000, True, {"drift": 0.3}),
-    ("Stationary, by block", 2000, True, {}),
-    ("Beta-binomial, by block", 1000, True, {"eta": 0.2}),
+    ("Stationary", 2000, False, {}),
+    ("Beta-binomial", 2000, False, {"eta": 0.2}),
+    ("Stationary, by block", 1000, True, {}),
+    ("Drifting, by block", 1000, True, {"drift": 0.3}),
     ("Drifting together, by block", 1000, True, {"drift": 0.3}),
-    *(
-        (f"Stationary, slope {beta}, lapse {lapse}", 1500, False, {"beta": beta, "lapse": lapse})
-        for beta in (1.5, 3)
-        for lapse in (0, 0.04)
-    ),
-    *((f"Beta-binomial, slope {b}", 1500, False, {"beta": b, "eta": 0.2}) for b in (1.5, 3)),
+    ("Slope 1.5, lapse 0.04", 1000, False, {"beta": 1.5, "lapse": 0.04}),
+    ("Slope 3, lapse 0", 1000, False, {"beta": 3, "lapse": 0}),
 ]
+STAIRCASES = [(2, 1), (2, 2), (3, 2), (3, 4)]  # correct answers for a step down, and its dB
+YES_NO_LEVELS = np.linspace(-3, 3, 7)
 
 
 def studies(name, count, by_block, traits):
@@ -46,7 +45,7 @@ def studies(name, count, by_block, traits):
 
 def ours(case, method):
     """Lists of hits, by what was estimated."""
-    hits, elevations = defaultdict(list), defaultdict(list)
+    hits = defaultdict(list)
 
     def record(kind, criterion, replicates, truth):
         for confidence in CONFIDENCES:
@@ -56,22 +55,18 @@ def ours(case, method):
     for study in studies(*case):
         fits = [fit(*rows[:3], Options(method=method), block=rows[3]) for _, rows in study]
         hits["unsound"] += [one.status != "ok" for one in fits]
-        hits["unsound study"].append(any(one.status != "ok" for one in fits))
         hits["rejected"] += [one.p_deviance <= 0.05 for one in fits if one.curve]
         for criterion in CRITERIA:
             truths = [np.log(observer.threshold(criterion)) for observer, _ in study]
             for (observer, _), one, truth in zip(study, fits, truths, strict=True):
                 if one.status_at(criterion) == "ok":
                     record("threshold", criterion, one.replicates[criterion], truth)
-                    slope = (observer.psi(np.exp(truth + 1e-6)) - criterion) / 1e-6
-                    _, low, high = one.slopes[criterion]
-                    hits["slope", criterion] += [] if observer.drift else [low <= slope <= high]
+                    if not observer.drift:
+                        slope = (observer.psi(np.exp(truth + 1e-6)) - criterion) / 1e-6
+                        _, low, high = one.slopes[criterion]
+                        hits["slope", criterion].append(low <= slope <= high)
             if elevation := log_elevation(*fits, criterion):
                 record("elevation", criterion, elevation, truths[0] - truths[1])
-                elevations[criterion].append((elevation, truths[0] - truths[1]))
-            if len(elevations[criterion]) == 4:
-                (first, *rest), true = zip(*elevations.pop(criterion), strict=True)
-                record("pooled", criterion, sum(rest, first) * 0.25, np.mean(true))
     return hits
 
 
@@ -92,41 +87,80 @@ def peer(case):
     return hits
 
 
+def staircases(count, down, step_db):
+    rng = np.random.default_rng([down, step_db])
+    for observer in (Observer.draw(rng) for _ in range(count)):
+        truths = [observer.threshold(criterion) for criterion in CRITERIA]
+        yield observer.staircase(rng, down, step_db), truths
+
+
+def yes_no(count, trials, guess):
+    """Cumulative normal observers. Without `guess`, they lapse alike at both ends."""
+    rng = np.random.default_rng([trials, guess is None])
+    for _ in range(count):
+        mean, sd, lapse = rng.uniform(-1, 1), rng.uniform(0.6, 1.5), rng.uniform(0, 0.04)
+        floor = lapse if guess is None else guess
+        span = 1 - floor - lapse
+        n_yes = rng.binomial(trials, floor + span * norm.cdf(YES_NO_LEVELS, mean, sd))
+        truths = norm.ppf((np.array([0.5, 0.75]) - floor) / span, mean, sd)
+        yield (YES_NO_LEVELS, n_yes, np.full(n_yes.size, trials)), truths
+
+
+def single_functions(cases, options):
+    """Coverage, then the share that got a threshold at each criterion."""
+    hits = defaultdict(list)
+    for rows, truths in cases:
+        for confidence in CONFIDENCES:
+            found = fit(*rows, replace(options, confidence=confidence)).thresholds
+            for (criterion, (value, low, high)), truth in zip(found.items(), truths, strict=True):
+                hits["sound", criterion].append(np.isfinite(value))
+                if np.isfinite(value):
+                    hits["threshold", confidence, criterion].append(low <= truth <= high)
+    sound = [percent(hits["sound", criterion]) for criterion in options.criteria]
+    return *coverage(hits, "threshold", options.criteria), " / ".join(sound)
+
+
 def percent(hits):
     return f"{100 * np.mean(hits):.1f}" if hits else "-"
 
 
-def coverage(hits, kind):
-    return [percent(hits[kind, c, criterion]) for c in CONFIDENCES for criterion in CRITERIA]
+def coverage(hits, kind, criteria=CRITERIA):
+    return [percent(hits[kind, c, criterion]) for c in CONFIDENCES for criterion in criteria]
 
 
 def main(share):
     cases = [(name, round(count * share), *rest) for name, count, *rest in CASES]
-    robust = {case[:2]: ours(case, "robust") for case in cases}
-    for kind in ("threshold", "elevation"):
-        print(f"Coverage (%) of {kind}s, method robust\n")
-        rows = [(*case, *coverage(hits, kind)) for case, hits in robust.items()]
-        print_table(["Observers", "Studies", *COLUMNS], rows)
-
-    print("Coverage (%) of the pooled elevation of four observers, method robust\n")
+    robust = {case[0]: ours(case, "robust") for case in cases}
+    print("Coverage (%) at the first and second criterion: thresholds, method robust\n")
+    kinds = ("unsound", "rejected", ("slope", 0.75))
     rows = [
-        (name, len(hits["pooled", 0.68, 0.75]), *coverage(hits, "pooled"))
-        for (name, _), hits in list(robust.items())[:6]
+        (name, *coverage(hits, "threshold"), *(percent(hits[kind]) for kind in kinds))
+        for name, hits in robust.items()
     ]
-    print_table(["Observers", "Pools", *COLUMNS], rows)
+    print_table(["Observers", *COLUMNS, "Not ok", "Deviance p ≤ 0.05", "68% of slope"], rows)
 
-    print("Statuses, the deviance test and slopes (%), method robust\n")
-    kinds = ("unsound", "unsound study", "rejected", ("slope", 0.75), ("slope", 0.9))
-    header = ["Observers", "Fits not ok", "Studies with one", "Deviance p ≤ 0.05"]
-    rows = [(name, *(percent(hits[k]) for k in kinds)) for (name, _), hits in robust.items()]
-    print_table([*header, "Slope covered at 75%", "Slope covered at 90%"], rows)
+    print("Elevations\n")
+    rows = [(name, *coverage(hits, "elevation")) for name, hits in robust.items()]
+    print_table(["Observers", *COLUMNS], rows)
 
-    print(f"Coverage (%) of thresholds by binomial intervals, {round(1000 * share)} studies\n")
+    print("Staircases of 60 trials, and yes/no functions\n")
+    count = round(1000 * share)
+    rows = [
+        (f"{down} down, {step} dB", *single_functions(staircases(count, down, step), Options()))
+        for down, step in STAIRCASES
+    ]
+    for trials, guess in (10, None), (40, None), (40, 0.1):
+        options = Options(sigmoid="normal", yes_no=True, guess=guess)
+        name = f"Yes/no, {trials} a level" + (f", guess {guess}" if guess else "")
+        rows.append((name, *single_functions(yes_no(count, trials, guess), options)))
+    print_table(["Design", *COLUMNS, "With a threshold"], rows)
+
+    print("Thresholds by binomial intervals\n")
     rows = []
-    for name, _, by_block, traits in cases[:3]:
-        case = (name, round(1000 * share), by_block, traits)
+    for name, _, by_block, traits in cases[:2]:
+        case = (name, round(500 * share), by_block, traits)
         found = {"method paper": ours(case, "paper")}
-        found |= {"psignifit 2.5.6": peer(case)} if PEER and not by_block else {}
+        found |= {"psignifit 2.5.6": peer(case)} if PEER else {}
         rows += [
             (name, tool, *coverage(hits, "threshold"), percent(hits["unsound"]))
             for tool, hits in found.items()

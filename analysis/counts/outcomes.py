@@ -109,12 +109,15 @@ def _matches(table: Table, response: str, target: str, notes: list[str]) -> Bool
     if target in table:
         table.refuse(is_missing(table, target), target, "Fill in every trial's target.")
         wanted = _keys(table.text(target))
-        strays = ~given.isin(wanted.unique())
-        if strays.mean() > 0.25:
-            remedy = f"No {target} is that. Spell responses and targets alike."
-            table.refuse(strays, response, remedy)
-        if strays.any():
-            notes.append(f"Counted {strays.sum()} responses that are no {target} as errors.")
+        never_chosen = ~wanted.isin(given.unique())
+        if never_chosen.mean() > 0.25:
+            remedy = f"No {response} is that. Spell responses and targets alike."
+            table.refuse(never_chosen, target, remedy)
+        if (odd := never_chosen | ~given.isin(wanted.unique())).any():
+            notes.append(
+                f"Counted as errors {odd.sum()} trials whose {response} or {target} never occurs "
+                f"in the other column, first in row {odd.idxmax()}."
+            )
         return (given == wanted).to_numpy()
     if not (is_target := given == target).any():
         raise InputError(f"{table.path} has no column '{target}', and no {response} is that.")
@@ -123,7 +126,8 @@ def _matches(table: Table, response: str, target: str, notes: list[str]) -> Bool
 
 def _keys(cells: pd.Series) -> pd.Series:
     """Builder may write a key as ['left'], and a spreadsheet 1 as 1.0."""
-    return cells.str.casefold().str.replace(r"^\['(.*)'\]$|^(-?\d+)[.,]0$", r"\1\2", regex=True)
+    words = cells.str.normalize("NFKC").str.casefold()
+    return words.str.replace(r"^\['(.*)'\]$|^(-?\d+)[.,]0$", r"\1\2", regex=True)
 
 
 def _counts(table: Table, column: str) -> Ints:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from analysis.counts.grouping import (
@@ -15,13 +16,13 @@ from analysis.counts.grouping import (
     is_own_log,
     observer_columns,
 )
-from analysis.counts.outcomes import Columns, answered, is_missing, outcomes
+from analysis.counts.outcomes import MISSING, Columns, answered, is_missing, outcomes
 from analysis.psychometric.status import rows_below_chance
 from experiment.fit_options import Options
 from lab_common.arrays import Bools
 from lab_common.errors import InputError
 from lab_common.notices import track
-from lab_common.tables import Table, read_table
+from lab_common.tables import YES_NO, Table, read_table
 
 _COUNTS = ("level", "n_correct", "n_trials")  # as psignifit orders them
 _NOT_TEST = ("pilot", "training", "practice")
@@ -49,6 +50,8 @@ def read_counts(
     columns.check(yes_no=options.yes_no)
     table, columns = _one_table(data, columns, options)
     table = _rows_to_fit(table, columns, options, [*(by or ()), compared], notes)
+    if not len(table):
+        raise InputError(" ".join([f"{table.path} has no trials to fit. Check its rows.", *notes]))
     levels = table.numbers(columns.level)
     if options.scale == "log":
         remedy = "It has no logarithm. Use --sigmoid normal, or --scale linear."
@@ -64,8 +67,6 @@ def read_counts(
             "has no right answer there. If this is a yes/no task, use --yes-no."
         )
         table, counts = table.where(~blank), counts[~blank]
-    if not len(table):
-        raise InputError(f"{table.path} has no trials left to fit. {' '.join(notes)}")
 
     if columns.block or columns.per_trial:
         counts["block"] = blocks(table, columns.block)
@@ -150,10 +151,8 @@ def _rows_to_fit(
     if "phase" in table and "phase" not in groups:
         table = without(table, _before_test(table), "rows whose phase is not test; see --by phase")
     if "excluded" in table:
-        marked = table.cells.assign(
-            excluded=table.text("excluded").mask(is_missing(table, "excluded"), "0")
-        )
-        table = without(table, replace(table, cells=marked).flags("excluded"), "excluded rows")
+        excluded = table.choice("excluded", YES_NO | dict.fromkeys(MISSING, False))
+        table = without(table, np.array(excluded, dtype=bool), "excluded rows")
     return table
 
 
@@ -170,7 +169,7 @@ def _blanks(counts: pd.DataFrame, options: Options) -> Bools:
     """Rows that can say nothing of a forced choice, whose function is at chance there."""
     is_forced = not options.yes_no and options.guess is None
     at_floor = options.scale == "log" and options.direction == "rising"
-    return (counts.level == 0).to_numpy() & (is_forced and at_floor)
+    return (counts.level == 0).to_numpy() & (is_forced and at_floor and counts.level.any())
 
 
 def _of_adaptive_observers(table: Table) -> Bools:

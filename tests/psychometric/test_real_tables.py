@@ -149,6 +149,20 @@ def test_shares_are_turned_into_counts(cells):
     pd.testing.assert_frame_equal(fit(shares).reading.counts, counts, check_dtype=False)
 
 
+def test_a_table_with_no_rows_is_refused():
+    with pytest.raises(InputError, match="no trials"):
+        fit(
+            pd.read_csv(TABLES / "percent.csv")[:0], level="contrast", correct="percent", trials="n"
+        )
+
+
+def test_a_stray_key_is_pointed_out(capsys):
+    keys = pd.read_csv(TABLES / "keys.csv")
+    keys.loc[5, "answer.keys"] = "space"
+    fit(keys, level="contrast", response="answer.keys", target="target")
+    assert "first in row 5" in capsys.readouterr().err
+
+
 def test_python_writes_nothing_and_shows_users_text_as_text(trials, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     found = fit(trials.replace("P1", "<b>P1"))
