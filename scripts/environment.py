@@ -32,7 +32,7 @@ def install_python_packages(extras: str = "") -> None:
         run("python", "-m", "pip", "install", "--quiet", "uv")
     pinned = ["--python", str(PROGRAMS.parent), "--constraints", "constraints.txt"]
     run("uv", "pip", "install", *pinned, "--compile-bytecode", "--editable", f".{extras}")
-    make_install_relative(next(PROGRAMS.parent.resolve().glob("[Ll]ib/**/site-packages")), ROOT)
+    make_install_relative(next(PROGRAMS.parent.glob("[Ll]ib/**/site-packages")), ROOT)
 
 
 def make_install_relative(site_packages: Path, root: Path) -> None:

@@ -56,7 +56,13 @@ def choose_session(known: Mapping[str, Mapping[str, str]], task: str) -> Choice 
     refresh()
     accepted = dialog.show() is not None
     gui.QtWidgets.QApplication.processEvents()  # or the closed dialog stays on the screen
-    return chosen() if accepted else None
+    if not accepted:
+        return None
+    if who.currentText() == _NEW and (name := chosen().subject) in known:
+        raise InputError(
+            f"{name} is taken. Choose them in the list, or give a new person a new ID."
+        )
+    return chosen()
 
 
 def _check_qt() -> None:

@@ -25,6 +25,7 @@ from experiment.calibration.store import load_calibration, save_calibration
 from experiment.display import calibrating, measuring
 from experiment.display.geometry import Box
 from experiment.display.stage import open_stage
+from experiment.display.systems import computer_name
 from experiment.display.window import NoScreen, find_screen, open_screen
 from experiment.display_settings import DisplaySettings
 from experiment.study_folder import open_study
@@ -142,6 +143,13 @@ def test_each_screen_has_its_own_latest_calibration_whatever_the_clock_did(tmp_p
     assert len(list(folder.iterdir())) == len(made)
     for place in BOOTHS:
         assert load_calibration(folder, place) == latest.get(place)
+
+
+def test_another_booths_calibration_is_not_in_force_here(tmp_path):
+    study, here = open_study(tmp_path), Place(computer=computer_name(), screen=0, resolution=None)
+    save_calibration(made_for(here, 2.1), study.calibration_folder)
+    save_calibration(made_for(BOOTHS[0], 2.4), study.calibration_folder)
+    assert calibrating.calibration_in_force(study).gamma == 2.1
 
 
 def test_a_damaged_calibration_never_revives_an_older_one(tmp_path):

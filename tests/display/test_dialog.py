@@ -59,6 +59,8 @@ def test_picking_typing_and_cancelling():
     ):
         with typing(keys):
             assert choose_session(KNOWN, "discrimination") == choice
+    with typing("End Tab S 0 1 Return"), pytest.raises(InputError, match="S01 is taken"):
+        choose_session(KNOWN, "discrimination")
 
 
 def sit(study, keys, trials):

@@ -13,7 +13,7 @@ PREAMBLE = """
 import ctypes, time, types
 from experiment.display import stopping, window
 from experiment.display_settings import DisplaySettings
-stopping.STUCK_S = 0.5
+stopping.STUCK_S = 1
 """
 # What PsychoPy does on a Mac whose display link never calls.
 ENDLESS_FLIP = """
@@ -30,12 +30,13 @@ with stopping.stoppable():
     lock(mutex)
 """
 LONG_STIMULUS = """
-with stopping.stoppable() as stop:
+with window.open_screen(DisplaySettings(), window.find_screen(0), 128, windowed=False) as screen:
     print(flush=True)
-    while not stop.requested:
+    while not screen.stop.requested:
         time.sleep(0.01)
-    for stop.flips in range(150):
-        time.sleep(0.01)
+    for _ in range(25):
+        screen.flip()
+        time.sleep(0.1)
 """
 
 
