@@ -5,6 +5,7 @@ Methods import what they need when they run, so that importing this, and `--help
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from experiment.calibration.model import Calibration
     from experiment.study_folder import StudyFolder
     from lab_common.arrays import Floats
+    from stimuli.summary import StimulusSummary
 
 
 class Study:
@@ -71,6 +73,27 @@ class Study:
         from experiment.display.calibrating import calibrate
 
         return calibrate(self._open(), gamma=gamma, readings=readings, monitor=monitor)
+
+    def build_stimuli(
+        self,
+        *,
+        faces: str | Path | None = None,
+        labels: str | Path | None = None,
+        judgements: str | Path | None = None,
+        classifiers: str | Sequence[str] | None = None,
+        trait: str | None = None,
+    ) -> StimulusSummary:
+        """Build the stimulus set and its figures. What is not given stays as it was last built."""
+        from experiment.stimulus_building import build_stimulus_set
+
+        return build_stimulus_set(
+            self._open(),
+            faces=faces,
+            labels=labels,
+            judgements=judgements,
+            classifiers=classifiers,
+            trait=trait,
+        )
 
     def simulate(
         self,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from experiment.records.subjects import read_subjects
 from experiment.sessions.simulating import simulate_subjects
-from experiment.stimulus_building import make_stimuli, stimulus_settings
+from experiment.stimulus_building import build_stimulus_set
 from experiment.study_folder import create_study, open_study
 from lab_common.errors import InputError
 from lab_common.files import write_text
@@ -18,13 +18,13 @@ _MARK = ".demo"
 def collect_demo(folder: Path, faces: str | None, seed: int) -> None:
     _make_room(folder)
     study = open_study(folder)
-    settings = stimulus_settings(study, faces or study.settings.stimuli.faces)
+    faces = faces or study.settings.stimuli.faces
     say("1. Training the classifiers on the faces' true labels.")
-    make_stimuli(study, settings, figures=False)
+    build_stimulus_set(study, faces=faces, figures=False)
     say(f"2. {_OBSERVERS} simulated observers classify every face.")
     simulate_subjects(study, _OBSERVERS, task="classification", seed=seed)
     say("3. Training the classifiers on those answers too, for Figures 1 and 2.")
-    make_stimuli(study, settings)
+    build_stimulus_set(study, faces=faces)
     say("4. The observers train on the 2AFC task, and are tested.")
     simulate_subjects(study, _OBSERVERS, task="discrimination", seed=seed)
 

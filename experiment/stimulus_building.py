@@ -1,33 +1,35 @@
-"""Building a study's stimulus set."""
+"""Building a study's stimulus set. A session that has one never loads the learners."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from experiment.conditions import (
     PAPER_CONDITIONS,
-    Row,
-    check_level,
     conditions_or_papers,
-    levels_by_condition,
     read_conditions,
     write_conditions,
 )
-from experiment.records.subjects import Subject, read_subjects
-from experiment.study_folder import StudyFolder, validated
-from experiment.tasks.discrimination import PairSetup
-from lab_common.errors import InputError
+from experiment.records.subjects import read_subjects
+from experiment.stimulus_settings import refuse_outdated, stimulus_settings
+from experiment.study_folder import StudyFolder
+from lab_common.files import check_replaceable, remove, together
 from lab_common.notices import say, warn, working
-from stimuli.settings import StimulusSettings
 from stimuli.stimulus_set import (
     IMAGES_FILE,
-    PROVENANCE_FILE,
     StimulusSet,
-    StoredFaces,
+    digest,
     load_provenance,
     load_stimulus_set,
 )
+from stimuli.stored_results import StimulusResults, is_current, read_results, result_files, stamp
 
-_NO_EFFECT_ON_IMAGES = {"classifiers", "folds", "attribute"}
+if TYPE_CHECKING:
+    from stimuli.build import Build
+    from stimuli.summary import StimulusSummary
 
 
 def prepared_stimuli(study: StudyFolder, *, pilot: bool) -> StimulusSet:
@@ -37,88 +39,95 @@ def prepared_stimuli(study: StudyFolder, *, pilot: bool) -> StimulusSet:
         say(f"Wrote the paper's conditions to {study.conditions_file}.")
     read_conditions(study.conditions_file)  # a fault in them should not wait for the build
     if not (study.stimulus_folder / IMAGES_FILE).exists():
-        say(f"There is no stimulus set yet. Building one from: {study.settings.stimuli.faces}.")
-        make_stimuli(study, study.settings.stimuli, figures=not pilot)
-    _refuse_outdated(study)
+        say(f"There is no stimulus set yet. Building one from: {stimulus_settings(study).faces}.")
+        build_stimulus_set(study, figures=not pilot)
+    refuse_outdated(study)
     return load_stimulus_set(study.stimulus_folder)
 
 
-def stimulus_settings(
+def build_stimulus_set(
     study: StudyFolder,
-    faces: str | None,
-    labels: Path | None = None,
-    classifiers: str | None = None,
-) -> StimulusSettings:
-    """The options, or else study.toml, or else the options that the present set was built with."""
-    given = study.settings.stimuli.model_dump(exclude_unset=True)
-    if faces:
-        given["faces"] = faces if faces in ("synthetic", "london") else str(Path(faces).absolute())
-    if labels:
-        given["labels"] = str(labels.absolute())
-    if classifiers:
-        given["classifiers"] = classifiers.casefold().replace(",", " ").split()
-    if (study.stimulus_folder / PROVENANCE_FILE).exists():
-        built = load_provenance(study.stimulus_folder).settings.model_dump(mode="json")
-        kept = ["classifiers"] if "faces" in given else ["classifiers", "faces", "labels"]
-        given = {name: built[name] for name in kept} | given
-    return validated(StimulusSettings, given, "The options")
+    *,
+    faces: str | Path | None = None,
+    labels: str | Path | None = None,
+    judgements: str | Path | None = None,
+    classifiers: str | Sequence[str] | None = None,
+    trait: str | None = None,
+    figures: bool = True,
+) -> StimulusSummary:
+    """Replace the set and its figures as one unit, keeping whatever people have seen."""
+    with working("Loading the classifiers"):
+        from experiment.seen_stimuli import History
+        from experiment.stimulus_checks import check_showable, shown_pairs
+        from stimuli import tables
+        from stimuli.storage import save_stimuli
+        from stimuli.summary import StimulusSummary
 
-
-def _refuse_outdated(study: StudyFolder) -> None:
-    """A set built under other settings shows other faces, or even swaps the classes."""
-    wanted = stimulus_settings(study, None).model_dump(mode="json", exclude=_NO_EFFECT_ON_IMAGES)
-    built = load_provenance(study.stimulus_folder).settings.model_dump(mode="json")
-    for name, value in wanted.items():
-        is_path = name in ("faces", "labels")
-        if value != built[name] and not (
-            is_path and (study.folder / value).resolve() == (study.folder / built[name]).resolve()
-        ):
-            raise InputError(
-                f"The stimulus set was built with {name} = {built[name]!r}, but the study's "
-                f"setting is {value!r}. Run `decision-images stimuli` again, or mend study.toml."
-            )
-
-
-def make_stimuli(study: StudyFolder, settings: StimulusSettings, *, figures: bool = True) -> None:
-    """Build and save the stimulus set, unless that would change stimuli that people have seen."""
-    with working("Loading the classifiers"):  # sessions with a stimulus set never need them
-        from experiment.subject_labels import subject_answers
-        from stimuli.build import build_stimuli, draw_stimuli, save_stimuli
-        from stimuli.faces.sources import load_faces
-
-    conditions = conditions_or_papers(study.conditions_file)
-    subjects = read_subjects(study)
-    faces = load_faces(settings, study.folder)
-    included = [s for s in subjects if s.id not in study.settings.analysis.excluded_subjects]
-    answers = subject_answers(StoredFaces(faces.ids, faces.images, faces.labels), included)
-    build = build_stimuli(faces, settings, answers)
-    _refuse_to_replace(build.stimulus_set, subjects)
-    save_stimuli(build, study.stimulus_folder)
+    settings = stimulus_settings(study, faces, labels, judgements, classifiers, trait)
+    rows = conditions_or_papers(study.conditions_file)
+    check_replaceable([*study.stimulus_folder.glob("*.*"), *result_files(study.results_folder)])
+    history = History.of(study, read_subjects(study))
+    build = history.rebuild(settings)
+    check_showable(study, rows, build, may_refuse=not history.people)
+    with together():
+        with working("Saving the stimulus set"):
+            named = study.settings.stimuli.model_fields_set
+            made = save_stimuli(build, study.stimulus_folder, named)
+        _replace_results(study, build, figures=figures)
     if figures:
-        levels = {c.classifier: own for c, own in levels_by_condition(conditions).items()}
-        draw_stimuli(build, levels, study.results_folder)
-    try:
-        _check_conditions(conditions, build.stimulus_set)
-    except InputError as error:
-        warn(f"No session can start yet. {error}")
+        stamp(study.results_folder, _identity(study))
+    if close := tables.coinciding(build.images(build.dataset)):
+        warn(
+            f"These axes nearly coincide, with a cosine above {tables.COINCIDING}, so expect "
+            f"nearly the same thresholds along them: {', '.join(close)}."
+        )
+    levels: dict[tuple[str, str], list[float]] = {}
+    for pair in shown_pairs(rows, build.stimulus_set):
+        levels.setdefault((pair.dataset, pair.classifier), []).extend(pair.levels)
+    return StimulusSummary(
+        made, tables.accuracies(build), tables.predictions(build), tables.reach(build, levels)
+    )
 
 
-def _check_conditions(rows: Sequence[Row], stimuli: StimulusSet) -> None:
-    for condition, levels in levels_by_condition(rows).items():
-        if not condition.is_personal:
-            axis = condition.confined(stimuli.axis(condition.classifier, condition.dataset))
-            check_level(condition, max(levels), stimuli, axis)
+def stimulus_results(study: StudyFolder) -> StimulusResults:
+    """The stored set's own figures. Any that are missing, or of another set, are drawn again."""
+    if not is_current(study.results_folder, identity := _identity(study)):
+        with working("Loading the classifiers"):
+            from experiment.seen_stimuli import History
+            from stimuli.build import build_stimuli
+            from stimuli.storage import load_stored
+
+        stored = load_stored(study.stimulus_folder)
+        training = stored.training
+        if stored.made.subjects and not training.settled:
+            settled = History(study, stored, read_subjects(study)).settled_answers()
+            training = replace(training, settled=settled)
+        names = stored.made.settings.classifiers
+        if training.faces.landmarks is None:  # format 1 did not store them
+            names = tuple(name for name in names if name != "hyperbf")
+        update = {"classifiers": names, "attribute": ""} if not stored.made.digests else {}
+        build = build_stimuli(training, stored.made.settings.model_copy(update=update))
+        axes = {axis: stored.stimuli.axes.get(axis, image) for axis, image in build.axes.items()}
+        with together():
+            _replace_results(study, replace(build, mean_face=stored.stimuli.mean_face, axes=axes))
+        stamp(study.results_folder, identity)
+    return read_results(study.results_folder, load_provenance(study.stimulus_folder))
 
 
-def _refuse_to_replace(stimuli: StimulusSet, subjects: Sequence[Subject]) -> None:
-    now = {name: stimuli.fingerprint(stimuli.axis(name)) for name in stimuli.decision_images}
-    for subject in subjects:
-        setup = subject.setup("discrimination")
-        seen = setup.stimuli if isinstance(setup, PairSetup) else {}
-        changed = [name for name in seen if now.get(name) != seen[name]]
-        if changed and not subject.simulated:
-            raise InputError(
-                f"This would change the stimuli of {', '.join(changed)}, which {subject.id} has "
-                "been tested with. The stimulus set is left as it was. Give the same options as "
-                "before, or use a new study: `decision-images init DIR`."
-            )
+def _replace_results(study: StudyFolder, build: Build, *, figures: bool = True) -> None:
+    for path in result_files(study.results_folder):
+        remove(path)
+    if figures:
+        from experiment.stimulus_checks import shown_pairs
+        from stimuli.results import write_results  # a first pilot need not wait for matplotlib
+
+        shown = shown_pairs(conditions_or_papers(study.conditions_file), build.stimulus_set)
+        write_results(build, shown, study.results_folder)
+
+
+def _identity(study: StudyFolder) -> str:
+    """All that the figures follow from."""
+    stimuli = load_stimulus_set(study.stimulus_folder)
+    made = load_provenance(study.stimulus_folder).model_dump_json()
+    rows = conditions_or_papers(study.conditions_file)
+    return f"{made} {digest(dict(stimuli.decision_images))} {rows}"

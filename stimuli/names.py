@@ -5,6 +5,7 @@ REFERENCE = "svm"
 
 
 def figure_name(classifier: str) -> str:
-    return {"prot": "Prot", "poly": "Poly", "hyperbf": "HyperBF"}.get(
-        classifier, classifier.upper()
-    )
+    words = {"prot", "poly", "ridge", "logistic", "search"}
+    if classifier in words:
+        return classifier.capitalize()
+    return "HyperBF" if classifier == "hyperbf" else classifier.upper()

@@ -1,7 +1,7 @@
 """The stimulus set as the experiment sees it."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,12 +75,27 @@ class StimulusSet:
 
     def max_level(self, axis: Floats) -> float:
         """The largest λ at which I(-λ) and I(λ) both stay within [0, 1]."""
-        room = np.minimum(self.mean_face, 1 - self.mean_face)
-        return float(np.min(room / np.maximum(abs(axis), 1e-300)))
+        return max_level(self.mean_face, axis)
 
     def fingerprint(self, axis: Floats) -> str:
         """Changes if any pixel of the stimuli along this axis does. Session records hold it."""
         return hashlib.sha256(self.mean_face.tobytes() + axis.tobytes()).hexdigest()[:16]
+
+
+class Pairs(NamedTuple):
+    """The stimuli of one condition: `face` ± λ·`axis`."""
+
+    title: str
+    classifier: str
+    dataset: str
+    face: Floats
+    axis: Floats
+    levels: Sequence[float]
+
+
+def max_level(face: Floats, axis: Floats, black: float = 0) -> float:
+    room = np.minimum(face - black, 1 - face)
+    return float(np.min(room / np.maximum(abs(axis), 1e-300)))
 
 
 @dataclass(frozen=True)
@@ -146,5 +161,5 @@ def _reading(path: Path) -> Iterator[IO[bytes]]:
         except (ValueError, LookupError, TypeError, EOFError, BadZipFile):
             raise InputError(
                 f"{path} is damaged, or was not made by this version. Restore it from a backup, "
-                "or build it again with `decision-images stimuli`."
+                "or remove it and run `decision-images stimuli`."
             ) from None

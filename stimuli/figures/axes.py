@@ -1,6 +1,6 @@
 """How stable each decision image is, and how far the images differ from each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,30 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lab_common.plotting import looks, new_figure, styled
-from stimuli.learners.hyperplane import Hyperplane
-from stimuli.learners.pca import FaceSpace
-from stimuli.learners.validation import Key, cosine
 from stimuli.names import figure_name
-
-
-def axes_table(
-    planes: Mapping[str, Mapping[str, Hyperplane]],
-    halves: Mapping[Key, Sequence[float]],
-    space: FaceSpace,
-) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "dataset": dataset,
-            "classifier": name,
-            "stability": np.mean(halves[dataset, name]),
-            "stability_min": min(halves[dataset, name]),
-            "stability_max": max(halves[dataset, name]),
-            "true_data_cosine": cosine(plane, planes["true"].get(name), space),
-        }
-        | {f"cosine_{other}": cosine(plane, row[other], space) for other in row}
-        for dataset, row in planes.items()
-        for name, plane in row.items()
-    )
 
 
 @styled

@@ -1,35 +1,39 @@
 """The paper's Figures 1 and 2, and the contact sheet of the 2AFC pairs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from lab_common.arrays import Floats
-from stimuli.figures.strips import Strip, draw_strips
+from stimuli.figures.strips import Strip, draw_strips, stretched
 from stimuli.learners.hyperplane import Hyperplane
 from stimuli.learners.pca import FaceSpace
 from stimuli.names import figure_name
-from stimuli.stimulus_set import StimulusSet
+from stimuli.stimulus_set import Pairs, max_level
 
 _PAIRS_PER_ROW = 8
+_MAX_STRIPS = 80
+_CUT = "The sheet is full: `export-stimuli` writes the rest."
 
 
-def figure1(images: Mapping[str, Mapping[str, Floats]], classes: tuple[str, str]) -> Figure:
-    """`images` is dataset -> classifier -> W."""
-    names = _classifiers(images)
-    strips = [
-        Strip(
-            f"W\n{dataset} data",
-            [_stretched(row[name]) if name in row else None for name in names],
-            [figure_name(name) for name in names] if dataset == "true" else (),
-        )
-        for dataset, row in images.items()
-    ]
+def figure1(
+    images: Mapping[str, Mapping[str, Floats]],
+    classes: tuple[str, str],
+    chance: Collection[tuple[str, str]] = (),
+) -> Figure:
+    """`images` is dataset -> classifier -> W. `chance` names those that predict nothing."""
+    names, strips = _classifiers(images), []
+    for dataset, row in images.items():
+        pictures = [stretched(row[name]) if name in row else None for name in names]
+        captions = [figure_name(n) + (" †" if (dataset, n) in chance else "") for n in names]
+        strips.append(Strip(f"W\n{dataset} data", pictures, captions, encoded=True))
     note = (
         f"Decision images, pointing from {classes[0]} to {classes[1]}. "
         "Mid grey is 0, and each image has its own scale."
     )
+    if chance:
+        note += "\n† No better than chance for held-out faces: this image may be noise."
     return draw_strips(strips, note)
 
 
@@ -39,7 +43,7 @@ def figure2(
     """`planes` is dataset -> classifier -> hyperplane."""
     names = _classifiers(planes)
     tangents = {name for row in planes.values() for name in row if row[name].is_tangent}
-    captions = [figure_name(name) + "*" * (name in tangents) for name in names]
+    captions = [figure_name(name) + ("*" if name in tangents else "") for name in names]
     strips: list[Strip] = []
     for dataset, row in planes.items():
         expansions = np.reshape([p.portraits for p in row.values()], (-1, 2, len(space.gram)))
@@ -55,25 +59,22 @@ def figure2(
     return draw_strips(strips, note)
 
 
-def pairs(
-    stimuli: StimulusSet, levels: Mapping[str, Sequence[float]], classes: tuple[str, str]
-) -> Figure:
+def pairs(shown: Sequence[Pairs], classes: tuple[str, str]) -> Figure:
     strips = []
-    for name in levels:
-        rising, limit = sorted(set(levels[name])), stimuli.max_level(stimuli.axis(name))
+    for title, _, _, face, axis, levels in shown:
+        rising, limit, label = sorted(levels), max_level(face, axis), title.replace(", ", "\n")
         for start in range(0, len(rising), _PAIRS_PER_ROW):
             row = rising[start : start + _PAIRS_PER_ROW]
             captions = [f"λ = {level:.3g}" + (" clips" if level > limit else "") for level in row]
-            first, second = ([stimuli.stimulus(name, s * level) for level in row] for s in (-1, 1))
-            strips.append(Strip(f"{figure_name(name)}\nI(−λ)", first, captions))
-            strips.append(Strip(f"{figure_name(name)}\nI(λ)", second))
-    note = f"Every pair, with no rescaling: I(−λ) is {classes[0]} and I(λ) is {classes[1]}."
-    return draw_strips(strips, note)
+            strips.append(
+                Strip(f"{label}\nI(−λ)", [face - level * axis for level in row], captions)
+            )
+            strips.append(Strip(f"{label}\nI(λ)", [face + level * axis for level in row]))
+    note = f"Every pair, as a monitor shows it: I(−λ) is {classes[0]} and I(λ) is {classes[1]}."
+    return draw_strips(
+        strips[:_MAX_STRIPS], note if len(strips) <= _MAX_STRIPS else f"{note} {_CUT}"
+    )
 
 
 def _classifiers(datasets: Mapping[str, Mapping[str, object]]) -> list[str]:
     return list(dict.fromkeys(name for row in datasets.values() for name in row))
-
-
-def _stretched(image: Floats) -> Floats:
-    return 0.5 + 0.5 * image / abs(image).max()

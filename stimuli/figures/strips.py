@@ -22,6 +22,13 @@ class Strip:
     images: Sequence[Floats | None]
     """Relative luminances. None leaves a gap."""
     captions: Sequence[str] = ()
+    encoded: bool = False
+    """Whether the images hold a picture file's values already, in grey or in colour."""
+
+
+def stretched(image: Floats) -> Floats:
+    """A decision image as a picture: 0 is mid grey, and the largest weight black or white."""
+    return 0.5 + 0.5 * image / abs(image).max()
 
 
 @styled
@@ -38,7 +45,7 @@ def draw_strips(strips: Sequence[Strip], note: str, *, below_in: float = 0) -> F
         corner = (_LEFT_IN / PAGE_WIDTH_IN, 1 - bottom_in / height_in)
         axes = figure.add_axes((*corner, count * cell_in / PAGE_WIDTH_IN, cell_in / height_in))
         axes.set_axis_off()
-        pixels = to_srgb(_side_by_side(strip.images))
+        pixels = _side_by_side(strip)
         axes.imshow(
             pixels, cmap="gray", vmin=0, vmax=1, extent=(0, count, 0, 1), interpolation_stage="data"
         )
@@ -50,7 +57,12 @@ def draw_strips(strips: Sequence[Strip], note: str, *, below_in: float = 0) -> F
     return figure
 
 
-def _side_by_side(images: Sequence[Floats | None]) -> Floats:
-    blank = np.ones((SIZE_PX, SIZE_PX))
-    framed = [np.pad(blank if i is None else i, _GAP_PX // 2, constant_values=1) for i in images]
+def _side_by_side(strip: Strip) -> Floats:
+    shape = next((image.shape for image in strip.images if image is not None), (SIZE_PX, SIZE_PX))
+    gaps = [(_GAP_PX // 2, _GAP_PX // 2)] * 2 + [(0, 0)] * (len(shape) - 2)
+    framed = []
+    for image in strip.images:
+        if image is not None and not strip.encoded:
+            image = to_srgb(image)
+        framed.append(np.pad(np.ones(shape) if image is None else image, gaps, constant_values=1))
     return np.hstack(framed, dtype=np.float32)

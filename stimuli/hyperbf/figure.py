@@ -8,6 +8,7 @@ from matplotlib.patheffects import withStroke
 from lab_common.arrays import Floats
 from lab_common.plotting import COLOURS, new_figure, save_figure, styled
 from stimuli.faces.face_set import SIZE_PX, FaceSet
+from stimuli.faces.tones import to_srgb
 from stimuli.hyperbf.features import FEATURE_LINES, FEATURE_NAMES, geometric_features
 from stimuli.hyperbf.network import HyperBF
 
@@ -23,7 +24,7 @@ def draw_hyperbf(faces: FaceSet, network: HyperBF, stem: Path) -> None:
     picture, bars = figure.subplots(1, 2)
 
     mean_face, points = faces.images.mean(axis=0), faces.landmarks.mean(axis=0)
-    picture.imshow(mean_face, cmap="gray", vmin=0, vmax=1, extent=(0, SIZE_PX, SIZE_PX, 0))
+    picture.imshow(to_srgb(mean_face), cmap="gray", vmin=0, vmax=1, extent=(0, SIZE_PX, SIZE_PX, 0))
     for rank, i in enumerate(order, start=1):
         lines = points[np.array(FEATURE_LINES[FEATURE_NAMES[i]])]  # (lines, ends, xy)
         width_pt = 0.4 + 1.8 * weights[i] / (weights.max() or 1)

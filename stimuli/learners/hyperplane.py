@@ -10,7 +10,7 @@ from scipy.special import logit
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 
-from lab_common.arrays import Floats, Ints
+from lab_common.arrays import Bools, Floats, Ints
 from stimuli.learners.pca import FaceSpace, Pca
 
 _STEP = 1e-5  # of central differences, for codes with an RMS length of 1
@@ -30,11 +30,11 @@ class Hyperplane:
     is_tangent: bool
 
 
-def train(estimator: BaseEstimator, inputs: Floats, labels: Ints) -> BaseEstimator:
+def train(estimator: BaseEstimator, inputs: Floats, targets: Floats | Ints) -> BaseEstimator:
     with warnings.catch_warnings():
         # A network's limit on iterations is its training budget. Cross-validation judges it.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return clone(estimator).fit(inputs, labels)
+        return clone(estimator).fit(inputs, targets)
 
 
 def decision_values(model: BaseEstimator, inputs: Floats) -> Floats:
@@ -59,23 +59,23 @@ def gradient_at_mean(model: BaseEstimator, components: int) -> Floats:
 
 
 def learn_hyperplane(
-    estimator: BaseEstimator, pca: Pca, labels: Ints
+    estimator: BaseEstimator, pca: Pca, targets: Floats | Ints, used: Bools
 ) -> tuple[Hyperplane | None, Floats]:
-    """Train on the faces whose label is not 0. Also gives δ(x) = y(x)/‖w‖ of every face.
+    """Train on the faces marked in `used`. Also gives δ(x) = y(x)/‖w‖ of every face.
 
     A model whose w is zero has no hyperplane, and every δ is 0.
     """
-    codes, used = pca.codes / pca.radius, labels != 0
-    model = train(estimator, codes[used], labels[used])
+    codes = pca.codes / pca.radius
+    model = train(estimator, codes[used], targets[used])
     is_linear = hasattr(model, "coef_")
     w = np.ravel(model.coef_) if is_linear else gradient_at_mean(model, codes.shape[1])
     length = float(np.linalg.norm(w))
     if length < _FLAT:
-        return None, np.zeros(len(labels))
+        return None, np.zeros(len(used))
     normal = w / length @ pca.basis
     alphas = normal
     if hasattr(model, "expansion_"):
-        alphas = np.zeros(len(labels))
+        alphas = np.zeros(len(used))
         alphas[used] = model.expansion_
     with_mean = np.vstack([codes, np.zeros_like(w)])
     distances = decision_values(model, with_mean) * pca.radius / length
@@ -116,6 +116,10 @@ def decision_images(planes: Mapping[str, Hyperplane], space: FaceSpace) -> dict[
     """W = Bᵀw for each hyperplane: (height, width), of unit length."""
     # A product per image keeps each one's last bits the same whichever others are made with it.
     normals = np.reshape([plane.normal for plane in planes.values()], (-1, 1, len(space.gram)))
-    # The float32 faces' means differ by 1e-8, which is no part of a stimulus.
-    images = (image - image.mean() for image in space.combine(normals)[:, 0])
-    return {name: image / np.linalg.norm(image) for name, image in zip(planes, images, strict=True)}
+    return dict(zip(planes, map(unit_image, space.combine(normals)[:, 0]), strict=True))
+
+
+def unit_image(image: Floats) -> Floats:
+    """The float32 faces' means differ by 1e-8, which is no part of a stimulus."""
+    image = image - image.mean()
+    return image / np.linalg.norm(image)

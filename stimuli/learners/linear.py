@@ -3,12 +3,11 @@
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import SVC
 
 from lab_common.arrays import Floats, Ints
-from stimuli.learners.pca import rank_tolerance
+from stimuli.learners.pca import principal_axes
 
 
 class LinearClassifier(ClassifierMixin, BaseEstimator):
@@ -61,11 +60,18 @@ class FisherDiscriminant(LinearClassifier):
 
     def fit(self, codes: Floats, labels: Ints) -> Self:
         first, second = class_means(codes, labels)
-        within = codes - np.where(labels[:, None] > 0, second, first)
-        scatter, directions = eigh(within.T @ within, driver="evd", overwrite_a=True)
-        scatter = (1 - self.shrinkage) * scatter + self.shrinkage * scatter.mean()
-        kept = scatter > rank_tolerance(scatter)
-        self.coef_ = directions[:, kept] @ (((second - first) @ directions)[kept] / scatter[kept])
+        # S is the total scatter, which is diagonal on its principal axes, less one outer product.
+        total, directions = principal_axes(codes - codes.mean(axis=0))
+        difference = (second - first) @ directions
+        between = np.sum(labels < 0) * np.sum(labels > 0) / len(labels)
+        sphere = (total.sum() - between * difference @ difference) / codes.shape[1]
+        diagonal = (1 - self.shrinkage) * total + self.shrinkage * sphere
+        w = difference / diagonal  # Sherman and Morrison: the outer product changes only its length
+        if 1 - (1 - self.shrinkage) * between * difference @ w < 1e-9:
+            flat = w / np.linalg.norm(w)  # S has no scatter this way, and S⁺ leaves it out
+            w = (difference - flat * (flat @ difference)) / diagonal
+            w -= flat * (flat @ w)
+        self.coef_ = directions @ w / max(np.linalg.norm(w), 1e-9)
         self.intercept_ = float(-self.coef_ @ (first + second) / 2)
         return self
 

@@ -6,9 +6,11 @@ Every image made from the faces (a component, a decision image, a portrait) is h
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.sparse import eye_array, sparray
 
 from lab_common.arrays import Bools, Floats, Ints
 
@@ -25,6 +27,8 @@ class Pca:
     """(components, faces) B as expansions. Each sums to 0, and is 0 on held-out faces."""
     radius: float
     """The training faces' RMS distance from their mean."""
+    trained: Bools
+    """(faces,) which faces those are."""
 
 
 class FaceSpace:
@@ -51,8 +55,15 @@ class FaceSpace:
         pixels = np.concatenate([expansions @ centred for _, centred in self._chunks()], axis=-1)
         return pixels.reshape(*expansions.shape[:-1], *self.mean_face.shape)
 
+    @cached_property
+    def whole(self) -> Pca:
+        return self._pca(np.ones(len(self.gram), dtype=bool))
+
     def pca(self, train: Bools) -> Pca:
         """Every component along which the faces marked in `train` vary."""
+        return self.whole if train.all() else self._pca(train)
+
+    def _pca(self, train: Bools) -> Pca:
         # Centring on the training faces also cancels the mean of all faces that `gram` is built on.
         products = self.gram[:, train]
         products -= products[train].mean(axis=0)
@@ -68,7 +79,21 @@ class FaceSpace:
         codes = np.empty(basis.T.shape)
         codes[train] = vectors * lengths
         codes[~train] = products[~train] @ vectors / lengths
-        return Pca(codes, basis, float(np.sqrt(squares[kept].sum() / train.sum())))
+        return Pca(codes, basis, float(np.sqrt(squares[kept].sum() / train.sum())), train)
+
+
+def principal_axes(centred: Floats) -> tuple[Floats, Floats | sparray]:
+    """The sums of squares of (faces, components) codes along orthogonal directions, and those.
+
+    The codes of all the training faces are principal already, which saves most of a fit's time.
+    """
+    squares = np.einsum("ij,ij->j", centred, centred)
+    probe = np.cos(np.arange(len(squares)))
+    directions = eye_array(len(squares), format="csc")
+    if not np.allclose(centred @ probe @ centred, squares * probe, 0, rank_tolerance(squares)):
+        squares, directions = eigh(centred.T @ centred, driver="evd", overwrite_a=True)
+    kept = np.flatnonzero(squares > rank_tolerance(squares))
+    return squares[kept], directions[:, kept]
 
 
 def rank_tolerance(eigenvalues: Floats) -> float:

@@ -11,10 +11,9 @@ from sklearn.neural_network import MLPClassifier
 from lab_common.errors import InputError, suggest
 from stimuli.hyperbf.network import HyperBF
 from stimuli.learners.linear import FisherDiscriminant, Prototype, SupportVectorMachine
+from stimuli.learners.regression import INNER_FOLDS, Logistic, Ridge
 from stimuli.learners.rvm import RelevanceVectorMachine
 from stimuli.settings import StimulusSettings
-
-INNER_FOLDS = 3
 
 # Each is given PCA codes with an RMS length of 1, and labels of -1 and +1.
 LEARNERS: dict[str, Callable[[StimulusSettings], BaseEstimator]] = {
@@ -22,6 +21,8 @@ LEARNERS: dict[str, Callable[[StimulusSettings], BaseEstimator]] = {
     "rvm": lambda _: RelevanceVectorMachine(),
     "prot": lambda _: Prototype(),
     "fld": lambda settings: FisherDiscriminant(settings.fld_shrinkage),
+    "ridge": lambda _: Ridge(),
+    "logistic": lambda _: Logistic(),
     "lsq": lambda _: LinearRegression(),
     "poly": lambda _: tuned(KernelRidge(kernel="poly", gamma=1), degree=[2, 3], alpha=[0.1, 3]),
     "rbf": lambda _: rbf_network(),
@@ -30,6 +31,10 @@ LEARNERS: dict[str, Callable[[StimulusSettings], BaseEstimator]] = {
     ),
     "hyperbf": lambda _: HyperBF(),
 }
+ON_MEANS = {"ridge"}
+"""These are given each face's mean judgement in place of a label."""
+ON_COUNTS = {"logistic"}
+"""These are given how often each face got each answer."""
 ON_LANDMARKS = {"hyperbf"}
 """These are given geometric features instead, so they have no decision image."""
 

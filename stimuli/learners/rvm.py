@@ -14,6 +14,8 @@ from stimuli.learners.linear import LinearClassifier
 
 _MAX_STEPS = 5000
 _MAX_NEWTON_STEPS = 50
+_ALL_AT_ONCE = 500  # basis functions
+_SHORTLIST = 30
 _SETTLED = 1e-3  # relative change of a prior variance
 _BIAS_VARIANCE = 1e12  # no preference for any offset
 
@@ -33,10 +35,28 @@ class RelevanceVectorMachine(LinearClassifier):
 
 def sparse_bayes(basis: Floats, labels: Ints) -> Floats:
     """Most probable weights of unit-length `basis` (functions, patterns). The last is the bias."""
-    squared = basis**2
     weights, variances = np.zeros((2, len(basis)))
     variances[-1] = _BIAS_VARIANCE
+    squared = basis**2
+    if len(basis) <= _ALL_AT_ONCE:
+        _climb(basis, squared, labels, variances, weights)
+        return weights
+    # Scoring every function at every step takes nearly all the time, and most are never wanted.
     for _ in range(_MAX_STEPS):
+        s, q = sparsity_and_quality(basis, squared, labels, variances, weights)
+        promise = np.where(variances > 0, np.inf, q**2 / s)
+        listed = np.sort(np.argsort(-promise)[: np.count_nonzero(variances) + _SHORTLIST])
+        new_variances, new_weights = variances[listed], weights[listed]
+        steps = _climb(basis[listed], squared[listed], labels, new_variances, new_weights)
+        variances[listed], weights[listed] = new_variances, new_weights
+        if not steps:
+            break
+    return weights
+
+
+def _climb(basis: Floats, squared: Floats, labels: Ints, variances: Floats, weights: Floats) -> int:
+    """Change `variances` and `weights` in place until no step gains, and count the steps."""
+    for step in range(_MAX_STEPS):
         used = np.flatnonzero(variances)
         weights[variances == 0] = 0
         weights[used] = posterior_mode(basis[used], labels, variances[used], weights[used])
@@ -47,9 +67,9 @@ def sparse_bayes(basis: Floats, labels: Ints) -> Floats:
         deletable = (variances > 0) & (best == 0)
         chosen = np.argmax(np.where(deletable, gain, -np.inf) if deletable.any() else gain)
         if abs(best[chosen] - variances[chosen]) <= _SETTLED * variances[chosen]:
-            break
+            return step
         variances[chosen] = best[chosen]
-    return weights
+    return 0  # it cycles, and another round would not help
 
 
 def log_evidence(variances: Floats, s: Floats, q: Floats) -> Floats:

@@ -1,8 +1,4 @@
-"""Training every learner on every labelling of the faces: cross-validation and split halves.
-
-A dataset's labels are (labellers, faces): -1, +1, or 0 for a face that was not judged. The true
-dataset has one labeller, and the subject dataset has one per subject.
-"""
+"""Training every learner on every labelling of the faces: cross-validation and split halves."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -19,19 +15,45 @@ from stimuli.learners.hyperplane import (
     train,
 )
 from stimuli.learners.pca import FaceSpace, Pca
-from stimuli.learners.registry import INNER_FOLDS, ON_LANDMARKS
-
-MIN_PER_CLASS = 2 * INNER_FOLDS  # so that half of the faces still fill the inner folds
+from stimuli.learners.registry import ON_COUNTS, ON_LANDMARKS, ON_MEANS
+from stimuli.learners.regression import INNER_FOLDS
 
 Key = tuple[str, str]  # dataset, classifier
 
 
 @dataclass(frozen=True)
+class Dataset:
+    labels: Ints
+    """(labellers, faces) -1, +1, or 0 if not judged. Each row gets a classifier of its own."""
+    means: Floats
+    """(faces,) the mean judgement, less the value that divides the classes. NaN if not judged."""
+    counts: Floats
+    """(faces, 2) how often each class was named."""
+
+    @classmethod
+    def of_labels(cls, labels: Ints) -> "Dataset":
+        counts = np.column_stack([labels < 0, labels > 0]).astype(float)
+        return cls(labels[None], np.where(labels, labels, np.nan), counts)
+
+    @property
+    def judged(self) -> Bools:
+        return np.isfinite(self.means)
+
+    def lessons(self, learner: str) -> list[tuple[Floats | Ints, Bools]]:
+        """For each model that the learner trains: its targets, and the faces that have one."""
+        if learner in ON_MEANS:
+            return [(self.means, self.judged)]
+        if learner in ON_COUNTS:
+            return [(self.counts, self.judged)]
+        return [(row, row != 0) for row in self.labels]
+
+
+@dataclass(frozen=True)
 class Fit:
     hyperplane: Hyperplane | None
-    """The mean over labellers."""
+    """The mean over the models."""
     distances: Floats
-    """(labellers, faces) δ(x). All 0 for a labeller from whom nothing was learnt."""
+    """(models, faces) δ(x). All 0 for a labeller from whom nothing was learnt."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +61,7 @@ class Result:
     fit: Fit
     """On all faces."""
     cv_distances: Floats
-    """(faces,) δ(x) while x was held out: the mean over labellers."""
+    """(faces,) δ(x) while x was held out: the mean over the models."""
     training_accuracy: float
     cv_accuracy: float
 
@@ -50,35 +72,51 @@ class Problem:
     features: Floats | None
     """(faces, features) for the learners that work on landmarks."""
     estimators: Mapping[str, BaseEstimator]
-    datasets: Mapping[str, Ints]
+    datasets: Mapping[str, Dataset]
+    labels: Ints
+    """(faces,) the classes that folds share evenly."""
+    persons: Ints
+    """(faces,) who is shown. A person's pictures are always held out together."""
+
+    def folds(self, count: int, seed: int = 0) -> Bools:
+        return deal(self.labels, count, seed, self.persons)
 
     def fit(self, training: Bools) -> dict[Key, Fit]:
         """Learn the PCA and everything after it from the faces marked in `training` alone."""
         pca = self.space.pca(training)
         fits = {}
-        for dataset, labels in self.datasets.items():
+        for title, dataset in self.datasets.items():
             for name in self.estimators:
-                learnt = [self._learn(name, pca, row) for row in labels * training]
+                learnt = [
+                    self._learn(name, pca, targets, judged & training)
+                    for targets, judged in dataset.lessons(name)
+                ]
                 planes, distances = zip(*learnt, strict=True)
-                mean = mean_hyperplane(planes, _judged(labels), self.space)
-                fits[dataset, name] = Fit(mean, np.array(distances))
+                mean = mean_hyperplane(planes, _weights(dataset, name), self.space)
+                fits[title, name] = Fit(mean, np.array(distances))
         return fits
 
-    def _learn(self, name: str, pca: Pca, labels: Ints) -> tuple[Hyperplane | None, Floats]:
-        if smaller_class(labels) < INNER_FOLDS or pca.radius == 0:
-            return None, np.zeros(len(labels))
+    def _learn(
+        self, name: str, pca: Pca, targets: Floats | Ints, used: Bools
+    ) -> tuple[Hyperplane | None, Floats]:
+        examples = used.sum() if name in ON_MEANS | ON_COUNTS else smaller_class(targets[used])
+        if examples < INNER_FOLDS or pca.radius == 0:
+            return None, np.zeros(len(used))
         if name in ON_LANDMARKS and self.features is not None:
-            model = train(self.estimators[name], self.features[labels != 0], labels[labels != 0])
+            model = train(self.estimators[name], self.features[used], targets[used])
             return None, decision_values(model, self.features)
-        return learn_hyperplane(self.estimators[name], pca, labels)
+        return learn_hyperplane(self.estimators[name], pca, targets, used)
 
 
-def smaller_class(labels: Ints) -> int:
+def smaller_class(labels: Floats | Ints) -> int:
     return int(min(np.sum(labels < 0), np.sum(labels > 0)))
 
 
-def deal(labels: Ints, folds: int, seed: int = 0) -> Bools:
+def deal(labels: Ints, folds: int, seed: int = 0, persons: Ints | None = None) -> Bools:
     """(folds, faces) marks of each fold's held-out faces: shuffled, then dealt class by class."""
+    if persons is not None:
+        person = np.unique(persons, return_inverse=True)[1]
+        return deal(np.sign(np.bincount(person, labels)).astype(int), folds, seed)[:, person]
     shuffled = np.random.default_rng(seed).permutation(len(labels))
     turn = np.argsort(shuffled[np.argsort(labels[shuffled], kind="stable")])
     return turn % folds == np.arange(min(folds, len(labels)))[:, None]
@@ -92,9 +130,9 @@ def cross_validate(problem: Problem, folds: Iterable[Bools]) -> dict[Key, Result
             unseen[key][:, held_out] = fit.distances[:, held_out]
     results = {}
     for key, fit in whole.items():
-        labels = problem.datasets[key[0]]
-        distances = np.average(unseen[key], axis=0, weights=_judged(labels))
-        scores = accuracy(fit.distances, labels), accuracy(unseen[key], labels)
+        dataset = problem.datasets[key[0]]
+        distances = np.average(unseen[key], axis=0, weights=_weights(dataset, key[1]))
+        scores = accuracy(fit.distances, dataset.labels), accuracy(unseen[key], dataset.labels)
         results[key] = Result(fit, distances, *scores)
     return results
 
@@ -110,7 +148,7 @@ def split_half_cosines(problem: Problem, seeds: Iterable[int]) -> dict[Key, list
     problem = replace(problem, estimators=on_pixels)
     cosines: dict[Key, list[float]] = {}
     for seed in seeds:
-        first, second = map(problem.fit, deal(problem.datasets["true"][0], 2, seed))
+        first, second = map(problem.fit, problem.folds(2, seed))
         for key in first:
             pair = cosine(first[key].hyperplane, second[key].hyperplane, problem.space)
             cosines.setdefault(key, []).append(pair)
@@ -122,6 +160,6 @@ def cosine(first: Hyperplane | None, second: Hyperplane | None, space: FaceSpace
     return float(first.normal @ space.gram @ second.normal) if first and second else 0.0
 
 
-def _judged(labels: Ints) -> Ints:
-    """Each labeller's weight in a mean, so that a session cut short counts for less."""
-    return np.count_nonzero(labels, axis=1)
+def _weights(dataset: Dataset, learner: str) -> Ints:
+    """Each model's weight in a mean, so that a session cut short counts for less."""
+    return np.array([judged.sum() for _, judged in dataset.lessons(learner)])

@@ -1,0 +1,1 @@
+"""Whether the decision images mean anything. Nothing here prints, plots or touches files."""

@@ -1,0 +1,59 @@
+"""Where in the face an image, or the difference between two, is more than chance would give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from lab_common.arrays import Floats, Ints
+from stimuli.evidence.statistics import ALPHA, Judged, centred
+
+_CELLS = 64  # across a map, each smoothed by a Gaussian with an SD of one cell
+_INSIDE = 0.1  # of the largest SD across faces. Less is background
+
+
+def coarse(images: Floats) -> Floats:
+    """(..., side, side) -> (..., cells, cells), smoothed."""
+    *leading, side, _ = images.shape
+    step = max(1, side // _CELLS)
+    cells = images.reshape(*leading, side // step, step, side // step, step).mean(axis=(-3, -1))
+    return gaussian_filter(cells, 1, axes=(-2, -1))
+
+
+@dataclass(frozen=True)
+class Mapper:
+    """Permutation tests of images that are linear in the judgements, as a ridge image is.
+
+    A map is (cells, cells): +1 or -1 where the image is significantly above or below 0, else 0.
+    """
+
+    judged: Judged
+    components: Floats
+    """(components, cells²), and 0 on the background."""
+
+    @classmethod
+    def of(cls, judged: Judged, coarse_faces: Floats) -> "Mapper":
+        cells = coarse_faces[judged.faces].reshape(len(judged.means), -1).astype(float)
+        inside = cells.std(axis=0) > _INSIDE * cells.std(axis=0).max()
+        return cls(judged, (judged.ridges.vectors.T @ cells * inside).astype(np.float32))
+
+    def gains(self, penalty: float) -> Floats:
+        """(components,) the filter that takes the judgements to their unit-length ridge image."""
+        ridges = self.judged.ridges
+        along = self.judged.means @ ridges.vectors / (ridges.squares + penalty)
+        return 1 / (ridges.squares + penalty) / np.sqrt(along**2 @ ridges.squares)
+
+    def significant(self, image: Floats, gains: Floats, values: Floats | None = None) -> Ints:
+        """Test the filtered values by the largest |z| in the face (Nichols & Holmes, 2002).
+
+        A cell is marked only if `image`, which the filter stands in for, has the same sign there.
+        """
+        values = centred(self.judged.means if values is None else values)
+        rows = np.vstack([values, values[self.judged.shuffles()]]).astype(np.float32)
+        filters = self.components * gains[:, None].astype(np.float32)
+        filters /= np.maximum(np.linalg.norm(filters, axis=0), 1e-20)
+        z = rows @ self.judged.ridges.vectors.astype(np.float32) @ filters
+        largest = np.sort(abs(z).max(axis=1))
+        limit = largest[-1 - int(ALPHA * len(largest))]
+        signs = np.sign(coarse(image)).astype(int)
+        return signs * (signs * z[0].reshape(signs.shape) > limit)

@@ -1,0 +1,86 @@
+"""One person at a time: whether they guessed, and their own decision image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lab_common.arrays import Floats, Ints
+from stimuli.evidence.statistics import Judged, centred, correlations
+from stimuli.learners.pca import FaceSpace
+
+NEVER_VARIES = "gave every face the same answer"
+GUESSES = "answered no better than by guessing"
+REVERSED = "mostly contradicted the true labels, as if the keys were swapped"
+
+_SURE = 2.33  # standard errors, for 1% on one side
+_ENOUGH_TO_VARY = 10  # faces
+_COMPETENT = 0.7  # Fisher's z of r = 0.6, or about 80% correct
+_BEYOND_CHANCE = 0.2  # of the people. About 0.04 of guessers seem so
+_LEAST_SLOPE = 0.05
+
+
+def faults(responses: Floats, truth: Ints | None, space: FaceSpace, persons: Ints) -> list[str]:
+    """Why each row of (people, faces) responses is of no use, or "" if it is of use.
+
+    A guesser agrees with neither the labels, the other people nor the faces themselves, and is
+    also clearly worse than those who do. So nobody is left out for having judged few faces.
+    """
+    known, deviations = np.isfinite(responses), centred(responses)
+    error = 1 / np.sqrt(np.maximum(known.sum(axis=1) - 3, 1e-9))
+    constant = ~(abs(deviations) > 1e-9).any(axis=1) & (known.sum(axis=1) >= _ENOUGH_TO_VARY)
+
+    others = known.sum(axis=0) - known
+    consensus = (deviations.sum(axis=0) - deviations) / np.where(others, others, np.nan)
+    ridges = Judged.of(np.zeros(len(persons)), space, persons).ridges
+    from_faces = ridges.held_out_evidence(deviations, persons, penalty=1)
+    # Held-out predictions share their training faces, which doubles the variance of their r.
+    scores = [_z(responses, consensus), _z(responses, from_faces) / np.sqrt(2)]
+    with_truth: Floats = np.zeros(len(responses))
+    if truth is not None:
+        with_truth = _z(responses, np.where(truth, truth, np.nan))
+    score = np.max([*scores, with_truth], axis=0)
+
+    sure = score > _SURE * error
+    usual = 0.0 if truth is None else _COMPETENT
+    if sure.mean() >= _BEYOND_CHANCE:  # or else, choosing among them would make noise look real
+        usual = min(float(np.median(score[sure])), _COMPETENT)
+    guessed = ~sure & (usual - score > _SURE * error) & (usual > 0)
+    swapped = with_truth < -_SURE * error
+    return np.select([constant, swapped, guessed], [NEVER_VARIES, REVERSED, GUESSES], "").tolist()
+
+
+def _z(first: Floats, second: Floats) -> Floats:
+    return np.arctanh(np.clip(correlations(first, second), -0.999, 0.999))
+
+
+@dataclass(frozen=True)
+class OwnImages:
+    """A person's image is `slopes` times the group's, plus their shrunken departure from it."""
+
+    slopes: Floats
+    """(people,) how far each one's response rises with the group's mean."""
+    departures: Floats
+    """(people, faces) as expansions, in units of response for each unit of λ."""
+    r_group: Floats
+    """(people,) how their responses to held-out faces correlate with the group's image."""
+    r_own: Floats
+    """(people,) and with their own."""
+
+
+def own_images(responses: Floats, group: Judged, predicted: Floats) -> OwnImages:
+    """`predicted` is the group's mean judgement of each judged face, while it was held out."""
+    responses = responses[:, group.faces]
+    means = centred(group.means + 0 * responses)  # over the faces that each person judged
+    slopes = np.sum(centred(responses) * means, axis=1) / np.maximum(np.sum(means**2, axis=1), 1e-9)
+    slopes = np.maximum(slopes, _LEAST_SLOPE * centred(responses).std(axis=1) / group.means.std())
+    residuals = centred(responses) - slopes[:, None] * means  # 0 where a face was not judged
+
+    departures = np.zeros((len(responses), len(group.faces)))
+    departures[:, group.faces] = group.ridges.solve(residuals) @ group.ridges.vectors.T
+    own = slopes[:, None] * predicted + group.ridges.held_out(residuals, group.persons)
+    return OwnImages(
+        slopes,
+        departures / group.radius**2,
+        correlations(responses, predicted),
+        correlations(responses, own),
+    )

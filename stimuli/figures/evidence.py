@@ -1,0 +1,106 @@
+"""Whether the images predict people, where in the face, and how people differ."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+
+from lab_common.arrays import Floats, Ints
+from lab_common.plotting import COLOURS, MARKERS, new_figure, styled
+from stimuli.evidence.statistics import ALPHA
+from stimuli.faces.tones import to_srgb
+from stimuli.figures.strips import Strip, draw_strips, stretched
+from stimuli.names import figure_name
+
+_TINTS = np.array([to_rgb(COLOURS[1]), (0, 0, 0), to_rgb(COLOURS[5])])  # for -1, 0 and +1
+_PLOT_IN = 2.7
+
+
+@styled
+def prediction_figure(scores: pd.DataFrame, faces: pd.DataFrame, measure: str) -> Figure:
+    """`scores` has one dataset's rows of prediction.csv.
+
+    `faces` has the columns `judged`, `predicted` (by the first learner) and `within`, a class.
+    """
+    figure = new_figure(3.1)
+    left, right = figure.subplots(1, 2)
+    looks = {name: (COLOURS[i], MARKERS[i]) for i, name in enumerate(_classes(scores), start=1)}
+    for name, rows in faces.groupby("within"):
+        colour, marker = looks.get(name, (COLOURS[0], MARKERS[0]))
+        left.plot(rows.predicted, rows.judged, marker, color=colour, ms=3, alpha=0.8)
+    left.axline((faces.judged.mean(),) * 2, slope=1, color="0.7", linewidth=0.8, zorder=0)
+    first = scores.iloc[0]
+    left.set(xlabel="Predicted while the face was held out", ylabel=measure)
+    left.set_title(f"{figure_name(first.classifier)}: r = {first.r:.2f}, R² = {first.r2:.2f}")
+
+    _scores(right, scores.r2, scores.p_permutation, COLOURS[0], MARKERS[0], "all faces", 0)
+    for (name, look), shift in zip(looks.items(), (-0.22, 0.22), strict=False):
+        r2, p = scores[f"r2_within_{name}"], scores[f"p_within_{name}"]
+        _scores(right, r2, p, *look, f"{name} faces", shift)
+    if np.isfinite(first.ceiling):
+        right.axvline(first.ceiling, color="0.4", linestyle="--", label="ceiling (reliability)")
+    right.axvline(0, color="0.7", linewidth=0.8, zorder=0)
+    right.set_yticks(range(len(scores)), scores.classifier.map(figure_name))
+    right.set(ylim=(len(scores) - 0.5, -0.5), xlabel="R² for held-out faces")
+    right.set_xlim(right=1.03)
+    right.set_title("Open symbols are no better than chance")
+    figure.legend(*right.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
+
+
+def _classes(scores: pd.DataFrame) -> list[str]:
+    return [c.removeprefix("p_within_") for c in scores.columns if c.startswith("p_within_")]
+
+
+def _scores(
+    axes: Axes, r2: pd.Series, p: pd.Series, colour: str, marker: str, label: str, shift: float
+) -> None:
+    places, real = np.arange(len(r2)) + shift, (p <= ALPHA).to_numpy()
+    axes.plot(r2[real], places[real], marker, color=colour, ms=4, label=label)
+    axes.plot(r2[~real], places[~real], marker, color=colour, ms=4, markerfacecolor="white")
+
+
+def significance_figure(
+    rows: Mapping[str, Mapping[str, Ints]], mean_face: Floats, second_class: str
+) -> Figure:
+    """`rows` is a row's label -> classifier -> map."""
+    names = list(dict.fromkeys(name for row in rows.values() for name in row))
+    strips: list[Strip] = []
+    for label, row in rows.items():
+        images = [_tinted(mean_face, row[name]) if name in row else None for name in names]
+        captions = () if strips else [figure_name(name) for name in names]
+        strips.append(Strip(label, images, captions, encoded=True))
+    note = (
+        f"Red: lighter here counts as more {second_class}. Blue: darker does. Coloured regions "
+        "have more weight (or differ more) than when the judgements are shuffled among the faces. "
+        f"If judgements were unrelated to faces, {ALPHA:.0%} of maps would show any region. "
+        "Each image is tested through the ridge regression that is most like it."
+    )
+    return draw_strips(strips, note, below_in=0.15)
+
+
+def _tinted(face: Floats, signs: Ints) -> Floats:
+    signs = np.kron(signs, np.ones((len(face) // len(signs),) * 2, dtype=int))
+    share = 0.7 * abs(signs)[..., None]
+    return (1 - share) * to_srgb(face)[..., None] + share * _TINTS[signs + 1]
+
+
+@styled
+def observers_figure(people: pd.DataFrame, images: Sequence[Floats], classifier: str) -> Figure:
+    """`images` are the group's, then those of the first rows of `people`."""
+    captions = ["group", *(f"r = {r:.2f}" for r in people.r_own[: len(images) - 1])]
+    strip = Strip(figure_name(classifier), [*map(stretched, images)], captions, encoded=True)
+    note = "The group's image, and the own images of those whom it fits least, relative to theirs."
+    figure = draw_strips([strip], note, below_in=_PLOT_IN)
+    top = (_PLOT_IN - 0.1) / figure.get_figheight()
+    axes = figure.subplots(gridspec_kw={"left": 0.33, "right": 0.7, "bottom": 0.11, "top": top})
+    size = 4 if len(people) < 100 else 1.2
+    axes.plot(people.r_group, people.r_own, "o", color=COLOURS[1], ms=size, mew=0, rasterized=True)
+    axes.axline((people.r_group.mean(),) * 2, slope=1, color="0.4", linewidth=0.8)
+    axes.set(xlabel="r with the group's image", ylabel="r with their own image")
+    own, group = people.r_own.median(), people.r_group.median()
+    axes.set_title(f"Each person's held-out responses: median r {own:.2f} own, {group:.2f} group")
+    return figure

@@ -1,0 +1,79 @@
+"""A stimulus set's files in the results folder, and whether they are still its own."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from lab_common.files import write_json
+from stimuli.provenance import Provenance
+
+CAPTIONS = {
+    "figure1": "Figure 1. The decision images.",
+    "figure2": "Figure 2. The generalised portraits.",
+    "prediction": "How well each learner predicts the mean judgement of faces that it never saw.",
+    "significance": "Where each image, and each difference between two, is beyond chance.",
+    "observers": "Each person's own image, and how well it predicts them.",
+    "axes": "How stable each axis is, and the cosines between the axes.",
+    "pairs": "The stimuli, as an ordinary monitor shows them.",
+    "synthesis": "From faces to a number and back, by a Gaussian network.",
+    "hyperbf": "The geometric features, and the weights that HyperBF gave them.",
+}
+_TABLES = ("prediction.csv", "axes.csv", "observers.csv", "observers.npz")
+_STAMP = ".stimulus_set.json"
+
+
+class StoredFigure(NamedTuple):
+    path: Path
+    caption: str
+    uses_subjects: bool
+    """Whether the answers of this study's subjects may have shaped it."""
+
+
+@dataclass(frozen=True)
+class StimulusResults:
+    figures: list[StoredFigure]
+    """All but the sheet of faces, which holds the photographs."""
+    prediction: pd.DataFrame
+
+
+def result_files(folder: Path) -> list[Path]:
+    """Every file that any stimulus set may have there."""
+    figures = [f"{stem}.{suffix}" for stem in CAPTIONS for suffix in ("png", "pdf")]
+    return [folder / name for name in (*figures, "faces.png", *_TABLES)]
+
+
+def stamp(folder: Path, identity: str) -> None:
+    """Record that the files now in the folder were made from `identity`."""
+    write_json(folder / _STAMP, _contents(folder, identity))
+
+
+def is_current(folder: Path, identity: str) -> bool:
+    with suppress(FileNotFoundError, ValueError):
+        return json.loads((folder / _STAMP).read_bytes()) == _contents(folder, identity)
+    return False
+
+
+def _contents(folder: Path, identity: str) -> dict[str, str]:
+    files = {path.name: path.read_bytes() for path in result_files(folder) if path.exists()}
+    files["stimulus set"] = identity.encode()
+    return {name: hashlib.sha256(content).hexdigest()[:16] for name, content in files.items()}
+
+
+def read_results(folder: Path, made: Provenance) -> StimulusResults:
+    learnt = bool(made.subjects)
+    uses_subjects = dict.fromkeys(CAPTIONS, learnt) | {
+        "observers": "own" in made.datasets,
+        "pairs": learnt and made.dataset == "subject",
+        "hyperbf": False,
+    }
+    figures = [
+        StoredFigure(path, caption, uses_subjects[stem])
+        for stem, caption in CAPTIONS.items()
+        if (path := folder / f"{stem}.png").exists()
+    ]
+    return StimulusResults(figures, pd.read_csv(folder / "prediction.csv", dtype={"dataset": str}))

@@ -1,0 +1,165 @@
+"""What a build found, as tables and maps."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from lab_common.arrays import Floats, Ints
+from lab_common.notices import track
+from stimuli.build import Build
+from stimuli.evidence.maps import Mapper, coarse
+from stimuli.evidence.prediction import ceiling, stand_in
+from stimuli.evidence.statistics import centred, correlations
+from stimuli.learners.validation import cosine, split_half_cosines
+from stimuli.names import figure_name
+
+SPLITS = 5
+COINCIDING = 0.95
+"""An observer whose template is one of two such axes has thresholds only 5% apart on them."""
+
+
+def accuracies(build: Build) -> pd.DataFrame:
+    """The columns with no prefix are of the true dataset, or else of the only one."""
+    rows: dict[str, dict[str, object]] = {}
+    plain = next(iter(build.problem.datasets))
+    for (dataset, name), result in build.results.items():
+        prefix, plane = "" if dataset == plain else f"{dataset}_", result.fit.hyperplane
+        row = rows.setdefault(name, {"classifier": name})
+        row[f"{prefix}training_accuracy"] = result.training_accuracy
+        row[f"{prefix}cv_accuracy"] = result.cv_accuracy
+        row[f"{prefix}offset"] = plane.offset if plane else np.nan
+        if prefix:
+            row[f"{prefix}simulated"] = int(build.is_simulated(dataset))
+    return pd.DataFrame(rows.values())
+
+
+def distances(build: Build) -> pd.DataFrame:
+    return pd.concat(
+        pd.DataFrame(
+            {"dataset": title, "classifier": name, "face": build.ids, "label": build.problem.labels}
+        ).assign(distance=result.cv_distances, simulated=int(build.is_simulated(title)))
+        for (title, name), result in build.results.items()
+    )
+
+
+def predictions(build: Build) -> pd.DataFrame:
+    ceilings = {
+        "true": np.nan,
+        "subject": ceiling(build.group.responses) if build.group else np.nan,
+    }
+    rows = []
+    for (dataset, name), prediction in build.predictions.items():
+        score = prediction.score
+        row = {"dataset": dataset, "classifier": name, "r": score.r, "r2": score.r2}
+        row |= {"ceiling": ceilings[dataset], "p_permutation": score.p}
+        row["simulated"] = int(build.is_simulated(dataset))
+        for label, within in prediction.within.items():
+            of = f"within_{build.training.faces.classes[label > 0]}"
+            row |= {f"r_{of}": within.r, f"r2_{of}": within.r2, f"p_{of}": within.p}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def axes(build: Build) -> pd.DataFrame:
+    halves = split_half_cosines(build.problem, track(range(SPLITS), "Resampling the faces"))
+    space, true = build.problem.space, build.hyperplanes("true")
+    return pd.DataFrame(
+        {
+            "dataset": dataset,
+            "classifier": name,
+            "stability": np.mean(halves[dataset, name]),
+            "stability_min": min(halves[dataset, name]),
+            "stability_max": max(halves[dataset, name]),
+            "true_data_cosine": cosine(plane, true.get(name), space) if true else np.nan,
+            "simulated": int(build.is_simulated(dataset)),
+        }
+        | {f"cosine_{of}": cosine(plane, p, space) for of, p in build.hyperplanes(dataset).items()}
+        for dataset in build.problem.datasets
+        for name, plane in build.hyperplanes(dataset).items()
+    )
+
+
+def coinciding(images: Mapping[str, Floats]) -> list[str]:
+    return [
+        f"{figure_name(first)} and {figure_name(second)} ({between:.3f})"
+        for first, second in combinations(images, 2)
+        if (between := np.vdot(images[first], images[second])) > COINCIDING
+    ]
+
+
+def observers(build: Build, classifier: str) -> tuple[pd.DataFrame, Floats]:
+    """A row for everyone who judged faces, and (rows, faces) their own images as expansions.
+
+    Those who were left out come last, and have no expansion.
+    """
+    assert build.group
+    raters = build.group if build.group.origin.kind == "raters" else None
+    normal = build.gain(classifier) * build.hyperplanes("subject")[classifier].normal
+    rows, expansions = [], []
+    for panel in filter(None, [raters, build.subjects]):
+        own = build.own_images(panel, classifier)
+        columns = {
+            "observer": panel.people,
+            "kind": panel.origin.kind,
+            "faces": np.isfinite(panel.responses).sum(axis=1),
+            "r_mean": correlations(panel.responses, build.group.dataset.means),
+            "r_group": own.r_group,
+            "r_own": own.r_own,
+            "simulated": int(panel.origin.simulated),
+        }
+        rows.append(pd.DataFrame(columns))
+        expansions.append(own.slopes[:, None] * normal + own.departures)
+    for kind, why in ("raters", raters.left_out if raters else {}), ("subjects", build.left_out):
+        simulated = (
+            kind == "subjects" and build.training.answers and build.training.answers.simulated
+        )
+        left_out = pd.DataFrame({"observer": [*why], "left_out": [*why.values()]}, dtype=str)
+        rows.append(left_out.assign(kind=kind, simulated=int(bool(simulated))))
+    weights = centred(np.vstack(expansions))
+    lengths = np.sqrt(np.sum(weights @ build.problem.space.gram * weights, axis=1, keepdims=True))
+    table = pd.concat(rows, ignore_index=True).astype({"faces": "Int64"})
+    return table, weights / np.maximum(lengths, 1e-300)
+
+
+def significance_maps(build: Build) -> dict[str, dict[str, Ints]]:
+    """A row's label -> classifier -> map. Images are set against their dataset's first."""
+    faces, space = coarse(build.faces.images)[build.order], build.problem.space
+    rows: dict[str, dict[str, Ints]] = {}
+    for dataset, judged in build.judged.items():
+        mapper, images = Mapper.of(judged, faces), build.images(dataset)
+        gains = {
+            n: mapper.gains(stand_in(build.results[dataset, n], judged, space)) for n in images
+        }
+        rows[f"{dataset} data"] = {n: mapper.significant(images[n], gains[n]) for n in images}
+        for first in list(images)[:1]:
+            rows[f"less {figure_name(first)}\n{dataset} data"] = {
+                n: mapper.significant(images[n] - images[first], gains[n] - gains[first])
+                for n in images
+                if n != first
+            }
+        if dataset == "subject" and (true := build.images("true")):
+            beyond = _unexplained(judged.means, build.problem.labels[judged.faces])
+            rows["subject less\ntrue data"] = {
+                n: mapper.significant(images[n] - true[n], gains[n], beyond)
+                for n in images
+                if n in true
+            }
+    return {label: row for label, row in rows.items() if row}
+
+
+def _unexplained(means: Floats, labels: Ints) -> Floats:
+    """Each judgement less the mean of its true class."""
+    class_of = np.unique(labels, return_inverse=True)[1]
+    return (means - (np.bincount(class_of, means) / np.bincount(class_of))[class_of]).round(12)
+
+
+def reach(build: Build, levels: Mapping[tuple[str, str], Sequence[float]]) -> pd.DataFrame:
+    """How the levels of each (dataset, classifier) compare with the real faces' distances."""
+    rows = []
+    for (dataset, name), own in levels.items():
+        far = abs(build.results[dataset, name].cv_distances)
+        rows.append((dataset, name, min(own), max(own), np.median(far), np.mean(far < max(own))))
+    columns = ["dataset", "classifier", "lowest", "highest", "median_distance", "faces_nearer"]
+    return pd.DataFrame(rows, columns=columns)
