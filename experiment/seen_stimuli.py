@@ -120,7 +120,8 @@ class History:
 
     @staticmethod
     def _tested(subject: Subject, default: str) -> set[Axis]:
-        conditions = map(Condition.named, _earnest(subject, "discrimination").condition.unique())
+        names = {*_earnest(subject, "discrimination").condition, *_on_record(subject)}
+        conditions = map(Condition.named, sorted(names))
         return {_axis(c, default, subject) for c in conditions if c.classifier != SEARCH}
 
     def _keeping(self, build: Build, tested: dict[Axis, Subject], changed: Sequence[str]) -> Build:
@@ -146,10 +147,10 @@ class History:
         """Where the stored set was lost or swapped, only fingerprints can vouch for the new one."""
         stimuli = build.stimulus_set
         for subject in self.people:
-            setup = subject.setup("discrimination")
-            if not self.stored and not setup and len(_earnest(subject, "discrimination")):
+            recorded = _on_record(subject)
+            if not self.stored and not recorded and len(_earnest(subject, "discrimination")):
                 _refuse_unknown(subject)
-            for name, seen in setup.stimuli.items() if isinstance(setup, PairSetup) else ():
+            for name, seen in recorded.items():
                 axis = _axis(Condition.named(name), stimuli.dataset, subject)
                 now = stimuli.fingerprint(build.axes[axis]) if axis in build.axes else ""
                 if axis.classifier != SEARCH and now != seen:
@@ -158,6 +159,12 @@ class History:
 
 def _earnest(subject: Subject, task: str) -> pd.DataFrame:
     return subject.trials(task, "training", "test")
+
+
+def _on_record(subject: Subject) -> dict[str, str]:
+    """The fingerprint of each of the subject's conditions, even those that are yet to come up."""
+    setup = subject.setup("discrimination")
+    return setup.stimuli if isinstance(setup, PairSetup) else {}
 
 
 def _axis(condition: Condition, default: str, subject: Subject) -> Axis:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -40,20 +41,13 @@ def predict(
 ) -> Prediction:
     """`classes` is (faces,) -1, +1, or 0 for a face that is in neither."""
     means, classes = judged.means, classes[judged.faces]
+    held_out, groups = result.cv_distances[judged.faces], folds.argmax(axis=0)[judged.faces]
     if learner in ON_MEANS:
         # Leaving out one person at a time costs ridge nothing, and owes nothing to a lucky deal.
-        def retrained(values: Floats) -> Floats:
-            return judged.ridges.held_out(values, judged.persons)
-
-        held_out = retrained(means[None])[0]
-    else:
-        penalty = stand_in(result, judged, space)
-        fold = folds.argmax(axis=0)[judged.faces]
-
-        def retrained(values: Floats) -> Floats:
-            return judged.ridges.held_out_evidence(values, fold, penalty)
-
-        held_out = result.cv_distances[judged.faces]
+        held_out, groups = judged.ridges.held_out(means[None], judged.persons)[0], judged.persons
+    retrained = partial(
+        judged.ridges.held_out_evidence, groups=groups, penalty=stand_in(result, judged, space)
+    )
 
     def score(among: Bools, shuffled: Floats, null: Floats) -> Score:
         r = float(correlations(held_out[among], means[among]))

@@ -11,8 +11,11 @@ from lab_common.arrays import Floats, Ints
 from stimuli.learners.linear import LinearClassifier
 from stimuli.learners.pca import Pca, principal_axes
 
-PENALTIES = np.geomspace(1e-3, 1e3, 19)
-"""For codes of RMS length 1. They run from nearly least squares to nearly the prototype's axis."""
+PENALTIES = np.geomspace(1e-3, 1e3, 61)
+"""For codes of RMS length 1. They run from nearly least squares to nearly the prototype's axis.
+
+Coarser steps would make the penalty jump between folds, which adds noise to held-out predictions.
+"""
 INNER_FOLDS = 3
 
 
@@ -33,7 +36,7 @@ class Logistic(LinearClassifier):
 
     def fit(self, codes: Floats, counts: Floats) -> Self:
         counts = counts / counts.sum(axis=1).mean()  # so that one range of penalties serves
-        costs, losses = 1 / PENALTIES[12::-2], np.zeros(7)
+        costs, losses = np.geomspace(0.1, 1000, 7), np.zeros(7)
         for used, tested in KFold(INNER_FOLDS, shuffle=True, random_state=0).split(codes):
             for i, cost in enumerate(costs):
                 log_odds = _logistic(codes[used], counts[used], cost).decision_function(
