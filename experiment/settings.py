@@ -56,13 +56,15 @@ class TrainingSettings(Section):
 
 class TextSettings(Section):
     discrimination: str = (
-        "Look at the mark in the middle. Two faces will then fade in and out, and you may look\n"
-        "at them freely. Touch the one that looks more {question}. If you are unsure, guess."
+        "Look at the mark in the middle.\n"
+        "Two faces will then fade in and out, and you may look at them freely.\n"
+        "Touch the one that looks more {question}. If you are unsure, guess."
     )
     """Instructions for two faces, in any language. {question} is the class to pick."""
     classification: str = (
-        "One face will fade in and out, and you may look at it freely. Say whether it is {first}\n"
-        "or {second}, as quickly and as accurately as you can. Then say how sure you are."
+        "One face will fade in and out, and you may look at it freely.\n"
+        "Say whether it is {first} or {second}, as quickly and as accurately as you can.\n"
+        "Then say how sure you are."
     )
     """Instructions for one face. {first} and {second} are the classes."""
     practice: str = "First, a few easy trials. You will be told whether you were right."

@@ -4,15 +4,14 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
+from experiment.calibration.model import SAME_GREY, SAME_LUMINANCE
 from experiment.records.session_record import Display, SessionRecord
 from experiment.records.subjects import Subject, read_subject, subject_ids
 from experiment.study_folder import StudyFolder
 from lab_common.errors import InputError
 from lab_common.notices import warn
 
-_LUMINANCE_TOLERANCE = 0.05
 _BACKGROUND = {"screen", "background_grey", "mean_luminance_cd_m2"}
-_GREY_TOLERANCE = 3  # about 4% in luminance
 
 
 def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
@@ -35,10 +34,10 @@ def background_change(then: Display | None, now: Display | None) -> list[str]:
         return []
     old, new = then.mean_luminance_cd_m2, now.mean_luminance_cd_m2
     if old and new:
-        if abs(new / old - 1) > _LUMINANCE_TOLERANCE:
+        if abs(new / old - 1) > SAME_LUMINANCE:
             return [f"the background (was {old:.1f} cd/m², now {new:.1f})"]
     elif _screen(then) == _screen(now):
-        if abs(then.background_grey - now.background_grey) > _GREY_TOLERANCE:
+        if abs(then.background_grey - now.background_grey) > SAME_GREY:
             greys = f"was grey level {then.background_grey}, now {now.background_grey}"
             return [f"the background, by a new calibration ({greys})"]
     elif old or new:

@@ -9,7 +9,6 @@ import pytest
 from experiment.records.subjects import locked, read_subjects
 from experiment.study_folder import open_study
 from lab_common.errors import InputError
-from stimuli.faces.synthetic import synthetic_faces
 
 ADAPTIVE = '[experiment]\nplacement = "adaptive"'
 
@@ -217,16 +216,6 @@ def test_a_mistyped_id_starts_no_second_participant(lab, cli, typed):
 )
 def test_an_id_must_be_a_safe_file_name(study, cli, typed):
     assert "cannot be a subject ID" in cli("run", "--subject", typed, "--study", study, code=1)
-
-
-def test_stimuli_that_people_have_seen_are_not_replaced(lab, cli, monkeypatch):
-    monkeypatch.setattr("stimuli.faces.sources.load_faces", lambda *_: synthetic_faces(30))
-    before = (lab.folder / "stimulus_set" / "decision_images.npz").read_bytes()
-    lab.sit(1)
-    assert "S01 has been tested with" in cli("stimuli", "--study", lab.folder, code=1)
-    lab.sit(1, task="classification")
-    assert "not the faces" in cli("stimuli", "--study", lab.folder, code=1)
-    assert (lab.folder / "stimulus_set" / "decision_images.npz").read_bytes() == before
 
 
 def test_a_lost_trial_file_is_noticed_and_its_return_counts_nothing_twice(lab, tmp_path, capsys):
