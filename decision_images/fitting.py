@@ -75,7 +75,7 @@ class Fits:
         parts: list[str | pd.DataFrame] = [SIMULATED] if self.reading.simulated else []
         parts.append(
             f"{self.reading.counts.n_trials.sum():,} trials; {options.sigmoid} on {options.scale} "
-            f"levels, with a guess rate of {floor}; method {options.method}."
+            f"levels, floor at {floor}; method {options.method}."
         )
         if by:
             parts.append(f"Grouped by {' and '.join(by)}.")

@@ -50,7 +50,7 @@ def _test(name: str, value: float, p: float) -> str:
 
 def _draw_function(axes: Axes, fit: Fit) -> None:
     data, options = fit.data, fit.options
-    axes.set(xlabel="Level", ylabel="Proportion correct")
+    axes.set(xlabel="Level", ylabel="Proportion yes" if options.yes_no else "Proportion correct")
     axes.xaxis.set_label_coords(0.5, -0.15)
     axes.yaxis.set_label_coords(-0.12, 0.5)
     axes.axhline(options.chance, color=_GREY, linewidth=0.6, linestyle=":")

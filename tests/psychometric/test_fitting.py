@@ -196,14 +196,24 @@ def test_a_blank_level_is_at_chance_and_moves_nothing(levels):
         st.tuples(st.sampled_from([0, 1e-3, 0.1, 0.1001, 0.5, 1, 3, 1e3]), st.integers(0, 60)),
         max_size=10,
     ),
-    st.sampled_from(list(CDFS)),
+    st.builds(
+        Options,
+        sigmoid=st.sampled_from(list(CDFS)),
+        direction=st.sampled_from(["rising", "falling"]),
+        yes_no=st.booleans(),
+        guess=st.sampled_from([None, None, 0, 0.3]),
+        lapse=st.sampled_from([None, None, 0, 0.25]),
+        max_lapse=st.sampled_from([0.05, 0, 0.25]),
+        method=st.sampled_from(["robust", "robust", "paper", "bayes"]),
+        bootstrap=st.just(199),
+    ),
     st.integers(0, 999),
 )
-def test_no_counts_crash_and_only_sound_thresholds_have_numbers(rows, sigmoid, seed):
+def test_no_counts_crash_and_only_sound_thresholds_have_numbers(rows, options, seed):
     level, n = np.array(sorted(rows)).reshape(-1, 2).T
     rng = np.random.default_rng(seed)
-    k = rng.binomial(n.astype(int), np.sort(rng.uniform(0.4, 1.2, n.size)).clip(0, 1))
-    found = fit(level, k, n, Options(sigmoid=sigmoid, bootstrap=199))
+    psi = np.sort(rng.uniform(options.chance - 0.1, 1.2, n.size)).clip(0, 1)[:: options.sign]
+    found = fit(level, rng.binomial(n.astype(int), psi), n, options)
     for criterion, (value, low, high) in found.thresholds.items():
         assert (low <= value <= high) == (found.status_at(criterion) == "ok")
 
