@@ -12,6 +12,7 @@ MAIN_TASK = "discrimination"
 TASKS = (
     MAIN_TASK,
     "classification",
+    "search",
 )
 
 

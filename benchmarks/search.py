@@ -1,0 +1,213 @@
+"""The search beside classical reverse correlation, on the London faces in ../shared.
+
+    python benchmarks/search.py [OBSERVERS]
+
+With the default of 120 observers it takes about six minutes.
+"""
+
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from time import process_time
+
+import numpy as np
+from scipy.special import ndtr
+from threadpoolctl import threadpool_limits
+
+from experiment.display.geometry import resample_spectrum
+from experiment.search.estimates import estimate, group_axis, group_cosines
+from experiment.search.model import ALPHA, Choices, p_guessing
+from experiment.search.seeker import Seeker
+from experiment.search.space import STEPS, search_space
+from experiment.tasks.search import search_block
+from stimuli.build import Training, build_stimuli
+from stimuli.faces.sources import load_faces
+from stimuli.faces.synthetic import synthetic_faces
+from stimuli.settings import StimulusSettings
+
+LONDON = Path(__file__).parents[2] / "shared" / "faces" / "london"
+OBSERVERS = int(sys.argv[1]) if len(sys.argv) > 1 else 120
+PIXEL_SD = 0.15  # as strong as pixel noise can be on these faces, with a few pixels clipped
+
+if not LONDON.is_dir():
+    sys.exit("The London faces are not in ../shared/faces/london.")
+threadpool_limits(1)
+settings = StimulusSettings(faces=str(LONDON))
+faces = load_faces(settings, Path())
+stimuli = build_stimuli(Training(faces), settings).stimulus_set
+images = stimuli.decision_images
+space = search_space(faces.images, stimuli.mean_face, images.values())
+axes = np.array([space.project(image) for image in images.values()])
+rng = np.random.default_rng(0)
+
+
+def unit(vector):
+    return vector / np.linalg.norm(vector)
+
+
+@dataclass(frozen=True)
+class Observer:
+    template: np.ndarray
+    scale: float
+    slope: float
+    lapse: float
+    guesses_right: float
+    gaussian: bool = False
+
+    def picks_plus(self, evidence, plus_on_right):
+        """`evidence` is template·d. Either argument may be an array."""
+        x = evidence / self.scale
+        guess = np.where(plus_on_right, self.guesses_right, 1 - self.guesses_right)
+        if self.gaussian:  # noise and bias are added to the evidence
+            p = self.lapse + (1 - 2 * self.lapse) * ndtr(x + 2 * (guess - 0.5))
+        else:
+            seen = (1 - 2 * self.lapse) * (1 - np.exp(-(abs(x) ** self.slope)))
+            p = seen * (x > 0) + (1 - seen) * guess
+        return rng.random(np.shape(x)) < p
+
+
+def elsewhere():
+    """At right angles to all the axes. Its spread is anything from white to that of the faces."""
+    sds = space.face_sds ** rng.uniform(0, 1)
+    return unit(np.concatenate([np.zeros(len(axes)), sds * rng.standard_normal(len(sds))]))
+
+
+def usual_template():
+    cosine, mix = rng.uniform(0.7, 0.9), unit(rng.dirichlet(np.ones(len(axes))) @ axes)
+    return cosine * mix + np.sqrt(1 - cosine**2) * elsewhere()
+
+
+def draw_observer(template):
+    traits = rng.uniform((0.2, 1.5, 0, 0.3), (0.35, 3, 0.05, 0.7))
+    return Observer(template, *traits)
+
+
+def search(observer, blocks=2):
+    seeker, seed, rows = Seeker(space), int(rng.integers(2**31)), []
+    for block in range(1, blocks + 1):
+        for trial in search_block(seed, "test", block):
+            d, right = seeker.choose(trial.kind, rng), trial.male_side == "right"
+            chose = bool(observer.picks_plus(d @ observer.template * space.length / STEPS, right))
+            seeker.update(trial.kind, d, chose)
+            rows.append((trial.kind, d, right, chose))
+    return Choices(*map(np.array, zip(*rows, strict=True)))
+
+
+def passes(choices):
+    return p_guessing(*choices.expected("probe")) < ALPHA
+
+
+def report(name, observers, runs):
+    cosines, covered, errors = [], [], []
+    for observer, choices in zip(observers, runs, strict=True):
+        found = estimate(space, choices)
+        cosines.append(space.project(found.axis) @ observer.template)
+        for image, true in zip(images.values(), axes @ observer.template, strict=True):
+            middle, low, high = found.cosine(image, 0.68)
+            covered.append(low <= true <= high)
+            errors.append(middle - true)
+    print(
+        f"| {name} | {len(runs)} | {np.mean([passes(run) for run in runs]):.0%} "
+        f"| {np.mean(cosines):.3f} | {np.mean(covered):.0%} | {np.mean(errors):+.3f} |",
+        flush=True,
+    )
+    return np.mean(cosines)
+
+
+def averaged_face_noise(observer, counts, length):
+    noise = rng.standard_normal((counts[-1], len(observer.template)))
+    noise *= length / np.linalg.norm(noise, axis=1, keepdims=True)
+    chose = observer.picks_plus(noise @ observer.template, rng.random(len(noise)) < 0.5)
+    sums = np.cumsum(np.where(chose[:, None], noise, -noise), axis=0)[counts - 1]
+    return sums @ observer.template / np.linalg.norm(sums, axis=1)
+
+
+def averaged_pixel_noise(observer, counts):
+    """Only the noise along the template bears on an answer. The rest sums to a χ² in length."""
+    along = rng.standard_normal(100_000)
+    chose = observer.picks_plus(PIXEL_SD * along, rng.random(len(along)) < 0.5)
+    signal = counts * np.mean(np.where(chose, along, -along))
+    pixels = space.basis.any(axis=0).sum()
+    return signal / np.sqrt(signal**2 + counts * rng.chisquare(pixels - 1, len(counts)))
+
+
+def accuracy():
+    print("| Observers | Number | Get an image | Cosine | 68% covers | Bias |\n" + "|---" * 6 + "|")
+    usual = [draw_observer(usual_template()) for _ in range(OBSERVERS)]
+    runs = [search(observer) for observer in usual]
+    halves = [Choices(*(column[:256] for column in vars(run).values())) for run in runs]
+    reached = {256: report("Usual, 256 trials", usual, halves), 512: report("Usual", usual, runs)}
+    few = usual[: OBSERVERS // 4]
+    for name, observers in {
+        "Thresholds 4 times as high": [replace(o, scale=4 * o.scale) for o in few],
+        "Gaussian noise, additive bias": [replace(o, gaussian=True) for o in few],
+        "At right angles to all axes": [replace(o, template=elsewhere()) for o in few],
+        "FLD's template": [replace(o, template=space.project(images["fld"])) for o in few[::2]],
+    }.items():
+        report(name, observers, [search(observer) for observer in observers])
+
+    length = np.sqrt(np.mean([run.coordinates**2.0 for run in runs]) * len(space.basis))
+    length *= space.length / STEPS
+    best = np.mean([max(axes @ observer.template) for observer in usual])
+    print(f"\nRMS ‖d‖ is {length:.1f}. The best axis has a cosine of {best:.2f} with the template.")
+    print(
+        "\n| Averaging | Cosine at 512 | Trials to match 256 | To match 512 |\n" + "|---" * 4 + "|"
+    )
+    for name, most, method in (
+        ("White noise in face space", 2**13, lambda o, n: averaged_face_noise(o, n, length)),
+        ("Pixel noise", 2**26, averaged_pixel_noise),
+    ):
+        counts = np.geomspace(256, most, 60).astype(int)
+        curve = np.mean([method(observer, counts) for observer in usual], axis=0)
+        needed = np.exp(np.interp(list(reached.values()), curve, np.log(counts), right=np.inf))
+        at_512 = np.interp(512, counts, curve)
+        print(f"| {name} | {at_512:.3f} | {needed[0]:,.0f} | {needed[1]:,.0f} |")
+
+
+def guessers():
+    observers = (replace(draw_observer(axes[0]), lapse=0.5) for _ in range(OBSERVERS))
+    print(f"\n{sum(passes(search(o, 1)) for o in observers)} of {OBSERVERS} guessers get an image.")
+
+
+def groups(size=4):
+    """Observers share most of their template, and so most of what the prior would shrink."""
+    cosines, covered, errors = [], [], []
+    for _ in range(OBSERVERS // 6):
+        shared = usual_template()
+        observers = [draw_observer(unit(shared + 0.4 * elsewhere())) for _ in range(size)]
+        unshrunk = [estimate(space, search(observer, 1)).unshrunk for observer in observers]
+        cosines.append(space.project(group_axis(unshrunk)) @ shared)
+        intervals = group_cosines(unshrunk, images, 0.68).values()
+        for (middle, low, high), true in zip(intervals, axes @ shared, strict=True):
+            covered.append(low <= true <= high)
+            errors.append(middle - true)
+    print(
+        f"{len(cosines)} groups of {size}, with 256 trials each: cosine {np.mean(cosines):.3f}, "
+        f"68% covers {np.mean(covered):.0%}, bias {np.mean(errors):+.3f}."
+    )
+
+
+def timing(count):
+    """All that lies between an answer and the next fixation cross, for faces 400 pixels wide."""
+    many = synthetic_faces(count).images
+    start = process_time()
+    large = search_space(many, many.mean(axis=0, dtype=float), images.values())
+    set_up_s, seeker, costs_ms = process_time() - start, Seeker(large), []
+    for trial in search_block(0, "test", 1) + search_block(0, "test", 2):
+        start = process_time()
+        d = seeker.choose(trial.kind, rng)
+        for image in *large.pair(d), *large.pair(d):  # once to check, and once to show
+            resample_spectrum(2 * image - 1, 400)
+        seeker.update(trial.kind, d, rng.random() < 0.7)
+        costs_ms.append(1000 * (process_time() - start))
+    median, worst = np.percentile(costs_ms, [50, 99])
+    print(
+        f"{count} faces: set-up {set_up_s:.1f} s; a pair {median:.0f} ms, 99% within {worst:.0f}."
+    )
+
+
+accuracy()
+guessers()
+groups()
+timing(200)
+timing(2000)

@@ -1,0 +1,1 @@
+"""Finding an observer's own axis from their answers. docs/methods/search.md has the model."""

@@ -1,0 +1,206 @@
+"""The search for a subject's own axis: the 2AFC screen, with pairs chosen from their answers."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import Any, ClassVar, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+
+from experiment.conditions import SEARCH
+from experiment.search import stored
+from experiment.search.model import Kind, p_guessing
+from experiment.search.seeker import Seeker
+from experiment.search.space import SearchSpace, search_space
+from experiment.settings import Settings
+from experiment.simulation.observer import SimulatedObserver
+from experiment.study_folder import StudyFolder
+from experiment.tasks.base import Cells, Logs, Setup, Task, random_side, shuffled, sides_in
+from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
+from lab_common.arrays import Ints
+from lab_common.errors import InputError
+from lab_common.notices import working
+from lab_common.tables import Table
+from stimuli.stimulus_set import digest, load_stimulus_set, load_stored_faces
+
+BLOCK_SIZE = 256
+_OPENING = 32  # probes, which give the catch trials an axis and the repeats their pairs
+_CHECKS: list[Kind] = ["catch", "repeat"] * 12
+_P_DOUBT = 0.05
+
+
+class SearchPair(NamedTuple):
+    """The mean face + d on `male_side`, and the mean face - d on the other."""
+
+    phase: Phase
+    kind: Kind
+    male_side: Side
+    seed: int
+    """Of the random part of d."""
+    coordinates: Ints = np.zeros(0, int)
+    """Of d, once the trial is placed."""
+
+
+class SearchSetup(Setup, frozen=True):
+    faces: str
+    """The fingerprint of the mean face."""
+    space: str
+    question: str
+
+    def shared(self) -> dict[str, Any]:
+        """Spaces differ with the classifiers and the processor, but not in the faces they span."""
+        return self.model_dump(exclude={"space"})
+
+
+def search_block(seed: int, phase: Phase, block: int) -> list[SearchPair]:
+    rng = Random(f"{seed}/search/{phase}/{block}")
+    probes: list[Kind] = ["probe"] * (BLOCK_SIZE - len(_CHECKS))
+    kinds = probes[:_OPENING] + shuffled(probes[_OPENING:] + _CHECKS, rng)
+    return [SearchPair(phase, kind, random_side(rng), int(rng.random() * 2**53)) for kind in kinds]
+
+
+class Search(Task[SearchPair]):
+    name = SEARCH
+    description = (
+        "Two faces, the mean face ± d, left and right: pick the one of the named class. Each d is "
+        "chosen from the answers before it, and `correct` says whether they predicted this one."
+    )
+    suffix = "_search"
+    columns: ClassVar[Mapping[str, str]] = {
+        "kind": "probe, catch (easy, along the estimate so far), or repeat (of an earlier probe).",
+        "male_side": "The side of the mean face + d, expected to look like the second class.",
+        "question": "The class to pick.",
+        "space": "The name of the basis in which d is given.",
+        "d": "The coordinates of d, as whole numbers between brackets.",
+    }
+    sealed = ("d", "response_side", "correct")
+    setup_model = SearchSetup
+
+    def __init__(self, study: StudyFolder, subject: str, logs: Logs) -> None:
+        super().__init__(study, subject, logs)
+        self._folder, log = study.subjects_folder / subject, logs[self.name]
+        self._space = space = _space_for(study, subject, log)
+        self._name = stored.space_name(space)
+        self._person: Person | None = None
+        self._seekers = {phase: Seeker(space) for phase in ("pilot", "test")}
+        for phase, seeker in self._seekers.items():
+            own = log[(log.phase == phase) & (log.space == self._name)]
+            seeker.replay(stored.choices_in(own, space))
+
+        self.block_size = BLOCK_SIZE
+        self.instructions = self.settings.text.discrimination.replace("{question}", self.question)
+        self.setup = SearchSetup(
+            **self.presentation,
+            faces=digest({"mean_face": space.mean_face}),
+            space=self._name,
+            question=self.question,
+        )
+
+    @classmethod
+    def test_blocks(cls, settings: Settings) -> int:
+        return settings.experiment.search_blocks
+
+    @classmethod
+    def parse(cls, table: Table) -> Cells:
+        texts = {column: table.text(column) for column in ("question", "space", "d")}
+        for column, pattern in ("space", stored.SPACE_PATTERN), ("d", stored.D_PATTERN):
+            bad = ~texts[column].str.fullmatch(pattern).astype(bool)
+            table.refuse(bad, column, "No trial is like that. Restore the file from a backup.")
+        kinds = table.choice("kind", {kind: kind for kind in get_args(Kind)})
+        return {
+            "kind": pd.Series(kinds, table.cells.index, dtype=object),
+            "male_side": sides_in(table, "male_side"),
+            **texts,
+            "correct": table.flags("correct"),
+        }
+
+    @classmethod
+    def scheduled(
+        cls, setup: SearchSetup, face_ids: Sequence[str], seed: int, phase: Phase, block: int
+    ) -> Cells:
+        trials = search_block(seed, phase, block)
+        return {
+            "kind": [trial.kind for trial in trials],
+            "male_side": [trial.male_side for trial in trials],
+            "question": [setup.question] * BLOCK_SIZE,
+            "space": [setup.space] * BLOCK_SIZE,
+        }
+
+    @classmethod
+    def implied(cls, log: pd.DataFrame, classes: tuple[str, str]) -> Cells:
+        return {"correct": (log.response_side == log.male_side) == (log.question == classes[1])}
+
+    @classmethod
+    def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
+        if not blocks:
+            return ""
+        answers = [row["correct"] for row in blocks[-1] if row["kind"] != "repeat"]
+        if p_guessing(sum(answers), len(answers)) < _P_DOUBT:
+            return ""
+        return f"seems to be guessing: {sum(answers)} of {len(answers)} answers were as predicted"
+
+    def block(self, seed: int, phase: Phase, block: int) -> list[SearchPair]:
+        """The space is on disk before any row that needs it."""
+        if not (self._folder / f"{self._name}.npz").exists():
+            stored.save_space(self._space, self._folder)
+        return search_block(seed, phase, block)
+
+    def placed(self, trial: SearchPair, phase: Phase) -> SearchPair:
+        coordinates = self._seekers[phase].choose(trial.kind, np.random.default_rng(trial.seed))
+        # How far resampling overshoots depends on the screen. The log gets the d that was shown.
+        while self._person and not _can_show(self._person, self._space, coordinates):
+            coordinates = np.trunc(0.85 * coordinates).astype(int)
+        return trial._replace(coordinates=coordinates)
+
+    def check(self, person: Person) -> None:
+        """A screen must have some room around the mean face. Pairs are then fitted to it."""
+        for share in 0, 0.25, -0.25:
+            person.check("the search's faces", self._space.mean_face + share * self._space.room)
+        self._person = person
+
+    def show(self, trial: SearchPair, person: Person) -> Answer:
+        plus, minus = self._space.pair(trial.coordinates)
+        return person.choose_side({trial.male_side: plus, OTHER_SIDE[trial.male_side]: minus})
+
+    def _expected_side(self, trial: SearchPair) -> Side:
+        return trial.male_side if self.question == self.classes[1] else OTHER_SIDE[trial.male_side]
+
+    def simulate(self, trial: SearchPair, observer: SimulatedObserver) -> Answer:
+        evidence = np.vdot(observer.traits.template, self._space.difference(trial.coordinates))
+        return observer.choose_side(self._expected_side(trial), float(evidence))
+
+    def score(self, trial: SearchPair, answer: Answer) -> Cells:
+        chose_plus = answer.side == self._expected_side(trial)
+        self._seekers[trial.phase].update(trial.kind, trial.coordinates, chose_plus)
+        return {
+            "kind": trial.kind,
+            "male_side": trial.male_side,
+            "question": self.question,
+            "space": self._name,
+            "d": stored.as_cell(trial.coordinates),
+            "correct": int(chose_plus),
+        }
+
+
+def _space_for(study: StudyFolder, subject: str, log: pd.DataFrame) -> SearchSpace:
+    """A subject keeps their first space, whatever classifiers the study gains."""
+    stimuli = load_stimulus_set(study.stimulus_folder)
+    if len(begun := log.space[log.phase == "test"]):
+        space = stored.load_space(study.subjects_folder / subject, begun.iloc[0])
+        if np.array_equal(space.mean_face, stimuli.mean_face):
+            return space
+    with working("Finding the faces' components"):
+        faces = load_stored_faces(study.stimulus_folder).images
+        return search_space(faces, stimuli.mean_face, stimuli.decision_images.values())
+
+
+def _can_show(person: Person, space: SearchSpace, coordinates: Ints) -> bool:
+    try:
+        for image in space.pair(coordinates):
+            person.check("a pair", image)
+    except InputError:
+        return False
+    return True
+
+
+TASK = Search
