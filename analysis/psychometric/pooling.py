@@ -20,7 +20,7 @@ from analysis.psychometric.population import (
 )
 from analysis.psychometric.result import Fit
 from analysis.psychometric.status import Status
-from analysis.psychometric.surface import Surfaces, surface
+from analysis.psychometric.surface import Surfaces, reach, surface
 from experiment.curve import Curve
 from experiment.fit_options import Options
 from lab_common.arrays import Floats
@@ -186,7 +186,7 @@ def _side_out_of_sight(
     lapse = np.array(options.lapse_bounds[0])
     shape = Curve(np.zeros(()), options.sign * np.exp(log_slope), lapse, options)
     rise = np.ptp(shape.psi(tested - threshold + shape.threshold(criterion))) / shape.span
-    allowed = 0 if rise < _LEAST_RISE else np.ptp(tested) / 2
+    allowed = 0 if rise < _LEAST_RISE else reach(np.ptp(tested), options) / 2
     return int(threshold > tested[1] + allowed) - int(threshold < tested[0] - allowed)
 
 

@@ -12,7 +12,8 @@ from lab_common.arrays import Floats, Ints
 
 _RISES = (0.5, 80)  # of z over the tested range: from all but flat to a step
 # Numbers of thresholds, slopes and lapse rates. Only many trials tell lapse rates finely apart.
-_SHAPE, _SHARED_SHAPE, _FINE_SHAPE, _MANY_TRIALS = (36, 14, 3), (128, 18, 3), (36, 14, 12), 2000
+_SHAPE, _SHARED_SHAPE, _FINE_SHAPE, _MANY_TRIALS = (36, 18, 3), (128, 18, 3), (36, 18, 12), 2000
+_LEAST_LOG_REACH = 3.0  # adaptive levels crowd at the top if the threshold lies above them
 _NEGLIGIBLE = 10  # this far below the best log likelihood
 _MOST_ZOOMS = 8
 
@@ -85,6 +86,11 @@ def shared_surfaces(
     return _surfaces(x, nodes, _log_likelihood(x, n_correct, n_trials, nodes, criterion, options))
 
 
+def reach(width: float, options: Options) -> float:
+    """How far beyond levels of this range a threshold is looked for."""
+    return max(width, _LEAST_LOG_REACH) if options.scale == "log" else width
+
+
 def _widest_box(x: Floats, criterion: float, options: Options) -> Floats:
     """(3, 2): the limits of the threshold, the log slope and the lapse rate."""
     lowest, highest = _tested(x)
@@ -93,7 +99,9 @@ def _widest_box(x: Floats, criterion: float, options: Options) -> Floats:
     # With more lapses than this, the function would never cross the criterion.
     room = min(1 - criterion, criterion) if options.floor_per_lapse else 1 - criterion
     lapses = least, max(least, min(most, 0.9 * room))
-    return np.array([(lowest - width, highest + width), np.log(np.divide(_RISES, width)), lapses])
+    slopes = _RISES[0] / reach(width, options), _RISES[1] / width
+    thresholds = lowest - reach(width, options), highest + reach(width, options)
+    return np.array([thresholds, np.log(slopes), lapses])
 
 
 def _tested(x: Floats) -> Floats:
