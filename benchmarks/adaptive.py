@@ -7,14 +7,14 @@ import numpy as np
 from psychopy.data import QuestPlusHandler
 from scipy import special
 
-from analysis.planning.power import simulated_fits
+from analysis.planning.power import simulated_blocks
 from analysis.psychometric import Options, threshold_elevation
 from experiment.adaptive import Placer, cell_centres, prior
-from experiment.conditions import PAPER_LEVELS, block_size, crossed
+from experiment.conditions import PAPER_LEVELS, Condition, block_size, crossed
 from experiment.weibull import CRITERIA, Weibull
 
 OBSERVERS = 2000
-CONDITIONS = crossed({"svm": PAPER_LEVELS})
+CONDITIONS = crossed({Condition("svm"): PAPER_LEVELS})
 TRIALS_A_BLOCK = block_size(CONDITIONS)
 GRID, LOG_PRIOR = prior(cell_centres(81, 9, 3), PAPER_LEVELS[0], PAPER_LEVELS[-1])
 
@@ -63,7 +63,7 @@ class QuestPlus(Placer):
 def ours(pair, placement: str, blocks: int, rng) -> np.ndarray:
     """Log elevations and log thresholds, (2, observers, criteria, [value, low, high])."""
     options, found = Options(bootstrap=999), []
-    fits = (simulated_fits(one, CONDITIONS, placement, blocks, options, rng) for one in pair)
+    fits = (simulated_blocks(one, CONDITIONS, placement, blocks, rng).fits(options) for one in pair)
     for reference, other in zip(*fits, strict=True):
         elevations = [threshold_elevation(other, reference, c) for c in CRITERIA]
         found.append([elevations, [other.thresholds[c] for c in CRITERIA]])

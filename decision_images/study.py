@@ -15,6 +15,8 @@ from lab_common.notices import working
 if TYPE_CHECKING:
     import pandas as pd
 
+    from analysis.planning.levels import ProposedLevels
+    from analysis.planning.plan import Plan
     from analysis.results import Results
     from analysis.standing import Status
     from experiment.calibration.model import Calibration
@@ -117,6 +119,44 @@ class Study:
             seed=seed,
             pilot=pilot,
             template=None if template is None else as_template(template),
+        )
+
+    def levels(self, *, phase: str = "pilot", out: str | Path | None = None) -> ProposedLevels:
+        """Propose eight levels for each condition from pilot data, in a new conditions file."""
+        from analysis.planning.levels import propose_conditions
+
+        return propose_conditions(self._open(), phase, Path(out).expanduser() if out else None)
+
+    def plan(
+        self,
+        *,
+        elevation: float = 1.3,
+        spread: float = 0.15,
+        threshold: float | None = None,
+        classifier: str | None = None,
+        observers: int = 12,
+        blocks: int = 6,
+        power: float = 0.8,
+        alpha: float = 0.05,
+        simulations: int = 300,
+        seed: int = 0,
+    ) -> Plan:
+        """Find by simulation how many observers and blocks it takes to detect an elevation."""
+        with working("Loading"):
+            from analysis.planning.plan import plan_study
+
+        return plan_study(
+            self._open(),
+            elevation=elevation,
+            spread=spread,
+            threshold=threshold,
+            classifier=classifier,
+            observers=observers,
+            blocks=blocks,
+            power=power,
+            alpha=alpha,
+            simulations=simulations,
+            seed=seed,
         )
 
     def status(self) -> Status:

@@ -2,17 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from analysis.psychometric.adaptive import posterior_draws
-from experiment.conditions import PAPER_LEVELS
-from experiment.records.subjects import Subject
-from lab_common.errors import InputError
-from stimuli.stimulus_set import StimulusSet
+from experiment.axes import axis_of
+from experiment.conditions import (
+    PAPER_LEVELS,
+    Condition,
+    crossed,
+    in_paper_order,
+    read_conditions,
+    write_conditions,
+)
+from experiment.records.subjects import Subject, of_one_kind, read_subjects
+from experiment.study_folder import StudyFolder
+from lab_common.errors import InputError, suggest
+from lab_common.notices import SIMULATED, track, warn
+from stimuli.stimulus_set import StimulusSet, load_stimulus_set
 
-MIN_TRIALS = 32
+_TASK, _PHASES = "discrimination", ("pilot", "training", "test")
+_MIN_TRIALS = 32
 _NEAR_CHANCE, _NEAR_CEILING = 0.55, 0.94
 _DOUBT = 0.1  # the share of the posterior that each end may fail to cover
 
@@ -24,40 +37,108 @@ class Proposal:
     """The proportion correct expected at the highest level."""
 
 
-def pilot_trials(subjects: Sequence[Subject], phase: str, stimuli: StimulusSet) -> pd.DataFrame:
-    """The trials of this phase that showed today's stimuli."""
-    now = {name: stimuli.fingerprint(stimuli.axis(name)) for name in stimuli.decision_images}
-    kept = []
-    for subject in subjects:
-        trials = subject.trials("discrimination", phase)
-        for (session, name), part in trials.groupby(["session", "classifier"]):
-            record = subject.records.get(session)
-            if name in now and (
-                not record or record.setup.model_dump()["stimuli"].get(name) == now[name]
-            ):
-                kept.append(part)
-    if not kept:
+@dataclass(frozen=True, repr=False)
+class ProposedLevels:
+    file: Path
+    """The new conditions file."""
+    table: pd.DataFrame
+    """A row for each condition: its title, and its levels."""
+    simulated: bool
+
+    def __repr__(self) -> str:
+        mark = [SIMULATED] if self.simulated else []
+        return "\n".join([*mark, self.table.to_string(index=False), f"Written to {self.file}."])
+
+
+def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> ProposedLevels:
+    """Writes a new conditions file, with levels learnt from the trials of this phase."""
+    if phase not in _PHASES:
+        raise InputError(f"There is no phase '{phase}'. {suggest(phase, _PHASES)}")
+    if out and out.exists():
+        raise InputError(f"{out} exists, and may be in use. Give --out a new name.")
+    stimuli = load_stimulus_set(study.stimulus_folder)
+    subjects = of_one_kind([s for s in read_subjects(study) if len(_trials(s, phase))])
+    if not subjects:
         raise InputError(
-            f"There are no {phase} trials with the present stimuli. Run "
-            "`decision-images run --pilot` first, or pick other trials with --phase."
+            f"There are no {phase} trials. Run `decision-images run --pilot` first, or pick other "
+            "trials with --phase."
         )
-    return pd.concat(kept)
+    conditions = in_paper_order(row.condition for row in read_conditions(study.conditions_file))
+    levels = {
+        condition: _levels_of(condition, subjects, phase, study, stimuli)
+        for condition in track(conditions, "Fitting the pilot data")
+    }
+    out = out or _unused_name(study.folder)
+    write_conditions(crossed(levels), out)
+    table = pd.DataFrame(levels.values()).rename(columns=lambda place: f"λ{place + 1}")
+    table.insert(0, "condition", [condition.title for condition in levels])
+    return ProposedLevels(out, table, subjects[0].simulated)
 
 
-def propose_levels(trials: pd.DataFrame, max_level: float) -> Proposal | None:
-    """Log-spaced levels from chance to ceiling for all of one classifier's pilot subjects."""
+def propose_levels(pilots: Sequence[pd.DataFrame], max_level: float) -> Proposal:
+    """Log-spaced levels from chance to ceiling for all subjects, given each one's trials."""
     rng = np.random.default_rng(0)
     posteriors = []
-    for _, own in trials.groupby("subject"):
-        if len(own) >= MIN_TRIALS:
-            counts = own.groupby("level").correct.agg(["sum", "size"]).reset_index()
-            level, n_correct, n_trials = counts.to_numpy().T
-            posteriors.append(posterior_draws(level, n_correct, n_trials, 2000, rng))
-    if not posteriors:
-        return None
+    for own in pilots:
+        counts = own.groupby("level").correct.agg(["sum", "size"]).reset_index()
+        level, n_correct, n_trials = counts.to_numpy().T
+        posteriors.append(posterior_draws(level, n_correct, n_trials, 2000, rng))
     low = np.quantile([p.threshold(_NEAR_CHANCE) for p in posteriors], _DOUBT)
     high = np.quantile([p.threshold(_NEAR_CEILING) for p in posteriors], 1 - _DOUBT)
     high = np.minimum(high, 0.99 * max_level)  # the 1% leaves room for rounding
     spaced = np.geomspace(min(low, high / 4), high, len(PAPER_LEVELS))
     levels = [float(f"{level:.3g}") for level in spaced]
     return Proposal(levels, float(np.mean([p.proportion_correct(levels[-1]) for p in posteriors])))
+
+
+def _trials(subject: Subject, phase: str) -> pd.DataFrame:
+    log = subject.logs[_TASK]
+    return log[(log.phase == phase) & ~subject.excluded(_TASK) & (not subject.withdrawn)]
+
+
+def _levels_of(
+    condition: Condition,
+    subjects: Sequence[Subject],
+    phase: str,
+    study: StudyFolder,
+    stimuli: StimulusSet,
+) -> list[float]:
+    pilots, limits, unused = [], [], []
+    for subject in subjects:
+        trials = _trials(subject, phase)
+        if (trials := trials[trials.condition == condition.name]).empty:
+            continue
+        axis = axis_of(condition, study, stimuli, subject.id, subject.logs)
+        now = stimuli.fingerprint(axis)
+        changed = [
+            session
+            for session, record in subject.records.items()
+            if record.setup.model_dump().get("stimuli", {}).get(condition.name, now) != now
+        ]
+        if len(trials := trials[~trials.session.isin(changed)]) < _MIN_TRIALS:
+            unused.append(subject.id)
+            continue
+        pilots.append(trials)
+        limits.append(stimuli.max_level(condition.confined(axis)))
+    enough = f"{_MIN_TRIALS} {phase} trials of {condition.name} with the present stimuli"
+    if not pilots:
+        raise InputError(
+            f"No subject has {enough}. Finish a block first: `decision-images run --pilot`."
+        )
+    if unused:
+        warn(f"{', '.join(unused)}, with under {enough}.", kind="Left out")
+    proposal = propose_levels(pilots, min(limits))
+    if proposal.top_accuracy <= 0.9:
+        warn(
+            f"{condition.title} may reach only {proposal.top_accuracy:.0%} correct before its "
+            "pixels clip, so expect no 90% threshold. More practice may help."
+        )
+    return proposal.levels
+
+
+def _unused_name(folder: Path) -> Path:
+    path = folder / "conditions_proposed.csv"
+    numbers = count(2)
+    while path.exists():
+        path = folder / f"conditions_proposed_{next(numbers)}.csv"
+    return path

@@ -1,183 +1,128 @@
 """The power of a study to detect a threshold elevation, by simulation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
-from statistics import geometric_mean
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtr, stdtr
+from scipy.special import ndtri
 
 from analysis.psychometric import Fit, Options, fit, threshold_elevation
 from analysis.psychometric.adaptive import fit_adaptive
+from analysis.psychometric.population import DIFFERENCE, Mean, fit_population, plain_mean
+from analysis.psychometric.surface import shared_surfaces
 from experiment.adaptive import Placer
-from experiment.conditions import Row, block_size, in_paper_order
-from experiment.settings import Placement, Settings
-from experiment.weibull import CRITERIA, Weibull
-from lab_common.arrays import Floats
-from lab_common.errors import InputError, suggest
-from lab_common.notices import track
+from experiment.conditions import Row, block_size
+from experiment.settings import Placement
+from experiment.weibull import Weibull
+from lab_common.arrays import Floats, Ints
 
-_STUDIES = 4000
+STUDIES = 2000
 _THRESHOLD_LOG_SD = 0.3  # between observers
-_RESPONSE_S, _BREAK_S = 0.5, 60
+
+Test = Callable[[Ints], Mean]
+"""The log elevation in each study of some of the simulated observers, (studies, observers)."""
 
 
 @dataclass(frozen=True)
 class Scenario:
-    reference: Sequence[Row]
     compared: Sequence[Row]
+    reference: Sequence[Row]
     placement: Placement
     threshold: float
     """The typical observer's 75% threshold for the reference."""
     elevation: float
     spread: float
     """The SD of the log elevation between observers."""
-    block_trials: int
 
 
-def scenario_of(
-    settings: Settings,
-    conditions: Sequence[Row],
-    classifier: str | None,
-    threshold: float | None,
-    elevation: float,
-    spread: float,
-) -> Scenario:
-    names = [c.name for c in in_paper_order(row.condition for row in conditions)]
-    reference = settings.analysis.reference
-    classifier = classifier or next((name for name in names if name != reference), reference)
-    for name in (reference, classifier):
-        if name not in names:
-            raise InputError(f"conditions.csv has no classifier '{name}'. {suggest(name, names)}")
-    if elevation == 1:
-        raise InputError(
-            "An elevation of 1 is no difference. Give the ratio to detect, such as 1.3."
+class Blocks(NamedTuple):
+    """Simulated observers' answers in one condition."""
+
+    placement: Placement
+    level: Floats
+    n_correct: Ints
+    """(observers, blocks, levels)."""
+    n_trials: Ints
+
+    def first(self, blocks: int) -> "Blocks":
+        return self._replace(
+            n_correct=self.n_correct[:, :blocks], n_trials=self.n_trials[:, :blocks]
         )
-    first, second = (
-        [c for c in conditions if c.condition.name == n] for n in (reference, classifier)
-    )
-    threshold = threshold or geometric_mean(c.level for c in first)
-    placement = settings.experiment.placement
-    return Scenario(first, second, placement, threshold, elevation, spread, block_size(conditions))
+
+    def fits(self, options: Options) -> Iterator[Fit]:
+        """Each observer's, as `analyse` would make it."""
+        fitter = fit_adaptive if self.placement == "adaptive" else fit
+        for k, n in zip(self.n_correct, self.n_trials, strict=True):
+            block, at = n.nonzero()
+            yield fitter(self.level[at], k[block, at], n[block, at], options, block=block)
 
 
-def power_table(
-    scenario: Scenario,
-    settings: Settings,
-    *,
-    most_blocks: int,
-    observers: int,
-    simulations: int,
-    alpha: float,
-    seed: int,
-) -> pd.DataFrame:
-    """The rows of plan.csv."""
-    rows, options = [], settings.analysis.options
-    for blocks in range(1, most_blocks + 1):
-        measured = measurement_errors(scenario, blocks, simulations, options, seed)
-        errors = np.array(list(track(measured, f"{blocks} of {most_blocks} blocks", simulations)))
-        each = hours_each(settings, scenario.block_trials, blocks)
-        for (i, criterion), n in product(enumerate(CRITERIA), range(1, observers + 1)):
-            powers = power(scenario, errors[:, i], n, alpha, seed)
-            rows.append((criterion, blocks, n, *powers, each, n * each))
-    names = ["criterion", "blocks", "observers", "power_pooled", "power_population"]
-    return pd.DataFrame(rows, columns=[*names, "hours_each", "hours"])
-
-
-def simulated_fits(
+def simulated_blocks(
     observers: Weibull,
-    conditions: Sequence[Row],
+    rows: Sequence[Row],
     placement: Placement,
     blocks: int,
-    options: Options,
     rng: np.random.Generator,
-) -> Iterator[Fit]:
-    """Test each observer on one classifier's conditions, and fit them as `analyse` would."""
-    levels, number = np.array([c.level for c in conditions]), np.size(observers.scale)
+) -> Blocks:
+    level, number = np.array([row.level for row in rows]), np.size(observers.scale)
     if placement == "adaptive":
-        placer = Placer(levels.tolist(), number)
-        levels, trials = placer.levels, block_size(conditions)
+        placer, trials = Placer(level.tolist(), number), block_size(rows)
         runs = [placer.rehearse(observers.proportion_correct, trials, rng) for _ in range(blocks)]
-        n_correct, n_trials = np.concatenate(runs, axis=-1)
-    else:
-        n_trials = np.tile([c.repetitions for c in conditions], (number, blocks))
-        p = observers.proportion_correct(levels[:, None]).T
-        n_correct = rng.binomial(n_trials, np.tile(p, blocks))
-    level, block = np.tile(levels, blocks), np.repeat(range(blocks), len(levels))
-    fitter = fit_adaptive if placement == "adaptive" else fit
-    for k, n in zip(n_correct, n_trials, strict=True):
-        yield fitter(level[n > 0], k[n > 0], n[n > 0], options, block=block[n > 0])
+        return Blocks(placement, placer.levels, *np.stack(runs, axis=2))
+    n_trials = np.tile([row.repetitions for row in rows], (number, blocks, 1))
+    p = observers.proportion_correct(level[:, None]).T
+    return Blocks(placement, level, rng.binomial(n_trials, p[:, None]), n_trials)
 
 
-def measurement_errors(
-    scenario: Scenario, blocks: int, number: int, options: Options, seed: int
-) -> Iterator[Floats]:
-    """For each observer, (criteria, 2): their log elevation's error and standard error."""
-    rng, options = np.random.default_rng(seed), replace(options, bootstrap=199, confidence=0.6827)
+def simulated_pair(
+    scenario: Scenario, number: int, blocks: int, rng: np.random.Generator
+) -> tuple[Blocks, Blocks]:
+    """The compared condition, then the reference. The elevations are evenly spaced quantiles."""
     shape = Weibull(1.0, rng.uniform(1.5, 3, number), rng.uniform(0, 0.04, number))
-    thresholds = scenario.threshold * rng.lognormal(0, _THRESHOLD_LOG_SD, number)
-    scale = thresholds / shape.threshold(0.75)
-    elevations = scenario.elevation * rng.lognormal(0, scenario.spread, number)
-    reference, compared = (
-        simulated_fits(
-            replace(shape, scale=own), conditions, scenario.placement, blocks, options, rng
-        )
-        for own, conditions in (
-            (scale, scenario.reference),
-            (scale * elevations, scenario.compared),
-        )
+    scale = scenario.threshold * rng.lognormal(0, _THRESHOLD_LOG_SD, number) / shape.threshold(0.75)
+    deviates = rng.permutation(ndtri((np.arange(number) + 0.5) / number))
+    elevated = scale * scenario.elevation * np.exp(scenario.spread * deviates)
+    compared, reference = (
+        simulated_blocks(replace(shape, scale=own), rows, scenario.placement, blocks, rng)
+        for own, rows in ((elevated, scenario.compared), (scale, scenario.reference))
     )
-    for one, other, truth in zip(compared, reference, elevations, strict=True):
-        value, low, high = np.log([threshold_elevation(one, other, c) for c in CRITERIA]).T
-        yield np.column_stack([value - np.log(truth), (high - low) / 2])
+    return compared, reference
 
 
-def power(
-    scenario: Scenario, errors: Floats, observers: int, alpha: float, seed: int
-) -> tuple[float, float]:
-    """The share of studies that find the elevation, for these observers and for the population.
+def planned_tests(pair: Sequence[Blocks], elevation: float, options: Options) -> dict[float, Test]:
+    """By criterion, the test that `analyse` makes with these options."""
+    if options.method != "paper":
+        return {c: _by_likelihoods(pair, elevation, c, options) for c in options.criteria}
+    quick = replace(options, bootstrap=199, confidence=0.6827)
+    fits = list(zip(*(blocks.fits(quick) for blocks in pair), strict=True))
+    return {criterion: _by_thresholds(fits, criterion) for criterion in options.criteria}
 
-    A study draws its observers' errors from `errors`, (simulated, 2). One with no sound fit is
-    NaN there, and is lost to the study as they would be in the analysis.
-    """
-    rng = np.random.default_rng(seed)
-    drawn = np.ma.masked_invalid(errors[rng.integers(len(errors), size=(observers, _STUDIES))])
-    effect = np.log(scenario.elevation)
-    measured = effect + rng.normal(0, scenario.spread, drawn.shape[:2]) + drawn[..., 0]
-    count, mean = measured.count(axis=0), np.sign(effect) * measured.mean(axis=0)
-    z = mean * count / np.ma.sqrt((drawn[..., 1] ** 2).sum(axis=0))
-    t = mean / np.ma.sqrt(
-        ((measured - measured.mean(axis=0)) ** 2).sum(axis=0) / (count * (count - 1))
+
+def power(test: Test, studies: Ints, elevation: float, alpha: float) -> tuple[float, float]:
+    """The share of the studies that find the elevation: in their observers, and in general."""
+    mean = test(studies)
+    right_way = mean.value * np.log(elevation) > 0
+    in_general = np.mean(right_way & (mean.p_population < alpha)) if studies.shape[1] > 1 else 0
+    return float(np.mean(right_way & (mean.p_own < alpha))), float(in_general)
+
+
+def _by_likelihoods(
+    pair: Sequence[Blocks], elevation: float, criterion: float, options: Options
+) -> Test:
+    """The variances are fitted once, to all the observers. Each study then fits its own means."""
+    first, second = (
+        shared_surfaces(level, n_correct.sum(axis=1), n_trials.sum(axis=1), criterion, options)
+        for _, level, n_correct, n_trials in pair
     )
-    p_values = 2 * ndtr(-z.filled(0)), 2 * stdtr(np.maximum(count - 1, 1), -t.filled(0))
-    return float(np.mean(p_values[0] < alpha)), float(np.mean(p_values[1] < alpha))
+    population = fit_population(first, second)
+    # These observers' luck would be shared by every study drawn from them.
+    luck = population.mean_of().value - np.log(elevation)
+    population = replace(population, mean=population.mean - luck * DIFFERENCE / 2)
+    return lambda studies: population.studies(studies).mean_of()
 
 
-def hours_each(settings: Settings, block_trials: int, test_blocks: int) -> float:
-    """One observer's time, with the shortest training and a minute for each break."""
-    display = settings.display
-    trial_s = display.fixation_s + 2 * display.rise_s + display.plateau_s + _RESPONSE_S
-    breaks = np.ceil(block_trials / settings.experiment.break_every)
-    block_s = block_trials * trial_s + breaks * _BREAK_S
-    return float((settings.training.min_blocks + test_blocks) * block_s / 3600)
-
-
-def cheapest(table: pd.DataFrame, goal: float) -> pd.DataFrame:
-    """For each criterion and number of blocks, the fewest observers that reach the goal."""
-    rows = []
-    for (criterion, blocks), own in table.groupby(["criterion", "blocks"]):
-        enough = own[own.power_population >= goal]
-        row = enough.iloc[0] if len(enough) else own.iloc[-1]
-        rows.append(
-            {
-                "criterion": f"{criterion:.0%}",
-                "test blocks": blocks,
-                "observers": f"{'' if len(enough) else 'over '}{row.observers:.0f}",
-                "power": f"{row.power_population:.2f}",
-                "hours each": f"{row.hours_each:.1f}",
-                "hours in all": f"{row.hours:.0f}" if len(enough) else "-",
-            }
-        )
-    return pd.DataFrame(rows)
+def _by_thresholds(fits: Sequence[Sequence[Fit]], criterion: float) -> Test:
+    """An observer with no sound elevation is lost to a study, as in the paper's analysis."""
+    value, low, high = np.log([threshold_elevation(one, other, criterion) for one, other in fits]).T
+    return lambda studies: plain_mean(value[studies], (high - low)[studies] / 2)

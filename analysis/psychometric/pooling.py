@@ -186,7 +186,7 @@ def _side_out_of_sight(
     lapse = np.array(options.lapse_bounds[0])
     shape = Curve(np.zeros(()), options.sign * np.exp(log_slope), lapse, options)
     rise = np.ptp(shape.psi(tested - threshold + shape.threshold(criterion))) / shape.span
-    allowed = 0 if rise < _LEAST_RISE else reach(np.ptp(tested), options) / 2
+    allowed = 0 if rise < _LEAST_RISE else reach(tested[1] - tested[0], options) / 2
     return int(threshold > tested[1] + allowed) - int(threshold < tested[0] - allowed)
 
 
