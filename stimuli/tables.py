@@ -129,20 +129,18 @@ def significance_maps(build: Build) -> dict[str, dict[str, Ints]]:
     rows: dict[str, dict[str, Ints]] = {}
     for dataset, judged in build.judged.items():
         mapper, images = Mapper.of(judged, faces), build.images(dataset)
-        gains = {
-            n: mapper.gains(stand_in(build.results[dataset, n], judged, space)) for n in images
-        }
-        rows[f"{dataset} data"] = {n: mapper.significant(images[n], gains[n]) for n in images}
+        penalty = {n: stand_in(build.results[dataset, n], judged, space) for n in images}
+        rows[f"{dataset} data"] = {n: mapper.significant(images[n], penalty[n]) for n in images}
         for first in list(images)[:1]:
             rows[f"less {figure_name(first)}\n{dataset} data"] = {
-                n: mapper.significant(images[n] - images[first], gains[n] - gains[first])
+                n: mapper.significant(images[n] - images[first], penalty[n], penalty[first])
                 for n in images
                 if n != first
             }
         if dataset == "subject" and (true := build.images("true")):
             beyond = _unexplained(judged.means, build.problem.labels[judged.faces])
             rows["subject less\ntrue data"] = {
-                n: mapper.significant(images[n] - true[n], gains[n], beyond)
+                n: mapper.significant(images[n] - true[n], penalty[n], values=beyond)
                 for n in images
                 if n in true
             }

@@ -8,7 +8,8 @@ from scipy.ndimage import gaussian_filter
 from lab_common.arrays import Floats, Ints
 from stimuli.evidence.statistics import ALPHA, Judged, centred
 
-_CELLS = 64  # across a map, each smoothed by a Gaussian with an SD of one cell
+_CELLS = 64  # across a map
+_SMOOTHING_SD = 1 / 32  # of the image's width: 8 pixels
 _INSIDE = 0.1  # of the largest SD across faces. Less is background
 
 
@@ -17,7 +18,7 @@ def coarse(images: Floats) -> Floats:
     *leading, side, _ = images.shape
     step = max(1, side // _CELLS)
     cells = images.reshape(*leading, side // step, step, side // step, step).mean(axis=(-3, -1))
-    return gaussian_filter(cells, 1, axes=(-2, -1))
+    return gaussian_filter(cells, _SMOOTHING_SD * cells.shape[-1], axes=(-2, -1))
 
 
 @dataclass(frozen=True)
@@ -37,23 +38,32 @@ class Mapper:
         inside = cells.std(axis=0) > _INSIDE * cells.std(axis=0).max()
         return cls(judged, (judged.ridges.vectors.T @ cells * inside).astype(np.float32))
 
-    def gains(self, penalty: float) -> Floats:
+    def _gains(self, penalty: float) -> Floats:
         """(components,) the filter that takes the judgements to their unit-length ridge image."""
         ridges = self.judged.ridges
         along = self.judged.means @ ridges.vectors / (ridges.squares + penalty)
         return 1 / (ridges.squares + penalty) / np.sqrt(along**2 @ ridges.squares)
 
-    def significant(self, image: Floats, gains: Floats, values: Floats | None = None) -> Ints:
-        """Test the filtered values by the largest |z| in the face (Nichols & Holmes, 2002).
+    def significant(
+        self, image: Floats, penalty: float, less: float | None = None, values: Floats | None = None
+    ) -> Ints:
+        """Test the ridge image of `penalty`, or its difference from that of `less`.
 
-        A cell is marked only if `image`, which the filter stands in for, has the same sign there.
+        The limit is the largest |t| anywhere in the face under shuffling (Nichols & Holmes, 2002).
+        A cell is marked only if `image`, which the ridge stands in for, has the same sign there.
+        `values` replace the mean judgements.
         """
-        values = centred(self.judged.means if values is None else values)
-        rows = np.vstack([values, values[self.judged.shuffles()]]).astype(np.float32)
+        ridges, gains = self.judged.ridges, self._gains(penalty)
+        if less is not None:
+            gains, penalty = gains - self._gains(less), min(penalty, less)
         filters = self.components * gains[:, None].astype(np.float32)
         filters /= np.maximum(np.linalg.norm(filters, axis=0), 1e-20)
-        z = rows @ self.judged.ridges.vectors.astype(np.float32) @ filters
-        largest = np.sort(abs(z).max(axis=1))
+        values = centred(self.judged.means if values is None else values)
+        along = np.vstack([values, values[self.judged.shuffles()]]) @ ridges.vectors
+        # As in a t statistic, what the faces explain does not count as noise.
+        noise = values @ values - along**2 @ (ridges.squares / (ridges.squares + penalty))
+        t = (along / np.sqrt(np.maximum(noise, 1e-20))[:, None]).astype(np.float32) @ filters
+        largest = np.sort(abs(t).max(axis=1))
         limit = largest[-1 - int(ALPHA * len(largest))]
         signs = np.sign(coarse(image)).astype(int)
-        return signs * (signs * z[0].reshape(signs.shape) > limit)
+        return signs * (signs * t[0].reshape(signs.shape) > limit)

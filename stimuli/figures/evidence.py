@@ -93,7 +93,7 @@ def observers_figure(people: pd.DataFrame, images: Sequence[Floats], classifier:
     """`images` are the group's, then those of the first rows of `people`."""
     captions = ["group", *(f"r = {r:.2f}" for r in people.r_own[: len(images) - 1])]
     strip = Strip(figure_name(classifier), [*map(stretched, images)], captions, encoded=True)
-    note = "The group's image, and the own images of those whom it fits least, relative to theirs."
+    note = "The group's image, and the own images of those who gain most from having one."
     figure = draw_strips([strip], note, below_in=_PLOT_IN)
     top = (_PLOT_IN - 0.1) / figure.get_figheight()
     axes = figure.subplots(gridspec_kw={"left": 0.33, "right": 0.7, "bottom": 0.11, "top": top})

@@ -1,12 +1,15 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from stimuli.build import SubjectAnswers, build_stimuli
+from stimuli.build import Training, build_stimuli
 from stimuli.faces.face_set import FaceSet
 from stimuli.faces.synthetic import synthetic_faces
+from stimuli.judgements.responses import Judgements
 from stimuli.settings import StimulusSettings
+from stimuli.training_data import SubjectAnswers
 
 
 @pytest.fixture(scope="session")
@@ -31,12 +34,32 @@ def faces():
 
 
 @pytest.fixture(scope="session")
-def everything(faces):
+def build():
+    """`subjects` is a row of labels for each, with 0 for a face that was not judged."""
+
+    def make(faces, subjects=None, raters=None, **settings):
+        answers = None
+        if subjects is not None:
+            pairs = (zip(faces.ids, row, strict=True) for row in subjects)
+            rows = ({face: [int(y)] for face, y in row if y} for row in pairs)
+            answers = SubjectAnswers({f"S{n}": row for n, row in enumerate(rows, 1)}, True)
+        if raters is not None:
+            responses, names = np.array(raters, float), tuple(f"R{n}" for n in range(len(raters)))
+            kind, classes = "ratings", ("not kind", "kind")
+            if set(np.unique(abs(responses[np.isfinite(responses)]))) == {1}:
+                kind, classes = "binary", faces.classes
+            table = Judgements(names, responses, np.isfinite(responses) * 1, kind, classes, "t.csv")
+            faces, settings["judgements"] = replace(faces, judgements=table), "t.csv"
+        return build_stimuli(Training(faces, answers), StimulusSettings(**{"folds": 3} | settings))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def everything(faces, build):
     """Every learner, on both datasets. The one simulated subject gets three faces wrong."""
     labels = faces.labels * np.where(np.arange(40) % 13 == 5, -1, 1)
-    given = dict(zip(faces.ids, labels.tolist(), strict=True))
-    answers = SubjectAnswers({"sim01": given}, given, simulated=True)
-    return build_stimuli(faces, StimulusSettings(classifiers=["all"], folds=3), answers)
+    return build(faces, [labels], classifiers=["all"])
 
 
 @pytest.fixture

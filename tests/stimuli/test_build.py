@@ -11,7 +11,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from lab_common.errors import InputError
-from stimuli.build import SubjectAnswers, build_stimuli
 from stimuli.faces.sources import load_faces
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.learners.registry import LEARNERS
@@ -19,18 +18,9 @@ from stimuli.learners.validation import deal, split_half_cosines
 from stimuli.settings import StimulusSettings
 
 
-def build(faces, subjects=None, **settings):
-    """`subjects` is a row of labels for each, with 0 for a face that was not judged."""
-    answers = None
-    if subjects is not None:
-        rows = ({i: int(y) for i, y in zip(faces.ids, row, strict=True) if y} for row in subjects)
-        answers = SubjectAnswers({f"S{n}": row for n, row in enumerate(rows, 1)}, {}, True)
-    return build_stimuli(faces, StimulusSettings(**{"folds": 3} | settings), answers)
-
-
 def test_every_axis_points_to_male_and_keeps_the_mean_luminance(faces, everything):
     male, female = (faces.images[faces.labels == label].mean(axis=0) for label in (1, -1))
-    for images in everything.decision_images.values():
+    for images in map(everything.images, ["true", "subject"]):
         assert set(images) == set(LEARNERS) - {"hyperbf"}
         for image in images.values():
             assert np.sum(image * (male - female)) > 0
@@ -41,7 +31,7 @@ def test_every_axis_points_to_male_and_keeps_the_mean_luminance(faces, everythin
             assert abs(everything.stimulus_set.stimulus(name, level).mean() - 0.5) < 1e-7
 
 
-def test_no_bit_depends_on_row_order_subjects_or_the_other_classifiers(faces, everything):
+def test_no_bit_depends_on_row_order_subjects_or_the_other_classifiers(build, faces, everything):
     rows = np.random.default_rng(0).permutation(40)
     arrays = {name: getattr(faces, name)[rows] for name in ("images", "labels", "landmarks")}
     shuffled = replace(faces, ids=tuple(faces.ids[row] for row in rows), attributes={}, **arrays)
@@ -54,7 +44,7 @@ def test_no_bit_depends_on_row_order_subjects_or_the_other_classifiers(faces, ev
 
 
 @given(seed=st.integers(0, 999))
-def test_axes_ignore_the_faces_names_and_flip_with_the_labels(patterns, seed):
+def test_axes_ignore_the_faces_names_and_flip_with_the_labels(build, patterns, seed):
     faces = patterns(20, seed, separation=3)
     ids = tuple(np.random.default_rng(seed).permutation(faces.ids))
     first = build(faces, folds=2).stimulus_set.decision_images
@@ -64,7 +54,7 @@ def test_axes_ignore_the_faces_names_and_flip_with_the_labels(patterns, seed):
         assert np.corrcoef(np.tensordot(faces.images, image), faces.labels)[0, 1] > 0
 
 
-def test_cross_validated_distances_match_a_plain_pipeline(patterns):
+def test_cross_validated_distances_match_a_plain_pipeline(build, patterns):
     faces = patterns()
     pixels, expected = faces.images.reshape(40, -1).astype(float), np.zeros(40)
     for out in deal(faces.labels, 3):
@@ -81,11 +71,11 @@ def test_cross_validated_distances_match_a_plain_pipeline(patterns):
     assert result.cv_accuracy == np.mean(np.sign(expected) == faces.labels)
 
 
-def test_nothing_is_learnt_from_a_held_out_face(patterns):
+def test_nothing_is_learnt_from_a_held_out_face(build, patterns):
     faces = patterns()
     images, labels = faces.images.copy(), faces.labels.copy()
     images[0], labels[0] = images[7].T, -labels[0]
-    names = ["svm", "rvm", "prot", "fld", "lsq", "poly", "rbf"]
+    names = ["svm", "rvm", "prot", "fld", "lsq", "poly", "rbf", "ridge", "logistic"]
     first, second = (
         build(each, [each.labels], classifiers=names, folds=2).problem.fit(np.arange(40) >= 5)
         for each in (faces, replace(faces, images=images, labels=labels))
@@ -102,7 +92,7 @@ def test_folds_hold_each_face_out_once_and_share_the_classes_evenly(labels, fold
         assert np.ptp(held_out[:, np.array(labels) == label].sum(axis=1)) <= 1
 
 
-def test_meaningless_labels_score_at_chance_and_are_unstable(patterns, capsys):
+def test_meaningless_labels_score_at_chance_and_are_unstable(build, patterns, capsys):
     noise = build(patterns(100, separation=0), classifiers=["prot", "lsq"])
     assert noise.results["true", "lsq"].training_accuracy == 1
     assert noise.results["true", "lsq"].cv_accuracy < 0.65
@@ -113,7 +103,7 @@ def test_meaningless_labels_score_at_chance_and_are_unstable(patterns, capsys):
     assert min(split_half_cosines(signal.problem, range(5))["true", "prot"]) > 0.9
 
 
-def test_an_observers_template_is_recovered_from_its_labels_alone():
+def test_an_observers_template_is_recovered_from_its_labels_alone(build):
     faces = synthetic_faces(200, 0)
     centred = (faces.images - faces.images.mean(axis=0)).reshape(200, -1)
     # This observer attends to a mixture of face features that owes nothing to the true labels.
@@ -126,10 +116,10 @@ def test_an_observers_template_is_recovered_from_its_labels_alone():
     made = build(faces, sessions, dataset="subject", folds=2)
     for name in ("svm", "rvm", "prot"):
         assert made.stimulus_set.decision_images[name].ravel() @ template > 0.75, name
-        assert abs(made.decision_images["true"][name].ravel() @ template) < 0.3, name
+        assert abs(made.images("true")[name].ravel() @ template) < 0.3, name
 
 
-def test_the_subject_axis_is_the_mean_of_unit_axes_weighted_by_faces_judged(patterns):
+def test_the_subject_axis_is_the_mean_of_unit_axes_weighted_by_faces_judged(build, patterns):
     faces = patterns()
     subjects = [faces.labels, faces.labels * np.repeat([-1, 1, 0], [4, 26, 10])]
     alone = [build(faces, [row], dataset="subject") for row in subjects]
@@ -144,7 +134,7 @@ def test_the_subject_axis_is_the_mean_of_unit_axes_weighted_by_faces_judged(patt
         assert abs(second.portraits[:, 30:]).max() < 1e-9
 
 
-def test_the_same_face_under_both_labels_leaves_every_learner_sane(patterns):
+def test_the_same_face_under_both_labels_leaves_every_learner_sane(build, patterns):
     faces = patterns(separation=3)
     images = faces.images.copy()
     images[0], images[1] = images[2], images[3]
@@ -152,36 +142,50 @@ def test_the_same_face_under_both_labels_leaves_every_learner_sane(patterns):
     assert all(result.training_accuracy > 0.85 for result in made.results.values())
 
 
-def test_doubtful_subjects_are_named(patterns, capsys):
-    faces = patterns()
-    made = build(faces, [faces.labels, np.ones(40), -faces.labels], classifiers=["prot"])
+def test_doubtful_subjects_are_named_and_left_out(build, patterns, capsys):
+    faces, rng = patterns(100), np.random.default_rng(0)
+    good = faces.labels * np.where(rng.random(100) < 0.1, -1, 1)
+    few = np.where(np.arange(100) < 9, faces.labels, 0)
+    subjects = [good, np.ones(100), -faces.labels, rng.choice([-1, 1], 100), few]
+    made = build(faces, subjects, classifiers=["svm"], dataset="subject")
     printed = capsys.readouterr().err
-    assert made.subjects == ("S1", "S3") and made.decision_images["subject"] == {}
-    for words in ("S2 is left out", "Most of S3's answers contradict", "the subjects cancel"):
+    for words in ("S2 gave every", "S3 mostly contra", "S4 answered no better", "S5 gave one of"):
         assert words in printed
-    stranger = dict(zip(faces.ids, faces.labels, strict=True)) | {"gone": 1}
-    build_stimuli(faces, made.settings, SubjectAnswers({"S9": stranger}, {}, True))
-    assert "such as gone" in capsys.readouterr().err
+    assert made.group.people == ("S1",) and made.group.origin.left_out == 4
+    alone = build(faces, [good], classifiers=["svm"], dataset="subject")
+    assert_array_equal(made.stimulus_set.axis("svm"), alone.stimulus_set.axis("svm"))
+    with pytest.raises(InputError, match=r"no own dataset for S4.*--task classification"):
+        made.stimulus_set.axis("svm", "own", "S4")
 
 
-def test_an_rvm_that_keeps_no_vector_is_named(patterns, capsys):
+def test_an_rvm_that_keeps_no_vector_is_named(build, patterns, capsys):
     faces = patterns(20, separation=3)
-    twice = np.tile(faces.labels, 2)
-    twins = replace(patterns(), images=np.tile(faces.images, (2, 1, 1)), labels=twice)
-    guesses = np.repeat([-1, 1], 20)  # each face gets both answers
-    made = build(twins, [twice, guesses], classifiers=["rvm"])
-    assert "RVM has no decision image for S2: it keeps no relevance" in capsys.readouterr().err
-    assert_allclose(*(images["rvm"] for images in made.decision_images.values()), atol=1e-12)
-    with pytest.raises(InputError, match=r"keeps no relevance vector.*take rvm out"):
-        build(twins, [guesses], classifiers=["rvm"], dataset="subject")
+    twins = replace(patterns(), images=np.tile(faces.images, (2, 1, 1)))
+    twins = replace(twins, labels=np.repeat([-1, 1], 20))  # each face gets both labels
+    with pytest.raises(InputError, match="no decision image for the true dataset"):
+        build(twins, classifiers=["rvm"])
+    assert "RVM has no decision image for the true dataset: it keeps no" in capsys.readouterr().err
 
 
-def test_any_scikit_learn_classifier_with_a_slope_is_a_candidate(patterns, monkeypatch):
-    monkeypatch.setitem(LEARNERS, "logistic", lambda _: LogisticRegression())
+def test_a_persons_pictures_are_held_out_together(build, patterns):
+    people, rng = patterns(30, separation=0), np.random.default_rng(0)
+    images = people.images.repeat(3, axis=0) + rng.normal(0, 0.003, (90, 12, 12))
+    faces = replace(patterns(90), images=images, labels=people.labels.repeat(3))
+    names = ["lsq", "ridge"]
+    assert build(faces, classifiers=names).results["true", "lsq"].cv_accuracy > 0.85
+    grouped = build(replace(faces, groups=np.arange(90) // 3), classifiers=names)
+    assert grouped.results["true", "lsq"].cv_accuracy < 0.7
+    assert all(prediction.score.is_chance for prediction in grouped.predictions.values())
+    with pytest.raises(InputError, match="counting each person once"):
+        build(replace(faces, groups=np.arange(90) // 15))
+
+
+def test_any_scikit_learn_classifier_with_a_slope_is_a_candidate(build, patterns, monkeypatch):
+    monkeypatch.setitem(LEARNERS, "logit", lambda _: LogisticRegression())
     monkeypatch.setitem(LEARNERS, "knn", lambda _: KNeighborsClassifier())
-    images = build(patterns(), classifiers=["logistic", " Prot"]).stimulus_set.decision_images
-    assert np.sum(images["logistic"] * images["prot"]) > 0.9
-    with pytest.raises(InputError, match=r"KNN has no decision image.*no slope"):
+    images = build(patterns(), classifiers=["logit", " Prot"]).stimulus_set.decision_images
+    assert np.sum(images["logit"] * images["prot"]) > 0.9
+    with pytest.raises(InputError, match="no decision image"):
         build(patterns(), classifiers=["knn"])
 
 
@@ -189,7 +193,6 @@ def test_any_scikit_learn_classifier_with_a_slope_is_a_candidate(patterns, monke
     "settings, words",
     [
         ({"classifiers": ["svm", "proto"]}, "Did you mean 'prot'"),
-        ({"classifiers": []}, "Name a classifier"),
         ({"classifiers": ["hyperbf"]}, "Name a classifier"),
         ({"classifiers": ["svm", "hyperbf"]}, "needs a WebMorph"),
         ({"dataset": "subject"}, "--task classification"),
@@ -197,19 +200,19 @@ def test_any_scikit_learn_classifier_with_a_slope_is_a_candidate(patterns, monke
         ({"classifiers": ["rbf"], "attribute": "aeg"}, "Did you mean 'age'"),
     ],
 )
-def test_what_cannot_be_built_is_refused(patterns, settings, words):
+def test_what_cannot_be_built_is_refused(build, patterns, settings, words):
     with pytest.raises(InputError, match=words):
         build(replace(patterns(), attributes={"age": np.arange(40.0)}), **settings)
 
 
-def test_too_few_or_identical_faces_are_refused(patterns):
+def test_too_few_or_identical_faces_are_refused(build, patterns):
     with pytest.raises(InputError, match="4 female and 6 male faces"):
         build(patterns(10))
-    with pytest.raises(InputError, match="no decision image"):
+    with pytest.raises(InputError, match="all the same picture"):
         build(replace(patterns(), images=np.full((40, 12, 12), 0.5, np.float32)))
 
 
-def test_all_works_on_the_fewest_faces_and_skips_hyperbf_without_landmarks(patterns, capsys):
+def test_all_works_on_the_fewest_faces_and_skips_hyperbf_without_landmarks(build, patterns, capsys):
     faces = replace(patterns(12), labels=np.tile([-1, 1], 6))
     faces = replace(faces, images=faces.images + 0.1 * np.multiply.outer(faces.labels, np.eye(12)))
     made = build(faces, classifiers=["all"], folds=2)
@@ -217,8 +220,8 @@ def test_all_works_on_the_fewest_faces_and_skips_hyperbf_without_landmarks(patte
     assert "HyperBF needs" in capsys.readouterr().out
 
 
-def test_london_accuracies(shared):
-    settings = StimulusSettings(faces="faces/london", classifiers=["all"])
-    made = build_stimuli(load_faces(settings, shared), settings)
+def test_london_accuracies(build, shared):
+    faces = load_faces(StimulusSettings(faces="faces/london"), shared)
+    made = build(faces, classifiers=["all"], folds=10)
     for (_, name), result in made.results.items():
         assert result.cv_accuracy >= {"svm": 0.93, "hyperbf": 0.85}.get(name, 0.83), name

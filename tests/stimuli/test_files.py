@@ -1,15 +1,23 @@
+"""The stored set, its tables and its figures."""
+
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from lab_common.errors import InputError
-from stimuli.build import build_stimuli, draw_stimuli, save_stimuli
+from stimuli import tables
+from stimuli.build import build_stimuli
 from stimuli.figures.paper import figure1, pairs
 from stimuli.learners.registry import LEARNERS
-from stimuli.settings import StimulusSettings
-from stimuli.stimulus_set import load_provenance, load_stimulus_set, load_stored_faces
+from stimuli.provenance import Provenance
+from stimuli.results import write_results
+from stimuli.stimulus_set import Pairs, load_provenance, load_stimulus_set, load_stored_faces
+from stimuli.storage import load_stored, save_stimuli
+from stimuli.stored_results import result_files
 
 CLASSES = ("female", "male")
 
@@ -19,20 +27,23 @@ def is_marked_simulated(path):
         return (np.asarray(picture.convert("RGB"))[:50] == (0xD5, 0x5E, 0)).all(axis=-1).any()
 
 
-def test_a_saved_set_loads_back(faces, everything, tmp_path, capsys):
-    save_stimuli(everything, tmp_path)
-    printed = capsys.readouterr().out
-    assert "HyperBF" in printed and "SIMULATED" in printed
+def svm_pairs(build, levels):
+    return [Pairs("SVM", "svm", "true", build.mean_face, build.stimulus_set.axis("svm"), levels)]
 
+
+def test_a_saved_set_loads_back(faces, everything, tmp_path):
+    made = save_stimuli(everything, tmp_path)
     loaded, stored = load_stimulus_set(tmp_path), load_stored_faces(tmp_path)
     assert list(loaded.decision_images) == [name for name in LEARNERS if name != "hyperbf"]
-    for name in loaded.decision_images:
-        assert_array_equal(loaded.axis(name), everything.stimulus_set.axis(name))
+    assert loaded.axes.keys() == everything.axes.keys()
+    for axis, image in everything.axes.items():
+        assert_array_equal(loaded.axis(*axis), image)
     assert_array_equal(loaded.mean_face, everything.stimulus_set.mean_face)
     assert stored.ids == faces.ids
     assert_array_equal(stored.images, faces.images)
-    expected = {"faces": 40, "dataset": "true", "subjects": ["sim01"], "simulated": True}
-    assert expected.items() <= load_provenance(tmp_path).items()
+    assert made == load_provenance(tmp_path) and made.simulated and made.subjects == ("S1",)
+    assert made.datasets["subject"].description == "the answers of one simulated observer"
+    assert 125 < made.face_width_px < 160
 
     accuracies = pd.read_csv(tmp_path / "classifiers.csv")
     assert list(accuracies)[:3] == ["classifier", "training_accuracy", "cv_accuracy"]
@@ -46,6 +57,17 @@ def test_a_saved_set_loads_back(faces, everything, tmp_path, capsys):
     )
 
 
+def test_a_set_holds_all_that_it_was_learnt_from(build, patterns, tmp_path):
+    faces = patterns()
+    ratings = faces.labels + np.random.default_rng(0).normal(size=(5, 40))
+    first = build(faces, [faces.labels], ratings, classifiers=["ridge"])
+    made = save_stimuli(first, tmp_path)
+    assert made.datasets["subject"].description == "the ratings of 5 raters"
+    assert not made.simulated and made.datasets["own"].simulated and not made.subjects
+    again = build_stimuli(load_stored(tmp_path).training, made.settings)
+    assert save_stimuli(again, tmp_path) == made
+
+
 @pytest.mark.parametrize(
     "load, name",
     [
@@ -54,50 +76,68 @@ def test_a_saved_set_loads_back(faces, everything, tmp_path, capsys):
         (load_provenance, "provenance.json"),
     ],
 )
-def test_a_missing_or_damaged_file_has_a_remedy(patterns, tmp_path, load, name):
+def test_a_missing_or_damaged_file_has_a_remedy(build, patterns, tmp_path, load, name):
     with pytest.raises(InputError, match=r"There is no.*decision-images stimuli"):
         load(tmp_path)
-    save_stimuli(build_stimuli(patterns(), StimulusSettings(classifiers=["prot"])), tmp_path)
+    save_stimuli(build(patterns(), classifiers=["prot"]), tmp_path)
     whole = (tmp_path / name).read_bytes()
     spoilt = whole[:500] + b"\xff" * 20 + whole[520:]
-    for content in (b"", b"[]", b'{"format": 2}', whole[: len(whole) // 2], spoilt):
+    for content in (b"", b"[]", b'{"format": 3}', whole[: len(whole) // 2], spoilt):
         (tmp_path / name).write_bytes(content)
         with pytest.raises(InputError, match=r"damaged.*decision-images stimuli"):
             load(tmp_path)
 
 
-def test_figures_are_drawn_marked_and_cleared(faces, everything, tmp_path, capsys):
-    draw_stimuli(everything, {"svm": [0.5, 2.5], "absent": [1]}, tmp_path)
-    marked = {path.stem: is_marked_simulated(path) for path in tmp_path.glob("*.png")}
-    assert marked == dict.fromkeys(["figure1", "figure2", "axes", "synthesis"], True) | (
-        dict.fromkeys(["pairs", "faces", "hyperbf"], False)
-    )
+@pytest.mark.parametrize("name", ["decision_images", "faces", "other_axes", "training"])
+def test_a_file_of_another_set_is_noticed(build, patterns, tmp_path, name):
+    for seed in (0, 1):
+        faces = patterns(seed=seed)
+        labels = faces.labels * np.where(np.arange(40) == seed, -1, 1)
+        save_stimuli(build(faces, [labels], classifiers=["prot"]), tmp_path / str(seed))
+    (tmp_path / "1" / f"{name}.npz").replace(tmp_path / "0" / f"{name}.npz")
+    with pytest.raises(InputError, match=f"{name}.npz is not of the same stimulus set"):
+        load_stored(tmp_path / "0")
+
+
+def test_format_1_provenance_keeps_what_it_was_made_with():
+    old = {"format": 1, "source": "s", "faces": 20, "dataset": "true", "cross_validation": ""}
+    old |= {"settings": {"svm_c": 3}, "subjects": ["A", "B"], "simulated": True}
+    made = Provenance.model_validate_json(json.dumps(old))
+    assert (made.settings.contrast, made.settings.svm_c) == (0.2, 3)
+    assert made.datasets["subject"].description == "the answers of 2 simulated observers"
+    assert Provenance.model_validate(made.model_dump()) == made
+
+
+def test_figures_are_drawn_marked_and_known_by_name(everything, tmp_path):
+    write_results(everything, svm_pairs(everything, [0.5, 2.5]), tmp_path)
+    assert set(tmp_path.iterdir()) <= set(result_files(tmp_path))
+    marked = {path.stem for path in tmp_path.glob("*.png") if is_marked_simulated(path)}
+    assert marked == {"figure1", "figure2", "axes", "synthesis", "prediction", "significance"}
+    assert all((tmp_path / f"{name}.png").exists() for name in ("pairs", "faces", "hyperbf"))
     axes = pd.read_csv(tmp_path / "axes.csv").set_index(["dataset", "classifier"])
-    images = everything.decision_images["subject"]
-    between = np.sum(images["svm"] * images["fld"])
+    between = np.vdot(*(everything.images("subject")[name] for name in ("svm", "fld")))
     assert axes.loc[("subject", "svm"), "cosine_fld"] == pytest.approx(between)
 
-    capsys.readouterr()
-    settings = StimulusSettings(classifiers=["prot", "fld"], fld_shrinkage=1)
-    draw_stimuli(build_stimuli(faces, settings), {}, tmp_path)
-    assert "Prot and FLD (1.000)" in capsys.readouterr().err
-    assert {path.stem for path in tmp_path.iterdir()} == {"figure1", "figure2", "axes", "faces"}
-    assert not is_marked_simulated(tmp_path / "figure1.png")
+
+def test_coinciding_axes_are_named(build, patterns):
+    made = build(patterns(), classifiers=["prot", "fld", "lsq"], fld_shrinkage=1)
+    assert tables.coinciding(made.images("true")) == ["Prot and FLD (1.000)"]
 
 
-def test_the_contact_sheet_shows_every_pair_upright_and_unscaled(everything):
-    stimuli, levels = everything.stimulus_set, [*np.geomspace(0.05, 2.5, 8), 99]
-    rows = pairs(stimuli, {"svm": levels[::-1]}, CLASSES).axes
+def test_the_contact_sheet_shows_every_pair_upright_as_a_monitor_would(everything):
+    rows = pairs(svm_pairs(everything, [99, *np.geomspace(2.5, 0.05, 8)]), CLASSES).axes
     assert len(rows) == 4 and rows[2].texts[-1].get_text() == "λ = 99 clips"
     for row, sign in zip(rows, (-1, 1), strict=False):
         shown = row.images[0]
         assert shown.get_clim() == (0, 1) and shown.origin == "upper"
-        expected = np.float32(stimuli.stimulus("svm", sign * 2.5))
-        assert_array_equal(shown.get_array()[3:-3, -259:-3], expected)
+        emitted = ((shown.get_array()[3:-3, -259:-3] + 0.055) / 1.055) ** 2.4
+        assert_allclose(emitted, everything.stimulus_set.stimulus("svm", sign * 2.5), atol=1e-6)
 
 
-def test_an_image_that_one_dataset_lacks_leaves_a_gap(everything):
-    true = everything.decision_images["true"]
-    row = figure1({"true": true, "subject": {"rvm": true["rvm"]}}, CLASSES).axes[1]
-    cells = np.split(row.images[0].get_array(), len(true), axis=1)
+def test_figure_1_leaves_a_gap_for_a_missing_image_and_marks_chance(everything):
+    true = everything.images("true")
+    images = {"true": true, "subject": {"rvm": true["rvm"]}}
+    first, second = figure1(images, CLASSES, [("subject", "rvm")]).axes
+    cells = np.split(second.images[0].get_array(), len(true), axis=1)
     assert [cell.min() < 1 for cell in cells] == [name == "rvm" for name in true]
+    assert [t.get_text() for t in (*first.texts, *second.texts) if "†" in t.get_text()] == ["RVM †"]

@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import NearestCentroid
 from sklearn.svm import SVC
 
+from stimuli.learners import rvm
 from stimuli.learners.hyperplane import (
     decision_images,
     decision_values,
@@ -25,7 +26,7 @@ from stimuli.learners.synthesis import Attribute, analyse, synthesise
 from stimuli.learners.validation import deal
 from stimuli.settings import StimulusSettings
 
-LINEAR = ("svm", "rvm", "prot", "fld", "lsq")
+LINEAR = ("svm", "rvm", "prot", "fld", "lsq", "ridge")
 NON_LINEAR = ("poly", "rbf", "mlp")
 
 
@@ -47,7 +48,7 @@ def encoded(faces):
 def test_the_image_classifies_pixels_as_w_classifies_codes(faces, name):
     space, pca, codes = encoded(faces)
     model = train(learner(name), codes, faces.labels)
-    plane, distances = learn_hyperplane(learner(name), pca, faces.labels)
+    plane, distances = learn_hyperplane(learner(name), pca, faces.labels, pca.trained)
     image = decision_images({name: plane}, space)[name]
     on_pixels = np.tensordot(faces.images - space.mean_face, image) + plane.offset
     on_codes = (codes @ model.coef_ + model.intercept_) * pca.radius / np.linalg.norm(model.coef_)
@@ -68,10 +69,25 @@ def test_rvm_keeps_the_same_vectors_as_fastrvm(patterns, count, flipped):
     assert_allclose(ours.decision_function(codes), theirs.decision_function(codes), atol=0.02)
 
 
-@given(seed=st.integers(0, 999), shrinkage=st.floats(0.01, 1))
-def test_linear_learners_match_scikit_learn(patterns, seed, shrinkage):
-    faces = patterns(seed=seed)
+def test_an_rvm_that_works_through_shortlists_ends_where_no_step_gains(patterns, monkeypatch):
+    faces = patterns(150, separation=1)
     codes, labels = encoded(faces)[2], faces.labels
+    whole = RelevanceVectorMachine().fit(codes, labels)
+    monkeypatch.setattr(rvm, "_ALL_AT_ONCE", 0)
+    assert unit(RelevanceVectorMachine().fit(codes, labels).coef_) @ unit(whole.coef_) > 0.9
+    basis = np.vstack([codes @ codes.T, np.ones(150)])
+    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+    weights = rvm.sparse_bayes(basis, labels)
+    # At the optimum, no unused function's correlation with the errors exceeds its own noise.
+    chance = expit(weights @ basis)
+    noise = basis**2 @ (chance * (1 - chance))
+    assert ((basis @ ((labels > 0) - chance)) ** 2 <= noise)[weights == 0].all()
+
+
+@given(seed=st.integers(0, 999), shrinkage=st.floats(0.01, 1), judged=st.sampled_from([30, 40]))
+def test_linear_learners_match_scikit_learn(patterns, seed, shrinkage, judged):
+    faces = patterns(seed=seed)
+    codes, labels = encoded(faces)[2][:judged], faces.labels[:judged]
     svc = SVC(kernel="linear", tol=1e-6).fit(codes, labels)
     svm = SupportVectorMachine(1).fit(codes, labels)
     assert_allclose(svm.decision_function(codes), svc.decision_function(codes), atol=1e-5)
@@ -90,9 +106,22 @@ def test_fld_is_the_pseudo_inverse_in_pixel_space(patterns):
     )
     within = np.vstack([first - first.mean(0), second - second.mean(0)])
     expected = np.linalg.pinv(within.T @ within, rtol=1e-10) @ (second.mean(0) - first.mean(0))
-    fld, lsq = (learn_hyperplane(learner(name), pca, faces.labels)[0] for name in ("fld", "lsq"))
+    fld, lsq = (
+        learn_hyperplane(learner(name), pca, faces.labels, pca.trained)[0]
+        for name in ("fld", "lsq")
+    )
     assert_allclose(space.combine(fld.normal).ravel(), unit(expected), atol=1e-9)
     assert abs(fld.normal @ space.gram @ lsq.normal) < 1e-9
+
+
+@pytest.mark.parametrize("side, judged", [(12, 25), (4, 40), (4, 30)])
+def test_fld_is_the_pseudo_inverse_for_some_faces_or_few_pixels(patterns, side, judged):
+    faces = patterns(side=side)
+    codes, labels = encoded(faces)[2][:judged], faces.labels[:judged]
+    first, second = codes[labels < 0], codes[labels > 0]
+    within = np.vstack([first - first.mean(0), second - second.mean(0)])
+    expected = np.linalg.pinv(within.T @ within, rtol=1e-10) @ (second.mean(0) - first.mean(0))
+    assert_allclose(unit(FisherDiscriminant(0).fit(codes, labels).coef_), unit(expected), atol=1e-8)
 
 
 def test_lsq_is_the_pseudo_inverse(patterns):
@@ -149,7 +178,7 @@ def test_gradients_match_calculus_and_finite_differences_in_pixels(patterns, nam
     assert_allclose(gradient_at_mean(model, 39), exact, atol=1e-7)
     nudges = 1e-4 * space.combine(pca.basis).reshape(39, -1).T  # the code of each pixel's nudge
     by_pixel = decision_values(model, nudges) - decision_values(model, -nudges)
-    plane, _ = learn_hyperplane(learner(name), pca, faces.labels)
+    plane, _ = learn_hyperplane(learner(name), pca, faces.labels, pca.trained)
     assert_allclose(decision_images({name: plane}, space)[name].ravel(), unit(by_pixel), atol=1e-6)
 
 
@@ -163,7 +192,7 @@ def test_a_jump_is_not_taken_for_a_gradient():
 def test_portraits_are_averages_of_faces_that_differ_along_the_axis(patterns, name):
     faces = patterns()
     space, pca, _ = encoded(faces)
-    plane, _ = learn_hyperplane(learner(name), pca, faces.labels)
+    plane, _ = learn_hyperplane(learner(name), pca, faces.labels, pca.trained)
     assert plane.portraits.min() >= 0
     assert_allclose(plane.portraits.sum(axis=1), 1)
     first, second = space.mean_face + space.combine(plane.portraits)
