@@ -9,7 +9,7 @@ from stimuli.settings import StimulusSettings
 
 _FORMAT_1_SETTINGS = {"contrast": 0.2}
 """What format 1 did, where a later setting has another default."""
-_FORMAT_1_OVAL_PX = 136
+_FORMAT_1_WIDTH_PX = {"synthetic": 160, "eyes": 134}
 
 
 class LeftOut(BaseModel, frozen=True):
@@ -53,7 +53,7 @@ class Provenance(BaseModel, frozen=True):
     credit: str = ""
     faces: int
     face_width_px: int | None = None
-    """Of the 256 in an image, how many columns hold some face."""
+    """Of the 256 in an image, how many columns the median face fills."""
     classes: tuple[str, str] = ("female", "male")
     """What -λ and +λ point to. The second completes "looks more ..."."""
     dataset: str
@@ -67,6 +67,8 @@ class Provenance(BaseModel, frozen=True):
     left_out: tuple[LeftOut, ...] = ()
     subjects: tuple[str, ...] = ()
     """This study's subjects whose answers the subject dataset was learnt from."""
+    own_subjects: tuple[str, ...] = ()
+    """Those whose answers the own images were last learnt from."""
     digests: dict[str, str] = {}
     """Of each file of arrays, so that a mixture of two sets is noticed."""
     versions: dict[str, str] = {}
@@ -101,7 +103,8 @@ class Provenance(BaseModel, frozen=True):
         if subjects := given.get("subjects"):
             simulated = given.get("simulated", False)
             datasets["subject"] = Origin(kind="subjects", people=len(subjects), simulated=simulated)
-        width_px = None if settings.get("alignment") == "none" else _FORMAT_1_OVAL_PX
+        synthetic = settings.get("faces", "synthetic") == "synthetic"
+        width_px = _FORMAT_1_WIDTH_PX.get("synthetic" if synthetic else settings.get("alignment"))
         return given | {
             "format": 2,
             "settings": settings,

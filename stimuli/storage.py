@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lab_common.arrays import Floats
 from lab_common.files import replacing, together, versions, write_json
 from lab_common.tables import write_table
 from stimuli import tables
@@ -125,12 +126,11 @@ def _provenance(build: Build, digests: dict[str, str], named: Collection[str]) -
         datasets["own"] = build.subjects.origin.model_copy(
             update={"simulated": build.is_simulated("own")}
         )
-    varying = np.flatnonzero(np.ptp(faces.images, axis=0).max(axis=0) > 1e-3)
     return Provenance(
         source=faces.source,
         credit=faces.credit,
         faces=len(faces.ids),
-        face_width_px=int(np.ptp(varying)) + 1 if varying.size else None,
+        face_width_px=_face_width_px(faces.images),
         classes=faces.classes,
         dataset=build.dataset,
         datasets=datasets,
@@ -139,9 +139,17 @@ def _provenance(build: Build, digests: dict[str, str], named: Collection[str]) -
         named_settings=tuple(sorted(named)),
         left_out=tuple(LeftOut(face=face, reason=why) for face, why in faces.left_out),
         subjects=group.people if group and group.origin.kind == "subjects" else (),
+        own_subjects=build.subjects.people if build.subjects else (),
         digests=digests,
         versions=versions(),
     )
+
+
+def _face_width_px(images: Floats) -> int | None:
+    """The median number of columns that are not plain background. None if none is."""
+    widths = [np.sum(np.ptp(image, axis=0) > 1e-3) for image in images]
+    width = int(np.median(widths))
+    return width if width < images.shape[-1] else None
 
 
 def _cross_validation(build: Build) -> str:

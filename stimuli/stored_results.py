@@ -30,8 +30,8 @@ _STAMP = ".stimulus_set.json"
 class StoredFigure(NamedTuple):
     path: Path
     caption: str
-    uses_subjects: bool
-    """Whether the answers of this study's subjects may have shaped it."""
+    uses_subjects: frozenset[str]
+    """Those of this study's subjects whose answers may have shaped it."""
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,9 @@ def _contents(folder: Path, identity: str) -> dict[str, str]:
 
 
 def read_results(folder: Path, made: Provenance) -> StimulusResults:
-    learnt = bool(made.subjects)
-    uses_subjects = dict.fromkeys(CAPTIONS, learnt) | {
-        "observers": "own" in made.datasets,
-        "pairs": learnt and made.dataset == "subject",
-        "hyperbf": False,
-    }
+    learnt = frozenset(made.subjects)
+    uses_subjects = dict.fromkeys(CAPTIONS, learnt)
+    uses_subjects |= {"observers": learnt.union(made.own_subjects), "hyperbf": frozenset()}
     figures = [
         StoredFigure(path, caption, uses_subjects[stem])
         for stem, caption in CAPTIONS.items()

@@ -177,7 +177,7 @@ def test_a_persons_pictures_are_held_out_together(build, patterns):
     assert grouped.results["true", "lsq"].cv_accuracy < 0.7
     assert all(prediction.score.is_chance for prediction in grouped.predictions.values())
     with pytest.raises(InputError, match="counting each person once"):
-        build(replace(faces, groups=np.arange(90) // 15))
+        build(replace(faces, groups=np.arange(90) // 18))
 
 
 def test_any_scikit_learn_classifier_with_a_slope_is_a_candidate(build, patterns, monkeypatch):

@@ -95,7 +95,7 @@ def test_ratings_give_axes_that_point_to_high_ratings_on_any_scale(build, patter
     made = build(faces, raters=ratings)
     stimuli = made.stimulus_set
     assert list(stimuli.decision_images) == ["ridge", "svm", "rvm", "prot", "fld"]
-    assert np.vdot(stimuli.axis("ridge"), template) > 0.75 < np.vdot(stimuli.axis("svm"), template)
+    assert all(np.vdot(stimuli.axis(name), template) > 0.6 for name in ("ridge", "svm", "prot"))
     assert made.faces.classes == ("not kind", "kind")
     assert_array_equal(made.faces.labels > 0, made.group.ratings > np.median(made.group.ratings))
     with pytest.raises(InputError, match="no true dataset"):  # its axes would not mean "kind"

@@ -74,7 +74,8 @@ def test_an_rvm_that_works_through_shortlists_ends_where_no_step_gains(patterns,
     codes, labels = encoded(faces)[2], faces.labels
     whole = RelevanceVectorMachine().fit(codes, labels)
     monkeypatch.setattr(rvm, "_ALL_AT_ONCE", 0)
-    assert unit(RelevanceVectorMachine().fit(codes, labels).coef_) @ unit(whole.coef_) > 0.9
+    listed = RelevanceVectorMachine().fit(codes, labels)  # may find another of the local optima
+    assert np.mean(listed.predict(codes) == whole.predict(codes)) > 0.9
     basis = np.vstack([codes @ codes.T, np.ones(150)])
     basis /= np.linalg.norm(basis, axis=1, keepdims=True)
     weights = rvm.sparse_bayes(basis, labels)
