@@ -186,3 +186,22 @@ class Study:
         results = analyse_study(study := self._open())
         write_results(results, study.results_folder)
         return results
+
+    def report(self) -> Path:
+        """Analyse afresh, and write it all up on one self-contained page. Returns its path."""
+        with working("Loading"):
+            from analysis.report.page import write_report
+
+        return write_report(self._open())
+
+    def export(self, folder: str | Path) -> Path:
+        """Write the trials as a BIDS data set. Returns the path of the private key to its IDs."""
+        from analysis.bids import export_bids
+
+        return export_bids(self._open(), Path(folder).expanduser())
+
+    def export_stimuli(self, folder: str | Path) -> pd.DataFrame:
+        """Write every stimulus as an sRGB PNG, and morphs. Returns the manifest."""
+        from experiment.stimulus_export import export_stimuli
+
+        return export_stimuli(self._open(), Path(folder).expanduser())

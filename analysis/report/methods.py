@@ -1,72 +1,137 @@
 """A methods paragraph. Whatever it says of the sessions comes from their logs and records."""
 
 from collections.abc import Iterable, Sequence
+from math import atan, degrees, radians, tan
 
 import pandas as pd
 
+from analysis.discriminations import Discriminations, pooling_sentence
 from analysis.results import Results
 from experiment.analysis_settings import AnalysisSettings
-from experiment.conditions import Condition, in_paper_order
+from experiment.conditions import SEARCH, Condition, in_paper_order
+from experiment.records.session_record import SessionRecord
 from experiment.records.subjects import Subject
-from experiment.tasks.base import Cells as Record
+from experiment.tasks import MAIN_TASK, TASKS, task_named
 from lab_common.files import versions
+from stimuli.faces.face_set import SIZE_PX
 from stimuli.names import figure_name
+from stimuli.provenance import Provenance
 
+_CITATION = (
+    "The method follows Wichmann, Graf, Simoncelli, Bülthoff and Schölkopf (2004; Machine learning "
+    "applied to perception: decision-images for gender classification, Advances in Neural "
+    "Information Processing Systems)."
+)
 _SIGMOIDS = {"weibull": "Weibull", "logistic": "logistic", "normal": "cumulative normal"}
 
 
-def methods(results: Results, settings: AnalysisSettings) -> str:
+def methods(
+    results: Results | None, stored: Provenance | None, settings: AnalysisSettings, withdrawn: int
+) -> str:
+    """`stored` speaks for the stimuli only where no session's record does."""
+    subjects = results.subjects if results else []
+    found = results.discriminations if results else None
+    tested = [subject for subject in subjects if found and subject.id in found.fits]
+    records = _records(tested)
+    conditions = in_paper_order(
+        map(Condition.named, found.trials.condition.unique() if found else [])
+    )
+
     sentences = []
-    if results.simulated:
+    if results and results.simulated:
         sentences.append(
             "All observers were simulated; these results are no evidence about people."
         )
-    if judges := [s for s in results.subjects if len(s.trials("classification", "test"))]:
-        faces = _span(s.trials("classification", "test").face.nunique() for s in judges)
+    sentences.append(_CITATION)
+    if made := [record.stimuli for record in records if record.stimuli] or [
+        *filter(None, [stored])
+    ]:
+        sentences += _learning(made, conditions, settings.excluded_subjects)
+    sentences += _other_tasks(subjects)
+    if results and found:
+        sentences += _stimuli(conditions) + _procedure(tested, found.trials)
+        if not results.simulated:
+            sentences += _display(records, found.trials)
+        sentences += _analysis(settings, found)
+    else:
+        sentences.append("No thresholds have been measured yet.")
+    if withdrawn:
         sentences.append(
-            f"{_observers(len(judges))} classified {faces} faces one at a time, and rated their "
-            "confidence from 1 to 3."
+            f"{_counted(withdrawn, 'further observer')} withdrew or had to be excluded."
         )
-    if found := results.discriminations:
-        tested = [subject for subject in results.subjects if subject.id in found.fits]
-        records = _records(tested, "discrimination")
-        sentences += _stimuli(records, found.trials) + _procedure(tested, found.trials)
-        sentences += [] if results.simulated else _display(records, found.trials)
-        sentences += _analysis(settings, found.trials, found.thresholds)
-    if len(results.exclusions):
-        reasons = "; ".join(results.exclusions.reason.unique())
-        sentences.append(f"Some test trials were excluded ({reasons}).")
-    used = versions()["decision-images"]
-    return " ".join([*sentences, f"The analysis used decision-images {used}."])
+    if excluded := sum(s.excluded(task).sum() for s in subjects for task in TASKS):
+        sentences.append(f"Of the observers' test trials, the analysis left out {excluded:,}.")
+    sentences.append(f"The analysis used decision-images {versions()['decision-images']}.")
+    return " ".join(sentences)
 
 
-def _stimuli(records: Sequence[Record], trials: pd.DataFrame) -> list[str]:
-    sentences = []
-    if made := next((record["stimuli"] for record in records if record["stimuli"]), None):
-        labels = "observers' labels" if made["dataset"] == "subject" else "true labels"
-        sentences.append(
-            f"Classifiers were trained on the principal components and {labels} of "
-            f"{made['faces']} faces ({made['source']})."
-        )
-    names = ", ".join(c.title for c in in_paper_order(map(Condition.named, trials.condition)))
+def _learning(
+    made: Sequence[Provenance], conditions: Sequence[Condition], gone: set[str]
+) -> list[str]:
+    """Only the datasets that were shown: the set may hold others, which made no stimulus."""
+    last = made[-1]
+    sentences = [f"The {last.faces:,} faces ({last.source}) were {last.preparation}."]
+    named = [c.dataset for c in conditions if c.classifier != SEARCH] if conditions else [""]
+    for dataset in dict.fromkeys(named):
+        origins = [p.datasets[d] for p in made if (d := dataset or p.dataset) in p.datasets]
+        if not origins:
+            continue
+        what = f"The “{dataset}” decision images" if dataset else "Decision images"
+        whose = _either(origin.description for origin in origins)
+        if (dataset or last.dataset) == "own":
+            whose = "each observer's own answers, shrunk towards the group's"
+        sentences.append(f"{what} were learnt from the faces' principal components and {whose}.")
+        if origins[-1].kind == "subjects" and (since := len(gone.intersection(last.subjects))):
+            sentences.append(f"Of that group, {since} later withdrew or had to be excluded.")
+        if left_out := origins[-1].left_out:
+            sentences.append(f"That left out {left_out:,} who guessed or never varied.")
+        if split := origins[-1].split:
+            sentences.append(f"For the classifiers, {split}.")
+    sentences.append(f"Each image points from “{last.classes[0]}” to “{last.classes[1]}”.")
+    return sentences
+
+
+def _other_tasks(subjects: Sequence[Subject]) -> list[str]:
     return [
-        *sentences,
-        f"Stimuli were the mean face plus and minus λ times a unit-length decision image "
-        f"({names}).",
+        f"{_counted(len(trials), 'observer')} gave {_span(trials)} trials of the {task} task "
+        f"({task_named(task).description.rstrip('.')})."
+        for task in TASKS
+        if task != MAIN_TASK and (trials := [n for s in subjects if (n := len(s.counted(task)))])
     ]
 
 
-def _procedure(subjects: Sequence[Subject], trials: pd.DataFrame) -> list[str]:
-    levels = _span(trials.groupby(["subject", "classifier"])["level"].nunique())
-    placed = {"fixed": "fixed", "adaptive": "chosen adaptively to reduce the thresholds' variance"}
-    training = _span(len(s.trials("discrimination", "training")) for s in subjects)
+def _stimuli(conditions: Sequence[Condition]) -> list[str]:
     sentences = [
-        f"{_observers(len(subjects))} saw each pair left and right, and chose the more "
-        f"{_either(trials.question)} face, without feedback.",
-        f"Each classifier had {levels} levels of λ between {trials.level.min():g} and "
+        "Stimuli were the mean face plus and minus λ times a unit-length decision image "
+        f"({'; '.join(condition.title for condition in conditions)})."
+    ]
+    if any(condition.orientation == "inverted" for condition in conditions):
+        sentences.append("Inverted stimuli were turned by 180°.")
+    if regions := [condition.region for condition in conditions if condition.region != "whole"]:
+        sentences.append(
+            f"An image for the {_either(regions)} was confined by a soft elliptical window, and "
+            "again given mean 0 and length 1."
+        )
+    return sentences
+
+
+def _procedure(subjects: Sequence[Subject], trials: pd.DataFrame) -> list[str]:
+    levels = _span(trials.groupby(["subject", "condition"])["level"].nunique())
+    placed = {"fixed": "fixed", "adaptive": "chosen adaptively to reduce the thresholds' variance"}
+    practice, training = (
+        _span(len(s.trials(MAIN_TASK, phase)) for s in subjects)
+        for phase in ("practice", "training")
+    )
+    sentences = [
+        f"{_counted(len(subjects), 'observer')} saw each pair left and right, and chose the face "
+        f"that looked more {_either(trials.question)}, without feedback.",
+        f"Each condition had {levels} levels of λ between {trials.level.min():g} and "
         f"{trials.level.max():g}, which were {_either(trials.placement.map(placed))}.",
         f"Conditions were intermixed in blocks of "
-        f"{_span(s.block_size('discrimination') for s in subjects)} trials.",
+        f"{_span(s.block_size(MAIN_TASK) for s in subjects)} trials.",
+        "There was no practice with feedback."
+        if practice == "0"
+        else f"Observers began with {practice} easy practice trials, with feedback.",
         f"After {training} training trials, which were discarded, each observer gave "
         f"{_span(trials.groupby('subject').size())} test trials.",
     ]
@@ -75,61 +140,85 @@ def _procedure(subjects: Sequence[Subject], trials: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def _display(records: Sequence[Record], trials: pd.DataFrame) -> list[str]:
-    if not (shown := [record for record in records if record["display"]]):
+def _display(records: Sequence[SessionRecord], trials: pd.DataFrame) -> list[str]:
+    if not (shown := [record.display for record in records if record.display]):
         return ["No record of the display was found."]
-
-    def of(part: str, name: str) -> str:
-        return _span(record[part][name] for record in shown)
-
-    known = all(record["display"]["mean_luminance_cd_m2"] for record in shown)
-    mean = f"{of('display', 'mean_luminance_cd_m2')} cd/m²" if known else "unmeasured luminance"
-    unsynchronised = sum(not record["display"]["vsync"] for record in shown)
-    timed = trials.dropped_frames.dropna()
-    return [
-        f"Images were {of('display', 'width_deg')}° wide and {of('display', 'separation_deg')}° "
-        f"apart, on a background of {mean}.",
-        f"Their contrast followed a raised cosine with {of('setup', 'rise_s')} s rise and fall and "
-        f"a {of('setup', 'plateau_s')} s plateau, drawn at {of('display', 'refresh_hz')} Hz with "
-        f"PsychoPy {_either(record['versions']['psychopy'] for record in shown)}"
-        + f" ({unsynchronised} of {len(shown)} sessions had no vsync)" * bool(unsynchronised)
-        + f"; {(timed > 0).sum()} of {len(timed)} test trials dropped a frame.",
-        "Luminance was linearised in software and dithered.",
-        *dict.fromkeys(record["display"]["calibration"]["summary"] for record in shown),
+    faces_deg = [
+        _part_deg(record.stimuli.face_width_px / SIZE_PX, record.display.width_deg)
+        for record in records
+        if record.display and record.stimuli and record.stimuli.face_width_px
     ]
+    faces = f"the faces in them {_span(faces_deg, 1)}° wide" if faces_deg else "background included"
+    means = [display.mean_luminance_cd_m2 for display in shown if display.mean_luminance_cd_m2]
+    mean = f"{_span(means, 1)} cd/m²" if len(means) == len(shown) else "unmeasured luminance"
+    plateaus_s = {*trials.plateau_s.dropna()} or {record.setup.plateau_s for record in records}
+    timed = trials.dropped_frames.dropna()
+    sentences = [
+        f"Seen from {_span(d.viewing_distance_cm for d in shown)} cm, the square images were "
+        f"{_span((d.width_deg for d in shown), 1)}° wide ({faces}), with centres "
+        f"{_span((d.separation_deg for d in shown), 1)}° apart, on a background of {mean}.",
+        f"Their contrast followed a raised cosine with {_span(r.setup.rise_s for r in records)} s "
+        f"rise and fall and a plateau of {_either(f'{s:g}' for s in sorted(plateaus_s))} s, drawn "
+        f"at {_span(d.refresh_hz for d in shown)} Hz with PsychoPy "
+        f"{_either(record.versions['psychopy'] for record in records)}; {(timed > 0).sum():,} of "
+        f"{len(timed):,} test trials dropped a frame.",
+        "Luminance was linearised in software and dithered.",
+        *dict.fromkeys(display.calibration["summary"] for display in shown),
+    ]
+    if unsynchronised := sum(not display.vsync for display in shown):
+        sentences.append(f"{unsynchronised} of {len(shown)} sessions had no vsync.")
+    return sentences
 
 
-def _analysis(settings: AnalysisSettings, trials: pd.DataFrame, table: pd.DataFrame) -> list[str]:
-    widened = ", widened where an observer varied between blocks" * (settings.method == "robust")
+def _part_deg(share: float, whole_deg: float) -> float:
+    return degrees(2 * atan(share * tan(radians(whole_deg) / 2)))
+
+
+def _analysis(settings: AnalysisSettings, found: Discriminations) -> list[str]:
+    widened = ""
+    if settings.method == "robust":
+        widened = ", widened where an observer varied between blocks"
     bootstrap = (
         "by constrained maximum likelihood (Wichmann & Hill, 2001), with BCa intervals from "
         f"{settings.bootstrap} parametric resamples{widened}"
     )
     fixed = "by the posterior of psignifit 4" if settings.method == "bayes" else bootstrap
     how = {"fixed": fixed, "adaptive": f"by their posterior, with central intervals{widened}"}
-    return [
+    criteria = " and ".join(f"{c:.0%}" for c in found.thresholds.criterion.unique())
+    sentences = [
         f"{_SIGMOIDS[settings.sigmoid].capitalize()} functions of log λ, with lapse rates up to "
-        f"0.05, were fitted to each observer and classifier {_either(trials.placement.map(how))}.",
+        f"{settings.max_lapse:g}, were fitted to each observer and condition "
+        f"{_either(found.trials.placement.map(how))}.",
         f"Intervals are {settings.confidence:.0%}.",
-        "Thresholds at 75% and 90% correct were divided by the same observer's "
-        f"{figure_name(settings.reference)} threshold, and pooled as the geometric mean.",
-        f"{(table.status == 'ok').sum()} of {len(table)} thresholds could be estimated.",
+        f"{(found.thresholds.status == 'ok').sum()} of {len(found.thresholds)} thresholds, at "
+        f"{criteria} correct, could be estimated singly.",
     ]
+    if len(found.pooled):
+        references = _either(
+            figure_name(Condition.named(n).classifier) for n in found.pooled.reference
+        )
+        sentences += [
+            f"An elevation is a threshold divided by the same observer's for {references}, shown "
+            "in the same way.",
+            pooling_sentence(settings),
+        ]
+    return sentences
 
 
-def _records(subjects: Sequence[Subject], task: str) -> list[Record]:
-    """Of the sessions that hold test trials."""
-    sessions = ((s, n) for s in subjects for n in s.trials(task, "test").session.unique())
-    return [subject.records[n].model_dump() for subject, n in sessions if n in subject.records]
+def _records(subjects: Sequence[Subject]) -> list[SessionRecord]:
+    """Of the sessions whose trials were fitted, from first to last."""
+    sessions = ((s, n) for s in subjects for n in s.counted(MAIN_TASK).session.unique())
+    records = (subject.records[n] for subject, n in sessions if n in subject.records)
+    return sorted(records, key=lambda record: record.started)
 
 
-def _observers(number: int) -> str:
-    return "One observer" if number == 1 else f"{number} observers"
+def _counted(number: int, noun: str) -> str:
+    return f"One {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def _span(values: Iterable[float]) -> str:
+def _span(values: Iterable[float], decimals: int = 2) -> str:
     ordered = sorted(values)
-    return " to ".join(dict.fromkeys(f"{round(v, 2):g}" for v in (ordered[0], ordered[-1])))
+    return " to ".join(dict.fromkeys(f"{round(v, decimals):g}" for v in (ordered[0], ordered[-1])))
 
 
 def _either(words: Iterable[str]) -> str:

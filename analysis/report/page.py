@@ -1,138 +1,161 @@
-"""Gather the report's parts, and fill in its template."""
+"""Gather the report's parts, and fill in its template. The page gets mailed: it names nobody who
+was excluded as a whole, and nothing on it is computed from their answers."""
 
-import io
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from analysis import formatting
+from analysis.bids import is_participant
 from analysis.discriminations import Discriminations, summary, threshold_table, unsound_fits
-from analysis.formatting import pooled_summary, threshold_summary, with_interval
-from analysis.psychometric.plots import draw_diagnostics
+from analysis.outputs import remove_results, write_results
 from analysis.report.methods import methods
-from analysis.results import Results
+from analysis.report.sketches import sketch
+from analysis.report.stimuli import stimulus_part
+from analysis.results import CONTRASTS, POOLED, THRESHOLDS, NoTestTrials, Results, analyse_study
 from analysis.standing import draw_learning_curves, notes, standings, timing_faults
 from experiment.analysis_settings import AnalysisSettings
-from experiment.records.subjects import Subject
+from experiment.conditions import Condition
+from experiment.records.subjects import Subject, read_subject
 from experiment.study_folder import StudyFolder
 from lab_common.files import versions, write_text
 from lab_common.notices import SIMULATED, track
-from lab_common.tables import read_table
 from stimuli.names import figure_name
-from stimuli.stimulus_set import PROVENANCE_FILE, load_provenance
-
-_FIGURES = ("figure1", "figure2", "figure3", "axes", "people_and_machines", "learning_curves")
+from stimuli.stimulus_set import PROVENANCE_FILE
 
 
-def write_report(results: Results, study: StudyFolder) -> Path:
-    """The figures come from the results folder, so `write_results` goes first."""
-    folder, settings, found = study.results_folder, study.settings, results.discriminations
-    has_stimuli = (study.stimulus_folder / PROVENANCE_FILE).exists()
-    paths = {name: folder / f"{name}.png" for name in _FIGURES}
-    if not draw_learning_curves(results.subjects, folder):
-        del paths["learning_curves"]
+def write_report(study: StudyFolder) -> Path:
+    """Analyse the study, if it has test trials, and write results/report.html."""
+    folder, settings = study.results_folder, study.settings.analysis
+    results = _analysed(study)
+    subjects = results.subjects if results else []
+    simulated = bool(results and results.simulated)
+    stimuli, withdrawn = stimulus_part(study, subjects), _withdrawn(study, simulated=simulated)
     parts = {
         "study": study.folder.resolve().name,
-        "simulated": SIMULATED * results.simulated,
-        "confidence": f"{settings.analysis.confidence:.0%}",
-        "reference": figure_name(settings.analysis.reference),
-        "methods": methods(results, settings.analysis),
-        "figures": {
-            name: _embedded(path.read_bytes()) for name, path in paths.items() if path.exists()
-        },
-        "provenance": load_provenance(study.stimulus_folder) if has_stimuli else None,
-        "accuracies": _accuracies(study.stimulus_folder / "classifiers.csv"),
-        "correlations": _correlations(results.correlations),
-        "standings": standings(results.subjects, settings),
-        "notes": [note for subject in results.subjects for note in notes(subject, settings)],
-        "sessions": pd.DataFrame(row for subject in results.subjects for row in _sessions(subject)),
-        "exclusions": results.exclusions.fillna("all"),
-        "fits": found and _fits(found, settings.analysis, simulated=results.simulated),
+        "simulated": SIMULATED if simulated else "",
+        "confidence": f"{settings.confidence:.0%}",
+        "methods": methods(results, stimuli.made, settings, withdrawn),
+        "stimuli": stimuli,
+        "withdrawn": withdrawn,
+        "results": results and _results(results, study),
+        "folder": folder,
         "versions": versions(),
     }
     templates = Environment(
         loader=PackageLoader("analysis.report", "."), autoescape=True, undefined=StrictUndefined
     )
+    templates.filters |= {"embedded": _embedded, "p_value": formatting.p_value}
     write_text(folder / "report.html", templates.get_template("report.html.jinja").render(parts))
     return folder / "report.html"
 
 
-def _fits(
-    found: Discriminations, settings: AnalysisSettings, *, simulated: bool
-) -> dict[str, object]:
-    fits = [(s, name, fit) for s, own in found.fits.items() for name, fit in own.items()]
-    diagnostics = {}
-    for subject, name, fit in track(fits, "Drawing each fit"):
-        title = f"{subject}{' (simulated)' * simulated}, {figure_name(name)}"
-        draw_diagnostics(fit, title).savefig(png := io.BytesIO(), format="png", dpi=120)
-        diagnostics[title] = _embedded(png.getvalue())
+def _analysed(study: StudyFolder) -> Results | None:
+    try:
+        results = analyse_study(study)
+    except NoTestTrials:
+        if not (study.stimulus_folder / PROVENANCE_FILE).exists():
+            raise
+        remove_results(study.results_folder)
+        return None
+    write_results(results, study.results_folder)
+    return results
 
-    options = replace(settings.options, method="bayes")
-    summed = found.trials.assign(block=1)  # psignifit takes a tenth of a second for each row
-    peer = threshold_table(summed, settings.reference, options, adaptive=False)
-    ours = summary(threshold_summary, found.thresholds, settings.confidence)
-    beside = ours.iloc[:, :4].assign(
-        **{"psignifit's threshold": with_interval(peer, "threshold", "ci")},
-        elevation=ours.iloc[:, 4],
-        **{"psignifit's elevation": with_interval(peer, "elevation", "elevation_ci")},
-    )
+
+def _withdrawn(study: StudyFolder, *, simulated: bool) -> int:
+    """How many observers of the page's kind are excluded as a whole. A pilot is no observer."""
+    gone = (read_subject(study, name) for name in study.settings.analysis.excluded_subjects)
+    return sum(s.simulated == simulated and is_participant(s) for s in gone)
+
+
+def _results(results: Results, study: StudyFolder) -> dict[str, object]:
+    subjects, found = results.subjects, results.discriminations
+    exclusions = results.exclusions[results.exclusions.subject.isin([s.id for s in subjects])]
     return {
-        "thresholds": ours,
-        "pooled": summary(pooled_summary, found.pooled, settings.confidence),
-        "unsound": unsound_fits(found.thresholds),
-        "beside_psignifit": beside,
-        "diagnostics": diagnostics,
+        "correlations": _correlations(results.correlations),
+        "search": None,
+        "fits": found and _fits(found, results),
+        "standings": standings(subjects, study.settings),
+        "notes": [note for subject in subjects for note in notes(subject, study.settings)],
+        "has_curves": draw_learning_curves(subjects, study.results_folder),
+        "sessions": pd.DataFrame(row for subject in subjects for row in _sessions(subject)),
+        "exclusions": exclusions.dropna(axis="columns", how="all").fillna("all"),
     }
 
 
-def _sessions(subject: Subject) -> list[dict[str, object]]:
-    rows = []
-    for number, trials in pd.concat(subject.logs.values()).groupby("session"):
-        if number in subject.records and (
-            display := subject.records[number].model_dump()["display"]
-        ):
-            rows.append(
-                {
-                    "subject": subject.id,
-                    "session": number,
-                    "trials": f"{len(trials)} ({', '.join(trials.phase.unique())})",
-                    "refresh": f"{display['refresh_hz']:g} Hz"
-                    + ", no vsync" * (not display["vsync"]),
-                    "duration (s)": "{:.3f} to {:.3f}".format(
-                        *trials.duration_s.agg(["min", "max"])
-                    ),
-                    "timing faults": timing_faults(trials),
-                    "calibration": display["calibration"]["summary"],
-                }
-            )
-    return rows
+def _fits(found: Discriminations, results: Results) -> dict[str, object]:
+    summaries = results.summaries()
+    each = [
+        (subject, name, fit) for subject, own in found.fits.items() for name, fit in own.items()
+    ]
+    return {
+        "thresholds": summaries[THRESHOLDS],
+        "pooled": summaries.get(POOLED),
+        "contrasts": summaries.get(CONTRASTS),
+        "unsound": unsound_fits(found.thresholds),
+        "beside_psignifit": _beside_psignifit(found, results.settings),
+        "sketches": [
+            (f"{subject}: {Condition.named(name).title}", fit, sketch(fit))
+            for subject, name, fit in track(each, "Drawing each fit")
+        ],
+    }
 
 
-def _accuracies(path: Path) -> pd.DataFrame | None:
-    if not path.exists():
-        return None
-    table = read_table(path, "classifier", "cv_accuracy")
-    columns = [column for column in table.cells if column.endswith("accuracy")]
-    return pd.DataFrame(
-        {"classifier": table.text("classifier").map(figure_name)}
-        | {
-            c.replace("_", " "): [f"{v:.3f}" for v in table.numbers(c, optional=True)]
-            for c in columns
-        }
+def _beside_psignifit(found: Discriminations, settings: AnalysisSettings) -> pd.DataFrame:
+    summed = found.trials.assign(block=1)  # psignifit's time grows with the rows
+    options = replace(settings.options, method="bayes")
+    peer = threshold_table(summed, settings.reference, options, adaptive=False)
+    ours, theirs = (
+        summary(formatting.threshold_summary, table, settings.confidence).set_index(
+            ["subject", "condition", "criterion"]
+        )
+        for table in (found.thresholds, peer)
     )
+    columns: dict[str, pd.Series] = {}
+    for column in ours.filter(regex="^(threshold|elevation)"):
+        measure = column.split()[0]
+        columns |= {measure: ours[column], f"psignifit's {measure}": theirs[column]}
+    return pd.DataFrame(columns).reset_index()
 
 
 def _correlations(table: pd.DataFrame | None) -> pd.DataFrame | None:
     if table is None:
         return None
+    measures = table.measure.replace({"error_rate": "error rate", "rt": "response time"})
+    return _by_classifier(table.assign(measure=measures), "rho", ["dataset", "measure"])
+
+
+def _by_classifier(table: pd.DataFrame, value: str, rows: Sequence[str]) -> pd.DataFrame:
     cells = table.assign(
-        classifier=table.classifier.map(figure_name), rho=with_interval(table, "rho", "ci")
+        classifier=table.classifier.map(figure_name),
+        cell=formatting.with_interval(table, value, "ci", ".2f"),
     )
-    wide = cells.pivot_table("rho", ["dataset", "classifier"], "measure", "first", sort=False)
-    return wide.reset_index().rename(columns={"error_rate": "error rate", "rt": "response time"})
+    wide = cells.pivot_table("cell", list(rows), "classifier", "first", "-", sort=False)
+    return wide.reset_index()
 
 
-def _embedded(png: bytes) -> str:
-    return "data:image/png;base64," + b64encode(png).decode()
+def _sessions(subject: Subject) -> list[dict[str, object]]:
+    rows: list[dict[str, object]] = []
+    for number, trials in pd.concat(subject.logs.values()).groupby("session"):
+        if (record := subject.records.get(number)) and (display := record.display):
+            shortest_s, longest_s = trials.duration_s.agg(["min", "max"])
+            rows.append(
+                {
+                    "subject": subject.id,
+                    "session": f"{number}, {record.task}",
+                    "trials": f"{len(trials)} ({', '.join(trials.phase.unique())})",
+                    "refresh": f"{display.refresh_hz:g} Hz{'' if display.vsync else ', no vsync'}",
+                    "duration (s)": f"{shortest_s:.3f} to {longest_s:.3f}",
+                    "timing faults": timing_faults(trials),
+                    "calibration": display.calibration["summary"],
+                }
+            )
+    return rows
+
+
+def _embedded(png: Path) -> str:
+    return "data:image/png;base64," + b64encode(png.read_bytes()).decode()

@@ -10,9 +10,10 @@ from decision_images.cli.display import calibrate, check_display
 from decision_images.cli.fit import fit
 from decision_images.cli.lecture import lecture
 from decision_images.cli.planning import levels, plan
-from decision_images.cli.results import analyse, demo, export, report
+from decision_images.cli.results import analyse, demo
 from decision_images.cli.run import run
 from decision_images.cli.sessions import init, part, simulate, status
+from decision_images.cli.sharing import export, export_stimuli, report
 from decision_images.cli.stimuli import stimuli
 from lab_common.errors import InputError
 from lab_common.notices import heard_by, warn
@@ -28,7 +29,7 @@ app.callback()(lambda: None)
 # Commands import their heavy modules when they run, so that --help is quick.
 for command in (
     *(demo, init, stimuli, calibrate, check_display, run, simulate, status, part),
-    *(analyse, fit, levels, plan, report, export, lecture),
+    *(analyse, fit, levels, plan, report, export, export_stimuli, lecture),
 ):
     app.command()(command)
 

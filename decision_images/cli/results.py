@@ -9,7 +9,6 @@ from decision_images import Study
 from decision_images.cli.console import show_frame
 from decision_images.cli.options import HERE, FacesOption, SeedOption, StudyOption
 from experiment.study_folder import open_study
-from lab_common.errors import InputError
 from lab_common.notices import SIMULATED, say, warn
 
 
@@ -30,37 +29,6 @@ def analyse(study: StudyOption = HERE) -> None:
     folder = open_study(study).results_folder
     figure = f" See {folder / 'figure3.png'}." if results.discriminations else ""
     say(f"Wrote the results in {folder}.{figure}")
-
-
-def report(study: StudyOption = HERE) -> None:
-    """Analyse the study afresh, and write it all up on one self-contained HTML page."""
-    results, opened = Study(study).analyse(), open_study(study)
-    from analysis.report.page import write_report
-
-    say(f"Wrote {write_report(results, opened)}.")
-
-
-def export(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A new folder.", file_okay=False)],
-    study: StudyOption = HERE,
-) -> None:
-    """Write the trials as a BIDS data set, with no photograph and no personal detail."""
-    from analysis.bids import export_bids
-    from analysis.exclusions import exclusion_table
-    from experiment.records.subjects import of_one_kind, read_subjects
-
-    opened = open_study(study)
-    settings, everyone = opened.settings.analysis, read_subjects(opened)
-    exclusion_table(everyone, settings)
-    if gone := settings.excluded_subjects:  # they may have withdrawn their consent
-        say(f"Excluded, and so not exported: {', '.join(sorted(gone))}.")
-    subjects = of_one_kind(
-        [s for s in everyone if s.id not in gone and any(map(len, s.logs.values()))]
-    )
-    if not subjects:
-        raise InputError(f"{opened.subjects_folder} has no trials to export. Run a session first.")
-    export_bids(subjects, folder, key := opened.subjects_folder / "export_key.csv")
-    say(f"Wrote {folder}. Subjects and faces are renumbered; keep the key, {key}, private.")
 
 
 def demo(
