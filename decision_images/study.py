@@ -138,7 +138,7 @@ class Study:
         blocks: int = 6,
         power: float = 0.8,
         alpha: float = 0.05,
-        simulations: int = 300,
+        simulations: int = 250,
         seed: int = 0,
     ) -> Plan:
         """Find by simulation how many observers and blocks it takes to detect an elevation."""

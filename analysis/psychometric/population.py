@@ -21,7 +21,7 @@ _USUAL_RISE = 8  # of z over the tested range. Mean log slopes have a prior abou
 # One imagined observer keeps the variances off zero. Thresholds are in units of 1 / slope.
 _IMAGINED_LEVEL, _IMAGINED_DIFFERENCE, _IMAGINED_LOG_SLOPE = 0.7, 0.4, 0.3
 _LEAST_INFORMATION = 0.05  # as a share of one perfectly measured observer's
-_LEAST_SPREAD = 0.65  # of log slopes, in steps of their grid
+_LEAST_SPREAD = 0.65  # in steps of the grid
 _TOLERANCE = 0.02  # in standard errors of the means, and as a share of the spread
 _MOST_STEPS, _BOLD_STEPS = 60, 12
 
@@ -103,18 +103,18 @@ def fit_population(first: Surfaces, second: Surfaces) -> Population:
     usual = np.log(_USUAL_RISE / width)
     mean = np.array([first.tested.mean(), second.tested.mean(), *usual])
     spread = np.diag([*width / 2, 0.7, 0.7])
-    # A narrower population of slopes would settle on one line of the grid.
-    least = [(_LEAST_SPREAD * np.diff(one.log_slope).max()) ** 2 for one in (first, second)]
+    # A narrower population would settle on one line of the grid.
+    grids = (first.threshold, second.threshold, first.log_slope, second.log_slope)
+    least = [_LEAST_SPREAD * np.median(np.diff(grid)) for grid in grids]
     for number in range(_MOST_STEPS):
         found = _population_at(mean, spread, first, second, usual)
         inverse, step, residual = found.newton()
         growth, axes = np.linalg.eigh(_variance_ratio(found, inverse, residual))
         pace = 1 if number < _BOLD_STEPS else 0.5
         scaled = spread @ axes * np.clip(growth, 0.1, 4) ** (pace / 2)
-        covariance = scaled @ scaled.T * _CORRELATED
-        covariance[[2, 3], [2, 3]] = np.maximum(covariance.diagonal()[2:], least)
         mean = mean + pace * spread @ step / max(1, abs(step).max() / 1.5)
-        spread = np.linalg.cholesky(covariance)
+        spread = np.linalg.cholesky(scaled @ scaled.T * _CORRELATED)
+        np.fill_diagonal(spread, np.maximum(spread.diagonal(), least))
         stretched = abs(np.linalg.solve(found.spread, spread) - np.eye(4)).max()
         if max(np.sqrt(step @ np.linalg.solve(inverse, step)), stretched) < _TOLERANCE:
             break

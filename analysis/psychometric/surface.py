@@ -12,7 +12,7 @@ from lab_common.arrays import Floats, Ints
 
 _RISES = (0.5, 80)  # of z over the tested range: from all but flat to a step
 # Numbers of thresholds, slopes and lapse rates. Only many trials tell lapse rates finely apart.
-_SHAPE, _SHARED_SHAPE, _FINE_SHAPE, _MANY_TRIALS = (36, 18, 3), (128, 18, 3), (36, 18, 12), 2000
+_SHAPE, _SHARED_SHAPE, _FINE_SHAPE, _MANY_TRIALS = (36, 18, 3), (96, 18, 3), (36, 18, 12), 2000
 _LEAST_LOG_REACH = 3.0  # adaptive levels crowd at the top if the threshold lies above them
 _NEGLIGIBLE = 10  # this far below the best log likelihood
 _MOST_ZOOMS = 8

@@ -40,7 +40,7 @@ def plan(
     blocks: Annotated[int, Option(help="The most test blocks to try.")] = 6,
     power: Annotated[float, Option(help="The power wanted.")] = 0.8,
     alpha: Annotated[float, Option(help="Two-sided test level.")] = 0.05,
-    simulations: Annotated[int, Option(help="The number of observers to simulate.")] = 300,
+    simulations: Annotated[int, Option(help="The number of observers to simulate.")] = 250,
     seed: SeedOption = 0,
     study: StudyOption = HERE,
 ) -> None:
