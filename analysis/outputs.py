@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from analysis import own_axes
 from analysis.figures.people_and_machines import people_and_machines
 from analysis.results import Results
 from lab_common.files import remove, together, versions, write_json
@@ -9,8 +10,8 @@ from lab_common.notices import working
 from lab_common.plotting import save_figure
 from lab_common.tables import write_table
 
-TABLES = ("thresholds", "pooled", "contrasts", "exclusions", "people_and_machines")
-FIGURES = ("figure3", "people_and_machines")
+_TABLES = ("thresholds", "pooled", "contrasts", "exclusions", "people_and_machines")
+_FIGURES = ("figure3", "people_and_machines")
 _RECORD = "analysis.json"
 
 
@@ -30,6 +31,8 @@ def write_results(results: Results, folder: Path) -> None:
             write_table(table.assign(simulated=int(simulated)), folder / f"{name}.csv")
         for name, figure in figures.items():
             save_figure(figure, folder / name, simulated=simulated)
+        if results.own_axes:
+            own_axes.write_own_axes(results.own_axes, folder)
         record = {"subjects": [subject.id for subject in results.subjects], "simulated": simulated}
         record |= {"settings": settings.model_dump(mode="json"), "versions": versions()}
         write_json(folder / _RECORD, record)
@@ -37,7 +40,7 @@ def write_results(results: Results, folder: Path) -> None:
 
 def remove_results(folder: Path) -> None:
     """Nothing of an earlier analysis may pass for part of a later one."""
-    names = [_RECORD, "report.html", *(f"{table}.csv" for table in TABLES)]
-    names += [f"{figure}.{suffix}" for figure in FIGURES for suffix in ("png", "pdf")]
+    names = [_RECORD, "report.html", *own_axes.FILES, *(f"{table}.csv" for table in _TABLES)]
+    names += [f"{figure}.{suffix}" for figure in _FIGURES for suffix in ("png", "pdf")]
     for name in names:
         remove(folder / name)

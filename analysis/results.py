@@ -11,6 +11,7 @@ from analysis import formatting
 from analysis.discriminations import Discriminations, fit_discriminations, summary
 from analysis.exclusions import exclusion_table
 from analysis.figures.figure3 import figure3
+from analysis.own_axes import OwnAxes, find_own_axes
 from analysis.people_and_machines import face_measures, rank_correlations
 from analysis.psychometric import Fit
 from experiment.analysis_settings import AnalysisSettings
@@ -42,6 +43,8 @@ class Results:
     discriminations: Discriminations | None
     correlations: pd.DataFrame | None
     """People against machines, if anyone has classified the faces."""
+    own_axes: OwnAxes | None
+    """If anyone has done the search."""
 
     @property
     def simulated(self) -> bool:
@@ -83,11 +86,12 @@ class Results:
             POOLED: (formatting.pooled_summary, self.pooled),
             CONTRASTS: (formatting.contrast_summary, self.contrasts),
         }
-        return {
+        texts = {
             title: summary(formatter, table, self.settings.confidence)
             for title, (formatter, table) in tables.items()
             if len(table)
         }
+        return texts | (self.own_axes.summaries() if self.own_axes else {})
 
     def __repr__(self) -> str:
         tables = (f"{title}\n{text.to_string(index=False)}" for title, text in self._shown())
@@ -102,9 +106,11 @@ class Results:
         return f"{heading} {SIMULATED}." if self.simulated else heading
 
     def _shown(self) -> list[tuple[str, pd.DataFrame]]:
-        """The thresholds are many, so they are shown only if there is nothing else."""
-        summaries = list(self.summaries().items())
-        return summaries[1:] or summaries
+        """The thresholds are many, so they are shown only if there is nothing to compare."""
+        summaries = self.summaries()
+        if CONTRASTS in summaries:
+            del summaries[THRESHOLDS]
+        return list(summaries.items())
 
 
 def analyse_study(study: StudyFolder) -> Results:
@@ -125,6 +131,7 @@ def analyse_study(study: StudyFolder) -> Results:
         exclusions,
         fit_discriminations(trials, settings) if len(trials) else None,
         _correlations(study, subjects),
+        find_own_axes(study, subjects),
     )
 
 

@@ -1,4 +1,4 @@
-"""Adaptive placement against the fixed levels and PsychoPy's QUEST+. Takes about 9 minutes."""
+"""Adaptive placement against the fixed levels and PsychoPy's QUEST+. Takes about 3 minutes."""
 
 from collections.abc import Callable
 from time import perf_counter
@@ -13,7 +13,7 @@ from experiment.adaptive import Placer, cell_centres, prior
 from experiment.conditions import PAPER_LEVELS, Condition, block_size, crossed
 from experiment.weibull import CRITERIA, Weibull
 
-OBSERVERS = 2000
+OBSERVERS = 1000
 CONDITIONS = crossed({Condition("svm"): PAPER_LEVELS})
 TRIALS_A_BLOCK = block_size(CONDITIONS)
 GRID, LOG_PRIOR = prior(cell_centres(81, 9, 3), PAPER_LEVELS[0], PAPER_LEVELS[-1])

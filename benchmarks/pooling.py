@@ -1,6 +1,6 @@
 """Bias, error and coverage of pooled elevations, beside the mean of the sound thresholds.
 
-Takes about 6 minutes. Name cases by number to run only those.
+Takes about 7 minutes. Name cases by number to run only those.
 """
 
 import sys
@@ -17,7 +17,7 @@ from experiment.adaptive import Placer
 
 OPTIONS = Options(bootstrap=199)
 OBSERVERS = 1500
-STUDIES = {4: 1000, 12: 800, 40: 600}
+STUDIES = {4: 1000, 12: 1000, 40: 1000}
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ CASES = [
     Case("adaptive", 0.9),
     Case("adaptive", 1.35, spread=0.3),
     Case("adaptive", 0.6, drift=0.3),
+    Case("adaptive", 0.3, flatter=1.4),
 ]
 
 

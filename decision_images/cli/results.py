@@ -8,7 +8,6 @@ from typer import Argument
 from decision_images import Study
 from decision_images.cli.console import show_frame
 from decision_images.cli.options import HERE, FacesOption, SeedOption, StudyOption
-from experiment.study_folder import open_study
 from lab_common.notices import SIMULATED, say, warn
 
 
@@ -26,7 +25,7 @@ def analyse(study: StudyOption = HERE) -> None:
             warn(line, kind="No threshold")
     if len(results.exclusions):
         show_frame(results.exclusions.fillna("all"), title="Excluded:")
-    folder = open_study(study).results_folder
+    folder = study / "results"
     figure = f" See {folder / 'figure3.png'}." if results.discriminations else ""
     say(f"Wrote the results in {folder}.{figure}")
 
