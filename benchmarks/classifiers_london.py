@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from stimuli.build import SPLITS, build_stimuli
+from stimuli.build import Training, build_stimuli
 from stimuli.faces.sources import load_faces
-from stimuli.learners.validation import cosine, cross_validate, deal, split_half_cosines
+from stimuli.learners.validation import cosine, cross_validate, split_half_cosines
 from stimuli.names import figure_name
 from stimuli.settings import StimulusSettings
+from stimuli.tables import SPLITS
 
 LONDON = Path(__file__).parents[2] / "shared" / "faces" / "london"
 
@@ -24,10 +25,10 @@ if not LONDON.is_dir():
 threadpool_limits(1)
 settings = StimulusSettings(faces=str(LONDON), classifiers=("all",))
 faces = load_faces(settings, Path())
-build = build_stimuli(faces, settings)
+build = build_stimuli(Training(faces), settings)
 problem, planes = build.problem, build.hyperplanes("true")
-others = [cross_validate(problem, deal(build.labels, 10, seed)) for seed in range(1, 6)]
-singly = cross_validate(problem, deal(build.labels, len(build.labels)))
+others = [cross_validate(problem, problem.folds(10, seed)) for seed in range(1, 6)]
+singly = cross_validate(problem, problem.folds(len(faces.ids)))
 halves = split_half_cosines(problem, range(SPLITS))
 
 print("\n| Learner | Training | 10-fold | Five other deals | Leave-one-out | Stability | cos SVM |")
@@ -48,7 +49,9 @@ for name, setting, values in (
     ("fld", "fld_shrinkage", (0, 0.1, 0.5)),
 ):
     for value in values:
-        build = build_stimuli(faces, StimulusSettings(classifiers=(name,), **{setting: value}))
+        build = build_stimuli(
+            Training(faces), StimulusSettings(classifiers=(name,), **{setting: value})
+        )
         stability = np.mean(split_half_cosines(build.problem, range(SPLITS))["true", name])
         to_prot = cosine(build.hyperplanes("true")[name], planes["prot"], problem.space)
         print(

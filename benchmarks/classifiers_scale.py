@@ -18,36 +18,40 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.decomposition import PCA
 
-from stimuli.build import build_stimuli, draw_stimuli
+from stimuli.build import Training, build_stimuli
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.learners.registry import LEARNERS
 from stimuli.learners.validation import deal
+from stimuli.names import PAPER_CLASSIFIERS
+from stimuli.results import write_results
 from stimuli.settings import StimulusSettings
 
 SETTINGS = StimulusSettings()
 
 
 def ours(faces, folder):
-    return [result.cv_accuracy for result in build_stimuli(faces, SETTINGS).results.values()]
+    return [
+        result.cv_accuracy for result in build_stimuli(Training(faces), SETTINGS).results.values()
+    ]
 
 
 def ours_with_figures(faces, folder):
-    build = build_stimuli(faces, SETTINGS)
-    draw_stimuli(build, dict.fromkeys(SETTINGS.classifiers, np.geomspace(0.05, 2.5, 8)), folder)
+    build = build_stimuli(Training(faces), SETTINGS)
+    write_results(build, [], folder)
     return [result.cv_accuracy for result in build.results.values()]
 
 
 def plain(faces, folder):
     """One PCA per fold and one of all faces, each shared by the same four classifiers."""
     pixels, labels = faces.images.reshape(len(faces.ids), -1), faces.labels
-    right = np.zeros(len(SETTINGS.classifiers))
+    right = np.zeros(len(PAPER_CLASSIFIERS))
     for held_out in [*deal(labels, SETTINGS.folds), np.zeros(len(labels), dtype=bool)]:
         pca = PCA(np.sum(~held_out) - 1, svd_solver="full", copy=False)
         codes = pca.fit_transform(pixels[~held_out]).astype(float)
         radius = np.sqrt(np.sum(codes**2) / len(codes))
         models = [
             LEARNERS[name](SETTINGS).fit(codes / radius, labels[~held_out])
-            for name in SETTINGS.classifiers
+            for name in PAPER_CLASSIFIERS
         ]
         if held_out.any():
             unseen = pca.transform(pixels[held_out]) / radius

@@ -131,9 +131,8 @@ class History:
             if np.allclose(axes[axis], old[axis], rtol=0, atol=_ROUNDING):
                 axes[axis] = old[axis]
         retrained = set(changed) - set(FaceSettings.model_fields)
-        for axis, subject in tested.items():
-            if axis not in old:
-                _refuse_unknown(subject)
+        for axis in sorted(tested.keys() & old.keys()):
+            subject = tested[axis]
             is_dropped = axis.classifier not in build.problem.estimators
             is_moved = axis in axes and np.vdot(axes[axis], old[axis]) < _SAME_AXIS
             if not (is_dropped or "dataset" in retrained or (retrained and is_moved)):
@@ -144,17 +143,24 @@ class History:
         return replace(build, mean_face=self.stored.stimuli.mean_face, axes=axes)
 
     def _check_records(self, build: Build) -> None:
-        """Where the stored set was lost or swapped, only fingerprints can vouch for the new one."""
+        """Where the stored set was lost, only fingerprints can vouch for the new one."""
         stimuli = build.stimulus_set
         for subject in self.people:
             recorded = _on_record(subject)
-            if not self.stored and not recorded and len(_earnest(subject, "discrimination")):
-                _refuse_unknown(subject)
+            is_sure = bool(self.stored or recorded) or _earnest(subject, "discrimination").empty
             for name, seen in recorded.items():
                 axis = _axis(Condition.named(name), stimuli.dataset, subject)
-                now = stimuli.fingerprint(build.axes[axis]) if axis in build.axes else ""
-                if axis.classifier != SEARCH and now != seen:
-                    _refuse_unknown(subject)
+                if axis.classifier != SEARCH:
+                    is_sure &= axis in build.axes and stimuli.fingerprint(build.axes[axis]) == seen
+            fault = (
+                f"{subject.id} has been tested with stimuli that are not in stimulus_set/, and "
+                "cannot be made again exactly. Restore that folder from a backup, or copy it from "
+                "the computer that tested them."
+            )
+            if not is_sure and not self.stored:
+                raise InputError(fault)
+            if not is_sure:
+                warn(fault)
 
 
 def _earnest(subject: Subject, task: str) -> pd.DataFrame:
@@ -205,11 +211,4 @@ def _refuse(what: str) -> NoReturn:
     raise InputError(
         f"This would change {what}. The stimulus set is left as it was. Give the same options as "
         "before, or use a new study: `decision-images init DIR`."
-    )
-
-
-def _refuse_unknown(subject: Subject) -> NoReturn:
-    raise InputError(
-        f"{subject.id} has been tested with stimuli that are not in stimulus_set/, and cannot be "
-        "made again exactly. Restore that folder from a backup, or use a new study."
     )

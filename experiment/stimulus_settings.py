@@ -43,7 +43,7 @@ def _inherited(study: StudyFolder, given: Mapping[str, str]) -> dict[str, object
     """A default that changes in a later release must not change a stored study's images."""
     made = load_provenance(study.stimulus_folder)
     built = made.settings.model_dump(mode="json")
-    dropped = {"dataset", *made.named_settings}  # taking a line out of study.toml undoes it
+    dropped = {"dataset", *made.named_settings} - {"faces"}  # to take a line out undoes it
     for name, dependents in ("faces", _OF_THE_FACES), ("judgements", ("trait",)):
         if name in given and not _same_path(study, given[name], built[name]):
             dropped.update(dependents)
