@@ -125,7 +125,7 @@ def test_unreadable_and_faceless_images_are_named(lab):
     (lab.folder / "._003.png").write_bytes(b"left by macOS")
     left_out = dict(lab.load().left_out)
     assert list(left_out) == ["001", "002"]
-    assert "cannot be read" in left_out["001"] and "no upright face" in left_out["002"]
+    assert "cannot be read" in left_out["001"] and "no face" in left_out["002"]
 
 
 def test_copies_are_named(lab):

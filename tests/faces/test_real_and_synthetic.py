@@ -59,14 +59,16 @@ def test_london_without_landmarks(london, shared, tmp_path):
     assert svm_accuracy(faces) >= svm_accuracy(london) - 0.03
 
 
-@pytest.mark.parametrize("name", ["001_03", "005_03", "042_03", "136_03"])
-def test_the_detector_finds_the_pupils_that_the_authors_marked(shared, name):
-    path = shared / f"faces/london/{name}.jpg"
-    grey, marked = read_picture(path).grey, read_template(path)[:2]
-    error = np.linalg.norm(detect_pupils(grey) - marked, axis=1)
-    assert error.max() < 0.04 * np.linalg.norm(marked[1] - marked[0])
-    with pytest.raises(Unusable):
-        detect_pupils(grey.rotate(180))
+@pytest.mark.parametrize(
+    ("name", "turn_deg"), [("001", 0), ("005", 20), ("042", -25), ("136", 180), ("099", 90)]
+)
+def test_the_detector_finds_the_pupils_that_the_authors_marked(shared, name, turn_deg):
+    path = shared / f"faces/london/{name}_03.jpg"
+    grey, marked = read_picture(path, down_to_px=675).grey, read_template(path)[:2] / 2 @ (1, 1j)
+    middle = complex(*grey.size) / 2
+    marked = middle + (marked - middle) * np.exp(-1j * np.radians(turn_deg))
+    found = detect_pupils(grey.rotate(turn_deg, Image.Resampling.BICUBIC)) @ (1, 1j)
+    assert abs(found - marked).max() < 0.045 * abs(marked[1] - marked[0])
     with pytest.raises(Unusable, match="more than one face"):
         detect_pupils(Image.fromarray(np.hstack([grey, grey])))
 
