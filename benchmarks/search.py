@@ -2,7 +2,7 @@
 
     python benchmarks/search.py [OBSERVERS]
 
-With the default of 120 observers it takes about six minutes.
+With the default of 96 observers it takes about seven minutes.
 """
 
 import sys
@@ -26,7 +26,7 @@ from stimuli.faces.synthetic import synthetic_faces
 from stimuli.settings import StimulusSettings
 
 LONDON = Path(__file__).parents[2] / "shared" / "faces" / "london"
-OBSERVERS = int(sys.argv[1]) if len(sys.argv) > 1 else 120
+OBSERVERS = int(sys.argv[1]) if len(sys.argv) > 1 else 96
 PIXEL_SD = 0.15  # as strong as pixel noise can be on these faces, with a few pixels clipped
 
 if not LONDON.is_dir():
@@ -53,6 +53,7 @@ class Observer:
     lapse: float
     guesses_right: float
     gaussian: bool = False
+    learning: bool = False
 
     def picks_plus(self, evidence, plus_on_right):
         """`evidence` is template·d. Either argument may be an array."""
@@ -87,7 +88,9 @@ def search(observer, blocks=2):
     for block in range(1, blocks + 1):
         for trial in search_block(seed, "test", block):
             d, right = seeker.choose(trial.kind, rng), trial.male_side == "right"
-            chose = bool(observer.picks_plus(d @ observer.template * space.length / STEPS, right))
+            handicap = 2 ** (1 - len(rows) / 1000) ** 2 if observer.learning else 1
+            evidence = d @ observer.template * space.length / STEPS / handicap
+            chose = bool(observer.picks_plus(evidence, right))
             seeker.update(trial.kind, d, chose)
             rows.append((trial.kind, d, right, chose))
     return Choices(*map(np.array, zip(*rows, strict=True)))
@@ -127,7 +130,7 @@ def averaged_pixel_noise(observer, counts):
     along = rng.standard_normal(100_000)
     chose = observer.picks_plus(PIXEL_SD * along, rng.random(len(along)) < 0.5)
     signal = counts * np.mean(np.where(chose, along, -along))
-    pixels = space.basis.any(axis=0).sum()
+    pixels = np.count_nonzero(space.basis[0])
     return signal / np.sqrt(signal**2 + counts * rng.chisquare(pixels - 1, len(counts)))
 
 
@@ -140,6 +143,7 @@ def accuracy():
     few = usual[: OBSERVERS // 4]
     for name, observers in {
         "Thresholds 4 times as high": [replace(o, scale=4 * o.scale) for o in few],
+        "Learning, from twice the threshold": [replace(o, learning=True) for o in few],
         "Gaussian noise, additive bias": [replace(o, gaussian=True) for o in few],
         "At right angles to all axes": [replace(o, template=elsewhere()) for o in few],
         "FLD's template": [replace(o, template=space.project(images["fld"])) for o in few[::2]],
