@@ -48,6 +48,8 @@ def methods(
     ]:
         sentences += _learning(made, conditions, settings.excluded_subjects)
     sentences += _other_tasks(subjects)
+    if results and results.own_axes:
+        sentences.append(results.own_axes.methods)
     if results and found:
         sentences += _stimuli(conditions) + _procedure(tested, found.trials)
         if not results.simulated:
@@ -92,11 +94,13 @@ def _learning(
 
 
 def _other_tasks(subjects: Sequence[Subject]) -> list[str]:
+    """A sentence for each task that has no analysis to speak for it."""
     return [
         f"{_counted(len(trials), 'observer')} gave {_span(trials)} trials of the {task} task "
         f"({task_named(task).description.rstrip('.')})."
         for task in TASKS
-        if task != MAIN_TASK and (trials := [n for s in subjects if (n := len(s.counted(task)))])
+        if task not in (MAIN_TASK, SEARCH)
+        and (trials := [n for s in subjects if (n := len(s.counted(task)))])
     ]
 
 

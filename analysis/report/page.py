@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from analysis import formatting
+from analysis import formatting, own_axes
 from analysis.bids import is_participant
 from analysis.discriminations import Discriminations, summary, threshold_table, unsound_fits
 from analysis.outputs import remove_results, write_results
@@ -77,7 +77,8 @@ def _results(results: Results, study: StudyFolder) -> dict[str, object]:
     exclusions = results.exclusions[results.exclusions.subject.isin([s.id for s in subjects])]
     return {
         "correlations": _correlations(results.correlations),
-        "search": None,
+        "own_axes": results.own_axes,
+        "own_axes_caption": own_axes.CAPTION,
         "fits": found and _fits(found, results),
         "standings": standings(subjects, study.settings),
         "notes": [note for subject in subjects for note in notes(subject, study.settings)],

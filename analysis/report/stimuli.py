@@ -41,24 +41,23 @@ def stimulus_part(study: StudyFolder, subjects: Sequence[Subject]) -> StimulusPa
         )
         return _warned(StimulusPart(missing=missing))
 
-    judges = {*made.subjects, *(axis.subject for axis in stimuli.axes if axis.subject)}
-    gone = judges - (set(subject_ids(study)) - study.settings.analysis.excluded_subjects)
+    staying = set(subject_ids(study)) - study.settings.analysis.excluded_subjects
     stored = stimulus_results(study)
     mark = f" The subject data come from {SIMULATED}." if made.simulated else ""
     figures = [
         (path, caption + mark if uses_subjects else caption)
         for path, caption, uses_subjects in stored.figures
-        if not (gone and uses_subjects)
+        if uses_subjects <= staying
     ]
 
     accuracies = _accuracies(study.stimulus_folder / "classifiers.csv")
     prediction = stored.prediction
     of_other_kind = made.simulated and not any(subject.simulated for subject in subjects)
-    if of_other_kind or gone.intersection(made.subjects):
+    if of_other_kind or not staying.issuperset(made.subjects):
         accuracies = accuracies.filter(regex="^(?!subject_)")
         prediction = prediction[prediction.dataset != "subject"]
     tables = StimulusSummary(made, accuracies, prediction, pd.DataFrame()).tables()
-    if not gone:
+    if len(figures) == len(stored.figures):
         return StimulusPart(made, figures, tables)
     missing = (
         "Figures and tables that were learnt in part from the answers of observers who have since "

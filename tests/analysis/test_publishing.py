@@ -213,6 +213,30 @@ def test_a_study_of_ratings_has_a_report_before_any_trial(tmp_path):
     assert not re.search("male|PROLIFIC|nonbinary|simulated|Figure 3", page.text, re.IGNORECASE)
 
 
+def test_own_axes_reach_the_report_and_both_exports_but_not_for_one_who_withdrew(lab):
+    study = Study(lab.folder)
+    study.simulate(3, task="search", blocks=1)
+    rows = [f"{name},{level},8" for name in ("svm", "search") for level in (0.1, 0.3, 0.6, 1.5)]
+    lab.conditions("classifier,level,repetitions", *rows)
+    study.simulate(3, blocks=2)
+    lab.configure(STIMULI + '[analysis]\nexclude = [{subject = "sim01", reason = "left"}]', QUICK)
+    page = page_of(lab.folder)
+    assert "In the search, 2 observers each judged 256 pairs" in methods_of(page)
+    assert "sim03" in page.find(id="own").find_next("table").text
+    assert "sim01" not in page.text
+
+    study.export(lab.folder / "bids")
+    derived = lab.folder / "bids" / "derivatives" / "own_axes"
+    with np.load(lab.folder / "results" / "own_axes.npz") as found:
+        assert np.array_equal(np.load(derived / "sub-02_axis.npy"), found["sim03"])
+    assert not any(re.search(rb"sim0\d", path.read_bytes()) for path in derived.iterdir())
+    assert len(list(derived.glob("*_space.tsv"))) == 2
+
+    manifest = study.export_stimuli(lab.folder / "pictures")
+    own = manifest[manifest.classifier == "search"]
+    assert own.groupby("subject").simulated.sum().to_dict() == {"sim02": 8, "sim03": 8}
+
+
 def test_no_figure_is_shown_of_a_set_that_the_observers_did_not_see(lab):
     Study(lab.folder).simulate(1, blocks=2)
     (path,) = lab.folder.glob("subjects/*/*_session.json")
