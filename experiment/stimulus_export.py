@@ -40,7 +40,11 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
     refuse_filled(folder)
     stimuli, made = load_stimulus_set(study.stimulus_folder), load_provenance(study.stimulus_folder)
     levels = levels_by_condition(conditions_or_papers(study.conditions_file))
-    axes = list(_axes(in_paper_order(levels), study, stimuli))
+    if not (axes := list(_axes(in_paper_order(levels), study, stimuli))):
+        raise InputError(
+            "conditions.csv has only participants' own axes, and nobody has one yet. Export once "
+            "they have, or add a row for a classifier."
+        )
     rows = []
     with together():
         for condition, subject, axis in track(axes, "Writing the pictures"):
@@ -54,7 +58,8 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
                 pair = {signed: _picture(face + signed * axis) for signed in (-level, level)}
                 fidelity = _fidelity(pair[-level], pair[level], axis)
                 for signed, picture in pair.items():
-                    _write_png(picture, path := folder / f"{stem}_{signed:+}.png")
+                    sign = "plus" if signed > 0 else "minus"  # a + does not survive in every URL
+                    _write_png(picture, path := folder / f"{stem}_{sign}{level}.png")
                     rows.append({"file": path.name, **about, "level": signed, "fidelity": fidelity})
             frames = [_picture(face + share * max(levels[condition]) * axis) for share in _MORPH]
             _write_morph(frames, folder / f"morph_{stem}.gif")
@@ -77,10 +82,7 @@ def _axes(
     if any(condition.is_personal for condition in conditions):
         subjects = of_one_kind([s for s in read_subjects(study) if not s.withdrawn])
         if not subjects:
-            raise InputError(
-                "conditions.csv tests participants on their own axes, and there are no "
-                "participants yet. Export once there are, or take those rows out."
-            )
+            warn("There are no participants yet, so there are no pictures of their own axes.")
     for condition in conditions:
         if not condition.is_personal:
             yield condition, None, condition.confined(axis_of(condition, study, stimuli, "", {}))

@@ -205,6 +205,7 @@ def _analysis(settings: AnalysisSettings, found: Discriminations) -> list[str]:
             f"An elevation is a threshold divided by the same observer's for {references}, shown "
             "in the same way.",
             pooling_sentence(settings),
+            f"The number of observers in a pooled elevation was {_span(found.pooled.n_observers)}.",
         ]
     return sentences
 

@@ -174,3 +174,16 @@ def test_a_level_that_would_clip_exports_nothing(lab):
     with pytest.raises(InputError, match="would clip"):
         Study(lab.folder).export_stimuli(lab.folder / "out")
     assert not list((lab.folder / "out").glob("*"))
+
+
+def test_own_axes_that_nobody_has_yet_are_named_and_not_exported(lab, cli):
+    lab.conditions("classifier,level,repetitions", "search,1,1")
+    assert "nobody has one" in cli(
+        "export-stimuli", lab.folder / "a", "--study", lab.folder, code=1
+    )
+    lab.conditions("classifier,level,repetitions", "svm,1,1")
+    lab.sit(1)
+    lab.conditions("classifier,level,repetitions", "svm,1,1", "search,1,1")
+    printed = cli("export-stimuli", lab.folder / "a", "--study", lab.folder)
+    assert "S01 has no pictures for search" in printed
+    assert {p.name for p in lab.folder.glob("a/*.png")} == {"svm_minus1.0.png", "svm_plus1.0.png"}
