@@ -22,6 +22,7 @@ _CITATION = (
     "applied to perception: decision-images for gender classification, Advances in Neural "
     "Information Processing Systems)."
 )
+_SIMULATED = "All observers were simulated; these results are no evidence about people."
 _SIGMOIDS = {"weibull": "Weibull", "logistic": "logistic", "normal": "cumulative normal"}
 
 
@@ -33,19 +34,14 @@ def methods(
     found = results.discriminations if results else None
     tested = [subject for subject in subjects if found and subject.id in found.fits]
     records = _records(tested)
-    conditions = in_paper_order(
-        map(Condition.named, found.trials.condition.unique() if found else [])
-    )
+    names = found.trials.condition.unique() if found else []
+    conditions = in_paper_order(map(Condition.named, names))
+    made = [record.stimuli for record in records if record.stimuli]
+    if stored and not made:
+        made = [stored]
 
-    sentences = []
-    if results and results.simulated:
-        sentences.append(
-            "All observers were simulated; these results are no evidence about people."
-        )
-    sentences.append(_CITATION)
-    if made := [record.stimuli for record in records if record.stimuli] or [
-        *filter(None, [stored])
-    ]:
+    sentences = [_SIMULATED, _CITATION] if results and results.simulated else [_CITATION]
+    if made:
         sentences += _learning(made, conditions, settings.excluded_subjects)
     sentences += _other_tasks(subjects)
     if results and results.own_axes:

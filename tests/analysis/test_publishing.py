@@ -191,6 +191,20 @@ def test_one_who_withdrew_is_only_counted_and_their_answers_shape_nothing(lab, t
     assert "Figure 1" in page.text
 
 
+def test_the_methods_count_only_those_whose_answers_made_the_stimuli(lab):
+    subject_axes = STIMULI + 'dataset = "subject"\n'
+    for seed, name in enumerate(["S01", "JaneD", "S03"]):
+        lab.sit(subject=name, seed=seed, task="classification", rule=observer(seed))
+        if name == "JaneD":
+            lab.configure(subject_axes, QUICK)
+            Study(lab.folder).build_stimuli()
+            lab.sit(blocks=2, rule=observer(0))
+    lab.configure(subject_axes + '[analysis]\nexclude = [{subject = "JaneD", reason = "x"}]', QUICK)
+    page = page_of(lab.folder)
+    assert "the answers of 2 observers. Of that group, 1 later withdrew" in methods_of(page)
+    assert not re.search("JaneD|Figure 1", page.text)
+
+
 def test_a_study_of_ratings_has_a_report_before_any_trial(tmp_path):
     lab = photographed(tmp_path / "study")
     rng = np.random.default_rng(0)
