@@ -2,7 +2,7 @@
 
     python benchmarks/classifiers_evidence.py [NULL_RUNS]
 
-Takes about five minutes.
+Takes about three minutes.
 """
 
 import sys
@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from stimuli.evidence.maps import Mapper, coarse
+from stimuli.evidence.maps import Mapper, coarse, unexplained
 from stimuli.evidence.observers import faults
 from stimuli.evidence.prediction import predict, stand_in
 from stimuli.evidence.statistics import Judged
@@ -75,6 +75,27 @@ print("|---" * 5 + "|")
 for name in NAMES:
     shares = " | ".join(f"{share:.1%}" for share in np.mean(alarms[name], axis=0))
     print(f"| {name} | {shares} | {sum(hits[name])} of {len(hits[name])} |")
+
+# Here the judgements follow the true class, and nothing else in the face.
+differs, within = [], []
+for _ in range(len(alarms["ridge"])):
+    means = faces.labels + rng.normal(0, 0.5, len(persons))
+    dataset = replace(Dataset.of_labels(faces.labels), means=means)
+    problem = Problem(
+        space, None, {"ridge": estimators["ridge"]}, {"": dataset}, faces.labels, persons
+    )
+    folds, judged = problem.folds(2), Judged.of(means, space, persons)
+    result = cross_validate(problem, folds)["", "ridge"]
+    scores = predict("ridge", result, judged, space, folds, faces.labels).within
+    within += [not score.is_chance for score in scores.values()]
+    beyond, penalty = unexplained(means, faces.labels), stand_in(result, judged, space)
+    image = space.combine(
+        judged.ridges.vectors @ (beyond @ judged.ridges.vectors / (judged.ridges.squares + penalty))
+    )
+    differs.append(Mapper.of(judged, cells).significant(image, penalty, values=beyond).any())
+print(
+    f"\nClass alone: {np.mean(differs):.1%} differ from it, {np.mean(within):.1%} beat chance within it"
+)
 
 print("\n| Faces judged | Guessers left out | 75% correct, left out | 90% correct, left out |")
 print("|---" * 4 + "|")

@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,7 +22,8 @@ from stimuli import tables
 from stimuli.build import Training, build_stimuli
 from stimuli.faces.sources import load_faces
 from stimuli.faces.synthetic import synthetic_faces
-from stimuli.learners.regression import PENALTIES
+from stimuli.learners.regression import PENALTIES, Ridge
+from stimuli.learners.validation import cross_validate
 from stimuli.results import write_results
 from stimuli.settings import StimulusSettings
 from stimuli.training_data import SubjectAnswers
@@ -61,15 +63,23 @@ def raters():
     print(f"{len(responses)} raters' images, and their leave-one-out predictions: {ours:.2f} s")
     print(f"The images alone, by RidgeCV on the same codes and penalties: {loop:.1f} s")
     print(tables.predictions(build).round(3).to_string(index=False))
+    problem = replace(build.problem, estimators={"ridge": Ridge()})
+    dealt = (
+        cross_validate(problem, problem.folds(10, seed))["subject", "ridge"] for seed in range(10)
+    )
+    r2 = [np.corrcoef(result.cv_distances, build.group.ratings)[0, 1] ** 2 for result in dealt]
+    print(
+        f"Ridge's r² in ten deals of 10 folds: {min(r2):.2f} to {max(r2):.2f}, mean {np.mean(r2):.2f}"
+    )
     print(tables.observers(build, "ridge")[0][["r_mean", "r_group", "r_own"]].median().round(3))
 
 
 def subjects():
     faces, rng = synthetic_faces(2000, 0), np.random.default_rng(0)
 
-    def answers(judged):
+    def answers():
         said = faces.labels * np.where(rng.random(2000) < 0.1, -1, 1)
-        return {faces.ids[row]: [int(said[row])] for row in rng.permutation(2000)[:judged]}
+        return {face: [label] for face, label in zip(faces.ids, said.tolist(), strict=True)}
 
     def build_and_draw(given):
         training = Training(faces, SubjectAnswers(given, True) if given else None)
@@ -77,7 +87,7 @@ def subjects():
             write_results(build_stimuli(training, StimulusSettings()), [], Path(folder))
 
     for count in (0, 1, 4):
-        given = {f"S{n}": answers(2000) for n in range(count)}
+        given = {f"S{n}": answers() for n in range(count)}
         print(f"{count} subjects, 90% correct: {cpu_s(build_and_draw, given):.1f} s", flush=True)
 
 

@@ -1,9 +1,8 @@
-"""Time and peak memory for 200 and 2,000 faces, beside scikit-learn's PCA in the same folds.
+"""Time and peak memory for 200 and 1,000 faces, beside scikit-learn's PCA in the same folds.
 
     python benchmarks/classifiers_scale.py [FACES ...]
 
-Takes about 12 minutes, most of it in scikit-learn's PCA of 2,000 faces. Needs 3 GB of memory,
-and Linux for the memory figures.
+Takes about four minutes, most of it in scikit-learn's PCA. The memory figures need Linux.
 """
 
 import pickle
@@ -86,7 +85,7 @@ if __name__ == "__main__":
     methods = {"ours": ours, "ours, with figures": ours_with_figures, "scikit-learn PCA": plain}
     print("| Faces | Method | Wall (s) | CPU (s) | Data (MB) | Peak (MB) | SVM, RVM, Prot, FLD |")
     print("|---" * 7 + "|")
-    for count in map(int, sys.argv[1:] or (200, 2000)):
+    for count in map(int, sys.argv[1:] or (200, 1000)):
         with TemporaryDirectory() as scratch:
             in_new_process(store_faces, count, Path(scratch))
             for name, method in methods.items():

@@ -9,7 +9,7 @@ import pandas as pd
 from lab_common.arrays import Floats, Ints
 from lab_common.notices import track
 from stimuli.build import Build
-from stimuli.evidence.maps import Mapper, coarse
+from stimuli.evidence.maps import Mapper, coarse, unexplained
 from stimuli.evidence.prediction import ceiling, stand_in
 from stimuli.evidence.statistics import centred, correlations
 from stimuli.learners.validation import cosine, split_half_cosines
@@ -132,25 +132,19 @@ def significance_maps(build: Build) -> dict[str, dict[str, Ints]]:
         penalty = {n: stand_in(build.results[dataset, n], judged, space) for n in images}
         rows[f"{dataset} data"] = {n: mapper.significant(images[n], penalty[n]) for n in images}
         for first in list(images)[:1]:
-            rows[f"less {figure_name(first)}\n{dataset} data"] = {
+            rows[f"minus {figure_name(first)}\n{dataset} data"] = {
                 n: mapper.significant(images[n] - images[first], penalty[n], penalty[first])
                 for n in images
                 if n != first
             }
         if dataset == "subject" and (true := build.images("true")):
-            beyond = _unexplained(judged.means, build.problem.labels[judged.faces])
-            rows["subject less\ntrue data"] = {
+            beyond = unexplained(judged.means, build.problem.labels[judged.faces])
+            rows["subject minus\ntrue data"] = {
                 n: mapper.significant(images[n] - true[n], penalty[n], values=beyond)
                 for n in images
                 if n in true
             }
     return {label: row for label, row in rows.items() if row}
-
-
-def _unexplained(means: Floats, labels: Ints) -> Floats:
-    """Each judgement less the mean of its true class."""
-    class_of = np.unique(labels, return_inverse=True)[1]
-    return (means - (np.bincount(class_of, means) / np.bincount(class_of))[class_of]).round(12)
 
 
 def reach(build: Build, levels: Mapping[tuple[str, str], Sequence[float]]) -> pd.DataFrame:

@@ -21,6 +21,12 @@ def coarse(images: Floats) -> Floats:
     return gaussian_filter(cells, _SMOOTHING_SD * cells.shape[-1], axes=(-2, -1))
 
 
+def unexplained(means: Floats, labels: Ints) -> Floats:
+    """Each judgement less the mean of its true class."""
+    class_of = np.unique(labels, return_inverse=True)[1]
+    return (means - (np.bincount(class_of, means) / np.bincount(class_of))[class_of]).round(12)
+
+
 @dataclass(frozen=True)
 class Mapper:
     """Permutation tests of images that are linear in the judgements, as a ridge image is.

@@ -193,7 +193,7 @@ def test_maps_find_a_planted_region_and_a_planted_difference(build, patterns):
     answers = np.sign(faces.labels - 1.5 * evidence(faces, 60)[0] + 0.3 * noise(5, 150))
     maps = tables.significance_maps(build(faces, raters=answers, classifiers=["prot"]))
     true, difference = (
-        maps[row]["prot"].ravel() for row in ("true data", "subject less\ntrue data")
+        maps[row]["prot"].ravel() for row in ("true data", "subject minus\ntrue data")
     )
     assert (true[3:7] == 1).all() and true[60] == 0
     assert difference[60] == -1 and np.count_nonzero(difference) < 4
