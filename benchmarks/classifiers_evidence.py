@@ -93,9 +93,7 @@ for _ in range(len(alarms["ridge"])):
         judged.ridges.vectors @ (beyond @ judged.ridges.vectors / (judged.ridges.squares + penalty))
     )
     differs.append(Mapper.of(judged, cells).significant(image, penalty, values=beyond).any())
-print(
-    f"\nClass alone: {np.mean(differs):.1%} differ from it, {np.mean(within):.1%} beat chance within it"
-)
+print(f"\nClass alone: {np.mean(differs):.1%} differ, {np.mean(within):.1%} beat chance within")
 
 print("\n| Faces judged | Guessers left out | 75% correct, left out | 90% correct, left out |")
 print("|---" * 4 + "|")

@@ -68,9 +68,7 @@ def raters():
         cross_validate(problem, problem.folds(10, seed))["subject", "ridge"] for seed in range(10)
     )
     r2 = [np.corrcoef(result.cv_distances, build.group.ratings)[0, 1] ** 2 for result in dealt]
-    print(
-        f"Ridge's r² in ten deals of 10 folds: {min(r2):.2f} to {max(r2):.2f}, mean {np.mean(r2):.2f}"
-    )
+    print(f"Ridge's r² by 10 folds: {min(r2):.2f} to {max(r2):.2f}, mean {np.mean(r2):.2f}")
     print(tables.observers(build, "ridge")[0][["r_mean", "r_group", "r_own"]].median().round(3))
 
 
