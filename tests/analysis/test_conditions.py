@@ -14,6 +14,7 @@ from decision_images import Study
 from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import PAPER_LEVELS, Condition, crossed, write_conditions
 from lab_common.errors import InputError
+from tests.search.faces import give_faces
 
 
 def like(*names, classifier="svm"):
@@ -132,3 +133,17 @@ def test_an_inversion_study_runs_from_python_and_leaves_nothing_stale(study, sim
     assert (record["settings"]["bootstrap"], record["versions"]["numpy"]) == (199, np.__version__)
     assert "SIMULATED" in results.figure3().get_suptitle()
     assert "<td>FLD, inverted</td>" in results._repr_html_()
+
+
+def test_a_study_with_only_search_trials_has_own_axes_and_no_figure_3(study, cli):
+    (give_faces(study) / "results").mkdir(exist_ok=True)
+    (study / "results" / "figure3.png").touch()
+    Study(study).simulate(1, task="search", blocks=1)
+    assert "figure3" not in cli("analyse", "--study", study)
+    written = {path.name for path in (study / "results").iterdir()}
+    assert "own_axes.csv" in written
+    assert not written & {"figure3.png", "thresholds.csv"}
+    results = Study(study).analyse()
+    assert results.pooled.empty
+    with pytest.raises(InputError, match="2AFC"):
+        results.figure3()

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import special, stats
 
-from analysis.psychometric import Options, fit_groups, tabulate
-from analysis.psychometric.pooling import holm
+from analysis.psychometric import Options, fit, fit_groups, tabulate
+from analysis.psychometric.pooling import Evidence, compare, holm
 from analysis.psychometric.population import fit_population
 from analysis.psychometric.surface import Surfaces, shared_surfaces
 
@@ -103,3 +105,21 @@ def test_on_a_linear_scale_conditions_are_compared_by_their_difference(options, 
 def test_holm_steps_down_and_skips_what_was_not_tested():
     corrected = holm(np.array([0.04, np.nan, 0.01, 0.03, 0.6]))
     assert corrected == pytest.approx([0.09, np.nan, 0.04, 0.09, 0.6], nan_ok=True)
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 10**6), st.sampled_from(["weibull", "normal"]), st.sampled_from([1, 8, 500]))
+def test_any_counts_give_ordered_limits_and_the_inverse_when_swapped(seed, sigmoid, trials):
+    """Observers may be blind, perfect or step-like, each on levels of their own with a blank."""
+    rng, options, pairs = np.random.default_rng(seed), Options(sigmoid=sigmoid, bootstrap=199), []
+    for _ in range(rng.integers(2, 4)):
+        level = np.array([0, *np.geomspace(1, rng.uniform(1.5, 50), 5)])
+        scale, slope = rng.lognormal(1, 2, (2, 1)), rng.lognormal(1, 1, (2, 1))
+        k = rng.binomial(trials, 0.5 + 0.5 * special.expit(slope * np.log(level / scale + 1e-9)))
+        pairs.append([Evidence.of(fit(level, own, [trials] * 6, options))[0.75] for own in k])
+    found, swapped = (compare([p[::way] for p in pairs], 0.75, options) for way in (1, -1))
+    assert not found.population.low > found.own.low
+    assert not found.own.low > found.own.high
+    assert not found.own.high > found.population.high
+    if found.status == swapped.status == "ok":
+        assert found.own.value == pytest.approx(-swapped.own.value, abs=np.ptp(found.own) / 4)
