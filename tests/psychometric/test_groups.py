@@ -80,6 +80,8 @@ def test_a_condition_that_nobody_sees_has_a_bound_for_its_pooled_elevation(study
     assert 0.75 * 2.5 / typical < pooled.between_ci_low <= pooled.ci_low < 2.5 / typical
     assert inverse.ci_high == pytest.approx(1 / pooled.ci_low, rel=1e-3)
     assert pooled.p_between < 0.01
+    study.loc[study.classifier == "prot", "level"] /= 50  # too faint to say which is the harder
+    assert tables_of(study).pooled.p_between[0] == 1
 
 
 def test_contrasts_hold_every_pair_with_holms_p_in_each_criterion(study):

@@ -11,7 +11,7 @@ from scipy import special, stats
 
 from analysis.psychometric import Options, fit, fit_groups, tabulate
 from analysis.psychometric.pooling import Evidence, compare, holm
-from analysis.psychometric.population import fit_population
+from analysis.psychometric.population import fit_population, plain_mean
 from analysis.psychometric.surface import Surfaces, shared_surfaces
 
 
@@ -67,6 +67,8 @@ def test_the_populations_interval_is_never_the_narrower(levels, weibull):
         assert pooled.between_ci_low.equals(pooled.ci_low)
         assert pooled.between_ci_high.equals(pooled.ci_high)
         assert (pooled.p_between >= pooled.p_elevation).all()
+    agreeing = plain_mean(np.array([0.2, 0.201, 0.199, 0.2]), np.full(4, 0.4))
+    assert agreeing.p_population == pytest.approx(2 * stats.norm.sf(1))
 
 
 def test_drift_widens_the_interval_for_these_observers(levels, weibull):
