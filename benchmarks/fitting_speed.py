@@ -1,9 +1,9 @@
-"""CPU time and memory of fitting, beside psignifit 2.5.6. About 3 minutes. Linux only.
+"""CPU time and memory of fitting, beside psignifit 2.5.6. About 2 minutes. Linux only.
 
     python benchmarks/fitting_speed.py
 
 Each function gets a fit, 1999 resamples, BCa intervals and goodness of fit. The peer runs once a
-function, so its time for 1,000 is scaled up from 200.
+function, so its time for 400 is scaled up from 60.
 """
 
 import os
@@ -15,13 +15,14 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from fitting_common import PEER, print_table, real_sets, run_peer, simulated_sets
 
 from analysis.psychometric import fit_groups, tabulate
 
 COLUMNS = ("level", "n_correct", "n_trials", "block")
-PEER_SAMPLE = 200
+PEER_SAMPLE = 60
 
 
 def as_table(sets):
@@ -58,21 +59,23 @@ def peer_s(sets):
 
 def main():
     kinds = {
-        "Simulated, 8 rows": simulated_sets(1000),
-        "Simulated, 48 rows": simulated_sets(1000, by_block=True),
-        "Real, 9 to 24 rows": list(islice(cycle(real_sets()), 1000)),
+        "Simulated, 8 rows": simulated_sets(400),
+        "Simulated, 48 rows": simulated_sets(400, by_block=True),
+        "Real, 9 to 24 rows": list(islice(cycle(real_sets()), 400)),
     }
     api_s(as_table(simulated_sets(1)))  # compiles the fitter, or loads it
     rows = []
     for name, all_sets in kinds.items():
-        for count in (16, 1000) if all_sets else ():
+        for count in (16, 400) if all_sets else ():
             sets = all_sets[:count]
-            table, peer = as_table(sets), peer_s(sets)
-            (bare, _), (whole, memory) = command(table, "--plots", "0"), command(table)
-            times = (f"{s:.2f} ({s / peer:.2f})" for s in (api_s(table), bare, whole))
+            table = as_table(sets)
+            plots = ("--plots", "0") if count == 16 else ()
+            runs = [(peer_s(sets), *command(table, *plots)) for _ in range(3)]
+            peer, whole, memory = np.median(runs, axis=0)
+            times = (f"{s:.2f} ({peer / s:.1f}x)" for s in (api_s(table), whole))
             rows.append((name, count, f"{peer:.2f}", *times, f"{memory:.0f}"))
-    print("CPU seconds, and in brackets as a share of the peer's\n")
-    header = ["Data", "Functions", "psignifit 2.5.6", "API", "`fit --plots 0`", "`fit`", "Peak MB"]
+    print("CPU seconds and speed-up; 16 functions with no plots, and 400 with default options\n")
+    header = ["Data", "Functions", "psignifit 2.5.6", "API", "`fit`", "Peak MB"]
     print_table(header, rows)
 
 

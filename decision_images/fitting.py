@@ -30,7 +30,7 @@ Source = str | PathLike[str]
 
 PLOT_ALL_UP_TO = 32
 PLOTS_OF_MANY = 4
-_MOST_SHOWN = 100  # rows of a summary
+_MOST_SHOWN = 64  # rows of a summary
 
 
 @dataclass(frozen=True, repr=False)
