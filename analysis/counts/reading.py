@@ -80,7 +80,7 @@ def read_counts(
     if columns.per_trial:
         keys = counts.columns.difference(["n_correct", "n_trials"]).tolist()
         counts = counts.groupby(keys, sort=False, as_index=False).sum()
-    _refuse_below_chance(counts, groups, options)
+    _refuse_below_chance(counts, options)
     return Reading(counts, groups, _is_simulated(table), notes)
 
 
@@ -179,14 +179,13 @@ def _of_adaptive_observers(table: Table) -> Bools:
     return adaptive.groupby(observers or adaptive * 0).transform("any").to_numpy()
 
 
-def _refuse_below_chance(counts: pd.DataFrame, groups: list[str], options: Options) -> None:
+def _refuse_below_chance(counts: pd.DataFrame, options: Options) -> None:
     """Together, the functions may show what each has too few trials to show."""
     rows = counts[counts.n_trials > 0]
     if rows.empty:
         return
     level, k, n = (rows[column].to_numpy() for column in _COUNTS)
-    # Among many functions, one that dips by chance gets a status and stops nothing.
-    below = rows_below_chance(level, k, n, options, sigmas=5 if groups else 3)
+    below = rows_below_chance(level, k, n, options)
     if below.any():
         ends = dict.fromkeys(f"{end:g}" for end in (level[below].min(), level[below].max()))
         raise InputError(

@@ -29,7 +29,7 @@ Status = Literal[
 MEANINGS: dict[Status, str] = {
     "too_few_levels": "fewer than three levels were tested",
     "all_correct": "every answer was correct; test harder levels",
-    "below_chance": "performance runs below chance; check the scoring, or see --yes-no and --guess",
+    "below_chance": "performance runs below chance; check the scoring, and that the task is not yes/no",
     "at_chance": "performance is not above chance; test easier levels",
     "wrong_direction": "performance changes with level the other way; check the direction",
     "flat": "performance does not change with level; test a wider range",
@@ -57,17 +57,15 @@ def status_of_counts(counts: Counts, options: Options) -> Status:
     return "all_correct" if np.all(counts.n_correct == counts.n_trials) else "ok"
 
 
-def rows_below_chance(
-    level: Floats, n_correct: Ints, n_trials: Ints, options: Options, sigmas: float = 3
-) -> Bools:
-    """The hardest levels, if together they lie `sigmas` below chance; or a level 5 σ below it."""
+def rows_below_chance(level: Floats, n_correct: Ints, n_trials: Ints, options: Options) -> Bools:
+    """The hardest levels, if together they lie 3 SD below chance; or a level 5 SD below it."""
     level_of = np.unique(options.sign * level, return_inverse=True)[1]
-    variance = n_trials * (1 + (n_trials - 1) * _UNSTEADINESS**2)
-    single = np.array([np.bincount(level_of, c) for c in (n_correct, n_trials, variance)])
-    k, n, variance = np.stack([single.cumsum(axis=1), single], axis=1)
+    k, n = np.bincount(level_of, n_correct), np.bincount(level_of, n_trials)
+    each = np.array([k, n, n * (1 + (n - 1) * _UNSTEADINESS**2)])
+    k, n, variance = np.stack([each.cumsum(axis=1), each], axis=1)
     chance = max(options.chance, TINY)
     together, alone = (k < n * chance) * deviances(k, n, chance) * n / variance
-    if together.max() > sigmas**2:
+    if together.max() > 3**2:
         return level_of <= together.argmax()
     return alone[level_of] > 5**2
 

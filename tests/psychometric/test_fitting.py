@@ -104,6 +104,12 @@ def test_too_few_levels(level):
     assert fit(level, [25, 35, 45][: len(level)], [48] * len(level)).status == "too_few_levels"
 
 
+def test_a_chance_dip_at_one_level_is_no_fault(levels):
+    k = np.array([13, 27, 21, 40, 46, 48, 48, 48])
+    by_block = np.concatenate([(k + block) // 6 for block in range(6)])
+    assert fit(np.tile(levels, 6), by_block, [8] * 48, block=np.repeat(range(6), 8)).status == "ok"
+
+
 def test_each_criterion_has_its_own_status(levels):
     found = fit(levels, [24, 24, 25, 26, 28, 32, 37, 41], N)
     assert [found.status_at(c) for c in (0.75, 0.9)] == ["ok", "above_range"]
