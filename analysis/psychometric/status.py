@@ -29,7 +29,7 @@ Status = Literal[
 MEANINGS: dict[Status, str] = {
     "too_few_levels": "fewer than three levels were tested",
     "all_correct": "every answer was correct; test harder levels",
-    "below_chance": "performance runs below chance; check the scoring, and that the task is not yes/no",
+    "below_chance": "performance runs below chance; check the scoring, or if the task is yes/no",
     "at_chance": "performance is not above chance; test easier levels",
     "wrong_direction": "performance changes with level the other way; check the direction",
     "flat": "performance does not change with level; test a wider range",
