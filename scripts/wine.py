@@ -18,7 +18,12 @@ from environment import LIBRARIES, ROOT, install_debian_packages, make_install_r
 WORK = Path(tempfile.gettempdir()) / "decision-images-wine" / "expérience"
 CLONE, PYTHON, PREFIX = WORK / "decision-images", WORK / "python", WORK.parent / "prefix"
 SITE = PYTHON / "Lib" / "site-packages"
-QUICK_TESTS = ["tests/display", "tests/common", "tests/experiment"]
+# Those that use the window, or that lock, replace or name files.
+QUICK_TESTS = [
+    *("tests/display", "tests/common", "tests/experiment", "tests/test_released.py"),
+    *("tests/stimuli/test_files.py", "tests/stimuli/test_writing.py", "tests/faces/test_folder.py"),
+    *("tests/analysis/test_exports.py", "tests/psychometric/test_real_tables.py"),
+]
 
 
 def install_windows_build() -> None:
