@@ -1,10 +1,12 @@
 """Alignment, accuracy, time and memory of the face sources. About three minutes.
 
 Run it from the repository's root. The London Set is read from ../shared/faces/london.
+Any folders named as arguments are searched for further portraits to try the eye detector on.
 """
 
 import io
 import shutil
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -14,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneOut, RepeatedStratifiedKFold, cross_val_score
@@ -23,16 +25,20 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from lab_common.arrays import Floats, Ints
+from stimuli.build import Training, build_stimuli
 from stimuli.faces.eyes import detect_pupils
 from stimuli.faces.face_set import BACKGROUND, FaceSet, Unusable
-from stimuli.faces.photographs import read_picture, read_template
-from stimuli.faces.prepare import PUPIL_DISTANCE_PX, align_points
+from stimuli.faces.groups import near_copies
+from stimuli.faces.matching import IMAGE_SUFFIXES
+from stimuli.faces.photographs import read_face, read_picture, read_template
+from stimuli.faces.prepare import OVAL, PUPIL_DISTANCE_PX, align_points
 from stimuli.faces.settings import FaceSettings
 from stimuli.faces.sheet import draw_faces
 from stimuli.faces.sources import load_faces
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.hyperbf.features import geometric_features
 from stimuli.hyperbf.network import HyperBF
+from stimuli.settings import StimulusSettings
 
 LONDON = Path(__file__).parents[2] / "shared/faces/london"
 
@@ -72,7 +78,7 @@ def report_accuracy(sets: dict[str, FaceSet]) -> None:
 
 def report_detector() -> None:
     header("Turned by", "Detected, of 102", "Median error", "Largest error")
-    for angle_deg in (0, 10, 20, 90, 180):
+    for angle_deg in (0, 20, -20, 35, 90, 180):
         errors = []
         for path in sorted(LONDON.glob("*.jpg")):
             picture, template = read_picture(path, down_to_px=600), read_template(path)
@@ -87,6 +93,42 @@ def report_detector() -> None:
                 errors.append(np.linalg.norm(miss, axis=1).max() / PUPIL_DISTANCE_PX)
         figures = (f"{summary(errors):.1%}" if errors else "" for summary in (np.median, max))
         row(f"{angle_deg}°", len(errors), *figures)
+
+
+def report_portraits(folders: list[Path]) -> None:
+    header("Folder", "Portraits", "Eyes found")
+    for folder in folders:
+        paths = [path for path in folder.rglob("*") if path.suffix in IMAGE_SUFFIXES]
+        found = 0
+        for path in paths:
+            with suppress(Unusable):
+                detect_pupils(read_picture(path, down_to_px=600).grey)
+                found += 1
+        row(folder.name, len(paths), found)
+
+
+def report_contrast(sets: dict[str, FaceSet]) -> None:
+    header("Faces", "RMS contrast", "Darkest pixel", "Darkest at λ = 2.5", "First clip at λ")
+    for name, faces in sets.items():
+        inside = faces.images[:, OVAL > 0.5]
+        stimuli = build_stimuli(Training(faces), StimulusSettings()).stimulus_set
+        axes = stimuli.decision_images.values()
+        darkest = min((stimuli.mean_face - 2.5 * abs(axis)).min() for axis in axes)
+        figures = np.mean(inside.std(axis=1) / inside.mean(axis=1)), faces.images.min(), darkest
+        row(name, *(f"{x:.2f}" for x in figures), f"{min(map(stimuli.max_level, axes)):.1f}")
+
+
+def report_copies(london: FaceSet, scratch: Path) -> None:
+    """Each photograph, cropped, shrunk, recompressed and aligned afresh, beside its original."""
+    copies = []
+    for path in sorted(LONDON.glob("*.jpg")):
+        with Image.open(path) as photograph:
+            ImageOps.crop(photograph, 100).resize((450, 450)).save(scratch / "copy.jpg", quality=30)
+        copies.append(read_face(scratch / "copy.jpg", None, by_eyes=True).image)
+    pairs = near_copies(np.concatenate([london.images, copies]))
+    right = sum(second - first == len(copies) for first, second in pairs)
+    header("Copies", "Recognised", "False pairs")
+    row(len(copies), right, len(pairs) - right)
 
 
 def timed(name: str, make: Callable[[], FaceSet | None]) -> FaceSet | None:
@@ -127,8 +169,12 @@ def main(scratch: Path) -> None:
         for name, folder in (("London, .tem", LONDON), ("London, detector", scratch / "bare")):
             sets[name] = timed(f"{name}: 102 JPEGs of 1350²", partial(load, folder))
     report_scale(scratch)
-    report_accuracy({name: faces for name, faces in sets.items() if faces})
+    loaded = {name: faces for name, faces in sets.items() if faces}
+    report_accuracy(loaded)
+    report_contrast(loaded)
+    report_portraits([Path(argument) for argument in sys.argv[1:]])
     if LONDON.is_dir():
+        report_copies(loaded["London, .tem"], scratch)
         report_detector()
     else:
         print("\nThe London Set is absent from ../shared, so its rows are left out.")

@@ -1,6 +1,7 @@
 """Classes and numbers, as people write them in tables about faces."""
 
 import re
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ _NUMBER = re.compile(r"[+−-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 def word(cell: str) -> str:
     """A label without case or the ways of writing a whole number: '+1.0' is '1'."""
-    return re.sub(r"^\+?(-?\d+)([.,]0+)?$", r"\1", cell.strip().casefold().replace("−", "-"))
+    plain = normalize("NFKC", cell).strip().casefold().replace("−", "-")
+    return re.sub(r"^\+?(-?\d+)([.,]0+)?$", r"\1", plain)
 
 
 def spellings(name: str) -> tuple[str, ...]:

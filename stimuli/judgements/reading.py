@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ _CALLED = {
 _NEVER_RESPONSE = re.compile(r"(rater|participant|subject)_.*|age|sex|gender|n|sd|se")
 _COUNTER = re.compile(r"(trial|block|order|row|session)s?([_.]?(index|number|n|nr|no|this.*))?")
 _TRAIT_COLUMNS = ("trait", "question", "dimension", "attribute")
-_SUMMARIES = ("mean", "average", "median", "sd", "total", "sum")
+_SUMMARY = re.compile(r"(grand )?(mean|average|median|sd|total|sum)s?:?", re.IGNORECASE)
 _IN_SETTINGS = "under [stimuli] in study.toml"
 
 
@@ -102,13 +103,17 @@ def _column(table: Table, setting: str, settings: FaceSettings, taken: Sequence[
         if len({table.text(name).factorize()[0].tobytes() for name in found}) > 1 or (
             len(found) > 1 and setting != "rater_column"
         ):
-            raise InputError(
-                f"{table.path} has the columns {listed(found)}. "
-                f"Name the one to use as {setting} {_IN_SETTINGS}."
-            )
+            _refuse_choice(table, found, setting)
         if found:
             return found[0]
     return ""
+
+
+def _refuse_choice(table: Table, columns: Sequence[str], setting: str) -> NoReturn:
+    raise InputError(
+        f"{table.path} has the columns {listed(columns)}. "
+        f"Name the one to use as {setting} {_IN_SETTINGS}."
+    )
 
 
 def _starred(table: Table, settings: FaceSettings) -> dict[str, str]:
@@ -144,17 +149,20 @@ def _faces_in_header(table: Table, files: Files, settings: FaceSettings) -> dict
 
 def _from_face_columns(table: Table, faces: dict[str, int], settings: FaceSettings) -> Table:
     """A row for each rater. A rater or a face that comes twice has repeated answers."""
+    is_face = table.cells.columns.isin(list(faces))
+    is_summary = (
+        table.cells.loc[:, ~is_face].iloc[:, :1].map(_SUMMARY.fullmatch).notna().any(axis=1)
+    )
+    if is_summary.any() and not is_summary.all():
+        numbers = listed(map(str, table.cells.index[is_summary]))
+        warn(f"rows of {table.path.name} that sum up the others: {numbers}.", kind="Left out")
+        table = table.where(~is_summary)
     raters = np.array([f"row {row}" for row in table.cells.index], dtype=object)
     if rater := _column(table, "rater_column", settings, list(faces)):
-        ids = table.text(rater)
-        summary = ids.map(str.casefold).isin(_SUMMARIES).to_numpy()
-        raters = np.where(ids == "", raters, ids)
-        if summary.any() and not summary.all():
-            warn(f"{table.path.name}: the rows {listed(raters[summary])}.", kind="Left out")
-            table, raters = table.where(~summary), raters[~summary]
+        raters = np.where(table.text(rater) == "", raters, table.text(rater))
     if others := [name for name in table.cells if name not in faces and name != rater]:
         warn(f"columns of {table.path.name} that match no face: {listed(others)}.", kind="Left out")
-    block = table.cells.loc[:, table.cells.columns.isin(list(faces))]
+    block = table.cells.loc[:, is_face]
     rows, columns = np.indices(block.shape).reshape(2, -1)
     long = {
         "rater": raters[rows],
@@ -173,6 +181,8 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
     face, table, file = _faces(table, files, settings, [*responses, rater, *extras.values()])
     rater = rater or _column(table, "rater_column", settings, [face])
     responses = responses or [_last_column(table, [face, rater, *extras.values()])]
+    if rater and table.text(rater).is_unique and len(set(file)) == len(file):
+        rater = ""  # it only numbers the rows of a table of means
     if is_starred:
         parts = [
             pd.DataFrame({"rater": name, "file": file, "response": table.text(name)})
@@ -196,13 +206,14 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
 
 
 def _response(table: Table, settings: FaceSettings) -> list[str]:
-    """None or one. A column that bears the trait's name goes before the usual names."""
-    if settings.trait and not settings.response_column:
-        about = [name for name in table.cells if _is_about(name, settings.trait)]
-        if len(about) == 1 and not re.search(r"[_.](rt|time|sd|se|conf.*)$", about[0]):
-            return about
-    name = _column(table, "response_column", settings)
-    return [name] if name else []
+    """The column that goes by a usual name or by the trait's, if there is one."""
+    found = {_column(table, "response_column", settings)} - {""}
+    if not settings.response_column:
+        about = (name for name in table.cells if _is_about(name, settings.trait))
+        found |= {name for name in about if not re.search(r"[_.](rt|time|sd|se|n)$", name)}
+    if len(found) > 1:
+        _refuse_choice(table, sorted(found), "response_column")
+    return list(found)
 
 
 def _last_column(table: Table, taken: Sequence[str]) -> str:
@@ -211,7 +222,8 @@ def _last_column(table: Table, taken: Sequence[str]) -> str:
     likely = [name for name in left if not _NEVER_RESPONSE.fullmatch(name)]
     if len(likely) != 1:
         raise InputError(
-            f"{table.path}: it is not clear which column holds the responses ({listed(left)}). "
+            f"{table.path}: it is not clear which column holds the responses "
+            f"({listed(table.cells)}). "
             f'Name it as response_column {_IN_SETTINGS}; "r*" takes several, one for each rater.'
         )
     return likely[0]

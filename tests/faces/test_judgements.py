@@ -86,7 +86,7 @@ def test_gaps_and_repeats_in_any_order_as_pandas_averages_them(read, seed):
             long(lambda r, f, v: (r, f, "tuvwxyz"[v - 1])),
             {"rater_column": "p", "face_column": "q", "answers": tuple("tuvwxyz")},
         ),
-        (f"age,{wide('X{:03}')}", [[20, *row] for row in RATINGS], {}),
+        (f"age,{wide('X{:03}')}", [*([20, *r] for r in RATINGS), ["Total", *RATINGS.sum(0)]], {}),
         (f"rater,{wide('{:03}_03.jpg')}", [["b", *RATINGS[1]], ["a", *RATINGS[0]]], {}),
         (f"id,{wide('{}')}", [[1, *RATINGS[0]], [2, *RATINGS[1]], ["Mean", *RATINGS.mean(0)]], {}),
         (
@@ -104,7 +104,7 @@ def test_every_shape_gives_the_same_ratings(read, header, rows, settings):
 
 
 def test_means_are_one_raters(read):
-    found = read("file,n,mean,sd", [(name, 40, 2.5 + i, 1.1) for i, name in enumerate(NAMES)])
+    found = read("id,file,mean,sd", [(8 - i, name, 2.5 + i, 1.1) for i, name in enumerate(NAMES)])
     assert found.raters == ("all",) and found.means.tolist() == [2.5 + i for i in range(8)]
     assert found.classes == UNNAMED
 
@@ -167,6 +167,11 @@ def test_responses_of_doubtful_meaning_are_refused(read, responses, settings, me
 def test_doubtful_columns_need_a_setting(read, header, rows, setting):
     with pytest.raises(InputError, match=setting):
         read(header, rows)
+
+
+def test_a_column_like_the_trait_does_not_displace_the_ratings(read):
+    with pytest.raises(InputError, match="confidence, rating"):
+        read("rater,face,rating,confidence", long(lambda *row: (*row, 3)), trait="confident")
 
 
 def test_whatever_is_not_used_is_named(read, capsys):
