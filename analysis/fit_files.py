@@ -47,7 +47,7 @@ class FitFiles:
             hashes = dict(json.loads(self.record.read_bytes())["sha256"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return set()
-        paths = [self.thresholds, self.pooled, self.contrasts, *self.plots.glob("*.png")]
+        paths = [self.thresholds, self.pooled, self.contrasts, *self.plots.glob("*")]
         listed = [path for path in paths if path.is_file() and self._name(path) in hashes]
         return {self.record, *(p for p in listed if _hash(p.read_bytes()) == hashes[self._name(p)])}
 

@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 
 Source = str | PathLike[str]
 
-PLOT_ALL_UP_TO = 32
-PLOTS_OF_MANY = 4
+_MOST_PLOTS = 32  # by default. Of more functions, this many are sketched on one page.
 _MOST_SHOWN = 64  # rows of a summary
 
 
@@ -141,8 +140,9 @@ def fit(
         warn(note, kind="Note")
 
     total = len(reading.counts.drop_duplicates(reading.by)) if reading.by else 1
+    sketched = plots is None and total > _MOST_PLOTS
     if plots is None:
-        plots = total if files is None or total <= PLOT_ALL_UP_TO else PLOTS_OF_MANY
+        plots = total if files is None else _MOST_PLOTS
     groups = fit_groups(
         reading.counts, reading.by, chosen, (compared, standard) if compared else None
     )
@@ -159,7 +159,8 @@ def fit(
             "reference": compared and f"{compared}={standard}",
             "simulated": reading.simulated,
         }
-        files.write(_contents(found, files, compared), settings | record | asdict(chosen))
+        pictures = _sketches(found, files) if sketched else _plots(found, files)
+        files.write(_tables(found, files, compared) | pictures, settings | record | asdict(chosen))
     return found
 
 
@@ -198,11 +199,23 @@ def _keeping_worst(groups: Iterable[Group], limit: int, kept: dict[int, Group]) 
     kept.update(sorted((-need[2], group) for need, group in worst))
 
 
-def _contents(found: Fits, files: FitFiles, compared: str | None) -> dict[Path, bytes]:
+def _tables(found: Fits, files: FitFiles, compared: str | None) -> dict[Path, bytes]:
     tables = {files.thresholds: found.thresholds}
     if compared:
         tables |= {files.pooled: found.pooled, files.contrasts: found.contrasts}
-    contents = {path: table_text(table).encode() for path, table in tables.items()}
+    return {path: table_text(table).encode() for path, table in tables.items()}
+
+
+def _sketches(found: Fits, files: FitFiles) -> dict[Path, bytes]:
+    from analysis.report.sketches import page_of_sketches  # seldom needed
+
+    titled = [(group.title, group.fit) for group in found.groups.values()]
+    page = page_of_sketches(titled, simulated=found.reading.simulated)
+    return {files.plots / "worst.html": page.encode()}
+
+
+def _plots(found: Fits, files: FitFiles) -> dict[Path, bytes]:
+    contents = {}
     for number, group in track(found.groups.items(), "Drawing"):
         found.plot(number).savefig(png := io.BytesIO(), format="png", dpi=150)
         name = re.sub(r"\W+", "_", " ".join(["", *map(str, group.name.values())]))[:60]

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from analysis import formatting, own_axes
 from analysis.bids import is_participant
 from analysis.discriminations import Discriminations, summary, threshold_table, unsound_fits
 from analysis.outputs import remove_results, write_results
+from analysis.report import TEMPLATES
 from analysis.report.methods import methods
 from analysis.report.sketches import sketch
 from analysis.report.stimuli import stimulus_part
@@ -46,11 +46,8 @@ def write_report(study: StudyFolder) -> Path:
         "folder": folder,
         "versions": versions(),
     }
-    templates = Environment(
-        loader=PackageLoader("analysis.report", "."), autoescape=True, undefined=StrictUndefined
-    )
-    templates.filters |= {"embedded": _embedded, "p_value": formatting.p_value}
-    write_text(folder / "report.html", templates.get_template("report.html.jinja").render(parts))
+    TEMPLATES.filters["embedded"] = _embedded
+    write_text(folder / "report.html", TEMPLATES.get_template("report.html.jinja").render(parts))
     return folder / "report.html"
 
 

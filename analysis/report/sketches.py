@@ -1,14 +1,17 @@
 """Each fit as three small panels of SVG. Matplotlib would take longer than the fit itself."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.psychometric import Fit
+from analysis.report import TEMPLATES
+from experiment.curve import to_axis, to_level
 
 _SIDE = 1000  # of a panel, in the units of its paths
-_LOWEST = 0.25  # proportion correct, unless a level's is lower
+_LOWEST = 0.25  # proportion correct, unless chance or a level's is lower
 _Span = tuple[float, float]
 
 
@@ -21,15 +24,22 @@ class Panel:
     """SVG path data, by the CSS class that styles it."""
 
 
-def sketch(fit: Fit) -> list[Panel]:
+def page_of_sketches(fits: Iterable[tuple[str, Fit]], *, simulated: bool) -> str:
+    """HTML with these fits, each under its title."""
+    sketches = [(title, fit, sketch(fit, "level")) for title, fit in fits]
+    page = '{% from "sketches.html.jinja" import page %}{{ page(sketches, simulated) }}'
+    return TEMPLATES.from_string(page).render(sketches=sketches, simulated=simulated)
+
+
+def sketch(fit: Fit, level_name: str = "λ") -> list[Panel]:
     """Data and function, then the residuals against prediction and against order of testing."""
     if fit.curve is None:
-        return [_function(fit)]
+        return [_function(fit, level_name)]
     data, psi, residuals = fit.data, fit.predict(fit.data.level), fit.residuals
     reach = max(3, int(np.ceil(abs(residuals).max())))
-    panels = [_function(fit)]
+    panels = [_function(fit, level_name)]
     for label, x, span in (
-        ("predicted", psi, (0.5, 1)),
+        ("predicted", psi, (fit.options.chance, 1)),
         ("block", data.block + 1, (1, max(2, data.block.max() + 1))),
     ):
         box = span, (-reach, reach)
@@ -42,23 +52,22 @@ def sketch(fit: Fit) -> list[Panel]:
     return panels
 
 
-def _function(fit: Fit) -> Panel:
-    levels, of_row = np.unique(fit.data.level, return_inverse=True)
-    correct = np.bincount(of_row, fit.data.n_correct) / np.bincount(of_row, fit.data.n_trials)
-    low, high = levels[0], max(levels[-1], 1.1 * levels[0])
-    box = (np.log(low), np.log(high)), (_LOWEST if correct.min() >= _LOWEST else 0, 1)
-    paths = {
-        "guide": _line(box[0], [fit.options.chance] * 2, *box),
-        "levels": _dots(np.log(levels), correct, *box),
-    }
+def _function(fit: Fit, level_name: str) -> Panel:
+    data, options = fit.data, fit.options
+    x, of_row = np.unique(to_axis(data.level, options), return_inverse=True)
+    correct = np.bincount(of_row, data.n_correct) / np.bincount(of_row, data.n_trials)
+    x, correct = x[np.isfinite(x)], correct[np.isfinite(x)]  # a log axis has no place for a blank
+    span = (x[0], x[-1]) if x.size > 1 else (x.sum(), x.sum() + 0.1)
+    box = span, (_LOWEST if correct.min(initial=options.chance) >= _LOWEST else 0, 1)
+    paths = {"guide": _line(span, [options.chance] * 2, *box), "levels": _dots(x, correct, *box)}
     if fit.curve is not None:
-        smooth = np.geomspace(low, high, 40)
-        paths["curve"] = _line(np.log(smooth), fit.predict(smooth), *box) + "".join(
-            _line(np.log(np.clip(ends, low, high)), [criterion] * 2, *box)
+        smooth = np.linspace(*span, 40)
+        paths["curve"] = _line(smooth, fit.curve.psi(smooth), *box) + "".join(
+            _line(to_axis(ends, options), [criterion] * 2, *box)
             for criterion, (_, *ends) in fit.thresholds.items()
             if fit.status_at(criterion) == "ok"
         )
-    return Panel("λ", _ends((low, high)), _ends(box[1]), paths)
+    return Panel(level_name, _ends(tuple(to_level(span, options))), _ends(box[1]), paths)
 
 
 def _ends(span: _Span) -> tuple[str, str]:

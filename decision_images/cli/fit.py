@@ -77,7 +77,10 @@ def fit(
     seed: SeedOption = DEFAULTS.seed,
     plots: Annotated[
         int | None,
-        Option(min=0, help="Plot this many functions, worst first. By default all, unless many."),
+        Option(
+            min=0,
+            help="Plot this many functions, worst first. By default all, or a page of 32 sketches.",
+        ),
     ] = None,
     out: Annotated[
         Path | None,

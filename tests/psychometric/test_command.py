@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -65,6 +66,22 @@ def test_counts_give_the_apis_table_with_plots(study, cli, tmp_path):
     worst = results().drop_duplicates(by).nsmallest(2, "p_deviance")
     plotted = {tuple(path.stem.split("_")[2:]) for path in tmp_path.glob("data_fits_plots/*.png")}
     assert plotted == set(worst[by].itertuples(index=False, name=None))
+
+
+def test_the_worst_of_many_functions_are_sketched_on_one_page(cli, tmp_path):
+    k = np.random.default_rng(0).binomial(20, [0.05, 0.2, 0.5, 0.8, 0.95], (34, 5))
+    k[33] = 20
+    rows = [(f"<{s}>", x - 2, k[s, x], 20, True) for s in range(34) for x in range(5)]
+    columns = ["subject", "level", "n_correct", "n_trials", "simulated"]
+    pd.DataFrame(rows, columns=columns).to_csv("data.csv", index=False)
+    options = ["--yes-no", "--sigmoid", "normal", "--bootstrap", 199]
+    cli("fit", "data.csv", *options)
+    page = (tmp_path / "data_fits_plots" / "worst.html").read_text("utf-8")
+    assert page.count("<svg") == 32
+    assert "subject &lt;33&gt; (simulated)" in page
+    assert "nan" not in page
+    cli("fit", "data.csv", *options, "--plots", 0)
+    assert not list(tmp_path.glob("data_fits_plots/*"))
 
 
 def test_trials_give_the_same_as_counts_and_training_is_left_out(study, run_fit):
