@@ -118,6 +118,7 @@ def fit(
     response: str | None = None,
     target: str | None = None,
     block: str | None = None,
+    criteria: str | float | Sequence[float] | None = None,
     sensitivity: bool = False,
     out: Source | None = None,
     plots: int | None = None,
@@ -129,11 +130,12 @@ def fit(
     "COLUMN=VALUE" or (column, value). Nothing is written unless `out` names a CSV file. `groups`
     then holds only the functions that were plotted, so that any number of them fit in memory.
     """
-    chosen, (compared, standard) = Options(**options), _reference(reference)
+    chosen = Options(criteria=_proportions(criteria), **options)
+    compared, standard = _reference(reference)
     named = (level, correct, incorrect, trials, response, target, block)
     columns = Columns(*(name and column_name(name) for name in named))  # type: ignore[arg-type]
     paths = _paths(data, more)
-    files = None if out is None else FitFiles.checked(Path(out))
+    files = None if out is None else FitFiles.checked(Path(out).expanduser())
     source = data if isinstance(data, pd.DataFrame) else paths
     reading = read_counts(source, columns, chosen, _names(by), compared)
     for note in reading.notes:
@@ -170,7 +172,7 @@ def _paths(data: pd.DataFrame | Source | Iterable[Source], more: Sequence[Source
             raise InputError("Give one DataFrame. pandas.concat joins several.")
         return []
     first = [data] if isinstance(data, str | PathLike) else data
-    return [Path(path) for path in (*first, *more)]
+    return [Path(path).expanduser() for path in (*first, *more)]
 
 
 def _names(by: str | Sequence[str] | None) -> list[str] | None:
@@ -178,6 +180,16 @@ def _names(by: str | Sequence[str] | None) -> list[str] | None:
         return None
     names = by.split(",") if isinstance(by, str) else by
     return [column_name(name) for name in names if name.strip()]
+
+
+def _proportions(criteria: str | float | Sequence[float] | None) -> tuple[float, ...]:
+    if criteria is None:
+        return ()
+    given = criteria.split(",") if isinstance(criteria, str) else np.ravel(criteria)
+    try:
+        return tuple(map(float, given))
+    except ValueError:
+        raise InputError("Write --criteria as proportions, such as 0.75,0.9.") from None
 
 
 def _reference(reference: str | tuple[str, Any] | None) -> tuple[str | None, str]:

@@ -10,7 +10,6 @@ from typer import Argument, Context, Option
 from decision_images.cli.console import show_frame
 from decision_images.cli.options import SeedOption
 from experiment.fit_options import DEFAULTS
-from lab_common.errors import InputError
 from lab_common.notices import say, working
 
 _TABLE, _FUNCTION, _INTERVALS = "The table", "The function", "The intervals"
@@ -93,7 +92,7 @@ def fit(
         from decision_images import fitting
 
     out = out or Path(f"{tables[0].stem}_fits.csv")
-    given: dict[str, Any] = context.params | {"criteria": _proportions(criteria), "out": out}
+    given: dict[str, Any] = context.params | {"out": out}
     for name in ("sigmoid", "scale", "direction", "method"):
         given[name] = given[name] and given[name].casefold()
     found = fitting.fit(given.pop("tables"), **given)
@@ -115,10 +114,3 @@ def _collect_seldom(context: Context) -> None:
     context.call_on_close(lambda: gc.set_threshold(*usual))
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
-
-
-def _proportions(text: str | None) -> tuple[float, ...]:
-    try:
-        return () if text is None else tuple(map(float, text.split(",")))
-    except ValueError:
-        raise InputError("Write --criteria as proportions, such as 0.75,0.9.") from None

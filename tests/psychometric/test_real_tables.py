@@ -165,7 +165,7 @@ def test_a_stray_key_is_pointed_out(capsys):
 
 def test_python_writes_nothing_and_shows_users_text_as_text(trials, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    found = fit(trials.replace("P1", "<b>P1"))
+    found = fit(trials.replace("P1", "<b>P1"), criteria=0.75)
     assert "&lt;b&gt;P1" in found._repr_html_()
     assert "2.31 [" in repr(found)
     assert found.plot(2).texts[0].get_text() == "participant_id P2"
