@@ -20,3 +20,18 @@ def test_links_lead_somewhere(path):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8").lower())
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+def test_the_tutorial_runs_and_finds_what_it_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in re.findall(
+        r"(?s)```python\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8")
+    ):
+        exec(code, names)
+    assert (tmp_path / "figure3.pdf").read_bytes().startswith(b"%PDF")
+    pooled, contrasts = names["results"].pooled, names["results"].contrasts
+    assert set(pooled.condition) == {"fld", "fld, inverted"}
+    assert (pooled.elevation > 1).all()
+    inversion = contrasts.query("condition == 'svm, inverted' and versus == 'svm'")
+    assert list(inversion.ratio) == pytest.approx([1.5, 1.5], rel=0.25)
