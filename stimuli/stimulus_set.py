@@ -60,7 +60,8 @@ class StimulusSet:
             raise InputError(
                 f"The stimulus set has no decision image for '{classifier}' in the {dataset} "
                 f"dataset. {suggest(classifier, others)} "
-                "To add a classifier, run `decision-images stimuli --classifiers all`."
+                "Mend or remove its rows in conditions.csv or, if it was never trained, run "
+                "`decision-images stimuli --classifiers all`."
             )
         if dataset == "true":
             raise InputError(
