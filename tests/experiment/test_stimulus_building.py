@@ -270,5 +270,7 @@ def test_the_london_ratings_make_a_study_of_attractiveness(shared, tmp_path, cli
     assert len(people) == 2513 and people.r_own.median() > people.r_group.median()
     assert not any(b"either" in path.read_bytes() for path in tmp_path.glob("*/*.*"))  # raters' own
 
+    assert 132 <= load_provenance(tmp_path / "stimulus_set").face_width_px <= 136  # the oval
+
     study.simulate(1, blocks=1)
     assert set(study.trials().question) == {"attractive"}

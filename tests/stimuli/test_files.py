@@ -43,7 +43,6 @@ def test_a_saved_set_loads_back(faces, everything, tmp_path):
     assert_array_equal(stored.images, faces.images)
     assert made == load_provenance(tmp_path) and made.simulated and made.subjects == ("S1",)
     assert made.datasets["subject"].description == "the answers of one simulated observer"
-    assert 125 < made.face_width_px < 160
 
     accuracies = pd.read_csv(tmp_path / "classifiers.csv")
     assert list(accuracies)[:3] == ["classifier", "training_accuracy", "cv_accuracy"]
