@@ -2,11 +2,12 @@
 
     python benchmarks/search.py [OBSERVERS]
 
-With the default of 96 observers it takes about seven minutes.
+With the default of 96 observers it takes about nine minutes.
 """
 
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from time import process_time
 
@@ -83,11 +84,19 @@ def draw_observer(template):
     return Observer(template, *traits)
 
 
-def search(observer, blocks=2):
+def clips_on_screen(d):
+    """For faces 400 pixels wide, on a screen whose black is 1% of its background."""
+    contrasts = np.array([resample_spectrum(2 * image - 1, 400) for image in space.pair(d)])
+    return contrasts.min() < -0.99 or contrasts.max() > 1
+
+
+def search(observer, blocks=2, on_screen=False):
     seeker, seed, rows = Seeker(space), int(rng.integers(2**31)), []
     for block in range(1, blocks + 1):
         for trial in search_block(seed, "test", block):
             d, right = seeker.choose(trial.kind, rng), trial.male_side == "right"
+            while on_screen and clips_on_screen(d):
+                d = np.trunc(0.85 * d).astype(int)
             handicap = 2 ** (1 - len(rows) / 1000) ** 2 if observer.learning else 1
             evidence = d @ observer.template * space.length / STEPS / handicap
             chose = bool(observer.picks_plus(evidence, right))
@@ -157,15 +166,29 @@ def accuracy():
     print(
         "\n| Averaging | Cosine at 512 | Trials to match 256 | To match 512 |\n" + "|---" * 4 + "|"
     )
-    for name, most, method in (
-        ("White noise in face space", 2**13, lambda o, n: averaged_face_noise(o, n, length)),
-        ("Pixel noise", 2**26, averaged_pixel_noise),
-    ):
-        counts = np.geomspace(256, most, 60).astype(int)
-        curve = np.mean([method(observer, counts) for observer in usual], axis=0)
-        needed = np.exp(np.interp(list(reached.values()), curve, np.log(counts), right=np.inf))
-        at_512 = np.interp(512, counts, curve)
-        print(f"| {name} | {at_512:.3f} | {needed[0]:,.0f} | {needed[1]:,.0f} |")
+    face_noise = partial(averaged_face_noise, length=length)
+    averaging("White noise in face space, as long as d", face_noise, 2**13, usual, reached)
+    averaging("Pixel noise", averaged_pixel_noise, 2**26, usual, reached)
+    return usual, reached
+
+
+def averaging(name, method, most, observers, reached):
+    counts = np.geomspace(256, most, 60).astype(int)
+    curve = np.mean([method(observer, counts) for observer in observers], axis=0)
+    needed = np.exp(np.interp(list(reached.values()), curve, np.log(counts), right=np.inf))
+    at_512 = np.interp(512, counts, curve)
+    print(f"| {name} | {at_512:.3f} | {needed[0]:,.0f} | {needed[1]:,.0f} |")
+
+
+def without_clipping(observers, reached):
+    """White noise as long as d would clip, and a real screen shrinks some of the search's pairs."""
+    rng.bit_generator.state = np.random.PCG64(1).state
+    noise = [space.showable(STEPS * draw) for draw in rng.standard_normal((500, len(space.basis)))]
+    length = np.sqrt(np.mean(np.square(noise).sum(axis=1))) * space.length / STEPS
+    name = f"White noise in face space, shrunk not to clip (‖d‖ = {length:.1f})"
+    averaging(name, partial(averaged_face_noise, length=length), 2**13, observers, reached)
+    few = observers[: OBSERVERS // 6]
+    report("On a modelled screen", few, [search(observer, on_screen=True) for observer in few])
 
 
 def guessers():
@@ -210,8 +233,9 @@ def timing(count):
     )
 
 
-accuracy()
+usual, reached = accuracy()
 guessers()
 groups()
 timing(200)
 timing(2000)
+without_clipping(usual, reached)

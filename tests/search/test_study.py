@@ -181,11 +181,11 @@ def test_from_search_through_test_to_an_elevation_below_one(study):
     Study(study).simulate(3, task="search", blocks=1, template=template)
     condition_on_own_axis(study)
     Study(study).simulate(3, blocks=3)
-    pooled = Study(study).analyse().pooled.query("classifier == 'search'")
+    results = Study(study).analyse()
+    found, pooled = results.own_axes, results.pooled.query("classifier == 'search'")
     assert (pooled.ci_high < 0.6).all()
     assert pooled.elevation.to_numpy() == pytest.approx([0.42, 0.42], abs=0.15)
 
-    write_own_axes(found := analysed(study), study / "results")
     with np.load(study / "results/own_axes.npz") as images:
         for name in "sim01", "sim02", "sim03":
             assert np.linalg.norm(images[name]) == pytest.approx(1)
