@@ -74,7 +74,9 @@ def test_a_wrong_setting_is_refused_by_name(tmp_path, text, message):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_settings_saved_by_notepad_are_read(tmp_path, encoding):
-    (tmp_path / "study.toml").write_text('[text]\r\nrest = "Zeit für ein Päuschen"', encoding)
+    (tmp_path / "study.toml").write_bytes(
+        '[text]\r\nrest = "Zeit für ein Päuschen"'.encode(encoding)
+    )
     assert open_study(tmp_path).settings.text.rest == "Zeit für ein Päuschen"
 
 
