@@ -28,7 +28,8 @@ def people_and_machines(correlations: pd.DataFrame, confidence: float) -> Figure
             )
     for measure, axes in panels.items():
         axes.axhline(0, color="0.6", linewidth=0.8)
-        axes.set_xticks(range(len(names)), map(figure_name, names), rotation=90 * (len(names) > 5))
+        rotation = 90 if len(names) > 5 else 0
+        axes.set_xticks(range(len(names)), map(figure_name, names), rotation=rotation)
         axes.set(title=_TITLES[measure], xlim=(-0.6, len(names) - 0.4), ylim=(-1, 1))
     first = panels["error_rate"]
     first.set_ylabel(
