@@ -1,4 +1,4 @@
-"""Adaptive placement against the fixed levels and PsychoPy's QUEST+. Takes about 3 minutes."""
+"""Adaptive placement against the fixed levels and PsychoPy's QUEST+. Takes about 2 minutes."""
 
 from collections.abc import Callable
 from time import perf_counter

@@ -1,4 +1,4 @@
-"""The power that `plan` predicts, beside that of the analysis itself. Takes about 2 minutes."""
+"""The power that `plan` predicts, beside that of the analysis itself. Takes about 3 minutes."""
 
 import numpy as np
 from fitting_common import print_table
