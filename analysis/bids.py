@@ -14,10 +14,10 @@ import pandas as pd
 from analysis.exclusions import exclusion_table
 from analysis.export_key import ExportKey
 from analysis.own_axes import SPACE_COLUMNS, find_own_axes, space_table
-from experiment.records.session_record import SessionRecord
-from experiment.records.subjects import Subject, of_one_kind, read_subjects
+from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.stimulus_export import refuse_filled
 from experiment.study_folder import StudyFolder
+from experiment.subject import SessionRecord, Subject
 from experiment.tasks import task_named
 from lab_common.errors import InputError
 from lab_common.files import replacing, together, write_json, write_text

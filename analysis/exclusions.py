@@ -6,7 +6,8 @@ import pandas as pd
 
 from experiment.analysis_settings import AnalysisSettings, Exclusion
 from experiment.conditions import FACTORS
-from experiment.records.subjects import Subject, selection
+from experiment.records.subjects import next_session
+from experiment.subject import Subject, selection
 from lab_common.errors import InputError
 
 
@@ -31,4 +32,6 @@ def exclusion_table(subjects: Sequence[Subject], settings: AnalysisSettings) -> 
 def _is_unreadable(subject: Subject, chosen: dict[str, object]) -> bool:
     """A session that took place, but whose files are damaged or gone."""
     logged = {n for log in subject.logs.values() for n in log.session.unique()}
-    return [*chosen] == ["session"] and chosen["session"] in {*range(subject.next_session)} - logged
+    return [*chosen] == ["session"] and chosen["session"] in {
+        *range(next_session(subject))
+    } - logged

@@ -11,12 +11,12 @@ import pandas as pd
 
 from analysis.formatting import with_interval
 from experiment.conditions import SEARCH
-from experiment.records.subjects import Subject
 from experiment.search.estimates import estimate, group_axis, group_cosines
 from experiment.search.model import ALPHA, Choices, p_guessing, prior_sds
 from experiment.search.space import STEPS
 from experiment.search.stored import searched
 from experiment.study_folder import StudyFolder
+from experiment.subject import Subject
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.files import replacing

@@ -16,9 +16,10 @@ from analysis.people_and_machines import face_measures, rank_correlations
 from analysis.psychometric import Fit
 from experiment.analysis_settings import AnalysisSettings
 from experiment.records.comparing import refuse_unlike
-from experiment.records.subjects import Subject, of_one_kind, read_subjects
+from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.sessions.progress import warn_of_incomplete
 from experiment.study_folder import StudyFolder
+from experiment.subject import Subject
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED, warn
 from lab_common.plotting import mark_simulated

@@ -9,10 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from experiment.records.comparing import refuse_unlike
-from experiment.records.subjects import Subject, of_one_kind, read_subjects
+from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.sessions.progress import is_stable, progress_of, what_next
 from experiment.settings import Settings
 from experiment.study_folder import StudyFolder
+from experiment.subject import Subject
 from experiment.tasks import MAIN_TASK
 from lab_common.errors import InputError
 from lab_common.notices import working

@@ -17,8 +17,9 @@ from experiment.conditions import (
     in_paper_order,
     levels_by_condition,
 )
-from experiment.records.subjects import Subject, of_one_kind, read_subjects
+from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.study_folder import StudyFolder
+from experiment.subject import Subject
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.files import replacing, together
@@ -85,11 +86,11 @@ def _axes(
             warn("There are no participants yet, so there are no pictures of their own axes.")
     for condition in conditions:
         if not condition.is_personal:
-            yield condition, None, condition.confined(axis_of(condition, study, stimuli, "", {}))
+            yield condition, None, condition.confined(axis_of(condition, stimuli))
             continue
         for subject in subjects:
             try:
-                axis = axis_of(condition, study, stimuli, subject.id, subject.logs)
+                axis = axis_of(condition, stimuli, subject)
             except InputError as error:
                 warn(f"{subject.id} has no pictures for {condition.name}. {error}")
             else:

@@ -18,8 +18,9 @@ from experiment.conditions import (
     read_conditions,
     write_conditions,
 )
-from experiment.records.subjects import Subject, of_one_kind, read_subjects
+from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.study_folder import StudyFolder
+from experiment.subject import Subject
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED, track, warn
 from stimuli.stimulus_set import StimulusSet, load_stimulus_set
@@ -108,7 +109,7 @@ def _levels_of(
         trials = _trials(subject, phase)
         if (trials := trials[trials.condition == condition.name]).empty:
             continue
-        axis = axis_of(condition, study, stimuli, subject.id, subject.logs)
+        axis = axis_of(condition, stimuli, subject)
         now = stimuli.fingerprint(axis)
         changed = [
             session

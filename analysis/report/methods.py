@@ -9,8 +9,7 @@ from analysis.discriminations import Discriminations, pooling_sentence
 from analysis.results import Results
 from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import SEARCH, Condition, in_paper_order
-from experiment.records.session_record import SessionRecord
-from experiment.records.subjects import Subject
+from experiment.subject import SessionRecord, Subject
 from experiment.tasks import MAIN_TASK, TASKS, task_named
 from lab_common.files import versions
 from stimuli.faces.face_set import SIZE_PX

@@ -20,8 +20,9 @@ from analysis.results import CONTRASTS, POOLED, THRESHOLDS, NoTestTrials, Result
 from analysis.standing import draw_learning_curves, notes, standings, timing_faults
 from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import Condition
-from experiment.records.subjects import Subject, read_subject
+from experiment.records.subjects import read_subject
 from experiment.study_folder import StudyFolder
+from experiment.subject import Subject
 from lab_common.files import versions, write_text
 from lab_common.notices import SIMULATED, track
 from stimuli.names import figure_name

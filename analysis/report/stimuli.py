@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from experiment.conditions import Condition
-from experiment.records.subjects import Subject, subject_ids
+from experiment.records.subjects import subject_ids
 from experiment.stimulus_building import stimulus_results
 from experiment.study_folder import StudyFolder
+from experiment.subject import Subject
 from experiment.tasks import MAIN_TASK
 from experiment.tasks.discrimination import PairSetup
 from lab_common.notices import SIMULATED, warn

@@ -5,9 +5,9 @@ from itertools import combinations
 from typing import Any
 
 from experiment.calibration.model import SAME_GREY, SAME_LUMINANCE
-from experiment.records.session_record import Display, SessionRecord
-from experiment.records.subjects import Subject, read_subject, subject_ids
+from experiment.records.subjects import read_subject, subject_ids
 from experiment.study_folder import StudyFolder
+from experiment.subject import Display, SessionRecord, Subject
 from lab_common.errors import InputError
 from lab_common.notices import warn
 

@@ -10,8 +10,9 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from experiment.records.session_record import SUFFIX, SessionRecord
+from experiment.records.subject_folder import RECORD_SUFFIX
 from experiment.records.trial_log import as_line, header, parse_log, seal_of
+from experiment.subject import SessionRecord
 from experiment.tasks import task_named
 from experiment.tasks.base import Cells
 from lab_common.errors import InputError
@@ -28,7 +29,7 @@ class LiveLog:
         self._content = bytearray(as_line(self._header))
         self._saved = 0
         stem = f"{record.subject}_{record.session:03d}"
-        self._record_path = folder / f"{stem}{SUFFIX}.json"
+        self._record_path = folder / f"{stem}{RECORD_SUFFIX}.json"
         self._path = folder / f"{stem}{self._task.suffix}.csv"
         self._spare_paths = (
             self._path.with_stem(f"{stem}{self._task.suffix}_{n}") for n in count(2)

@@ -7,11 +7,17 @@ import pandas as pd
 
 from experiment.records.checks import as_scheduled
 from experiment.records.ids import check_id, likeness
-from experiment.records.session_record import SessionRecord, read_record
-from experiment.records.subject_folder import FORMER_ID_FILE, is_record, task_of, visible_files
+from experiment.records.subject_folder import (
+    FORMER_ID_FILE,
+    is_record,
+    read_record,
+    task_of,
+    visible_files,
+)
 from experiment.records.subjects import locked, subject_ids
 from experiment.records.trial_log import read_log
 from experiment.study_folder import StudyFolder
+from experiment.subject import SessionRecord
 from lab_common.errors import InputError, suggest
 from lab_common.files import write_text
 

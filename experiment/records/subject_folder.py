@@ -1,5 +1,6 @@
 """Reading a subject's folder, so that no trial is missed, changed or counted twice."""
 
+import json
 import re
 from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
@@ -8,14 +9,15 @@ import pandas as pd
 
 from experiment.records import checks
 from experiment.records.ids import likeness
-from experiment.records.session_record import SUFFIX, SessionRecord, read_record
 from experiment.records.trial_log import parse_log, read_log
+from experiment.subject import RECORD_FORMAT, SessionRecord, block_size_of
 from experiment.tasks import TASKS, task_named
 from experiment.tasks.base import Task
 from lab_common.errors import InputError
 from lab_common.files import decode, read_bytes
 from lab_common.notices import warn
 
+RECORD_SUFFIX = "_session"
 FORMER_ID_FILE = "former_id.txt"
 """In the folder of someone who was parted from a namesake. Their raw files keep the old ID."""
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -23,7 +25,7 @@ _NOT_LOGS = ("truth.csv", FORMER_ID_FILE)
 
 
 def is_record(path: Path) -> bool:
-    return path.suffix.lower() == ".json" and SUFFIX in path.name.casefold()
+    return path.suffix.lower() == ".json" and RECORD_SUFFIX in path.name.casefold()
 
 
 def task_of(path: Path) -> type[Task] | None:
@@ -79,6 +81,17 @@ def read_folder(
                 f"{folder} has no file of session {session}. {checks.remedy(folder.name, session)}"
             )
     return records, trials
+
+
+def read_record(path: Path) -> SessionRecord:
+    try:
+        stored = json.loads(decode(path, read_bytes(path)))
+        if stored["format"] <= RECORD_FORMAT:
+            setup = task_named(stored["task"]).setup_model.model_validate(stored["setup"])
+            return SessionRecord.model_validate(stored | {"setup": setup})
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. Restore it from a backup.") from None
+    raise InputError(f"{path} is from a newer decision-images. Upgrade to read it.")
 
 
 def _read_records(
@@ -144,7 +157,7 @@ def _read_task(
             continue
         if session not in files:
             raise InputError(
-                f"{folder / record.subject}_{session:03d}{SUFFIX}.json has no trial file beside "
+                f"{folder / record.subject}_{session:03d}{RECORD_SUFFIX}.json has no trial file beside "
                 f"it. {checks.remedy(folder.name, session)}"
             )
         checks.check_seal(trials[trials.session == session], task, record, files[session])
@@ -175,13 +188,6 @@ def _read_file(
             parts.append(checks.as_implied(trials, task, classes, path))
             warn(
                 f"{path} has lost the record of session {session}, so its trials and set-up "
-                f"cannot be checked in full. Restore the *{SUFFIX}.json file from a backup."
+                f"cannot be checked in full. Restore the *{RECORD_SUFFIX}.json file from a backup."
             )
     return pd.concat(parts) if parts else log
-
-
-def block_size_of(trials: pd.DataFrame, records: Mapping[int, SessionRecord]) -> int:
-    """The size that one task's blocks were run with, whatever it is now."""
-    trials = trials[trials.phase.isin(["training", "test"])]
-    recorded = (records[n].block_size for n in trials.session.unique() if n in records)
-    return next(recorded, None) or int(max(trials.trial, default=1))

@@ -1,20 +1,15 @@
-"""All that is known of a study's subjects, read from their folders."""
+"""A study's subjects, read from their folders."""
 
 import re
 import sys
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from experiment.analysis_settings import Exclusion
 from experiment.records.ids import likeness
-from experiment.records.session_record import SessionRecord
 from experiment.records.subject_folder import (
-    block_size_of,
     is_record,
     read_folder,
     session_of,
@@ -22,78 +17,13 @@ from experiment.records.subject_folder import (
     visible_files,
 )
 from experiment.study_folder import StudyFolder
+from experiment.subject import Subject, selection
 from experiment.tasks import task_named
-from experiment.tasks.base import Setup
 from lab_common.errors import InputError
 from lab_common.notices import track, warn
 from stimuli.stimulus_set import PROVENANCE_FILE, load_provenance
 
 MAX_SUBJECTS = 1000
-
-
-@dataclass(frozen=True)
-class Subject:
-    id: str
-    folder: Path
-    records: Mapping[int, SessionRecord]
-    """By session."""
-    logs: Mapping[str, pd.DataFrame]
-    """Each task's trials in the order in which they were answered, each trial once."""
-    exclusions: Sequence[Exclusion]
-    """Those of the study's settings that name this subject."""
-
-    @property
-    def simulated(self) -> bool:
-        marked = any(record.simulated for record in self.records.values())
-        return marked or any(log.simulated.any() for log in self.logs.values())
-
-    @property
-    def withdrawn(self) -> bool:
-        """Excluded as a whole."""
-        return any(not selection(exclusion) for exclusion in self.exclusions)
-
-    @property
-    def next_session(self) -> int:
-        """A number that no session has had, not even one that a crash left empty."""
-        named = (session_of(path) or 0 for path in visible_files(self.folder))
-        logged = (int(n) for log in self.logs.values() for n in log.session.unique())
-        return 1 + max([0, *self.records, *logged, *named])
-
-    def trials(self, task: str, *phases: str) -> pd.DataFrame:
-        return self.logs[task][self.logs[task].phase.isin(phases)]
-
-    def excluded(self, task: str, only: Exclusion | None = None) -> pd.Series:
-        """Which rows of the log are test trials that the settings leave out.
-
-        A session may be of any task. Blocks and conditions are those of the 2AFC task.
-        """
-        log = self.logs[task]
-        found = pd.Series(False, log.index)
-        for chosen in map(selection, [only] if only else self.exclusions):
-            if "condition" in log or set(chosen) <= {"session"}:
-                found |= (log[list(chosen)] == list(chosen.values())).all(axis=1)
-        return found & (log.phase == "test")
-
-    def counted(self, task: str) -> pd.DataFrame:
-        """The trials that enter results."""
-        return self.logs[task][(self.logs[task].phase == "test") & ~self.excluded(task)]
-
-    def block_size(self, task: str) -> int:
-        return block_size_of(self.logs[task], self.records)
-
-    def first_record(self, task: str) -> SessionRecord | None:
-        """Of the first session with training or test trials that is on record."""
-        sessions = self.trials(task, "training", "test").session.unique()
-        return next((self.records[n] for n in sessions if n in self.records), None)
-
-    def setup(self, task: str) -> Setup | None:
-        record = self.first_record(task)
-        return record.setup if record else None
-
-
-def selection(exclusion: Exclusion) -> dict[str, object]:
-    """The columns, and their values, that pick trials out of the subject's."""
-    return exclusion.model_dump(exclude={"subject", "reason"}, exclude_none=True)
 
 
 def subject_ids(study: StudyFolder) -> list[str]:
@@ -139,6 +69,13 @@ def all_trials(study: StudyFolder, task: str) -> pd.DataFrame:
         for s in read_subjects(study)
     ]
     return pd.concat(logs, ignore_index=True) if logs else pd.DataFrame()
+
+
+def next_session(subject: Subject) -> int:
+    """A number that no session has had, not even one that a crash left empty."""
+    named = (session_of(path) or 0 for path in visible_files(subject.folder))
+    logged = (int(n) for log in subject.logs.values() for n in log.session.unique())
+    return 1 + max([0, *subject.records, *logged, *named])
 
 
 def refuse_misplaced(study: StudyFolder) -> None:

@@ -10,7 +10,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from experiment.records.session_record import Seal
+from experiment.subject import Seal
 from experiment.tasks.base import Task, sides_in
 from experiment.trials import Phase
 from lab_common.files import read_bytes

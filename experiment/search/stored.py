@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from experiment.conditions import SEARCH
-from experiment.records.subjects import Subject
 from experiment.search.estimates import estimate
 from experiment.search.model import ALPHA, Choices, p_guessing
 from experiment.search.space import SearchSpace
-from experiment.tasks import MAIN_TASK
+from experiment.subject import Subject
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
 from lab_common.files import replacing
@@ -87,7 +86,8 @@ def frozen_axis(subject: Subject) -> Floats:
     """
     path = subject.folder / AXIS_FILE
     stored = _load(path)
-    if (subject.trials(MAIN_TASK, "practice", "training", "test").classifier == SEARCH).any():
+    shown = subject.trials("discrimination", "practice", "training", "test")
+    if (shown.classifier == SEARCH).any():
         if "axis" not in stored:
             raise InputError(
                 f"{path} is missing or damaged, and {subject.id} has been tested on that axis. "

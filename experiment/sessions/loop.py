@@ -12,11 +12,11 @@ from experiment.records.comparing import (
     warn_of_unmeasured_screens,
 )
 from experiment.records.live_log import LiveLog, open_log
-from experiment.records.session_record import Display, SessionRecord
-from experiment.records.subjects import read_subject
+from experiment.records.subjects import next_session, read_subject
 from experiment.sessions.progress import Progress, Step
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
+from experiment.subject import Display, SessionRecord
 from experiment.tasks import MAIN_TASK, task_named
 from experiment.trials import Answer, Person, Phase, SessionStopped
 from lab_common.errors import InputError
@@ -49,8 +49,8 @@ class Session:
         self._study, self._settings, self._request = study, study.settings, request
         self.subject = subject = read_subject(study, request.subject)
         kind = task_named(request.task)
-        self.task = task = kind(study, subject.id, subject.logs)
-        self.number, self.answered = subject.next_session, 0
+        self.task = task = kind(study, subject)
+        self.number, self.answered = next_session(subject), 0
         self._refuse_mismatch()
         self.seed = self._subject_seed()
         practice_size = kind.practice_size(study.settings, task.setup)

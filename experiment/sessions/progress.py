@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import get_args
 
-from experiment.records.subjects import Subject
 from experiment.settings import Settings, TrainingSettings
+from experiment.subject import Subject
 from experiment.tasks import MAIN_TASK, task_named
 from experiment.tasks.base import Cells, Task
 from experiment.trials import Phase

@@ -6,38 +6,21 @@ from random import Random
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 import pandas as pd
-from pydantic import BaseModel
 
 from experiment.settings import Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
+from experiment.subject import Setup, Subject
 from experiment.trials import Answer, Person, Phase, Side
 from lab_common.errors import InputError
 from lab_common.tables import Table
 from stimuli.stimulus_set import load_provenance
 
 T = TypeVar("T")
-Logs = Mapping[str, pd.DataFrame]
-"""One subject's trials, by task."""
 Cells = Mapping[str, Any]
 """A row of a log, or whole columns of one, by column."""
 
 _PRESENTATION = {"rise_s", "plateau_s", "width_deg", "separation_deg", "mean_luminance_cd_m2"}
-
-
-class Setup(BaseModel, frozen=True):
-    """All that must stay the same from a subject's first trial to their last. Tasks extend it."""
-
-    classes: tuple[str, str]
-    mean_luminance_cd_m2: float
-    width_deg: float
-    separation_deg: float
-    rise_s: float
-    plateau_s: float
-
-    def shared(self) -> dict[str, Any]:
-        """The part that must also be the same for all subjects who are pooled."""
-        return self.model_dump()
 
 
 class Task(ABC, Generic[T]):
@@ -62,8 +45,8 @@ class Task(ABC, Generic[T]):
     face_ids: tuple[str, ...] = ()
     learnt_from_simulation = False
 
-    def __init__(self, study: StudyFolder, subject: str, logs: Logs) -> None:
-        """Checks that the task can run, and picks up where `logs` leave it."""
+    def __init__(self, study: StudyFolder, subject: Subject) -> None:
+        """Checks that the task can run, and picks up where the subject's logs leave it."""
         self.settings, self.provenance = study.settings, load_provenance(study.stimulus_folder)
         self.classes = self.provenance.classes
         self.presentation = self.settings.display.model_dump(include=_PRESENTATION)

@@ -12,7 +12,8 @@ import pandas as pd
 from experiment.settings import Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
-from experiment.tasks.base import Cells, Logs, Setup, Task, random_side, shuffled, sides_in
+from experiment.subject import Setup, Subject
+from experiment.tasks.base import Cells, Task, random_side, shuffled, sides_in
 from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Floats
 from lab_common.tables import Table
@@ -58,8 +59,8 @@ class Classification(Task[Face]):
     sealed = ("response_side", "correct", "confidence", "rt")
     setup_model = FaceSetup
 
-    def __init__(self, study: StudyFolder, subject: str, logs: Logs) -> None:
-        super().__init__(study, subject, logs)
+    def __init__(self, study: StudyFolder, subject: Subject) -> None:
+        super().__init__(study, subject)
         self._faces = load_stored_faces(study.stimulus_folder)
         self.face_ids, self.block_size = self._faces.ids, len(self._faces.ids)
         self.setup = FaceSetup(**self.presentation, faces=faces_fingerprint(self._faces))

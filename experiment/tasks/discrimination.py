@@ -25,7 +25,8 @@ from experiment.guessing import doubt_on_easy_trials
 from experiment.settings import MAX_PRACTICE_ROUNDS, Placement, Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
-from experiment.tasks.base import Cells, Logs, Setup, Task, random_side, shuffled, sides_in
+from experiment.subject import Setup, Subject
+from experiment.tasks.base import Cells, Task, random_side, shuffled, sides_in
 from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
 from experiment.weibull import CRITERIA
 from lab_common.arrays import Floats
@@ -97,12 +98,12 @@ class Discrimination(Task[Pair]):
     setup_model = PairSetup
     has_training = True
 
-    def __init__(self, study: StudyFolder, subject: str, logs: Logs) -> None:
-        super().__init__(study, subject, logs)
+    def __init__(self, study: StudyFolder, subject: Subject) -> None:
+        super().__init__(study, subject)
         self._rows = read_conditions(study.conditions_file)
         self._levels = levels_by_condition(self._rows)
         self._stimuli = stimuli = load_stimulus_set(study.stimulus_folder)
-        stored = {c: axis_of(c, study, stimuli, subject, logs) for c in self._levels}
+        stored = {c: axis_of(c, stimuli, subject) for c in self._levels}
         self._axes = {c: c.confined(axis) for c, axis in stored.items()}
         self._check_conditions()
 
@@ -121,7 +122,7 @@ class Discrimination(Task[Pair]):
         self._placers: dict[Condition, Placer] = {}
         if setup.placement == "adaptive":
             self._placers = {c: Placer(levels) for c, levels in self._levels.items()}
-            log = logs[self.name]
+            log = subject.logs[self.name]
             for trial in log[log.placement == "adaptive"].itertuples():
                 if placer := self._placers.get(Condition.named(trial.condition)):
                     placer.update(trial.level, trial.correct)

@@ -15,7 +15,8 @@ from experiment.search.space import SearchSpace, search_space
 from experiment.settings import Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
-from experiment.tasks.base import Cells, Logs, Setup, Task, random_side, shuffled, sides_in
+from experiment.subject import Setup, Subject
+from experiment.tasks.base import Cells, Task, random_side, shuffled, sides_in
 from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Ints
 from lab_common.errors import InputError
@@ -76,9 +77,9 @@ class Search(Task[SearchPair]):
     sealed = ("d", "response_side", "correct")
     setup_model = SearchSetup
 
-    def __init__(self, study: StudyFolder, subject: str, logs: Logs) -> None:
-        super().__init__(study, subject, logs)
-        self._folder, log = study.subjects_folder / subject, logs[self.name]
+    def __init__(self, study: StudyFolder, subject: Subject) -> None:
+        super().__init__(study, subject)
+        self._folder, log = subject.folder, subject.logs[self.name]
         self._space = space = _space_for(study, subject, log)
         self._name = stored.space_name(space)
         self._person: Person | None = None
@@ -182,11 +183,11 @@ class Search(Task[SearchPair]):
         }
 
 
-def _space_for(study: StudyFolder, subject: str, log: pd.DataFrame) -> SearchSpace:
+def _space_for(study: StudyFolder, subject: Subject, log: pd.DataFrame) -> SearchSpace:
     """A subject keeps their first space, whatever classifiers the study gains."""
     stimuli = load_stimulus_set(study.stimulus_folder)
     if len(begun := log.space[log.phase == "test"]):
-        space = stored.load_space(study.subjects_folder / subject, begun.iloc[0])
+        space = stored.load_space(subject.folder, begun.iloc[0])
         if np.array_equal(space.mean_face, stimuli.mean_face):
             return space
     with working("Finding the faces' components"):
