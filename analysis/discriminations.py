@@ -7,8 +7,8 @@ import pandas as pd
 
 from analysis.psychometric import MEANINGS, Fit, Group, Options, Tables, fit_groups, tabulate
 from analysis.references import references
-from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import Condition, condition_columns
+from experiment.settings import AnalysisSettings
 from lab_common.notices import track, warn
 
 _NAMING = ("condition", "reference", "versus")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from experiment.analysis_settings import AnalysisSettings, Exclusion
 from experiment.conditions import FACTORS
 from experiment.records.subjects import next_session
+from experiment.settings import AnalysisSettings, Exclusion
 from experiment.subject import Subject, selection
 from lab_common.errors import InputError
 

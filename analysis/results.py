@@ -14,10 +14,10 @@ from analysis.figures.figure3 import figure3
 from analysis.own_axes import OwnAxes, find_own_axes
 from analysis.people_and_machines import face_measures, rank_correlations
 from analysis.psychometric import Fit
-from experiment.analysis_settings import AnalysisSettings
 from experiment.records.comparing import refuse_unlike
 from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.sessions.progress import warn_of_incomplete
+from experiment.settings import AnalysisSettings
 from experiment.study_folder import StudyFolder
 from experiment.subject import Subject
 from lab_common.errors import InputError, suggest

@@ -99,8 +99,13 @@ def timing_faults(trials: pd.DataFrame) -> str:
     return f"{(timed > 0).sum()} of {len(timed)} trials dropped frames" if timed.any() else "none"
 
 
-def faces_judged(trials: pd.DataFrame) -> str:
-    return f"{len(trials)} ({trials.correct.mean():.0%} correct)" if len(trials) else "0"
+def other_tasks(subject: Subject) -> str:
+    done = {task: subject.trials(task, "test") for task in subject.logs if task != MAIN_TASK}
+    return "; ".join(
+        f"{task}: {len(trials)} trials, {trials.correct.mean():.0%} correct"
+        for task, trials in done.items()
+        if len(trials)
+    )
 
 
 def standings(subjects: Sequence[Subject], settings: Settings) -> pd.DataFrame:
@@ -117,7 +122,7 @@ def standings(subjects: Sequence[Subject], settings: Settings) -> pd.DataFrame:
                 "pilot trials": len(pilot),
                 "training blocks": len(progress.finished("training")),
                 "test blocks": f"{len(progress.finished('test'))} of {progress.test_blocks}",
-                "faces judged": faces_judged(subject.trials("classification", "test")),
+                "other tasks": other_tasks(subject) or "-",
                 "side bias": side_bias(real if len(real) else pilot),
                 "timing faults": timing_faults(pd.concat(subject.logs.values())),
             }

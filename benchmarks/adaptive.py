@@ -11,7 +11,8 @@ from analysis.planning.power import simulated_blocks
 from analysis.psychometric import Options, threshold_elevation
 from experiment.adaptive import Placer, cell_centres, prior
 from experiment.conditions import PAPER_LEVELS, Condition, block_size, crossed
-from experiment.weibull import CRITERIA, Weibull
+from experiment.curve import Weibull
+from experiment.fit_options import CRITERIA
 
 OBSERVERS = 1000
 CONDITIONS = crossed({Condition("svm"): PAPER_LEVELS})

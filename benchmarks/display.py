@@ -18,7 +18,7 @@ from experiment.calibration.palette import GREYS
 from experiment.display.checking import FAINT_CONTRASTS
 from experiment.display.geometry import SIDES, Box, resample_area, resample_spectrum
 from experiment.display.stage import open_stage
-from experiment.display_settings import DisplaySettings
+from experiment.settings import DisplaySettings
 from tests.display.rig import grab, instant_taps, virtual_screen
 
 GAMMA = 2.2

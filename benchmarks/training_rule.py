@@ -3,10 +3,10 @@
 import numpy as np
 
 from experiment.conditions import PAPER_LEVELS, PAPER_REPETITIONS
+from experiment.curve import Weibull
 from experiment.guessing import doubt_on_easy_trials
 from experiment.sessions.progress import is_trained
 from experiment.settings import TrainingSettings
-from experiment.weibull import Weibull
 
 LEARNERS = 2000
 ELEVATIONS = np.array([1, 1.2, 1.7, 1.7])

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from experiment.weibull import CRITERIA, MAX_LAPSE, Weibull
+from experiment.curve import Weibull
+from experiment.fit_options import CRITERIA, MAX_LAPSE
 from lab_common.arrays import Floats, Ints
 
 CANDIDATE_LEVELS = 29  # the paper's eight levels, and three more in each gap

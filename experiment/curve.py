@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from experiment.fit_options import Options
+from experiment.fit_options import DEFAULTS, Options
 from lab_common.arrays import Floats, Ints
 
 MAX_Z = 30.0  # every F is flat beyond this
@@ -128,3 +128,23 @@ class Curve:
 def _within(values: Floats, low: float, high: float) -> Floats:
     """np.clip, at a third of its cost for small arrays."""
     return np.minimum(np.maximum(values, low), high)
+
+
+@dataclass(frozen=True)
+class Weibull:
+    """A 2AFC `Curve` by its scale: ψ = 0.5 + (0.5 - lapse)·(1 - exp(-(level/scale)^slope))."""
+
+    scale: Floats | float
+    slope: Floats | float
+    lapse: Floats | float
+
+    @property
+    def curve(self) -> Curve:
+        return Curve(np.log(self.scale), np.asarray(self.slope), np.asarray(self.lapse), DEFAULTS)
+
+    def proportion_correct(self, level: ArrayLike) -> Floats:
+        return self.curve.psi(to_axis(level, DEFAULTS))
+
+    def threshold(self, criterion: float) -> Floats:
+        """The level at which ψ, lapses included, reaches the criterion."""
+        return np.exp(self.curve.threshold(criterion))

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel, SerializeAsAny
 
-from experiment.analysis_settings import Exclusion
+from experiment.settings import Exclusion
 from stimuli.provenance import Provenance
 
 RECORD_FORMAT = 2

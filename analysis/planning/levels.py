@@ -66,7 +66,7 @@ def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> Prop
         )
     conditions = in_paper_order(row.condition for row in read_conditions(study.conditions_file))
     levels = {
-        condition: _levels_of(condition, subjects, phase, study, stimuli)
+        condition: _levels_of(condition, subjects, phase, stimuli)
         for condition in track(conditions, "Fitting the pilot data")
     }
     out = out or _unused_name(study.folder)
@@ -101,7 +101,6 @@ def _levels_of(
     condition: Condition,
     subjects: Sequence[Subject],
     phase: str,
-    study: StudyFolder,
     stimuli: StimulusSet,
 ) -> list[float]:
     pilots, limits, unused = [], [], []

@@ -13,8 +13,8 @@ from analysis.psychometric.population import DIFFERENCE, Mean, fit_population, p
 from analysis.psychometric.surface import shared_surfaces
 from experiment.adaptive import Placer
 from experiment.conditions import Row, block_size
+from experiment.curve import Weibull
 from experiment.settings import Placement
-from experiment.weibull import Weibull
 from lab_common.arrays import Floats, Ints
 
 STUDIES = 2000

@@ -13,9 +13,8 @@ from analysis.psychometric.likelihood import Counts
 from analysis.psychometric.posterior import grid_draws
 from analysis.psychometric.result import Fit
 from experiment.adaptive import prior
-from experiment.curve import Curve
+from experiment.curve import Curve, Weibull
 from experiment.fit_options import DEFAULTS, Options
-from experiment.weibull import Weibull
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
 

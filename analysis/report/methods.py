@@ -7,8 +7,8 @@ import pandas as pd
 
 from analysis.discriminations import Discriminations, pooling_sentence
 from analysis.results import Results
-from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import SEARCH, Condition, in_paper_order
+from experiment.settings import AnalysisSettings
 from experiment.subject import SessionRecord, Subject
 from experiment.tasks import MAIN_TASK, TASKS, task_named
 from lab_common.files import versions

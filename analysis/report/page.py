@@ -18,9 +18,9 @@ from analysis.report.sketches import sketch
 from analysis.report.stimuli import stimulus_part
 from analysis.results import CONTRASTS, POOLED, THRESHOLDS, NoTestTrials, Results, analyse_study
 from analysis.standing import draw_learning_curves, notes, standings, timing_faults
-from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import Condition
 from experiment.records.subjects import read_subject
+from experiment.settings import AnalysisSettings
 from experiment.study_folder import StudyFolder
 from experiment.subject import Subject
 from lab_common.files import versions, write_text

@@ -12,7 +12,7 @@ from experiment.display.inputs import Choices, check_keys, key_name
 from experiment.display.stage import Stage, open_stage
 from experiment.display.text import outlined
 from experiment.display.window import Picture
-from experiment.display_settings import DisplaySettings
+from experiment.settings import DisplaySettings
 from experiment.trials import Answer, Side
 from lab_common.arrays import Floats
 from lab_common.errors import InputError

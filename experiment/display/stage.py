@@ -23,7 +23,7 @@ from experiment.display.window import (
     open_screen,
     rescaling_fault,
 )
-from experiment.display_settings import DisplaySettings
+from experiment.settings import DisplaySettings
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import warn

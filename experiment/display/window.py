@@ -17,7 +17,7 @@ from experiment.display.inputs import Choices, Inputs
 from experiment.display.stopping import Stop, stoppable
 from experiment.display.text import check_font, draw_text, outlined
 from experiment.display.timing import POLL_S
-from experiment.display_settings import DisplaySettings
+from experiment.settings import DisplaySettings
 from lab_common.errors import InputError
 from lab_common.notices import working
 

@@ -157,8 +157,8 @@ def _read_task(
             continue
         if session not in files:
             raise InputError(
-                f"{folder / record.subject}_{session:03d}{RECORD_SUFFIX}.json has no trial file beside "
-                f"it. {checks.remedy(folder.name, session)}"
+                f"{folder / record.subject}_{session:03d}{RECORD_SUFFIX}.json has no trial file "
+                f"beside it. {checks.remedy(folder.name, session)}"
             )
         checks.check_seal(trials[trials.session == session], task, record, files[session])
 

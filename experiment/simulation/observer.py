@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from experiment.conditions import Condition
+from experiment.curve import Weibull
 from experiment.trials import OTHER_SIDE, Answer, Side
-from experiment.weibull import Weibull
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.files import replacing

@@ -21,6 +21,7 @@ from experiment.conditions import (
     levels_by_condition,
     read_conditions,
 )
+from experiment.fit_options import CRITERIA
 from experiment.guessing import doubt_on_easy_trials
 from experiment.settings import MAX_PRACTICE_ROUNDS, Placement, Settings
 from experiment.simulation.observer import SimulatedObserver
@@ -28,7 +29,6 @@ from experiment.study_folder import StudyFolder
 from experiment.subject import Setup, Subject
 from experiment.tasks.base import Cells, Task, random_side, shuffled, sides_in
 from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
-from experiment.weibull import CRITERIA
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import warn

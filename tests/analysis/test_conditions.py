@@ -11,8 +11,8 @@ from analysis.discriminations import fit_discriminations
 from analysis.figures.figure3 import figure3
 from analysis.references import references
 from decision_images import Study
-from experiment.analysis_settings import AnalysisSettings
 from experiment.conditions import PAPER_LEVELS, Condition, crossed, write_conditions
+from experiment.settings import AnalysisSettings
 from lab_common.errors import InputError
 from tests.search.faces import give_faces
 

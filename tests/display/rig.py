@@ -13,7 +13,7 @@ from PIL import ImageGrab
 from experiment.calibration.sources import from_readings
 from experiment.display import timing
 from experiment.display.participant import open_participant
-from experiment.display_settings import DisplaySettings
+from experiment.settings import DisplaySettings
 from experiment.trials import OTHER_SIDE
 from stimuli.stimulus_set import StimulusSet
 

@@ -27,7 +27,7 @@ from experiment.display.geometry import Box
 from experiment.display.stage import open_stage
 from experiment.display.systems import computer_name
 from experiment.display.window import NoScreen, find_screen, open_screen
-from experiment.display_settings import DisplaySettings
+from experiment.settings import DisplaySettings
 from experiment.study_folder import open_study
 from lab_common.errors import InputError
 from tests.display.rig import (

@@ -14,7 +14,7 @@ import pytest
 from experiment.display.geometry import Box
 from experiment.display.inputs import Choices
 from experiment.display.window import find_screen, open_screen
-from experiment.display_settings import DisplaySettings
+from experiment.settings import DisplaySettings
 from tests.display.rig import QUICK
 
 pytestmark = [

@@ -10,7 +10,7 @@ import pytest
 from experiment.display import systems, window
 from experiment.display.inputs import Choices
 from experiment.display.stage import open_stage
-from experiment.display_settings import DisplaySettings
+from experiment.settings import DisplaySettings
 from lab_common.errors import InputError
 from tests.display.rig import GEOMETRY, key, modelled_calibration, on_screen, xdotool
 

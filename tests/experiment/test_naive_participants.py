@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from experiment.conditions import PAPER_LEVELS
+from experiment.curve import Weibull
 from experiment.guessing import doubt_on_easy_trials
 from experiment.sessions.progress import what_next
 from experiment.study_folder import open_study
 from experiment.trials import OTHER_SIDE
-from experiment.weibull import Weibull
 from lab_common.errors import InputError
 
 
@@ -78,9 +78,10 @@ def test_guessers_are_caught_and_slow_learners_are_not():
     assert np.mean([stopped([0.5, 1e9, 1e9, 1e9], rng) for _ in range(100)]) < 0.1
 
 
-def test_classification_names_its_classes_and_is_followed_by_the_2afc_task(lab):
+def test_classification_names_its_classes_and_is_followed_by_the_2afc_task(lab, cli):
     person = lab.sit(task="classification")
     assert re.search(r"female\sor male", person.texts[0])
     assert person.shown[1][person.seen[0].male_side] == "male"
     assert lab.subject().records[1].first_trial == "classification block 1, trial 1"
     assert what_next(lab.subject(), open_study(lab.folder).settings) == "training block 1, trial 1"
+    assert "classification: 20 trials, 50% correct" in cli("status", "--study", lab.folder)

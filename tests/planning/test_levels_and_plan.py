@@ -17,7 +17,7 @@ from experiment.conditions import (
     read_conditions,
     write_conditions,
 )
-from experiment.weibull import Weibull
+from experiment.curve import Weibull
 from lab_common.errors import InputError
 
 

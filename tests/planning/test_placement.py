@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from analysis.psychometric.adaptive import posterior_draws
 from experiment.adaptive import EASY_EVERY, Placer, cell_centres, prior
 from experiment.conditions import PAPER_LEVELS
-from experiment.weibull import CRITERIA, Weibull
+from experiment.curve import Weibull
+from experiment.fit_options import CRITERIA
 
 
 @given(st.floats(0.01, 10), st.floats(0.5, 8), st.floats(0, 0.05), st.sampled_from(CRITERIA))
