@@ -14,8 +14,8 @@ import pandas as pd
 from analysis.exclusions import exclusion_table
 from analysis.export_key import ExportKey
 from analysis.own_axes import SPACE_COLUMNS, find_own_axes, space_table
+from experiment.building.export import refuse_filled
 from experiment.records.subjects import of_one_kind, read_subjects
-from experiment.stimulus_export import refuse_filled
 from experiment.study_folder import StudyFolder
 from experiment.subject import SessionRecord, Subject
 from experiment.tasks import task_named

@@ -59,7 +59,7 @@ class Study:
         cls, folder: str | Path = "demo", *, faces: str | Path | None = None, seed: int = 0
     ) -> Study:
         """The paper's whole loop with four simulated observers, ready to be analysed."""
-        from experiment.demo import collect_demo
+        from experiment.sessions.demo import collect_demo
 
         collect_demo(Path(folder).expanduser(), None if faces is None else str(faces), seed)
         return cls(folder)
@@ -86,7 +86,7 @@ class Study:
         trait: str | None = None,
     ) -> StimulusSummary:
         """Build the stimulus set and its figures. What is not given stays as it was last built."""
-        from experiment.stimulus_building import build_stimulus_set
+        from experiment.building.build import build_stimulus_set
 
         return build_stimulus_set(
             self._open(),
@@ -202,6 +202,6 @@ class Study:
 
     def export_stimuli(self, folder: str | Path) -> pd.DataFrame:
         """Write every stimulus as an sRGB PNG, and morphs. Returns the manifest."""
-        from experiment.stimulus_export import export_stimuli
+        from experiment.building.export import export_stimuli
 
         return export_stimuli(self._open(), Path(folder).expanduser())

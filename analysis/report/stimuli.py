@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from experiment.building.build import stimulus_results
 from experiment.conditions import Condition
 from experiment.records.subjects import subject_ids
-from experiment.stimulus_building import stimulus_results
 from experiment.study_folder import StudyFolder
 from experiment.subject import Subject
 from experiment.tasks import MAIN_TASK

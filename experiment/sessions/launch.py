@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
+from experiment.building.build import prepared_stimuli
 from experiment.display.calibrating import calibration_in_force
 from experiment.display.participant import open_participant
 from experiment.records.subjects import locked, read_subject, refuse_misplaced, subject_ids
 from experiment.sessions.loop import Request, Session
 from experiment.sessions.progress import progress_of
-from experiment.stimulus_building import prepared_stimuli
 from experiment.study_folder import StudyFolder
 from experiment.tasks import TASKS
 from lab_common.errors import InputError

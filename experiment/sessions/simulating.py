@@ -4,10 +4,10 @@ from itertools import count, islice
 
 import numpy as np
 
+from experiment.building.build import prepared_stimuli
 from experiment.records.subjects import MAX_SUBJECTS, locked, read_subjects
 from experiment.sessions.loop import Request, Session
 from experiment.simulation.observer import SimulatedObserver, draw_traits, load_traits, save_traits
-from experiment.stimulus_building import prepared_stimuli
 from experiment.study_folder import StudyFolder
 from experiment.subject import Subject
 from experiment.tasks import MAIN_TASK, TASKS, task_named

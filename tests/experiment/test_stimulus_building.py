@@ -11,11 +11,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from decision_images import Study
+from experiment.building.answers import subject_answers
+from experiment.building.build import build_stimulus_set, prepared_stimuli, stimulus_results
+from experiment.building.options import stimulus_settings
 from experiment.records.subjects import read_subjects
-from experiment.stimulus_building import build_stimulus_set, prepared_stimuli, stimulus_results
-from experiment.stimulus_settings import stimulus_settings
 from experiment.study_folder import open_study
-from experiment.subject_labels import subject_answers
 from experiment.trials import OTHER_SIDE
 from lab_common.errors import InputError
 from stimuli import build, storage
@@ -33,7 +33,7 @@ def source(monkeypatch):
 
     def holds(**changes):
         faces = replace(FACES, **changes)
-        monkeypatch.setattr("experiment.seen_stimuli.load_faces", lambda *_: faces)
+        monkeypatch.setattr("experiment.building.seen.load_faces", lambda *_: faces)
 
     holds()
     return holds
@@ -106,7 +106,7 @@ def test_an_open_file_is_named_before_any_training(lab, monkeypatch, name):
         return rename(path, target)
 
     monkeypatch.setattr(type(held), "replace", as_on_windows)
-    monkeypatch.delattr("experiment.seen_stimuli.load_faces")
+    monkeypatch.delattr("experiment.building.seen.load_faces")
     with pytest.raises(InputError, match=f"{held.name} is open.*Close it"):
         rebuild(lab)
     assert snapshot(lab) == before
@@ -125,7 +125,7 @@ def test_no_figure_of_another_set_is_handed_out(lab, source, monkeypatch):
 
     for each, content in old.items():  # as a sync client would bring them back
         each.write_bytes(content)
-    monkeypatch.delattr("experiment.seen_stimuli.load_faces")
+    monkeypatch.delattr("experiment.building.seen.load_faces")
     assert stimulus_results(study).prediction.classifier.tolist() == ["svm"]
     assert path.read_bytes() != old[path]
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from experiment.building.build import stimulus_settings
 from experiment.conditions import PAPER_CONDITIONS, in_schedule_order, read_conditions
 from experiment.sessions.loop import Request, Session
 from experiment.settings import Settings
-from experiment.stimulus_building import stimulus_settings
 from experiment.study_folder import open_study
 from lab_common.errors import InputError
 

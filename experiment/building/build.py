@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from experiment.building.options import refuse_outdated, stimulus_settings
 from experiment.conditions import (
     PAPER_CONDITIONS,
     conditions_or_papers,
@@ -14,7 +15,6 @@ from experiment.conditions import (
     write_conditions,
 )
 from experiment.records.subjects import read_subjects
-from experiment.stimulus_settings import refuse_outdated, stimulus_settings
 from experiment.study_folder import StudyFolder
 from lab_common.files import check_replaceable, remove, together
 from lab_common.notices import say, warn, working
@@ -57,8 +57,8 @@ def build_stimulus_set(
 ) -> StimulusSummary:
     """Replace the set and its figures as one unit, keeping whatever people have seen."""
     with working("Loading the classifiers"):
-        from experiment.seen_stimuli import History
-        from experiment.stimulus_checks import check_showable, shown_pairs
+        from experiment.building.seen import History
+        from experiment.building.showable import check_showable, shown_pairs
         from stimuli import tables
         from stimuli.storage import save_stimuli
         from stimuli.summary import StimulusSummary
@@ -93,7 +93,7 @@ def stimulus_results(study: StudyFolder) -> StimulusResults:
     """The stored set's own figures. Any that are missing, or of another set, are drawn again."""
     if not is_current(study.results_folder, identity := _identity(study)):
         with working("Loading the classifiers"):
-            from experiment.seen_stimuli import History
+            from experiment.building.seen import History
             from stimuli.build import build_stimuli
             from stimuli.storage import load_stored
 
@@ -118,7 +118,7 @@ def _replace_results(study: StudyFolder, build: Build, *, figures: bool = True) 
     for path in result_files(study.results_folder):
         remove(path)
     if figures:
-        from experiment.stimulus_checks import shown_pairs
+        from experiment.building.showable import shown_pairs
         from stimuli.results import write_results  # a first pilot need not wait for matplotlib
 
         shown = shown_pairs(conditions_or_papers(study.conditions_file), build.stimulus_set)

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
+from experiment.building.build import build_stimulus_set
 from experiment.records.subjects import read_subjects
 from experiment.sessions.simulating import simulate_subjects
-from experiment.stimulus_building import build_stimulus_set
 from experiment.study_folder import create_study, open_study
 from lab_common.errors import InputError
 from lab_common.files import write_text

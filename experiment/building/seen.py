@@ -8,11 +8,11 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
+from experiment.building.answers import subject_answers
+from experiment.building.options import changed_settings
 from experiment.conditions import SEARCH, Condition
-from experiment.records.subjects import Subject
-from experiment.stimulus_settings import changed_settings
 from experiment.study_folder import StudyFolder
-from experiment.subject_labels import subject_answers
+from experiment.subject import Subject
 from experiment.tasks.discrimination import PairSetup
 from lab_common.errors import InputError
 from lab_common.notices import warn

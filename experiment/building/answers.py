@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from experiment.records.subjects import Subject, of_one_kind
+from experiment.records.subjects import of_one_kind
+from experiment.subject import Subject
 from experiment.tasks.classification import FaceSetup, faces_fingerprint
 from lab_common.errors import InputError
 from stimuli.stimulus_set import StoredFaces
