@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from experiment.conditions import FACTORS
-from experiment.records.subjects import next_session
 from experiment.settings import AnalysisSettings, Exclusion
-from experiment.subject import Subject, selection
+from experiment.subject import Subject
 from lab_common.errors import InputError
 
 
@@ -16,9 +15,9 @@ def exclusion_table(subjects: Sequence[Subject], settings: AnalysisSettings) -> 
     by_id = {subject.id: subject for subject in subjects}
     listed = []
     for exclusion in settings.exclude:
-        subject, chosen = by_id.get(exclusion.subject), selection(exclusion)
+        subject, chosen = by_id.get(exclusion.subject), exclusion.selection
         trials = sum(subject.excluded(t, exclusion).sum() for t in subject.logs) if subject else 0
-        if not subject or not (trials or not chosen or _is_unreadable(subject, chosen)):
+        if not subject or not (trials or not chosen or exclusion.session in subject.damaged):
             which = "".join(f", {column} {value}" for column, value in chosen.items())
             raise InputError(
                 f"study.toml excludes subject {exclusion.subject}{which}, but there are no such "
@@ -27,11 +26,3 @@ def exclusion_table(subjects: Sequence[Subject], settings: AnalysisSettings) -> 
         listed.append(exclusion.model_dump() | {"trials": int(trials)})
     table = pd.DataFrame(listed, columns=[*Exclusion.model_fields, "trials"], dtype=object)
     return table.drop(columns=[factor for factor in FACTORS if table[factor].isna().all()])
-
-
-def _is_unreadable(subject: Subject, chosen: dict[str, object]) -> bool:
-    """A session that took place, but whose files are damaged or gone."""
-    logged = {n for log in subject.logs.values() for n in log.session.unique()}
-    return [*chosen] == ["session"] and chosen["session"] in {
-        *range(next_session(subject))
-    } - logged

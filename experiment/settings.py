@@ -155,6 +155,11 @@ class Exclusion(Section):
     region: Word | None = None
     plateau_s: float | None = None
 
+    @property
+    def selection(self) -> dict[str, object]:
+        """The columns, and their values, that pick trials out of the subject's."""
+        return self.model_dump(exclude={"subject", "reason"}, exclude_none=True)
+
 
 class AnalysisSettings(Section):
     reference: Word = REFERENCE
@@ -184,11 +189,7 @@ class AnalysisSettings(Section):
     @property
     def excluded_subjects(self) -> set[str]:
         """Those given with nothing but a reason. They leave every task's results."""
-        return {
-            exclusion.subject
-            for exclusion in self.exclude
-            if exclusion.model_dump(exclude_none=True).keys() == {"subject", "reason"}
-        }
+        return {exclusion.subject for exclusion in self.exclude if not exclusion.selection}
 
     @model_validator(mode="after")
     def _options_are_valid(self) -> Self:

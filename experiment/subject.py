@@ -1,6 +1,6 @@
 """What is known of a subject: their sessions' records, and their trials."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -86,6 +86,8 @@ class Subject:
     """Each task's trials in the order in which they were answered, each trial once."""
     exclusions: Sequence[Exclusion]
     """Those of the study's settings that name this subject."""
+    damaged: Container[object] = ()
+    """Sessions whose files are faulty or gone, and that pass only because they are excluded."""
 
     @property
     def simulated(self) -> bool:
@@ -95,7 +97,7 @@ class Subject:
     @property
     def withdrawn(self) -> bool:
         """Excluded as a whole."""
-        return any(not selection(exclusion) for exclusion in self.exclusions)
+        return any(not exclusion.selection for exclusion in self.exclusions)
 
     def trials(self, task: str, *phases: str) -> pd.DataFrame:
         return self.logs[task][self.logs[task].phase.isin(phases)]
@@ -107,7 +109,8 @@ class Subject:
         """
         log = self.logs[task]
         found = pd.Series(False, log.index)
-        for chosen in map(selection, [only] if only else self.exclusions):
+        for exclusion in [only] if only else self.exclusions:
+            chosen = exclusion.selection
             if "condition" in log or set(chosen) <= {"session"}:
                 found |= (log[list(chosen)] == list(chosen.values())).all(axis=1)
         return found & (log.phase == "test")
@@ -117,21 +120,21 @@ class Subject:
         return self.logs[task][(self.logs[task].phase == "test") & ~self.excluded(task)]
 
     def block_size(self, task: str) -> int:
-        return block_size_of(self.logs[task], self.records)
+        return block_size_of(self.logs[task], self.records_of(task))
+
+    def records_of(self, task: str) -> dict[int, SessionRecord]:
+        """Computers that were not in sync can give one number to sessions of two tasks."""
+        return {n: record for n, record in self.records.items() if record.task == task}
 
     def first_record(self, task: str) -> SessionRecord | None:
         """Of the first session with training or test trials that is on record."""
         sessions = self.trials(task, "training", "test").session.unique()
-        return next((self.records[n] for n in sessions if n in self.records), None)
+        records = self.records_of(task)
+        return next((records[n] for n in sessions if n in records), None)
 
     def setup(self, task: str) -> Setup | None:
         record = self.first_record(task)
         return record.setup if record else None
-
-
-def selection(exclusion: Exclusion) -> dict[str, object]:
-    """The columns, and their values, that pick trials out of the subject's."""
-    return exclusion.model_dump(exclude={"subject", "reason"}, exclude_none=True)
 
 
 def block_size_of(trials: pd.DataFrame, records: Mapping[int, SessionRecord]) -> int:

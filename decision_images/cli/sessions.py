@@ -61,4 +61,4 @@ def part(
 ) -> None:
     """Part two people who were given one ID. No trial is lost, and no file is rewritten."""
     show_frame(Study(study).part(subject, new_id), title=f"These sessions are now {new_id}'s:")
-    say("Correct your list of names. Let the other computer sync before it runs either of them.")
+    say("Correct your list of names, and any exclusions. Sync before either of them runs again.")

@@ -1,6 +1,8 @@
 """A log follows from its seed, so damage shows: changed rows, missing rows, and edited copies."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +15,35 @@ from experiment.tasks.base import Cells, Task
 from lab_common.errors import InputError
 
 
-def remedy(subject: str, session: int) -> str:
+@dataclass
+class Excuses:
+    """The sessions that are excluded from the results. Their files may be damaged or gone."""
+
+    sessions: Container[object]
+    used: set[int] = field(default_factory=set)
+
+    def cover(self, *suspects: int | None) -> bool:
+        """Whether a fault that lies in one of these sessions may pass."""
+        covered = {n for n in suspects if n and n in self.sessions}
+        self.used |= covered
+        return bool(covered)
+
+    @contextmanager
+    def pardoning(self, session: int | None) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            if not self.cover(session):
+                raise
+
+
+def remedy(subject: str, session: int | None) -> str:
+    if session is None:
+        return "Restore it from a backup or, if it is no session's file, move it out of the study."
     return (
-        "Restore it from a backup, or let it finish syncing. To do without that session, add "
-        f'{{subject = "{subject}", session = {session}, reason = "..."}} to `exclude` under '
-        "[analysis] in study.toml."
+        "Restore it from a backup, or let it finish syncing. Move a damaged copy out of the study. "
+        f'To do without that session, add {{subject = "{subject}", session = {session}, '
+        'reason = "..."} to `exclude` under [analysis] in study.toml.'
     )
 
 
@@ -100,23 +126,25 @@ def check_seal(trials: pd.DataFrame, task: type[Task], record: SessionRecord, pa
 
 
 def refuse_gaps(
-    trials: pd.DataFrame, block_size: int, logs: Mapping[int, Path], excused: Container[object]
+    trials: pd.DataFrame, block_size: int, logs: Mapping[int, Path], excuses: Excuses
 ) -> None:
     """Training and test are each run in order, so they have no gaps. `logs` go by session."""
     for phase in "training", "test":
-        own = trials[trials.phase == phase].sort_values(["block", "trial"])
-        places = ((own.block - 1) * block_size + own.trial).to_numpy()
+        own = trials.loc[trials.phase == phase, KEY].sort_values(["block", "trial"])
+        places = [0, *((own.block - 1) * block_size + own.trial)]
         sessions = [1, *own.session]  # a gap lies in or between the sessions on either side of it
-        for i in np.flatnonzero(np.diff(places, prepend=0) > 1):
+        for i in np.flatnonzero(np.diff(places) > 1):
             earlier, later = sorted(sessions[i : i + 2])
-            if any(session in excused for session in range(earlier, later + 1)):
+            if excuses.cover(*range(earlier, later + 1)):
                 continue
-            block, trial = divmod(places[i - 1] if i else 0, block_size)
-            absent = [n for n in range(earlier, later) if n not in logs]
-            session = absent[0] if absent else earlier if i else later
             folder = logs[later].parent
-            where = f"{folder} has no file of session {session}," if absent else logs[session]
+            if absent := [n for n in range(earlier, later) if n not in logs]:
+                session, where = absent[0], f"{folder} has no file of session {absent[0]}, and"
+            else:
+                session = earlier if i else later
+                where = str(logs[session])
+            block, trial = divmod(places[i], block_size)
             raise InputError(
-                f"{where} {'and lacks' if absent else 'lacks'} {phase} block {block + 1}, trial "
-                f"{trial + 1}, though later trials were answered. {remedy(folder.name, session)}"
+                f"{where} lacks {phase} block {block + 1}, trial {trial + 1}, though later trials "
+                f"were answered. {remedy(folder.name, session)}"
             )

@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from experiment.calibration.model import SAME_GREY, SAME_LUMINANCE
-from experiment.records.subjects import read_subject, subject_ids
+from experiment.records.subjects import readable_subjects
 from experiment.study_folder import StudyFolder
 from experiment.subject import Display, SessionRecord, Subject
 from lab_common.errors import InputError
@@ -60,6 +60,7 @@ def refuse_unlike(subjects: Sequence[Subject]) -> None:
         kinds: dict[str, tuple[Subject, SessionRecord]] = {}
         for subject in subjects:
             if len(subject.counted(task)) and (record := subject.first_record(task)):
+                _warn_of_later_changes(subject, record)
                 shown = record.display and record.display.model_dump(include=_BACKGROUND)
                 kinds.setdefault(repr((record.setup.shared(), shown)), (subject, record))
         for (one, first), (other, second) in combinations(kinds.values(), 2):
@@ -74,19 +75,27 @@ def refuse_unlike(subjects: Sequence[Subject]) -> None:
 
 def refuse_unlike_earlier_people(study: StudyFolder, record: SessionRecord) -> None:
     """Before someone's first trial, so that nobody is paid for hours that cannot be pooled."""
-    for name in subject_ids(study):
-        try:
-            other = read_subject(study, name)
-        except InputError:  # one damaged folder must not keep another participant waiting
+    for other in readable_subjects(study):
+        first = other.first_record(record.task)
+        if other.simulated or other.withdrawn or not first:
             continue
-        if (first := other.first_record(record.task)) and not (other.simulated or other.withdrawn):
-            if unlike := _differences(first, record):
-                raise InputError(
-                    f"{record.subject} could not be pooled with {name}, as there is a change in "
-                    f"{'; '.join(unlike)}. Restore what the records in {other.folder} show, "
-                    f"exclude {name} in study.toml, or start a new study."
-                )
-            return
+        if unlike := _differences(first, record):
+            raise InputError(
+                f"{record.subject} could not be pooled with {other.id}, as there is a change in "
+                f"{'; '.join(unlike)}. Restore what the records in {other.folder} show, "
+                f"exclude {other.id} in study.toml, or start a new study."
+            )
+
+
+def _warn_of_later_changes(subject: Subject, first: SessionRecord) -> None:
+    """A launch refuses these, but not if the first session's files are away, nor in format 1."""
+    sessions = set(subject.counted(first.task).session)
+    for session, record in subject.records_of(first.task).items():
+        if session in sessions and (unlike := _differences(first, record)):
+            warn(
+                f"From session {first.session} of {subject.id} to session {session}, there "
+                f"is a change in {'; '.join(unlike)}. Consider excluding it in study.toml."
+            )
 
 
 def _differences(first: SessionRecord, second: SessionRecord) -> list[str]:

@@ -1,6 +1,5 @@
 """Parting two people who were given one ID. Files are moved, and none is rewritten."""
 
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -19,7 +18,7 @@ from experiment.records.trial_log import read_log
 from experiment.study_folder import StudyFolder
 from experiment.subject import SessionRecord
 from lab_common.errors import InputError, suggest
-from lab_common.files import write_text
+from lab_common.files import remove, replacing, together, write_text
 
 
 def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
@@ -28,8 +27,6 @@ def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
     if subject not in known:
         raise InputError(f"There is no folder {folder}. {suggest(subject, known)}")
     check_id(new_id, known)
-    if new_id in known:
-        raise InputError(f"There is a subject {new_id} already. Choose a new ID.")
     with locked(study, subject):
         records = {path: read_record(path) for path in visible_files(folder) if is_record(path)}
         began = {r.seed: r for r in sorted(records.values(), key=lambda r: -r.session)}
@@ -38,6 +35,9 @@ def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
         last = max(began.values(), key=lambda record: record.started)
         theirs = {path: record for path, record in records.items() if record.seed == last.seed}
         target = study.subjects_folder / new_id
+        # Their own folder is there after an interruption, or if a sync brings old files back.
+        if target.exists() and (len(began) == 1 or not _was_parted_to(target, last)):
+            raise InputError(f"There is a subject {new_id} already. Choose a new ID.")
         if len(began) == 1:
             namesakes = [name for name in known if likeness(name) == likeness(last.subject)]
             if namesakes == [subject]:
@@ -51,11 +51,16 @@ def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
     return pd.DataFrame(sorted(sessions), columns=["session", "task", "started"])
 
 
+def _was_parted_to(target: Path, record: SessionRecord) -> bool:
+    seeds = {read_record(path).seed for path in visible_files(target) if is_record(path)}
+    return (target / FORMER_ID_FILE).exists() and seeds <= {record.seed}
+
+
 def _move_out(
     folder: Path, theirs: dict[Path, SessionRecord], others: list[SessionRecord], target: Path
 ) -> None:
     """Each log goes with the seed that it follows from. Nothing is removed until all is copied."""
-    moved, shared = list(theirs), list(folder.glob("*.npz"))  # arrays that logs refer to
+    logs, shared = [], list(folder.glob("*.npz"))  # arrays that logs refer to
     for path in filter(task_of, visible_files(folder)):
         fits = [_follows(path, records) for records in (list(theirs.values()), others)]
         if fits[0] is None:
@@ -66,12 +71,21 @@ def _move_out(
                 "Move it out of the study, part them, and put it in the right one's folder."
             )
         elif fits[0]:
-            moved.append(path)
+            logs.append(path)
     write_text(target / FORMER_ID_FILE, next(iter(theirs.values())).subject)
-    for path in moved + shared:
-        shutil.copy2(path, target)
-    for path in moved:
-        path.unlink()
+    with together():
+        for path in *theirs, *logs, *shared:
+            _copy(path, target)
+        for path in *logs, *theirs:  # the records last, so that a second try finds the two seeds
+            remove(path)
+
+
+def _copy(path: Path, folder: Path) -> None:
+    content, copy = path.read_bytes(), folder / path.name
+    while copy.exists() and copy.read_bytes() != content:
+        copy = copy.with_stem(f"{copy.stem} copy")
+    with replacing(copy) as file:
+        file.write(content)
 
 
 def _follows(path: Path, records: list[SessionRecord]) -> bool | None:

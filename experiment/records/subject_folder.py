@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
 
 from experiment.records import checks
+from experiment.records.checks import Excuses
 from experiment.records.ids import likeness
-from experiment.records.trial_log import parse_log, read_log
+from experiment.records.trial_log import no_trials, read_log
 from experiment.subject import RECORD_FORMAT, SessionRecord, block_size_of
 from experiment.tasks import TASKS, task_named
 from experiment.tasks.base import Task
@@ -55,15 +57,11 @@ def logged_ids(folder: Path) -> set[str]:
 
 
 def read_folder(
-    folder: Path, excused: Container[object], classes: tuple[str, str]
+    folder: Path, excuses: Excuses, classes: tuple[str, str]
 ) -> tuple[dict[int, SessionRecord], dict[str, pd.DataFrame]]:
-    """The records by session, and each task's trials.
-
-    An `excused` session is excluded from the results, so its files may be damaged or gone.
-    `classes` serve for logs that have lost their records.
-    """
+    """The records by session, and each task's trials. `classes` serve where a record is lost."""
     files = visible_files(folder)
-    records = _read_records(folder, filter(is_record, files), excused)
+    records = _read_records(folder, filter(is_record, files), excuses)
     logs = {path: task for path in files if (task := task_of(path))}
     for path in files:
         if path.suffix.lower() in _TABLES and path not in logs and path.name not in _NOT_LOGS:
@@ -72,11 +70,11 @@ def read_folder(
     for task in map(task_named, TASKS):
         own = [path for path in logs if logs[path] is task]
         of_task = {n: record for n, record in records.items() if record.task == task.name}
-        trials[task.name] = _read_task(folder, own, task, of_task, excused, classes)
+        trials[task.name] = _read_task(folder, own, task, of_task, excuses, classes)
     present = {*records, *map(session_of, logs)}
     present.update(n for log in trials.values() for n in log.session.unique())
     for session in range(1, max(records, default=0)):
-        if session not in present and session not in excused:
+        if session not in present and not excuses.cover(session):
             warn(
                 f"{folder} has no file of session {session}. {checks.remedy(folder.name, session)}"
             )
@@ -90,37 +88,39 @@ def read_record(path: Path) -> SessionRecord:
             setup = task_named(stored["task"]).setup_model.model_validate(stored["setup"])
             return SessionRecord.model_validate(stored | {"setup": setup})
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Restore it from a backup.") from None
+        advice = checks.remedy(path.parent.name, session_of(path))
+        raise InputError(f"{path} is damaged. {advice}") from None
     raise InputError(f"{path} is from a newer decision-images. Upgrade to read it.")
 
 
 def _read_records(
-    folder: Path, paths: Iterable[Path], excused: Container[object]
+    folder: Path, paths: Iterable[Path], excuses: Excuses
 ) -> dict[int, SessionRecord]:
-    found: dict[int, tuple[Path, SessionRecord]] = {}
+    found: dict[Path, SessionRecord] = {}
     for path in paths:
-        try:
-            record = read_record(path)
-        except InputError:
-            if session_of(path) in excused:
-                continue
-            raise
+        with excuses.pardoning(session_of(path)):
+            found[path] = read_record(path)
+    for path, record in found.items():
         _refuse_stranger(path, [record.subject])
-        for other_path, other in found.values():
-            if other.seed != record.seed:
-                raise InputError(
-                    f"{other_path} and {path} have different seeds, so two people were given the "
-                    f"ID {record.subject}. Part them: `decision-images part {folder.name} NEW_ID`."
-                )
-            if other.session == record.session and other.started != record.started:
-                raise InputError(
-                    f"{other_path} and {path} are two sittings with one number, on computers that "
-                    "were not in sync. They repeat each other's trials. Move the record and the "
-                    "trial file of one of them out of the study."
-                )
-        if record.seal or record.session not in found:
-            found[record.session] = path, record
-    return {session: found[session][1] for session in sorted(found)}
+    pairs = [(f"{a} and {b}", found[a], found[b]) for a, b in combinations(found, 2)]
+    for both, one, other in pairs:
+        if one.seed != other.seed:
+            raise InputError(
+                f"{both} have different seeds, so two people were given the ID {one.subject}, or "
+                "one began on two computers. Part them, with nothing lost: "
+                f"`decision-images part {folder.name} NEW_ID`."
+            )
+    for both, one, other in pairs:
+        if one.session == other.session and one.started != other.started:
+            fault = f"{both} are two sittings with one number, on computers that were not in sync."
+            if one.task == other.task:
+                raise InputError(f"{fault} Move the shorter one's two files out of the study.")
+            raise InputError(
+                f"{fault} Move out of the study the record of a task that is finished. Its trials "
+                "will still count."
+            )
+    sealed_last = sorted(found.values(), key=lambda r: (r.session, r.seal is not None))
+    return {record.session: record for record in sealed_last}
 
 
 def _refuse_stranger(path: Path, names: Iterable[str]) -> None:
@@ -138,36 +138,34 @@ def _read_task(
     paths: list[Path],
     task: type[Task],
     records: Mapping[int, SessionRecord],
-    excused: Container[object],
+    excuses: Excuses,
     classes: tuple[str, str],
 ) -> pd.DataFrame:
+    if not paths and not records:
+        return no_trials(task)
     logs = {}
     for path in paths:
-        try:
+        with excuses.pardoning(session_of(path)):
             logs[path] = _read_file(path, task, records, classes)
-        except InputError:
-            if session_of(path) not in excused:
-                raise
-    trials = checks.each_once(pd.concat(logs), task) if logs else parse_log(b"", task)
+    trials = checks.each_once(pd.concat(logs), task) if logs else no_trials(task)
     files = {n: path for path in reversed(paths) if (n := session_of(path))}
     files |= {n: path for path in reversed(logs) for n in logs[path].session.unique()}
 
     for session, record in records.items():
-        if session in excused:
-            continue
-        if session not in files:
-            raise InputError(
-                f"{folder / record.subject}_{session:03d}{RECORD_SUFFIX}.json has no trial file "
-                f"beside it. {checks.remedy(folder.name, session)}"
-            )
-        checks.check_seal(trials[trials.session == session], task, record, files[session])
+        with excuses.pardoning(session):
+            if session not in files:
+                raise InputError(
+                    f"{folder / record.subject}_{session:03d}{RECORD_SUFFIX}.json has no trial "
+                    f"file beside it. {checks.remedy(folder.name, session)}"
+                )
+            checks.check_seal(trials[trials.session == session], task, record, files[session])
 
     # Sessions share one schedule, so a trial comes twice only if a file was away.
     again = trials.duplicated(["phase", "block", "trial"]) & (trials.phase != "pilot")
     if again.any():
         warn(f"{folder.name} answered {again.sum()} trials in two sessions. The first ones count.")
     trials = trials[~again].assign(subject=folder.name).reset_index(drop=True)
-    checks.refuse_gaps(trials, block_size_of(trials, records), files, excused)
+    checks.refuse_gaps(trials, block_size_of(trials, records), files, excuses)
     return trials
 
 
@@ -177,7 +175,7 @@ def _read_file(
     try:
         log = read_log(path, task)
     except InputError as error:
-        advice = checks.remedy(path.parent.name, session_of(path) or 1)
+        advice = checks.remedy(path.parent.name, session_of(path))
         raise InputError(f"{error} But no trial file may be edited by hand. {advice}") from None
     _refuse_stranger(path, log.subject.unique())
     parts = []

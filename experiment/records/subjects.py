@@ -2,12 +2,14 @@
 
 import re
 import sys
-from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from experiment.records.checks import Excuses
 from experiment.records.ids import likeness
 from experiment.records.subject_folder import (
     is_record,
@@ -17,7 +19,7 @@ from experiment.records.subject_folder import (
     visible_files,
 )
 from experiment.study_folder import StudyFolder
-from experiment.subject import Subject, selection
+from experiment.subject import Subject
 from experiment.tasks import task_named
 from lab_common.errors import InputError
 from lab_common.notices import track, warn
@@ -36,14 +38,15 @@ def subject_ids(study: StudyFolder) -> list[str]:
 
 def read_subject(study: StudyFolder, subject: str) -> Subject:
     exclusions = [e for e in study.settings.analysis.exclude if e.subject == subject]
-    excused: Container[object] = {e.session for e in exclusions if [*selection(e)] == ["session"]}
+    excuses = Excuses({e.session for e in exclusions if [*e.selection] == ["session"]})
     if subject in study.settings.analysis.excluded_subjects:
-        excused = range(sys.maxsize)
+        excuses = Excuses(range(sys.maxsize))
     classes = study.settings.stimuli.classes
     if (study.stimulus_folder / PROVENANCE_FILE).exists():
         classes = load_provenance(study.stimulus_folder).classes
     folder = study.subjects_folder / subject
-    return Subject(subject, folder, *read_folder(folder, excused, classes), exclusions)
+    records, logs = read_folder(folder, excuses, classes)
+    return Subject(subject, folder, records, logs, exclusions, excuses.used)
 
 
 def read_subjects(study: StudyFolder) -> list[Subject]:
@@ -62,6 +65,13 @@ def read_subjects(study: StudyFolder) -> list[Subject]:
     return subjects
 
 
+def readable_subjects(study: StudyFolder) -> Iterator[Subject]:
+    """One damaged folder must not keep another participant waiting."""
+    for name in subject_ids(study):
+        with suppress(InputError):
+            yield read_subject(study, name)
+
+
 def all_trials(study: StudyFolder, task: str) -> pd.DataFrame:
     name = task_named(task).name
     logs = [
@@ -72,10 +82,12 @@ def all_trials(study: StudyFolder, task: str) -> pd.DataFrame:
 
 
 def next_session(subject: Subject) -> int:
-    """A number that no session has had, not even one that a crash left empty."""
+    """A number that no session has had, nor one that a crash left empty, nor an excluded one."""
     named = (session_of(path) or 0 for path in visible_files(subject.folder))
     logged = (int(n) for log in subject.logs.values() for n in log.session.unique())
-    return 1 + max([0, *subject.records, *logged, *named])
+    excluded = {exclusion.session for exclusion in subject.exclusions}
+    last = max([0, *subject.records, *logged, *named])
+    return next(n for n in count(last + 1) if n not in excluded)
 
 
 def refuse_misplaced(study: StudyFolder) -> None:

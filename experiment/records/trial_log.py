@@ -4,15 +4,15 @@ import csv
 import hashlib
 import io
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from experiment.subject import Seal
-from experiment.tasks.base import Task, sides_in
-from experiment.trials import Phase
+from experiment.tasks.base import Task, words_in
+from experiment.trials import Phase, Side
 from lab_common.files import read_bytes
 from lab_common.tables import Table, as_text, read_table
 
@@ -43,8 +43,13 @@ def parse_log(content: bytes, task: type[Task], path: Path = Path()) -> pd.DataF
     if _START.startswith(content[: len(_START)].rstrip(b"\0")):
         content = _whole_rows(content)  # a file that another program saved was torn by no crash
     if not content:
-        return _typed(Table(path, pd.DataFrame(columns=header(task), dtype=object)), task)
+        return no_trials(task)
     return _typed(read_table(path, "subject", *KEY, *task.columns, *_ANSWER, content=content), task)
+
+
+@cache
+def no_trials(task: type[Task]) -> pd.DataFrame:
+    return _typed(Table(Path(), pd.DataFrame(columns=header(task), dtype=object)), task)
 
 
 def seal_of(trials: pd.DataFrame, task: type[Task]) -> Seal:
@@ -66,13 +71,13 @@ def _whole_rows(content: bytes) -> bytes:
 
 
 def _typed(table: Table, task: type[Task]) -> pd.DataFrame:
-    phases = table.choice("phase", {phase: phase for phase in get_args(Phase)})
     trials = {
         "subject": table.text("subject"),
-        "phase": pd.Series(phases, table.cells.index, dtype=object),
+        "phase": words_in(table, "phase", Phase),
         **{name: table.integers(name) for name in ("session", "block", "trial")},
         **task.parse(table),
-        "response_side": sides_in(table, "response_side"),
+        "response_side": words_in(table, "response_side", Side),
+        "correct": table.flags("correct"),
         "rt": table.numbers("rt", optional=True),
         "simulated": table.flags("simulated"),
     }

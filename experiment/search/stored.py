@@ -13,6 +13,7 @@ from experiment.search.estimates import estimate
 from experiment.search.model import ALPHA, Choices, p_guessing
 from experiment.search.space import SearchSpace
 from experiment.subject import Subject
+from experiment.tasks import MAIN_TASK
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
 from lab_common.files import replacing
@@ -45,7 +46,8 @@ def load_space(folder: Path, name: str) -> SearchSpace:
     if f"space_{digest(arrays)}" != name:
         raise InputError(
             f"{path} is missing or damaged, and the search trials beside it mean nothing without "
-            "it. Restore it from a backup, or from any subject who has a file of that name."
+            "it. Restore it from a backup, or from any subject who has a file of that name. Or "
+            "else exclude the search's sessions in study.toml."
         )
     return SearchSpace(length=float(arrays.pop("length")), **arrays)
 
@@ -86,7 +88,7 @@ def frozen_axis(subject: Subject) -> Floats:
     """
     path = subject.folder / AXIS_FILE
     stored = _load(path)
-    shown = subject.trials("discrimination", "practice", "training", "test")
+    shown = subject.trials(MAIN_TASK, "practice", "training", "test")
     if (shown.classifier == SEARCH).any():
         if "axis" not in stored:
             raise InputError(

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from experiment.building.build import prepared_stimuli
 from experiment.display.calibrating import calibration_in_force
 from experiment.display.participant import open_participant
-from experiment.records.subjects import locked, read_subject, refuse_misplaced, subject_ids
+from experiment.records.subjects import locked, readable_subjects, refuse_misplaced, subject_ids
 from experiment.sessions.loop import Request, Session
 from experiment.sessions.progress import progress_of
 from experiment.study_folder import StudyFolder
 from experiment.tasks import TASKS
-from lab_common.errors import InputError
 from lab_common.notices import say, warn
 
 NAMELESS_PILOT = "pilot"
@@ -40,13 +39,12 @@ def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Sess
 
 def next_for_people(study: StudyFolder) -> Mapping[str, Mapping[str, str]]:
     """What comes next for each known person, in each task."""
-    standings = {}
-    for name in subject_ids(study):
-        try:
-            subject = read_subject(study, name)
-        except InputError:  # one damaged folder must not keep another participant waiting
-            standings[name] = dict.fromkeys(TASKS, "unreadable: run `decision-images status`")
-            continue
-        if not subject.simulated and name != NAMELESS_PILOT:
-            standings[name] = {t: progress_of(subject, t, study.settings).what_next for t in TASKS}
+    unreadable = dict.fromkeys(TASKS, "unreadable: run `decision-images status`")
+    standings = dict.fromkeys(subject_ids(study), unreadable)
+    for subject in readable_subjects(study):
+        standings[subject.id] = {
+            t: progress_of(subject, t, study.settings).what_next for t in TASKS
+        }
+        if subject.simulated or subject.id == NAMELESS_PILOT:
+            del standings[subject.id]
     return standings

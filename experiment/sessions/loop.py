@@ -76,6 +76,7 @@ class Session:
             record = self._record(Display.model_validate(observer.record))
             self._refuse_other_showing(record)
             self.task.check(observer)
+        self.task.store()  # first, so that the log can restore those files too
         with open_log(self.subject.folder, record) as log:
             try:
                 self._run_blocks(observer, log)
@@ -155,7 +156,7 @@ class Session:
         sessions = self.subject.trials(self.task.name, "pilot").session
         if self._request.phase != "pilot" or sessions.empty:
             return True
-        last = self.subject.records.get(sessions.max())
+        last = self.subject.records_of(self.task.name).get(sessions.max())
         return last is not None and last.setup == self.task.setup
 
     def _refuse_more(self) -> Step:
@@ -192,7 +193,8 @@ class Session:
         if (then := subject.setup(task.name)) is None:
             raise InputError(
                 f"{subject.folder} has trials but not their *_session.json records, which hold "
-                "the seed and the set-up. Restore them from a backup."
+                "the seed and the set-up. Restore them from a backup or, to start this subject "
+                "again, move the trial files out of the study."
             )
         self._refuse(changes(then.model_dump(), task.setup.model_dump()))
 

@@ -11,7 +11,7 @@ from experiment.settings import Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
 from experiment.subject import Setup, Subject
-from experiment.trials import Answer, Person, Phase, Side
+from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.errors import InputError
 from lab_common.tables import Table
 from stimuli.stimulus_set import load_provenance
@@ -52,15 +52,6 @@ class Task(ABC, Generic[T]):
         self.presentation = self.settings.display.model_dump(include=_PRESENTATION)
         self.presentation["classes"] = self.classes
 
-    @property
-    def question(self) -> str:
-        """The class to pick of two faces, spelt as in `classes`."""
-        names = {name.casefold(): name for name in self.classes}
-        asked = (self.settings.experiment.question or self.classes[1]).casefold()
-        if asked not in names:
-            raise InputError(f"In study.toml, question must be {' or '.join(self.classes)}.")
-        return names[asked]
-
     @classmethod
     @abstractmethod
     def test_blocks(cls, settings: Settings) -> int: ...
@@ -73,7 +64,7 @@ class Task(ABC, Generic[T]):
     @classmethod
     @abstractmethod
     def parse(cls, table: Table) -> Cells:
-        """A log's own columns and `correct`, typed."""
+        """A log's own columns, typed."""
 
     @classmethod
     @abstractmethod
@@ -91,6 +82,10 @@ class Task(ABC, Generic[T]):
     def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
         """Why a subject who gave these blocks seems not to be doing the task, if they do."""
         return ""
+
+    def store(self) -> None:
+        """Write into the subject's folder whatever the log will refer to."""
+        return
 
     @abstractmethod
     def block(self, seed: int, phase: Phase, block: int) -> Sequence[T]: ...
@@ -118,9 +113,30 @@ class Task(ABC, Generic[T]):
         return None
 
 
-def sides_in(table: Table, column: str) -> pd.Series:
-    sides = table.choice(column, {side: side for side in get_args(Side)})
-    return pd.Series(sides, table.cells.index, dtype=object)
+class PairTask(Task[T]):
+    """A task that shows two faces, and asks for the one of a class."""
+
+    def __init__(self, study: StudyFolder, subject: Subject) -> None:
+        super().__init__(study, subject)
+        names = {name.casefold(): name for name in self.classes}
+        asked = (self.settings.experiment.question or self.classes[1]).casefold()
+        if asked not in names:
+            raise InputError(f"In study.toml, question must be {' or '.join(self.classes)}.")
+        self.question = self.presentation["question"] = names[asked]
+        self.instructions = self.settings.text.discrimination.replace("{question}", self.question)
+
+    @classmethod
+    def implied(cls, log: pd.DataFrame, classes: tuple[str, str]) -> Cells:
+        return {"correct": (log.response_side == log.male_side) == (log.question == classes[1])}
+
+    def wanted_side(self, male_side: Side) -> Side:
+        return male_side if self.question == self.classes[1] else OTHER_SIDE[male_side]
+
+
+def words_in(table: Table, column: str, words: Any) -> pd.Series:
+    """A column whose cells are all of the `Literal` type `words`."""
+    cells = table.choice(column, {word: word for word in get_args(words)})
+    return pd.Series(cells, table.cells.index, dtype=object)
 
 
 def random_side(rng: Random) -> Side:

@@ -13,7 +13,7 @@ from experiment.settings import Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
 from experiment.subject import Setup, Subject
-from experiment.tasks.base import Cells, Task, random_side, shuffled, sides_in
+from experiment.tasks.base import Cells, Task, random_side, shuffled, words_in
 from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Floats
 from lab_common.tables import Table
@@ -79,10 +79,9 @@ class Classification(Task[Face]):
         table.refuse((confidence < 1) | (confidence > 3), "confidence", "It is 1, 2 or 3.")
         return {
             "face": table.text("face"),
-            "male_side": sides_in(table, "male_side"),
+            "male_side": words_in(table, "male_side", Side),
             "response": table.text("response"),
             "confidence": confidence,
-            "correct": table.flags("correct"),
         }
 
     @classmethod

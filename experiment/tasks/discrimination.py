@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from random import Random
-from typing import Any, ClassVar, NamedTuple, get_args
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from experiment.settings import MAX_PRACTICE_ROUNDS, Placement, Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
 from experiment.subject import Setup, Subject
-from experiment.tasks.base import Cells, Task, random_side, shuffled, sides_in
+from experiment.tasks.base import Cells, PairTask, random_side, shuffled, words_in
 from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
@@ -80,7 +80,7 @@ def pair_block(rows: Sequence[Row], seed: int, phase: Phase, block: int) -> list
     return [Pair(row.condition, row.level, random_side(rng)) for row in order]
 
 
-class Discrimination(Task[Pair]):
+class Discrimination(PairTask[Pair]):
     name = "discrimination"
     description = "Two faces, I(-λ) and I(λ), left and right: pick the one of the named class."
     suffix = "_trials"
@@ -108,12 +108,10 @@ class Discrimination(Task[Pair]):
         self._check_conditions()
 
         self.block_size = block_size(self._rows)
-        self.instructions = self.settings.text.discrimination.replace("{question}", self.question)
         self.setup = setup = PairSetup(
             **self.presentation,
             stimuli={c.name: stimuli.fingerprint(axis) for c, axis in stored.items()},
             conditions={f"{c.name}{_AT}{level}": n for c, level, n in self._rows},
-            question=self.question,
             placement=self.settings.experiment.placement,
         )
         datasets = {c.dataset or self.provenance.dataset for c in self._levels}
@@ -150,18 +148,15 @@ class Discrimination(Task[Pair]):
         conditions, levels = conditions_in(table), table.numbers("level")
         table.refuse(levels <= 0, "level", "Levels are above 0.")
         names = {condition: condition.name for condition in set(conditions)}
-        placement: object = "fixed"
-        if "placement" in table:
-            placement = table.choice("placement", {word: word for word in get_args(Placement)})
+        placement = words_in(table, "placement", Placement) if "placement" in table else "fixed"
         columns = pd.DataFrame(conditions, table.cells.index, Condition._fields, dtype=object)
         return {
             **columns.astype({"plateau_s": float}),
             "condition": pd.Series([names[c] for c in conditions], columns.index, dtype=object),
             "level": levels,
-            "male_side": sides_in(table, "male_side"),
+            "male_side": words_in(table, "male_side", Side),
             "question": table.text("question"),
             "placement": placement,
-            "correct": table.flags("correct"),
         }
 
     @classmethod
@@ -178,10 +173,6 @@ class Discrimination(Task[Pair]):
             "placement": [placement] * len(sides),
         }
         return planned if placement == "adaptive" else planned | {"level": levels}
-
-    @classmethod
-    def implied(cls, log: pd.DataFrame, classes: tuple[str, str]) -> Cells:
-        return {"correct": (log.response_side == log.male_side) == (log.question == classes[1])}
 
     @classmethod
     def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
@@ -212,15 +203,12 @@ class Discrimination(Task[Pair]):
         }
         return person.choose_side(images, trial.condition.plateau_s)
 
-    def _wanted_side(self, trial: Pair) -> Side:
-        return trial.male_side if self.question == self.classes[1] else OTHER_SIDE[trial.male_side]
-
     def simulate(self, trial: Pair, observer: SimulatedObserver) -> Answer:
         gain = observer.gain(trial.condition, self._axes[trial.condition])
-        return observer.choose_side(self._wanted_side(trial), gain * trial.level)
+        return observer.choose_side(self.wanted_side(trial.male_side), gain * trial.level)
 
     def score(self, trial: Pair, answer: Answer) -> Cells:
-        correct = answer.side == self._wanted_side(trial)
+        correct = answer.side == self.wanted_side(trial.male_side)
         if trial.placement == "adaptive":
             self._placers[trial.condition].update(trial.level, correct)
         return {

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from random import Random
-from typing import Any, ClassVar, NamedTuple, get_args
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from experiment.settings import Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
 from experiment.subject import Setup, Subject
-from experiment.tasks.base import Cells, Task, random_side, shuffled, sides_in
+from experiment.tasks.base import Cells, PairTask, random_side, shuffled, words_in
 from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Ints
 from lab_common.errors import InputError
@@ -60,7 +60,7 @@ def search_block(seed: int, phase: Phase, block: int) -> list[SearchPair]:
     return [SearchPair(phase, kind, random_side(rng), int(rng.random() * 2**53)) for kind in kinds]
 
 
-class Search(Task[SearchPair]):
+class Search(PairTask[SearchPair]):
     name = SEARCH
     description = (
         "Two faces, the mean face ± d, left and right: pick the one of the named class. Each d is "
@@ -89,12 +89,10 @@ class Search(Task[SearchPair]):
             seeker.replay(stored.choices_in(own, space))
 
         self.block_size = BLOCK_SIZE
-        self.instructions = self.settings.text.discrimination.replace("{question}", self.question)
         self.setup = SearchSetup(
             **self.presentation,
             faces=digest({"mean_face": space.mean_face}),
             space=self._name,
-            question=self.question,
         )
 
     @classmethod
@@ -106,13 +104,11 @@ class Search(Task[SearchPair]):
         texts = {column: table.text(column) for column in ("question", "space", "d")}
         for column, pattern in ("space", stored.SPACE_PATTERN), ("d", stored.D_PATTERN):
             bad = ~texts[column].str.fullmatch(pattern).astype(bool)
-            table.refuse(bad, column, "No trial is like that. Restore the file from a backup.")
-        kinds = table.choice("kind", {kind: kind for kind in get_args(Kind)})
+            table.refuse(bad, column, "No trial is like that.")
         return {
-            "kind": pd.Series(kinds, table.cells.index, dtype=object),
-            "male_side": sides_in(table, "male_side"),
+            "kind": words_in(table, "kind", Kind),
+            "male_side": words_in(table, "male_side", Side),
             **texts,
-            "correct": table.flags("correct"),
         }
 
     @classmethod
@@ -128,10 +124,6 @@ class Search(Task[SearchPair]):
         }
 
     @classmethod
-    def implied(cls, log: pd.DataFrame, classes: tuple[str, str]) -> Cells:
-        return {"correct": (log.response_side == log.male_side) == (log.question == classes[1])}
-
-    @classmethod
     def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
         if not blocks:
             return ""
@@ -140,10 +132,11 @@ class Search(Task[SearchPair]):
             return ""
         return f"seems to be guessing: {sum(answers)} of {len(answers)} answers were as predicted"
 
-    def block(self, seed: int, phase: Phase, block: int) -> list[SearchPair]:
-        """The space is on disk before any row that needs it."""
+    def store(self) -> None:
         if not (self._folder / f"{self._name}.npz").exists():
             stored.save_space(self._space, self._folder)
+
+    def block(self, seed: int, phase: Phase, block: int) -> list[SearchPair]:
         return search_block(seed, phase, block)
 
     def placed(self, trial: SearchPair, phase: Phase) -> SearchPair:
@@ -163,15 +156,12 @@ class Search(Task[SearchPair]):
         plus, minus = self._space.pair(trial.coordinates)
         return person.choose_side({trial.male_side: plus, OTHER_SIDE[trial.male_side]: minus})
 
-    def _expected_side(self, trial: SearchPair) -> Side:
-        return trial.male_side if self.question == self.classes[1] else OTHER_SIDE[trial.male_side]
-
     def simulate(self, trial: SearchPair, observer: SimulatedObserver) -> Answer:
         evidence = np.vdot(observer.traits.template, self._space.difference(trial.coordinates))
-        return observer.choose_side(self._expected_side(trial), float(evidence))
+        return observer.choose_side(self.wanted_side(trial.male_side), float(evidence))
 
     def score(self, trial: SearchPair, answer: Answer) -> Cells:
-        chose_plus = answer.side == self._expected_side(trial)
+        chose_plus = answer.side == self.wanted_side(trial.male_side)
         self._seekers[trial.phase].update(trial.kind, trial.coordinates, chose_plus)
         return {
             "kind": trial.kind,

@@ -7,11 +7,13 @@ from random import Random
 import pandas as pd
 import pytest
 
+from analysis.exclusions import exclusion_table
 from decision_images import Study
 from experiment.records.comparing import refuse_unlike
 from experiment.records.subjects import read_subjects
 from experiment.sessions.progress import warn_of_incomplete
 from experiment.study_folder import open_study
+from lab_common import files
 from lab_common.errors import InputError
 
 NO_TRAINING = "practice_rounds = 0\nmin_blocks = 0\nmax_blocks = 0"
@@ -103,6 +105,52 @@ def test_a_lost_session_is_refused_until_it_is_excluded(lab):
     assert list(Study(lab.folder).analyse().exclusions.session) == [2]
 
 
+@pytest.mark.parametrize("ending", ["trials.csv", "session.json"])
+def test_the_remedy_for_a_damaged_training_session_lets_the_study_go_on(lab, ending):
+    lab.sit(10), lab.sit(10), lab.sit(10, phase="test")
+    lab.configure(EXCLUDE.format("session = 2,"))
+    with pytest.raises(InputError, match="no such test trials"):  # a slip, while it is whole
+        Study(lab.folder).analyse()
+    lab.configure()
+    path = lab.file(2, ending)
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(InputError) as refusal:
+        lab.log()
+    lab.configure(f"[analysis]\nexclude = [{re.search('{.*}', str(refusal.value))[0]}]")
+    lab.sit(10)
+    settings = open_study(lab.folder).settings.analysis
+    assert list(exclusion_table([lab.subject()], settings).trials) == [0]
+    assert len(lab.subject().counted("discrimination")) == 20
+
+
+def test_a_new_session_never_gets_the_number_of_an_excluded_one(lab):
+    lab.configure(EXCLUDE.format("session = 2,"), NO_TRAINING)
+    lab.sit(3), lab.sit(2)
+    assert list(lab.subject().counted("discrimination").session) == [1, 1, 1, 3, 3]
+    assert 2 in lab.subject().damaged
+
+
+@pytest.mark.parametrize("task", ["discrimination", "classification"])
+def test_two_sittings_with_one_number_are_refused_and_the_remedy_works(lab, tmp_path, task):
+    lab.sit(3)
+    lab.sit(4, task=task)
+    away = {path: path.read_text() for path in lab.file().parent.glob("S01_002*")}
+    for path in away:
+        path.unlink()
+    lab.sit(6)
+    for path, text in away.items():
+        copy = path.with_stem(f"{path.stem} (booth 2)")
+        copy.write_text(text.replace('"started": "2', '"started": "1'))
+    with pytest.raises(InputError, match="two sittings with one number") as refusal:
+        lab.log()
+    moved = "*booth*" if "two files" in str(refusal.value) else "*booth*.json"
+    for path in lab.file().parent.glob(moved):
+        path.unlink()
+    assert len(lab.log()) == 9
+    assert len(lab.subject().counted("classification")) == (4 if task == "classification" else 0)
+    assert lab.subject().setup("classification") is None
+
+
 def test_a_withdrawn_subjects_damaged_files_stop_nothing(lab):
     lab.sit(10)
     lab.file().write_text("nonsense")
@@ -113,9 +161,9 @@ def test_a_withdrawn_subjects_damaged_files_stop_nothing(lab):
 @pytest.mark.parametrize("place", ["", "booth 2/S01", "S01/S01", "_old"])
 def test_misplaced_files_are_refused(lab, cli, place):
     lab.sit(3)
-    files = list(lab.file().parent.iterdir())
+    paths = list(lab.file().parent.iterdir())
     (target := lab.folder / "subjects" / place).mkdir(parents=True, exist_ok=True)
-    for path in files:
+    for path in paths:
         shutil.move(path, target)
     for command in ["status"], ["analyse"], ["run", "--subject", "S01"]:
         printed = cli(*command, "--study", lab.folder, code=1)
@@ -172,6 +220,21 @@ def test_a_calibration_that_moves_the_background_stops_a_subjects_session(lab):
     assert list(lab.log().session) == [1, 1, 1, 2, 2, 2]
 
 
+def test_a_newcomer_must_suit_everyone_before_them(lab):
+    for name, grey in ("S01", 186), ("S02", 189):
+        lab.sit(1, subject=name, shown={"mean_luminance_cd_m2": None, "background_grey": grey})
+    with pytest.raises(InputError, match="could not be pooled with S02"):
+        lab.sit(1, subject="S03", shown={"mean_luminance_cd_m2": None, "background_grey": 183})
+
+
+def test_a_background_that_moved_between_stored_sessions_is_told_of(lab, capsys):
+    lab.sit(2), lab.sit(2, phase="test")
+    record = lab.file(2, "session.json")
+    record.write_text(record.read_text().replace('m2": 50.0,\n    "view', 'm2": 150,\n    "view'))
+    refuse_unlike([lab.subject()])
+    assert "to session 2, there is a change in the background" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("merged", [True, False])
 def test_two_people_with_one_id_are_parted_with_nothing_lost(lab, cli, tmp_path, merged):
     folder, first = lab.file().parent, tmp_path / "first"
@@ -196,6 +259,31 @@ def test_two_people_with_one_id_are_parted_with_nothing_lost(lab, cli, tmp_path,
         assert list(lab.log(name).level) == [trial.level for trial in seen]
     assert set(Study(lab.folder).trials().subject) == {"S01", "S07"}
     assert "nobody to part" in cli("part", "S01", "S08", "--study", lab.folder, code=1)
+
+
+@pytest.mark.parametrize("steps", range(5))
+def test_parting_that_was_killed_is_finished_by_running_it_again(lab, monkeypatch, steps):
+    lab.sit(6, seed=1)
+    for path in list(lab.file().parent.iterdir()):
+        text = path.read_text().replace('"started": "2', '"started": "1')
+        path.unlink()
+        (lab.folder / f"{path.stem} (1){path.suffix}").write_text(text)
+    lab.sit(9, seed=2)
+    for path in lab.folder.glob("S01*"):
+        shutil.move(path, lab.file().parent)
+
+    def killed(changes):
+        apply(dict(list(changes.items())[:steps] if len(changes) > 1 else changes))
+
+    apply = files._apply
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "_apply", killed)
+        Study(lab.folder).part("S01", "S07")
+    if steps < 4:
+        Study(lab.folder).part("S01", "S07")
+    assert Study(lab.folder).trials().subject.value_counts().to_dict() == {"S01": 6, "S07": 9}
+    with pytest.raises(InputError, match="S07 already"):
+        Study(lab.folder).part("S01", "S07")
 
 
 def resave(path, rng):

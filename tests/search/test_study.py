@@ -9,6 +9,7 @@ import pytest
 from analysis.own_axes import find_own_axes, space_table, write_own_axes
 from decision_images import Study
 from experiment.records.subjects import read_subject, read_subjects
+from experiment.search.stored import searched
 from experiment.sessions.loop import Request, Session
 from experiment.study_folder import open_study
 from experiment.trials import Answer, SessionStopped
@@ -105,6 +106,17 @@ def test_a_screen_with_no_room_is_refused_before_any_trial(study):
     with pytest.raises(InputError, match="would clip"):
         sit(study, Person(far_template(), darkest=small_set()[1].min()))
     assert not list(study.glob("subjects/S01/*"))
+
+
+def test_a_folder_that_is_deleted_in_a_first_search_gets_its_space_back(study):
+    class Meddler(Person):
+        def choose_side(self, images):
+            if len(self.seen) == 2:
+                shutil.rmtree(study / "subjects")
+            return super().choose_side(images)
+
+    sit(study, Meddler(far_template(), 5))
+    assert len(searched(read_subject(open_study(study), "S01"))[1].kinds) == 5
 
 
 def test_damage_and_other_faces_are_refused(study):
