@@ -64,8 +64,8 @@ class TextSettings(Section):
     """Instructions for two faces, in any language. {question} is the class to pick."""
     classification: str = (
         "One face will fade in and out, and you may look at it freely.\n"
-        "Say whether it is {first} or {second}, as quickly and as accurately as you can.\n"
-        "Then say how sure you are."
+        "Is it {first} or {second}? Touch your answer, as quickly and as accurately as you can.\n"
+        "Then touch how sure you are."
     )
     """Instructions for one face. {first} and {second} are the classes."""
     practice: str = "First, a few easy trials. You will be told whether you were right."

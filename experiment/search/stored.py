@@ -13,7 +13,6 @@ from experiment.search.estimates import estimate
 from experiment.search.model import ALPHA, Choices, p_guessing
 from experiment.search.space import SearchSpace
 from experiment.subject import Subject
-from experiment.tasks import MAIN_TASK
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
 from lab_common.files import replacing
@@ -88,7 +87,7 @@ def frozen_axis(subject: Subject) -> Floats:
     """
     path = subject.folder / AXIS_FILE
     stored = _load(path)
-    shown = subject.trials(MAIN_TASK, "practice", "training", "test")
+    shown = subject.trials("discrimination", "practice", "training", "test")
     if (shown.classifier == SEARCH).any():
         if "axis" not in stored:
             raise InputError(
