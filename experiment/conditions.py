@@ -13,7 +13,6 @@ from lab_common.errors import InputError, suggest
 from lab_common.tables import Table, read_table, write_table
 from stimuli.names import PAPER_CLASSIFIERS, figure_name
 from stimuli.regions import REGIONS, within
-from stimuli.stimulus_set import StimulusSet
 
 MAX_BLOCK_TRIALS = 10_000
 MAX_PLATEAU_S = 60
@@ -197,10 +196,10 @@ def write_conditions(rows: Sequence[Row], path: Path) -> None:
     write_table(condition_columns(conditions).assign(level=levels, repetitions=repetitions), path)
 
 
-def check_level(condition: Condition, level: float, stimuli: StimulusSet, axis: Floats) -> None:
-    """Refuse a level that cannot be shown exactly along the condition's `confined` axis."""
-    if level > (limit := stimuli.max_level(axis)):
+def check_level(condition: Condition, level: float, limit: float) -> None:
+    """Refuse a level above the `max_level` of the condition's `confined` axis."""
+    if level > limit:
         raise InputError(
             f"Level {level:g} of {condition.name} in conditions.csv would clip: pixels would leave "
-            f"the range 0 to 1. Keep its levels at or below {np.floor(limit * 100) / 100:g}."
+            f"the screen's range. Keep its levels at or below {np.floor(limit * 100) / 100:g}."
         )

@@ -37,6 +37,8 @@ def check_size(path: Path, size: int) -> None:
 
 def decode(path: Path, content: bytes) -> str:
     """By the byte-order mark, or else as UTF-8, or else as Windows-1252."""
+    if not content:  # of which the library would complain
+        return ""
     text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
     if text is None or "\0" in text:
         raise InputError(f"{path} is not a text or .xlsx file. Save it as UTF-8 text.")

@@ -251,11 +251,12 @@ def _find_header(
 
 
 def _refuse_header(path: Path, nearest: _Header) -> NoReturn:
+    if not any(nearest.names):
+        raise InputError(f"{path} holds no table. It is empty. Check the file.")
     absent = [" or ".join(f"'{name}'" for name in need) for need in nearest.missing]
-    lack = " and ".join(f"no column {names}" for names in absent) or "not the columns needed"
+    lack = " and ".join(f"no column {names}" for names in absent) or "no usable header"
     names = ", ".join(nearest.names)[:300]
-    found = f"Its header reads: {names}." if any(nearest.names) else "It is empty."
-    raise InputError(f"{path} has {lack}. {found} Add or rename the column.")
+    raise InputError(f"{path} has {lack}. Its header reads: {names}. Add or rename the column.")
 
 
 def _body(path: Path, header: _Header) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from lab_common.tables import write_table
 from stimuli import tables
 from stimuli.build import Build, Training
 from stimuli.faces.face_set import FaceSet
-from stimuli.judgements.responses import Judgements
+from stimuli.judgements.responses import MEASURES, Judgements
 from stimuli.provenance import LeftOut, Origin, Provenance
 from stimuli.stimulus_set import (
     FACES_FILE,
@@ -75,7 +75,10 @@ def _load_training(folder: Path, made: Provenance, stored: StoredFaces) -> Train
     if table := words.get("judgements"):
         raters, kind, source = table
         responses, counts = arrays["responses"], arrays["counts"]
-        judgements = Judgements(tuple(raters), responses, counts, kind, made.classes, source)
+        measures = {name: arrays[name] for name in MEASURES if name in arrays}
+        judgements = Judgements(
+            tuple(raters), responses, counts, kind, made.classes, source, measures
+        )
     faces = FaceSet(
         ids=stored.ids,
         images=stored.images,
@@ -110,7 +113,7 @@ def _training_arrays(build: Build) -> Arrays:
         words["answers"] = asdict(answers)
     if table := faces.judgements:
         words["judgements"] = (table.raters, table.kind, table.source)
-        arrays |= {"responses": table.responses, "counts": table.counts}
+        arrays |= {"responses": table.responses, "counts": table.counts, **table.measures}
     elif build.group and (used := build.training.settled or answers):
         words["settled"] = asdict(used.of(build.group.people))
     arrays["words"] = np.array(json.dumps(words).encode())

@@ -34,7 +34,7 @@ class StimulusSummary:
                 title += f". For the classifiers, {origin.split}"
             if origin.simulated:
                 title += f". {SIMULATED}"
-            shown = scores.filter(regex="^(classifier|r|r2.*|ceiling|p_permutation)$")
+            shown = scores.filter(regex="^(classifier|r|r2.*|ceiling|p_permutation|rho.*)$")
             tables.append((title, shown.dropna(axis="columns", how="all")))
         if len(self.levels):
             title = "The levels λ, beside the real faces' distances from each hyperplane"

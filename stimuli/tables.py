@@ -58,8 +58,21 @@ def predictions(build: Build) -> pd.DataFrame:
         for label, within in prediction.within.items():
             of = f"within_{build.training.faces.classes[label > 0]}"
             row |= {f"r_{of}": within.r, f"r2_{of}": within.r2, f"p_{of}": within.p}
-        rows.append(row)
+        rows.append(row | _against_measures(build, name) if dataset == "subject" else row)
     return pd.DataFrame(rows)
+
+
+def _against_measures(build: Build, classifier: str) -> dict[str, float]:
+    """The paper's test, for raters: are faces far from the plane judged faster and more surely?"""
+    if not (table := build.training.faces.judgements) or not build.group:
+        return {}
+    kept = np.isin(table.raters, build.group.people)
+    far, found = abs(build.results["subject", classifier].cv_distances), {}
+    for name, values in table.measures.items():
+        medians = pd.DataFrame(values[kept][:, build.order]).median()
+        ranks = pd.DataFrame({"far": far, name: medians}).dropna().rank()
+        found[f"rho_{name}"] = float(correlations(*ranks.to_numpy().T))
+    return found
 
 
 def axes(build: Build) -> pd.DataFrame:

@@ -49,7 +49,7 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
     rows = []
     with together():
         for condition, subject, axis in track(axes, "Writing the pictures"):
-            check_level(condition, max(levels[condition]), stimuli, axis)
+            check_level(condition, max(levels[condition]), stimuli.max_level(axis))
             stem = condition.name.replace(", ", "_").replace(" ", "")
             if subject:
                 stem += f"_{subject.id}"

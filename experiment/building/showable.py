@@ -5,7 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from experiment.conditions import SEARCH, Condition, Row, in_paper_order, levels_by_condition
+from experiment.conditions import (
+    SEARCH,
+    Condition,
+    Row,
+    check_level,
+    in_paper_order,
+    levels_by_condition,
+)
 from experiment.display.calibrating import calibration_in_force
 from experiment.display.geometry import resample_spectrum
 from experiment.study_folder import StudyFolder
@@ -49,7 +56,7 @@ def check_showable(
     try:
         for condition, levels in levels_by_condition(rows).items():
             for axis in _axes(condition, stimuli):
-                _check_level(condition, max(levels), max_level(face, _enlarged(axis), black))
+                check_level(condition, max(levels), max_level(face, _enlarged(axis), black))
     except InputError as error:
         warn(f"No 2AFC session can start yet. {error}")
     if (darkest := float(build.faces.images.min())) < black:
@@ -73,14 +80,6 @@ def _axes(condition: Condition, stimuli: StimulusSet) -> list[Floats]:
     whose = {axis.subject for axis in stimuli.axes if axis.subject} if condition.is_personal else ()
     found = (stimuli.axis(condition.classifier, condition.dataset, who) for who in whose or [""])
     return [condition.confined(axis) for axis in found]
-
-
-def _check_level(condition: Condition, level: float, limit: float) -> None:
-    if level > limit:
-        raise InputError(
-            f"Level {level:g} of {condition.name} in conditions.csv would clip on the screen. "
-            f"Keep its levels at or below {np.floor(limit * 100) / 100:g}."
-        )
 
 
 def _black(study: StudyFolder) -> float:

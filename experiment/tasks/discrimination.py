@@ -127,7 +127,7 @@ class Discrimination(PairTask[Pair]):
 
     def _check_conditions(self) -> None:
         for condition, levels in self._levels.items():
-            check_level(condition, max(levels), self._stimuli, self._axes[condition])
+            check_level(condition, max(levels), self._stimuli.max_level(self._axes[condition]))
             if condition.plateau_s == 0 and self.settings.display.rise_s == 0:
                 raise InputError(f"With rise_s = 0, {condition.name} never shows. Raise either.")
         has_regions = any(condition.region != "whole" for condition in self._levels)

@@ -21,7 +21,7 @@ from stimuli.faces import cells
 from stimuli.faces.face_set import MIN_PER_CLASS
 from stimuli.faces.matching import FACE_COLUMN, Files, face_column, listed
 from stimuli.faces.settings import FaceSettings
-from stimuli.judgements.responses import Judgements
+from stimuli.judgements.responses import MEASURES, Judgements
 from stimuli.judgements.scales import read_scale
 
 MAX_CELLS = 20_000_000
@@ -176,7 +176,7 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
     """A row for each response, or for each face."""
     is_starred = "*" in settings.response_column
     responses = list(_starred(table, settings)) if is_starred else _response(table, settings)
-    extras = {name: _column(table, f"{name}_column", settings) for name in ("rt", "confidence")}
+    extras = {name: _column(table, f"{name}_column", settings) for name in MEASURES}
     rater = _column(table, "rater_column", settings, ["id", column_name(settings.face_column)])
     face, table, file = _faces(table, files, settings, [*responses, rater, *extras.values()])
     rater = rater or _column(table, "rater_column", settings, [face])
@@ -265,6 +265,7 @@ def _may_be_face(table: Table, name: str) -> bool:
 def _gathered(long: Table, faces: int, settings: FaceSettings) -> Judgements:
     values, kind, classes = read_scale(long, "response", settings)
     ids, given = long.text("rater"), ~np.isnan(values)
+    ids = ids.map({rater: " ".join(rater.split()) for rater in ids.unique()})  # no-break spaces
     raters = sorted(ids[given].unique(), key=_in_counting_order)
     if silent := sorted(set(ids.unique()) - set(raters), key=_in_counting_order):
         warn(f"raters in {long.path.name} with no response: {listed(silent)}.", kind="Left out")
@@ -274,7 +275,7 @@ def _gathered(long: Table, faces: int, settings: FaceSettings) -> Judgements:
             f"{MAX_CELLS:,}. Check rater_column, or give each face's mean."
         )
     long, shape = long.where(given), (len(raters), faces)
-    cell = pd.Index(raters).get_indexer(long.text("rater")) * faces
+    cell = pd.Index(raters).get_indexer(ids[given]) * faces
     cell += long.text("file").to_numpy(dtype=int)
 
     def mean(numbers: Floats) -> Floats:
@@ -283,19 +284,14 @@ def _gathered(long: Table, faces: int, settings: FaceSettings) -> Judgements:
         with np.errstate(invalid="ignore"):
             return (sums / np.bincount(cell[known], minlength=len(sums))).reshape(shape)
 
-    rt, confidence = (
-        mean(cells.numbers_among_words(long, name)) if name in long else None
-        for name in ("rt", "confidence")
-    )
+    measures = {n: mean(cells.numbers_among_words(long, n)) for n in MEASURES if n in long}
     counts = np.bincount(cell, minlength=shape[0] * faces).reshape(shape)
     scale = f"ratings from {np.nanmin(values):g} to {np.nanmax(values):g}"
     what = scale if kind == "ratings" else f"answers, {classes[0]} or {classes[1]},"
     who = f" by {len(raters):,} raters" if len(raters) > 1 else ""
     say(f"Read {len(cell):,} {what} of {counts.any(axis=0).sum():,} faces{who}.")
     responses = mean(values[given])
-    return Judgements(
-        tuple(raters), responses, counts, kind, classes, long.path.name, rt, confidence
-    )
+    return Judgements(tuple(raters), responses, counts, kind, classes, long.path.name, measures)
 
 
 def _in_counting_order(rater: str) -> tuple[str, str]:

@@ -1,12 +1,14 @@
 """What people said of each face."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from lab_common.arrays import Floats, Ints
 
+MEASURES = ("rt", "confidence")
 UNNAMED = ("low-rated", "highly rated")
 """The classes, where neither the table nor the settings say what was judged."""
 
@@ -26,10 +28,8 @@ class Judgements:
     """What low and high responses mean. The second completes "looks more ..."."""
     source: str
     """The table's file name."""
-    rt: Floats | None = None
-    """(raters, faces) mean response time, in the table's own unit."""
-    confidence: Floats | None = None
-    """(raters, faces) mean confidence, on the table's own scale."""
+    measures: Mapping[str, Floats] = field(default_factory=dict)
+    """(raters, faces) the mean of each of MEASURES that the table has, on its own scale."""
 
     @property
     def means(self) -> Floats:
@@ -45,6 +45,5 @@ class Judgements:
             raters=tuple(self.raters[row] for row in raters.tolist()),
             responses=self.responses[cells],
             counts=self.counts[cells],
-            rt=None if self.rt is None else self.rt[cells],
-            confidence=None if self.confidence is None else self.confidence[cells],
+            measures={name: values[cells] for name, values in self.measures.items()},
         )

@@ -99,7 +99,7 @@ def test_a_header_can_be_known_by_a_rule(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("Ratings\na;b;c\n1;2;3\n")
     assert list(read_table(path, is_header=lambda names: len(names) == 3).cells) == ["a", "b", "c"]
-    with pytest.raises(InputError, match="not the columns needed"):
+    with pytest.raises(InputError, match="no usable header"):
         read_table(path, is_header=lambda names: len(names) == 4)
 
 

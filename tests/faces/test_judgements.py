@@ -56,8 +56,8 @@ def test_gaps_and_repeats_in_any_order_as_pandas_averages_them(read, seed):
     by_cell = rows.dropna().groupby(["rater", "face"])
     for ours, theirs in [
         (found.responses, by_cell.rating.mean()),
-        (found.rt, by_cell.rt.mean()),
-        (found.confidence, by_cell.confidence.mean()),
+        (found.measures["rt"], by_cell.rt.mean()),
+        (found.measures["confidence"], by_cell.confidence.mean()),
         (np.where(found.counts, found.counts, np.nan), by_cell.size()),
     ]:
         np.testing.assert_allclose(ours, theirs.unstack().reindex(columns=range(1, 9)))
