@@ -92,7 +92,7 @@ for _ in range(len(alarms["ridge"])):
     image = space.combine(
         judged.ridges.vectors @ (beyond @ judged.ridges.vectors / (judged.ridges.squares + penalty))
     )
-    differs.append(Mapper.of(judged, cells).significant(image, penalty, values=beyond).any())
+    differs.append(Mapper.of(judged, cells, beyond).significant(image, penalty).any())
 print(f"\nClass alone: {np.mean(differs):.1%} differ, {np.mean(within):.1%} beat chance within")
 
 print("\n| Faces judged | Guessers left out | 75% correct, left out | 90% correct, left out |")

@@ -82,7 +82,7 @@ def subjects():
     def build_and_draw(given):
         training = Training(faces, SubjectAnswers(given, True) if given else None)
         with TemporaryDirectory() as folder:
-            write_results(build_stimuli(training, StimulusSettings()), [], Path(folder))
+            write_results(build_stimuli(training, StimulusSettings()), Path(folder))
 
     for count in (0, 1, 4):
         given = {f"S{n}": answers() for n in range(count)}

@@ -36,7 +36,7 @@ def ours(faces, folder):
 
 def ours_with_figures(faces, folder):
     build = build_stimuli(Training(faces), SETTINGS)
-    write_results(build, [], folder)
+    write_results(build, folder)
     return [result.cv_accuracy for result in build.results.values()]
 
 

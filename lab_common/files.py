@@ -116,9 +116,15 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         _change(path, scratch)
 
 
-def remove(path: Path) -> None:
+def leftovers(folder: Path) -> list[Path]:
+    """The scratch files of a process that was killed while it wrote there."""
+    return list(folder.glob(".*.part"))
+
+
+def remove(*paths: Path) -> None:
     with together():
-        _change(path, None)
+        for path in paths:
+            _change(path, None)
 
 
 def _change(path: Path, scratch: Path | None) -> None:

@@ -144,7 +144,8 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
     estimators = {name: LEARNERS[name](settings) for name in names}
     problem = Problem(space, features, estimators, datasets, labels, persons)
     folds = problem.folds(settings.folds)
-    results = cross_validate(problem, track(folds, "Training the classifiers"))
+    with working("Training the classifiers"):
+        results = cross_validate(problem, track(folds, "Folds"))
     _check_hyperplanes(results, settings, group)
 
     judged = {title: Judged.of(data.means, space, persons) for title, data in datasets.items()}
@@ -154,8 +155,18 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
         for (title, name), result in track(results.items(), "Testing against chance")
     }
     build = Build(
-        *(training, settings, order, problem, results, judged, predictions),
-        *(group, subjects, left_out, attribute, space.mean_face),
+        training=training,
+        settings=settings,
+        order=order,
+        problem=problem,
+        results=results,
+        judged=judged,
+        predictions=predictions,
+        group=group,
+        subjects=subjects,
+        left_out=left_out,
+        attribute=attribute,
+        mean_face=space.mean_face,
     )
     _warn_of_chance(build)
     with working("Making the decision images"):

@@ -1,6 +1,6 @@
 """Writing a stimulus set's figures and tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from lab_common.files import replacing
-from lab_common.notices import working
 from lab_common.plotting import save_figure
 from lab_common.tables import write_table
 from stimuli import tables
@@ -17,39 +16,33 @@ from stimuli.build import Build
 from stimuli.faces.sheet import draw_faces
 from stimuli.figures.axes import axes_figure
 from stimuli.figures.evidence import observers_figure, prediction_figure, significance_figure
-from stimuli.figures.paper import figure1, figure2, pairs
+from stimuli.figures.paper import figure1, figure2
 from stimuli.figures.synthesis import synthesis_figure
 from stimuli.hyperbf.figure import draw_hyperbf
 from stimuli.learners.hyperplane import train
 from stimuli.learners.synthesis import Attribute
 from stimuli.learners.validation import deal
 from stimuli.names import figure_name
-from stimuli.stimulus_set import Pairs
 
 _OWN_SHOWN = 5
 
 
 @threadpool_limits.wrap(limits=1)  # more threads only slow small matrices down
-def write_results(build: Build, shown: Sequence[Pairs], folder: Path) -> None:
-    """`shown` is what the sheet of pairs holds."""
+def write_results(build: Build, folder: Path) -> None:
+    """All but the sheet of pairs, which follows the study's conditions."""
     scores, axes = tables.predictions(build), tables.axes(build)
     write_table(scores, folder / "prediction.csv")
     write_table(axes, folder / "axes.csv")
-    with working("Drawing the figures"):
-        for stem, figure in _of_every_dataset(build, scores, axes):
-            save_figure(figure, folder / stem, simulated=build.is_simulated("subject"))
-        if shown:
-            simulated = any(build.is_simulated(row.dataset) for row in shown)
-            figure = pairs(shown, build.faces.classes)
-            save_figure(figure, folder / "pairs", simulated=simulated)
-        draw_faces(build.faces, folder / "faces")
-        if (features := build.problem.features) is not None:
-            network = train(build.problem.estimators["hyperbf"], features, build.problem.labels)
-            draw_hyperbf(build.faces, network, folder / "hyperbf")
-        if build.attribute:
-            _draw_synthesis(build, build.attribute, folder)
-        if build.hyperplanes("subject") and (build.subjects or build.training.faces.judgements):
-            _write_observers(build, folder)
+    for stem, figure in _of_every_dataset(build, scores, axes):
+        save_figure(figure, folder / stem, simulated=build.is_simulated("subject"))
+    draw_faces(build.faces, folder / "faces")
+    if (features := build.problem.features) is not None:
+        network = train(build.problem.estimators["hyperbf"], features, build.problem.labels)
+        draw_hyperbf(build.faces, network, folder / "hyperbf")
+    if build.attribute:
+        _draw_synthesis(build, build.attribute, folder)
+    if build.hyperplanes("subject") and (build.subjects or build.training.faces.judgements):
+        _write_observers(build, folder)
 
 
 def _of_every_dataset(

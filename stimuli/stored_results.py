@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -47,20 +47,24 @@ def result_files(folder: Path) -> list[Path]:
     return [folder / name for name in (*figures, "faces.png", *_TABLES)]
 
 
-def stamp(folder: Path, identity: str) -> None:
+def stamp(folder: Path, identity: Mapping[str, str]) -> None:
     """Record that the files now in the folder were made from `identity`."""
     write_json(folder / _STAMP, _contents(folder, identity))
 
 
-def is_current(folder: Path, identity: str) -> bool:
-    with suppress(FileNotFoundError, ValueError):
-        return json.loads((folder / _STAMP).read_bytes()) == _contents(folder, identity)
-    return False
+def outdated(folder: Path, identity: Mapping[str, str]) -> set[str]:
+    """The files, and the parts of `identity`, that are no longer as they were stamped."""
+    try:
+        stamped = dict(json.loads((folder / _STAMP).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        stamped = {}
+    now = _contents(folder, identity)
+    return {name for name in now | stamped if now.get(name) != stamped.get(name)}
 
 
-def _contents(folder: Path, identity: str) -> dict[str, str]:
+def _contents(folder: Path, identity: Mapping[str, str]) -> dict[str, str]:
     files = {path.name: path.read_bytes() for path in result_files(folder) if path.exists()}
-    files["stimulus set"] = identity.encode()
+    files |= {name: text.encode() for name, text in identity.items()}
     return {name: hashlib.sha256(content).hexdigest()[:16] for name, content in files.items()}
 
 

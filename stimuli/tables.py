@@ -144,18 +144,17 @@ def significance_maps(build: Build) -> dict[str, dict[str, Ints]]:
         mapper, images = Mapper.of(judged, faces), build.images(dataset)
         penalty = {n: stand_in(build.results[dataset, n], judged, space) for n in images}
         rows[f"{dataset} data"] = {n: mapper.significant(images[n], penalty[n]) for n in images}
-        for first in list(images)[:1]:
+        if images:
+            first, *others = images
             rows[f"minus {figure_name(first)}\n{dataset} data"] = {
                 n: mapper.significant(images[n] - images[first], penalty[n], penalty[first])
-                for n in images
-                if n != first
+                for n in others
             }
         if dataset == "subject" and (true := build.images("true")):
             beyond = unexplained(judged.means, build.problem.labels[judged.faces])
+            mapper = Mapper.of(judged, faces, beyond)
             rows["subject minus\ntrue data"] = {
-                n: mapper.significant(images[n] - true[n], penalty[n], values=beyond)
-                for n in images
-                if n in true
+                n: mapper.significant(images[n] - true[n], penalty[n]) for n in images if n in true
             }
     return {label: row for label, row in rows.items() if row}
 

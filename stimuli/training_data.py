@@ -7,7 +7,7 @@ import numpy as np
 
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError, suggest
-from lab_common.notices import say, warn
+from lab_common.notices import say, warn, working
 from lab_common.tables import column_name
 from stimuli.evidence.observers import faults
 from stimuli.faces.face_set import MIN_PER_CLASS, FaceSet
@@ -74,7 +74,8 @@ def usable_subjects(
 ) -> tuple[Panel | None, dict[str, str]]:
     """Those from whom a classifier can learn, if any, and why the others are left out."""
     everyone = subject_panel(answers, ids)
-    reasons = faults(everyone.responses, truth, space, persons)
+    with working("Checking the subjects' answers"):
+        reasons = faults(everyone.responses, truth, space, persons)
     left_out = {}
     for subject, labels, why in zip(everyone.people, everyone.dataset.labels, reasons, strict=True):
         if why:
@@ -91,7 +92,8 @@ def usable_subjects(
 
 def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons: Ints) -> Panel:
     """The classifiers learn one label for each face, as thousands of raters would take hours."""
-    reasons = np.array(faults(table.responses, truth, space, persons))
+    with working("Checking the raters' answers"):
+        reasons = np.array(faults(table.responses, truth, space, persons))
     if len(table.raters) == 1:  # perhaps a table of means, which the test of prediction judges
         reasons[:] = ""
     raters, kept = np.array(table.raters), reasons == ""
@@ -168,7 +170,9 @@ def usable_classifiers(faces: FaceSet, settings: StimulusSettings) -> list[str]:
     if faces.judgements:
         usual = ("ridge" if faces.judgements.kind == "ratings" else "logistic", *usual)
     names = choose_learners(settings.classifiers or usual)
-    for name in ON_LANDMARKS.intersection(names) if faces.landmarks is None else ():
+    if faces.landmarks is not None:
+        return names
+    for name in ON_LANDMARKS.intersection(names):
         need = f"{figure_name(name)} needs a WebMorph .tem file of landmarks for every face"
         if name in map(column_name, settings.classifiers):
             raise InputError(f"{need}. Add those, or take {name} out of the classifiers.")

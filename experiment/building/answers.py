@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from experiment.records.subjects import of_one_kind
 from experiment.subject import Subject
-from experiment.tasks.classification import FaceSetup, faces_fingerprint
+from experiment.tasks.classification import Classification, FaceSetup, faces_fingerprint
 from lab_common.errors import InputError
 from stimuli.stimulus_set import StoredFaces
 from stimuli.training_data import SubjectAnswers
@@ -18,7 +18,7 @@ def subject_answers(faces: StoredFaces, subjects: Sequence[Subject]) -> SubjectA
 
 def _ratings(judge: Subject) -> dict[str, list[int]]:
     """For each face, the confidence of each answer in turn, negative for the first class."""
-    judged = judge.counted("classification")
+    judged = judge.counted(Classification.name)
     signed = judged.confidence.where(judged.response_side == judged.male_side, -judged.confidence)
     ratings: dict[str, list[int]] = {}
     for face, rating in zip(judged.face, signed.tolist(), strict=True):
@@ -28,13 +28,13 @@ def _ratings(judge: Subject) -> dict[str, list[int]]:
 
 def _judges_of(faces: StoredFaces, subjects: Sequence[Subject]) -> list[Subject]:
     """The subjects who classified exactly these faces. People must not have judged others."""
-    judges = of_one_kind([s for s in subjects if len(s.counted("classification"))])
+    judges = of_one_kind([s for s in subjects if len(s.counted(Classification.name))])
     fingerprint = faces_fingerprint(faces) if judges else ""
 
     def saw_these(judge: Subject) -> bool:
-        if isinstance(setup := judge.setup("classification"), FaceSetup):
+        if isinstance(setup := judge.setup(Classification.name), FaceSetup):
             return setup.faces == fingerprint
-        return set(judge.counted("classification").face) <= set(faces.ids)
+        return set(judge.counted(Classification.name).face) <= set(faces.ids)
 
     same = list(filter(saw_these, judges))
     if len(same) < len(judges) and not judges[0].simulated:

@@ -8,26 +8,36 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from experiment.building.options import refuse_outdated, stimulus_settings
+from experiment.building.showable import check_showable, shown_pairs
 from experiment.conditions import (
     PAPER_CONDITIONS,
+    PAPER_LEVELS,
+    Condition,
+    Row,
     conditions_or_papers,
+    crossed,
     read_conditions,
     write_conditions,
 )
 from experiment.records.subjects import read_subjects
 from experiment.study_folder import StudyFolder
-from lab_common.files import check_replaceable, remove, together
+from lab_common.files import check_replaceable, leftovers, remove, together
 from lab_common.notices import say, warn, working
+from lab_common.tables import read_table
+from stimuli.names import PAPER_CLASSIFIERS
+from stimuli.provenance import Provenance
 from stimuli.stimulus_set import (
     IMAGES_FILE,
+    Pairs,
     StimulusSet,
     digest,
     load_provenance,
     load_stimulus_set,
 )
-from stimuli.stored_results import StimulusResults, is_current, read_results, result_files, stamp
+from stimuli.stored_results import StimulusResults, outdated, read_results, result_files, stamp
 
 if TYPE_CHECKING:
+    from experiment.building.seen import History
     from stimuli.build import Build
     from stimuli.summary import StimulusSummary
 
@@ -58,22 +68,28 @@ def build_stimulus_set(
     """Replace the set and its figures as one unit, keeping whatever people have seen."""
     with working("Loading the classifiers"):
         from experiment.building.seen import History
-        from experiment.building.showable import check_showable, shown_pairs
         from stimuli import tables
         from stimuli.storage import save_stimuli
         from stimuli.summary import StimulusSummary
 
     settings = stimulus_settings(study, faces, labels, judgements, classifiers, trait)
-    rows = conditions_or_papers(study.conditions_file)
+    conditions_or_papers(study.conditions_file)  # a fault in them should not wait for the build
     check_replaceable([*study.stimulus_folder.glob("*.*"), *result_files(study.results_folder)])
-    history = History.of(study, read_subjects(study))
+    with working("Reading the study"):
+        history = History.of(study, read_subjects(study))
     build = history.rebuild(settings)
-    check_showable(study, rows, build, may_refuse=not history.people)
     with together():
-        with working("Saving the stimulus set"):
+        rows = _with_learner_of_judgements(study, history, build)
+        check_showable(study, rows, build, may_refuse=not history.people)
+        shown = shown_pairs(rows, build.stimulus_set)
+        with working("Saving the stimulus set and its figures"):
+            remove(*leftovers(study.stimulus_folder), *leftovers(study.results_folder))
+            remove(*result_files(study.results_folder))
             named = study.settings.stimuli.model_fields_set
             made = save_stimuli(build, study.stimulus_folder, named)
-        _replace_results(study, build, figures=figures)
+            if figures:
+                _replace_results(study, build)
+                _replace_pairs(study, shown, made)
     if figures:
         stamp(study.results_folder, _identity(study))
     if close := tables.coinciding(build.images(build.dataset)):
@@ -82,52 +98,82 @@ def build_stimulus_set(
             f"nearly the same thresholds along them: {', '.join(close)}."
         )
     levels: dict[tuple[str, str], list[float]] = {}
-    for pair in shown_pairs(rows, build.stimulus_set):
+    for pair in shown:
         levels.setdefault((pair.dataset, pair.classifier), []).extend(pair.levels)
     return StimulusSummary(
         made, tables.accuracies(build), tables.predictions(build), tables.reach(build, levels)
     )
 
 
+def _with_learner_of_judgements(study: StudyFolder, history: History, build: Build) -> list[Row]:
+    """Add ridge or logistic to conditions that are still as `init` wrote them."""
+    path, rows = study.conditions_file, conditions_or_papers(study.conditions_file)
+    before = history.stored.stimuli.decision_images if history.stored else {}
+    new = build.images(build.dataset).keys() - {*PAPER_CLASSIFIERS, *before}
+    is_from_init = (study.folder / "study.toml").exists() and path.exists()
+    if not new or build.settings.classifiers or history.people or not is_from_init:
+        return rows
+    if set(rows) != set(PAPER_CONDITIONS) or "note" in read_table(path, "level"):
+        return rows
+    rows = PAPER_CONDITIONS + crossed({Condition(name): PAPER_LEVELS for name in new})
+    write_conditions(rows, path)
+    say(f"Added {', '.join(new)} to {path.name}, beside the paper's four.")
+    return rows
+
+
 def stimulus_results(study: StudyFolder) -> StimulusResults:
     """The stored set's own figures. Any that are missing, or of another set, are drawn again."""
-    if not is_current(study.results_folder, identity := _identity(study)):
-        with working("Loading the classifiers"):
-            from experiment.building.seen import History
-            from stimuli.build import build_stimuli
-            from stimuli.storage import load_stored
+    made, identity = load_provenance(study.stimulus_folder), _identity(study)
+    if changes := outdated(study.results_folder, identity):
+        with together(), working("Drawing the stimulus set's figures again"):
+            if changes != {"conditions"}:
+                _replace_results(study, _learnt_again(study))
+            rows = conditions_or_papers(study.conditions_file)
+            _replace_pairs(study, shown_pairs(rows, load_stimulus_set(study.stimulus_folder)), made)
+        stamp(study.results_folder, identity)
+    return read_results(study.results_folder, made)
 
-        stored = load_stored(study.stimulus_folder)
-        training = stored.training
-        if stored.made.subjects and not training.settled:
+
+def _learnt_again(study: StudyFolder) -> Build:
+    """The stored set with its evidence, and with the stored axes to the last bit."""
+    from experiment.building.seen import History
+    from stimuli.build import build_stimuli
+    from stimuli.storage import load_stored
+
+    stored = load_stored(study.stimulus_folder)
+    training, settings = stored.training, stored.made.settings
+    if not stored.made.digests:  # format 1 stored no answers, landmarks or attributes
+        if stored.made.subjects:
             settled = History(study, stored, read_subjects(study)).settled_answers()
             training = replace(training, settled=settled)
-        names = stored.made.settings.classifiers
-        if training.faces.landmarks is None:  # format 1 did not store them
-            names = tuple(name for name in names if name != "hyperbf")
-        update = {"classifiers": names, "attribute": ""} if not stored.made.digests else {}
-        build = build_stimuli(training, stored.made.settings.model_copy(update=update))
-        axes = {axis: stored.stimuli.axes.get(axis, image) for axis, image in build.axes.items()}
-        with together():
-            _replace_results(study, replace(build, mean_face=stored.stimuli.mean_face, axes=axes))
-        stamp(study.results_folder, identity)
-    return read_results(study.results_folder, load_provenance(study.stimulus_folder))
+        names = tuple(name for name in settings.classifiers if name != "hyperbf")
+        settings = settings.model_copy(update={"classifiers": names, "attribute": ""})
+    build = build_stimuli(training, settings)
+    axes = {axis: stored.stimuli.axes.get(axis, image) for axis, image in build.axes.items()}
+    return replace(build, mean_face=stored.stimuli.mean_face, axes=axes)
 
 
-def _replace_results(study: StudyFolder, build: Build, *, figures: bool = True) -> None:
-    for path in result_files(study.results_folder):
-        remove(path)
-    if figures:
-        from experiment.building.showable import shown_pairs
-        from stimuli.results import write_results  # a first pilot need not wait for matplotlib
+def _replace_results(study: StudyFolder, build: Build) -> None:
+    from stimuli.results import write_results  # a first pilot need not wait for matplotlib
 
-        shown = shown_pairs(conditions_or_papers(study.conditions_file), build.stimulus_set)
-        write_results(build, shown, study.results_folder)
+    remove(*result_files(study.results_folder))
+    write_results(build, study.results_folder)
 
 
-def _identity(study: StudyFolder) -> str:
+def _replace_pairs(study: StudyFolder, shown: Sequence[Pairs], made: Provenance) -> None:
+    from lab_common.plotting import save_figure
+    from stimuli.figures.paper import pairs
+
+    remove(study.results_folder / "pairs.png", study.results_folder / "pairs.pdf")
+    if shown:
+        simulated = any(made.datasets[pair.dataset].simulated for pair in shown)
+        save_figure(pairs(shown, made.classes), study.results_folder / "pairs", simulated=simulated)
+
+
+def _identity(study: StudyFolder) -> dict[str, str]:
     """All that the figures follow from."""
-    stimuli = load_stimulus_set(study.stimulus_folder)
-    made = load_provenance(study.stimulus_folder).model_dump_json()
-    rows = conditions_or_papers(study.conditions_file)
-    return f"{made} {digest(dict(stimuli.decision_images))} {rows}"
+    images = digest(dict(load_stimulus_set(study.stimulus_folder).decision_images))
+    return {
+        "stimulus set": load_provenance(study.stimulus_folder).model_dump_json() + images,
+        "conditions": str(conditions_or_papers(study.conditions_file)),
+    }

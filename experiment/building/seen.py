@@ -13,6 +13,7 @@ from experiment.building.options import changed_settings
 from experiment.conditions import SEARCH, Condition
 from experiment.study_folder import StudyFolder
 from experiment.subject import Subject
+from experiment.tasks import MAIN_TASK
 from experiment.tasks.discrimination import PairSetup
 from lab_common.errors import InputError
 from lab_common.notices import warn
@@ -77,7 +78,7 @@ class History:
         if settled and build.group:
             origin = self.stored.made.datasets["subject"]
             build = replace(build, group=replace(build.group, origin=origin))
-            _warn_of_settled(build)
+            _warn_of_settled(build, [s.id for s in self.subjects if s.withdrawn])
         build = self._keeping(build, tested, changed)
         self._check_records(build)
         return build
@@ -120,7 +121,7 @@ class History:
 
     @staticmethod
     def _tested(subject: Subject, default: str) -> set[Axis]:
-        names = {*_earnest(subject, "discrimination").condition, *_on_record(subject)}
+        names = {*_earnest(subject, MAIN_TASK).condition, *_on_record(subject)}
         conditions = map(Condition.named, sorted(names))
         return {_axis(c, default, subject) for c in conditions if c.classifier != SEARCH}
 
@@ -147,7 +148,7 @@ class History:
         stimuli = build.stimulus_set
         for subject in self.people:
             recorded = _on_record(subject)
-            is_sure = bool(self.stored or recorded) or _earnest(subject, "discrimination").empty
+            is_sure = bool(self.stored or recorded) or _earnest(subject, MAIN_TASK).empty
             for name, seen in recorded.items():
                 axis = _axis(Condition.named(name), stimuli.dataset, subject)
                 if axis.classifier != SEARCH:
@@ -169,7 +170,7 @@ def _earnest(subject: Subject, task: str) -> pd.DataFrame:
 
 def _on_record(subject: Subject) -> dict[str, str]:
     """The fingerprint of each of the subject's conditions, even those that are yet to come up."""
-    setup = subject.setup("discrimination")
+    setup = subject.setup(MAIN_TASK)
     return setup.stimuli if isinstance(setup, PairSetup) else {}
 
 
@@ -196,7 +197,7 @@ def _are_same(new: FaceSet, old: FaceSet) -> bool:
     return all(abs(a - b).max() < _SAME_PIXEL for a, b in zip(new.images, old.images, strict=True))
 
 
-def _warn_of_settled(build: Build) -> None:
+def _warn_of_settled(build: Build, withdrawn: Sequence[str]) -> None:
     assert build.group
     now = build.subjects.people if build.subjects else ()
     settled, answers = build.training.settled, build.training.answers
@@ -204,6 +205,11 @@ def _warn_of_settled(build: Build) -> None:
         warn(
             "The subject dataset has been tested with, so it stays as it was learnt, from "
             f"{', '.join(build.group.people)}. Later answers make only their giver's own image."
+        )
+    if kept := [subject for subject in withdrawn if subject in build.group.people]:
+        warn(
+            f"The answers of {', '.join(kept)}, who withdrew, stay in stimulus_set/training.npz "
+            "and shape that dataset. If they must not, start a new study."
         )
 
 

@@ -1,7 +1,10 @@
 """Whether a session could show the conditions with a new stimulus set."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,9 +21,11 @@ from experiment.display.geometry import resample_spectrum
 from experiment.study_folder import StudyFolder
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
-from lab_common.notices import say, warn
-from stimuli.build import Build
+from lab_common.notices import say, track, warn
 from stimuli.stimulus_set import Pairs, StimulusSet, max_level
+
+if TYPE_CHECKING:
+    from stimuli.build import Build
 
 _USUAL_BLACK = 0.005  # relative luminance: an LCD's 0.5 cd/m² about a mean of 50
 _NO_ROOM = 0.02
@@ -54,7 +59,7 @@ def check_showable(
             raise InputError(fault)
         warn(fault)
     try:
-        for condition, levels in levels_by_condition(rows).items():
+        for condition, levels in track(levels_by_condition(rows).items(), "Checking the levels"):
             for axis in _axes(condition, stimuli):
                 check_level(condition, max(levels), max_level(face, _enlarged(axis), black))
     except InputError as error:

@@ -1,11 +1,12 @@
 """Where in the face an image, or the difference between two, is more than chance would give."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from lab_common.arrays import Floats, Ints
+from lab_common.arrays import Bools, Floats, Ints
 from stimuli.evidence.statistics import ALPHA, Judged, centred
 
 _CELLS = 64  # across a map
@@ -35,14 +36,27 @@ class Mapper:
     """
 
     judged: Judged
+    values: Floats
+    """(judged faces,) what is shuffled, centred."""
+    inside: Bools
+    """(cells²,) all but the background."""
     components: Floats
-    """(components, cells²), and 0 on the background."""
+    """(components, cells inside)"""
 
     @classmethod
-    def of(cls, judged: Judged, coarse_faces: Floats) -> "Mapper":
+    def of(cls, judged: Judged, coarse_faces: Floats, values: Floats | None = None) -> "Mapper":
+        """`values` replace the mean judgements."""
+        values = centred(judged.means if values is None else values)
         cells = coarse_faces[judged.faces].reshape(len(judged.means), -1).astype(float)
         inside = cells.std(axis=0) > _INSIDE * cells.std(axis=0).max()
-        return cls(judged, (judged.ridges.vectors.T @ cells * inside).astype(np.float32))
+        components = judged.ridges.vectors.T @ cells[:, inside]
+        return cls(judged, values, inside, components.astype(np.float32))
+
+    @cached_property
+    def _along(self) -> Floats:
+        """(1 + permutations, components) the values as they are, and then shuffled."""
+        rows = np.vstack([self.values, self.values[self.judged.shuffles()]])
+        return rows @ self.judged.ridges.vectors
 
     def _gains(self, penalty: float) -> Floats:
         """(components,) the filter that takes the judgements to their unit-length ridge image."""
@@ -50,26 +64,22 @@ class Mapper:
         along = self.judged.means @ ridges.vectors / (ridges.squares + penalty)
         return 1 / (ridges.squares + penalty) / np.sqrt(along**2 @ ridges.squares)
 
-    def significant(
-        self, image: Floats, penalty: float, less: float | None = None, values: Floats | None = None
-    ) -> Ints:
+    def significant(self, image: Floats, penalty: float, less: float | None = None) -> Ints:
         """Test the ridge image of `penalty`, or its difference from that of `less`.
 
         The limit is the largest |t| anywhere in the face under shuffling (Nichols & Holmes, 2002).
         A cell is marked only if `image`, which the ridge stands in for, has the same sign there.
-        `values` replace the mean judgements.
         """
-        ridges, gains = self.judged.ridges, self._gains(penalty)
+        ridges, along, gains = self.judged.ridges, self._along, self._gains(penalty)
         if less is not None:
             gains, penalty = gains - self._gains(less), min(penalty, less)
         filters = self.components * gains[:, None].astype(np.float32)
         filters /= np.maximum(np.linalg.norm(filters, axis=0), 1e-20)
-        values = centred(self.judged.means if values is None else values)
-        along = np.vstack([values, values[self.judged.shuffles()]]) @ ridges.vectors
         # As in a t statistic, what the faces explain does not count as noise.
-        noise = values @ values - along**2 @ (ridges.squares / (ridges.squares + penalty))
+        noise = self.values @ self.values - along**2 @ (ridges.squares / (ridges.squares + penalty))
         t = (along / np.sqrt(np.maximum(noise, 1e-20))[:, None]).astype(np.float32) @ filters
-        largest = np.sort(abs(t).max(axis=1))
+        largest = np.sort(abs(t).max(axis=1, initial=0))
         limit = largest[-1 - int(ALPHA * len(largest))]
-        signs = np.sign(coarse(image)).astype(int)
-        return signs * (signs * t[0].reshape(signs.shape) > limit)
+        signs, observed = np.sign(coarse(image)).astype(int), np.zeros(len(self.inside))
+        observed[self.inside] = t[0]
+        return signs * (signs * observed.reshape(signs.shape) > limit)

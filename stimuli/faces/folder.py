@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from lab_common.errors import InputError
-from lab_common.notices import say, track, warn
+from lab_common.notices import say, track, warn, working
 from stimuli.faces.face_set import LANDMARKS, MIN_PER_CLASS, SIZE_PX, FaceSet, Unusable
 from stimuli.faces.groups import group_faces
 from stimuli.faces.labels import Entry, LeftOut, is_labels_table, label_files
@@ -64,6 +64,8 @@ def load_folder(
     for place, i in enumerate(keep):  # in place, as indexing would copy the whole data matrix
         images[place] = images[i]
     points = [p for i in keep if (p := faces[i].landmarks) is not None and len(p) == LANDMARKS]
+    if judgements:
+        judgements = judgements.of_faces(np.array([entry.file for entry in entries]))
     return FaceSet(
         ids=tuple(entry.id for entry in entries),
         images=images[: len(keep)],
@@ -77,7 +79,7 @@ def load_folder(
         left_out=tuple(left_out),
         classes=settings.classes,
         groups=group_faces(entries, images[: len(keep)], files, settings),
-        judgements=judgements and judgements.of_faces(np.array([e.file for e in entries])),
+        judgements=judgements,
     )
 
 
@@ -179,7 +181,8 @@ def _misaligned(faces: Mapping[int, Face]) -> dict[int, str]:
     """Stale coordinates, or a false detection, give a picture that is unlike all the others."""
     if len(faces) < MIN_PER_CLASS:
         return {}
-    scores = likeness([face.image for face in faces.values()])
+    with working("Checking the alignment"):
+        scores = likeness([face.image for face in faces.values()])
     if (usual := np.median(scores)) < MIN_LIKENESS:
         warn("The faces do not line up. Look at the contact sheet, and check the eye coordinates.")
         return {}

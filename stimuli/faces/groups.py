@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
-from lab_common.notices import say, warn
+from lab_common.notices import say, warn, working
 from stimuli.faces.face_set import MIN_PER_CLASS
 from stimuli.faces.labels import PERSON_COLUMNS, Entry
 from stimuli.faces.matching import Files, listed
@@ -32,7 +32,8 @@ def group_faces(
         return None
     pairs = _same_person(entries, files, settings)
     persons = _joined(pairs, len(entries))
-    copies = [(i, j) for i, j in near_copies(images) if persons[i] != persons[j]]
+    with working("Looking for near-copies"):
+        copies = [(i, j) for i, j in near_copies(images) if persons[i] != persons[j]]
     if copies:
         names = listed((f"{entries[i].id} and {entries[j].id}" for i, j in copies), 10)
         warn(f"These look like one picture or person, so they stay in one fold: {names}.")

@@ -56,8 +56,9 @@ class Files:
         if most <= len(found):
             return found
         merged: dict[str, dict[int, Match]] = defaultdict(dict)
-        for matches in others:  # places that fit equally well, but disagree, give an ID two files
-            for face_id, fits in matches.items() if len(matches) == most else ():
+        # Places that fit equally well, but disagree, give an ID two files.
+        for matches in (each for each in others if len(each) == most):
+            for face_id, fits in matches.items():
                 merged[face_id] = {fit.file: fit for fit in fits} | merged[face_id]
         return {face_id: list(fits.values()) for face_id, fits in merged.items()}
 
@@ -171,8 +172,9 @@ def face_column(
     ranks = {c: _rank(c, matches) for c, matches in found.items() if 2 * len(matches) >= most}
     best = max(ranks, key=lambda column: (ranks[column], len(found[column])))
     for rival in ranks:
-        is_equal = ranks[rival] == ranks[best] and len(found[rival]) >= 0.9 * len(found[best])
-        for ours, theirs in table.cells[[best, rival]].drop_duplicates().values if is_equal else ():
+        if ranks[rival] != ranks[best] or len(found[rival]) < 0.9 * len(found[best]):
+            continue
+        for ours, theirs in table.cells[[best, rival]].drop_duplicates().to_numpy():
             one = {fit.file for fit in found[best].get(ours, ())}
             other = {fit.file for fit in found[rival].get(theirs, ())}
             if one and other and not one & other:

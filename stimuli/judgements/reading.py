@@ -15,7 +15,7 @@ import pandas as pd
 
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
-from lab_common.notices import say, warn
+from lab_common.notices import say, warn, working
 from lab_common.tables import Table, column_name, read_table
 from stimuli.faces import cells
 from stimuli.faces.face_set import MIN_PER_CLASS
@@ -50,7 +50,8 @@ _IN_SETTINGS = "under [stimuli] in study.toml"
 
 def read_judgements(path: Path, files: Files, settings: FaceSettings) -> Judgements:
     """With a column for each of the files, which is all NaN if nobody judged it."""
-    table = read_table(path, is_header=lambda names: _is_header(names, settings))
+    with working(f"Reading {path.name}"):
+        table = read_table(path, is_header=lambda names: _is_header(names, settings))
     table = _of_one_trait(table, settings.trait)
     if not len(table):
         raise InputError(f"{path} has no rows below its header. Check the file.")

@@ -123,13 +123,13 @@ def deal(labels: Ints, folds: int, seed: int = 0, persons: Ints | None = None) -
 
 
 def cross_validate(problem: Problem, folds: Iterable[Bools]) -> dict[Key, Result]:
-    whole = problem.fit(np.ones(len(problem.space.gram), dtype=bool))
-    unseen = {key: np.zeros_like(fit.distances) for key, fit in whole.items()}
+    unseen: dict[Key, Floats] = {}
     for held_out in folds:
         for key, fit in problem.fit(~held_out).items():
+            unseen.setdefault(key, np.zeros_like(fit.distances))
             unseen[key][:, held_out] = fit.distances[:, held_out]
     results = {}
-    for key, fit in whole.items():
+    for key, fit in problem.fit(np.ones(len(problem.space.gram), dtype=bool)).items():
         dataset = problem.datasets[key[0]]
         distances = np.average(unseen[key], axis=0, weights=_weights(dataset, key[1]))
         scores = accuracy(fit.distances, dataset.labels), accuracy(unseen[key], dataset.labels)

@@ -20,6 +20,7 @@ from experiment.trials import OTHER_SIDE
 from lab_common.errors import InputError
 from stimuli import build, storage
 from stimuli.faces.synthetic import synthetic_faces
+from stimuli.judgements.responses import Judgements
 from stimuli.settings import StimulusSettings
 from stimuli.stimulus_set import load_provenance, load_stimulus_set, load_stored_faces
 
@@ -112,6 +113,12 @@ def test_an_open_file_is_named_before_any_training(lab, monkeypatch, name):
     assert snapshot(lab) == before
 
 
+def test_what_a_killed_build_left_is_cleared_away(lab):
+    (scratch := lab.folder / "stimulus_set" / ".faces.npz.1.part").write_bytes(b"half")
+    rebuild(lab)
+    assert not scratch.exists()
+
+
 def test_no_figure_of_another_set_is_handed_out(lab, source, monkeypatch):
     study, path = open_study(lab.folder), lab.folder / "results" / "figure1.png"
     rebuild(lab, figures=True)
@@ -119,6 +126,9 @@ def test_no_figure_of_another_set_is_handed_out(lab, source, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr("stimuli.results.write_results")
         assert stimulus_results(study).figures[0].path == path
+        lab.conditions("classifier,level,repetitions", "svm,2,4")  # which needs no training
+        stimulus_results(study)
+        assert {p.stem for p in old if p.read_bytes() != old[p]} == {"pairs", ".stimulus_set"}
     source(labels=-FACES.labels)
     rebuild(lab)
     assert not path.exists()
@@ -198,6 +208,34 @@ def test_a_withdrawn_subjects_answers_leave_a_set_whose_true_axes_were_tested(la
     assert not any(b"S02" in content for content in snapshot(lab).values())
 
 
+def test_a_withdrawal_that_cannot_leave_a_tested_dataset_is_named(lab, capsys):
+    lab.conditions("classifier,dataset,level,repetitions", "svm,subject,1,4")
+    for subject in ("S01", "S02"):
+        classify(lab, subject)
+    rebuild(lab)
+    lab.sit(2)
+    lab.configure(SETTINGS + '[[analysis.exclude]]\nsubject = "S02"\nreason = "withdrew"')
+    assert rebuild(lab).provenance.own_subjects == ("S01",)
+    assert "S02, who withdrew, stay in" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("edit", ["", "level", "note"])
+def test_ridge_joins_only_untouched_conditions_and_only_once(tmp_path, source, edit):
+    study, path = Study.create(tmp_path), tmp_path / "conditions.csv"
+    (tmp_path / "study.toml").write_text('[stimuli]\nfolds = 2\njudgements = "t.csv"')
+    ratings = FACES.labels[None] + np.linspace(0, 1, 24)
+    table = Judgements(("all",), ratings, np.ones((1, 24), int), "ratings", ("a", "b"), "t.csv")
+    source(judgements=table)
+    edits = {"level": ("svm,0.05", "svm,0.06"), "note": ("repetitions", "repetitions,note")}
+    path.write_text(given := path.read_text().replace(*edits.get(edit, ("", ""))))
+    rebuild(study)
+    if not edit:
+        assert path.read_text().startswith(given) and path.read_text().count("ridge") == 8
+        path.write_text(given)
+        rebuild(study)
+    assert path.read_text() == given
+
+
 def test_ratings_are_positive_for_the_second_class(lab):
     classify(lab, "S01", wrong=[3])
     faces = load_stored_faces(lab.folder / "stimulus_set")
@@ -274,3 +312,4 @@ def test_the_london_ratings_make_a_study_of_attractiveness(shared, tmp_path, cli
 
     study.simulate(1, blocks=1)
     assert set(study.trials().question) == {"attractive"}
+    assert "ridge" in set(study.trials().classifier)

@@ -1,16 +1,18 @@
 """The stored set, its tables and its figures."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from scipy.stats import spearmanr
 
 from lab_common.errors import InputError
 from stimuli import tables
-from stimuli.build import build_stimuli
+from stimuli.build import Training, build_stimuli
 from stimuli.figures.paper import figure1, pairs
 from stimuli.learners.registry import LEARNERS
 from stimuli.provenance import Provenance
@@ -67,6 +69,20 @@ def test_a_set_holds_all_that_it_was_learnt_from(build, patterns, tmp_path):
     assert save_stimuli(again, tmp_path) == made
 
 
+def test_raters_times_are_set_against_distance_as_scipy_would(build, patterns, tmp_path):
+    faces, rng = patterns(), np.random.default_rng(0)
+    faces = replace(faces, ids=faces.ids[::-1])
+    ratings, times = faces.labels + rng.normal(size=(5, 40)), rng.random((5, 40))
+    ratings[0], times[:, 3] = 4, np.nan  # one who never varies, and a face with no time
+    first = build(faces, raters=ratings, classifiers=["ridge"])
+    timed = replace(first.training.faces.judgements, measures={"rt": times})
+    save_stimuli(replace(first, training=Training(replace(faces, judgements=timed))), tmp_path)
+    stored = replace(first, training=load_stored(tmp_path).training)
+    far = abs(first.results["subject", "ridge"].cv_distances)[::-1]
+    expected = spearmanr(far, np.median(times[1:], axis=0), nan_policy="omit").statistic
+    assert tables.predictions(stored).rho_rt.item() == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(
     "load, name",
     [
@@ -108,11 +124,11 @@ def test_format_1_provenance_keeps_what_it_was_made_with():
 
 
 def test_figures_are_drawn_marked_and_known_by_name(everything, tmp_path):
-    write_results(everything, svm_pairs(everything, [0.5, 2.5]), tmp_path)
+    write_results(everything, tmp_path)
     assert set(tmp_path.iterdir()) <= set(result_files(tmp_path))
     marked = {path.stem for path in tmp_path.glob("*.png") if is_marked_simulated(path)}
     assert marked == {"figure1", "figure2", "axes", "synthesis", "prediction", "significance"}
-    assert all((tmp_path / f"{name}.png").exists() for name in ("pairs", "faces", "hyperbf"))
+    assert all((tmp_path / f"{name}.png").exists() for name in ("faces", "hyperbf"))
     axes = pd.read_csv(tmp_path / "axes.csv").set_index(["dataset", "classifier"])
     between = np.vdot(*(everything.images("subject")[name] for name in ("svm", "fld")))
     assert axes.loc[("subject", "svm"), "cosine_fld"] == pytest.approx(between)
