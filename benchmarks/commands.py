@@ -59,23 +59,26 @@ def run_study(study: Path, subjects: int, faces: int) -> dict[str, tuple[float, 
     found["stimuli"] = command("stimuli")
     simulate = ("simulate", "--subjects", subjects)
     found["simulate --task classification"] = command(*simulate, "--task", "classification")
-    # Training takes time in proportion to the subjects, and 40 of them would take half an hour.
+    # Training takes time in proportion to the subjects, so four of them stand for all.
     others = ", ".join(f'{{subject = "sim{n:02d}", reason = "-"}}' for n in range(5, subjects + 1))
     (study / "study.toml").write_text(f"{SETTINGS}[analysis]\nexclude = [{others}]")
-    found["stimuli (with 4 subjects' labels)"] = command("stimuli")
+    found["stimuli, with 4 subjects' labels"] = command("stimuli")
     (study / "study.toml").write_text(SETTINGS)
     found["simulate"] = command(*simulate)
     command(*simulate, "--pilot")
-    found["levels"] = command("levels", repeats=2)
-    found["status"] = command("status", repeats=3)
-    found["analyse"] = command("analyse", repeats=3)
-    logs = sorted(study.glob("subjects/*/*_002_trials.csv"))
-    rows = [row for log in logs for row in log.read_text().splitlines() if ",training," not in row]
-    (study / "all.csv").write_text("\n".join(rows))
-    found["fit"] = command("fit", "all.csv", "--by", "subject,classifier", repeats=2)
-    found["report"] = command("report")
+    found["levels"] = command("levels")
+    found["status"] = command("status", repeats=2)
+    found["analyse"] = command("analyse", repeats=2)
+    found["fit"] = command("fit", *sorted(study.glob("subjects/*/*_002_trials.csv")))
+    found["report"] = command("report", repeats=2)
     found["export"] = command("export", "bids")
-    found["plan"] = command("plan", "--observers", subjects)
+    found["export-stimuli"] = command("export-stimuli", "pictures")
+    found["plan"] = command("plan", "--observers", max(subjects, 12), repeats=2)
+    (study / "study.toml").write_text(f'{SETTINGS}[experiment]\nplacement = "adaptive"')
+    found["plan, adaptive"] = command("plan", "--observers", max(subjects, 12), repeats=2)
+    (study / "study.toml").write_text(SETTINGS)
+    found["simulate --task search"] = command(*simulate, "--task", "search")
+    found["analyse, with the search"] = command("analyse")
     found["calibrate --gamma"] = command("calibrate", "--gamma", 2.2)
     if shutil.which("xvfb-run"):
         screen = ("xvfb-run", "--auto-servernum", "--server-args=-screen 0 1920x1080x24")
@@ -88,6 +91,7 @@ def main() -> None:
         scratch = Path(name)
         measure(PROGRAM, "demo", cwd=scratch)  # fills the compiled fitter's cache
         demo = measure(PROGRAM, "demo", cwd=scratch)
+        lecture = measure(PROGRAM, "lecture", "lecture", cwd=scratch)
         imports = "import pandas, scipy.stats, matplotlib.pyplot"
         baseline, _ = measure(sys.executable, "-c", imports, cwd=scratch, repeats=5)
         small, large = (run_study(scratch / str(size[0]), *size) for size in SIZES)
@@ -97,7 +101,8 @@ def main() -> None:
         big_time, big_memory = large[command]
         cells = f"{time:.2f} | {memory:.0f} | {big_time:.2f} | {big_memory:.0f}"
         print(f"| `{command}` | {cells} | {big_time / time:.1f} |")
-    print(f"| `demo` | {demo[0]:.2f} | {demo[1]:.0f} | | | |")
+    for command, (time, memory) in ("demo", demo), ("lecture", lecture):
+        print(f"| `{command}` | {time:.2f} | {memory:.0f} | | | |")
     ratio = small["analyse"][0] / baseline
     print(f"\n`{imports}` takes {baseline:.2f} s, and `analyse` {ratio:.1f} times that.")
 
