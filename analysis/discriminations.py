@@ -70,21 +70,6 @@ def unsound_fits(thresholds: pd.DataFrame) -> list[str]:
     ]
 
 
-def pooling_sentence(settings: AnalysisSettings) -> str:
-    """For the methods of a paper."""
-    if settings.method == "paper":
-        pooled = "geometric means over the observers whose two thresholds lay within the levels"
-    else:
-        pooled = (
-            "estimated from all observers' trials, those with thresholds beyond the levels "
-            "included, by empirical Bayes with normal populations of log thresholds and log slopes"
-        )
-    return (
-        f"Pooled elevations were {pooled}; tests for the population rest on the scatter between "
-        "observers, and contrasts were corrected by Holm's method within each criterion."
-    )
-
-
 def _fitted_groups(
     trials: pd.DataFrame, reference: str, options: Options, *, adaptive: bool
 ) -> list[Group]:

@@ -3,6 +3,9 @@
 A summary keeps the columns before `criterion` as they are. `form` is the format of its estimates.
 """
 
+from abc import ABC, abstractmethod
+from html import escape
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +13,26 @@ from analysis.psychometric.status import MEANINGS
 
 _FORM = ".4g"
 _MEASURES = ("elevation", "ratio", "difference")
+
+
+class Summarised(ABC):
+    """A result that shows itself in a terminal and in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> list[str | pd.DataFrame]:
+        """Sentences and tables of text, in the order to show them."""
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            part if isinstance(part, str) else part.to_string(index=False)
+            for part in self.summary()
+        )
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<p>{escape(part)}</p>" if isinstance(part, str) else part.to_html(index=False)
+            for part in self.summary()
+        )
 
 
 def with_interval(table: pd.DataFrame, value: str, interval: str, form: str = _FORM) -> list[str]:

@@ -1,12 +1,50 @@
 """Do people find easy the faces that a classifier finds easy? After Graf et al. (2006)."""
 
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
+from experiment.study_folder import StudyFolder
+from experiment.subject import Subject
+from experiment.tasks.classification import Classification
+from lab_common.errors import InputError
+from lab_common.notices import warn
+from lab_common.tables import read_table
+from stimuli.stimulus_set import load_provenance
+
 MEASURES = ("error_rate", "rt", "confidence")
 _MIN_FACES = 10
+
+
+def correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFrame | None:
+    """None unless someone has classified the faces."""
+    path = study.stimulus_folder / "distances.csv"
+    judged = pd.concat((s.counted(Classification.name) for s in subjects), ignore_index=True)
+    if judged.empty or not path.exists():
+        return None
+    table = read_table(path, "dataset", "classifier", "face", "distance")
+    if len(unknown := judged[~judged.face.isin(table.text("face"))]):
+        raise InputError(
+            f"{unknown.subject.iloc[0]} judged a face '{unknown.face.iloc[0]}' that is not in the "
+            "stimulus set. Build the set from the faces they saw, or exclude them in study.toml."
+        )
+    # A log's `correct` is the one column that its seed cannot vouch for.
+    is_second = dict(zip(table.text("face"), table.numbers("label") > 0, strict=True))
+    judged["correct"] = (judged.response_side == judged.male_side) == judged.face.map(is_second)
+    distances = table.cells.assign(distance=table.numbers("distance", optional=True))
+    settings, provenance = study.settings.analysis, load_provenance(study.stimulus_folder)
+    withdrawn = settings.excluded_subjects.intersection(provenance.subjects)
+    if provenance.subjects and (withdrawn or provenance.simulated != subjects[0].simulated):
+        warn(
+            "The axes of the dataset 'subject' were learnt from observers who are left out here, "
+            "so they are not set against people. Run `decision-images stimuli` again."
+        )
+        distances = distances[distances.dataset == "true"]
+    if distances.empty:
+        return None
+    return rank_correlations(face_measures(judged), distances, settings.confidence)
 
 
 def face_measures(judged: pd.DataFrame) -> pd.DataFrame:

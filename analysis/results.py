@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from html import escape
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -12,7 +11,7 @@ from analysis.discriminations import Discriminations, fit_discriminations, summa
 from analysis.exclusions import exclusion_table
 from analysis.figures.figure3 import figure3
 from analysis.own_axes import OwnAxes, find_own_axes
-from analysis.people_and_machines import face_measures, rank_correlations
+from analysis.people_and_machines import correlations
 from analysis.psychometric import Fit
 from experiment.records.comparing import refuse_unlike
 from experiment.records.subjects import of_one_kind, read_subjects
@@ -20,11 +19,10 @@ from experiment.sessions.progress import warn_of_incomplete
 from experiment.settings import AnalysisSettings
 from experiment.study_folder import StudyFolder
 from experiment.subject import Subject
+from experiment.tasks import MAIN_TASK
 from lab_common.errors import InputError, suggest
-from lab_common.notices import SIMULATED, warn
+from lab_common.notices import SIMULATED
 from lab_common.plotting import mark_simulated
-from lab_common.tables import read_table
-from stimuli.stimulus_set import load_provenance
 
 THRESHOLDS, POOLED, CONTRASTS = "Thresholds", "Pooled elevations", "Contrasts"
 
@@ -34,7 +32,7 @@ class NoTestTrials(InputError):
 
 
 @dataclass(frozen=True, repr=False)
-class Results:
+class Results(formatting.Summarised):
     """`thresholds`, `pooled` and `contrasts` are empty if nobody has done the 2AFC task."""
 
     subjects: Sequence[Subject]
@@ -94,24 +92,14 @@ class Results:
         }
         return texts | (self.own_axes.summaries() if self.own_axes else {})
 
-    def __repr__(self) -> str:
-        tables = (f"{title}\n{text.to_string(index=False)}" for title, text in self._shown())
-        return "\n\n".join([self._heading(), *tables])
-
-    def _repr_html_(self) -> str:
-        tables = (f"<h4>{title}</h4>{text.to_html(index=False)}" for title, text in self._shown())
-        return "".join([f"<p>{escape(self._heading())}</p>", *tables])
-
-    def _heading(self) -> str:
-        heading = f"Results of {', '.join(subject.id for subject in self.subjects)}."
-        return f"{heading} {SIMULATED}." if self.simulated else heading
-
-    def _shown(self) -> list[tuple[str, pd.DataFrame]]:
+    def summary(self) -> list[str | pd.DataFrame]:
         """The thresholds are many, so they are shown only if there is nothing to compare."""
-        summaries = self.summaries()
-        if CONTRASTS in summaries:
-            del summaries[THRESHOLDS]
-        return list(summaries.items())
+        parts: list[str | pd.DataFrame] = [SIMULATED] if self.simulated else []
+        parts.append(f"Results of {', '.join(subject.id for subject in self.subjects)}.")
+        for title, table in self.summaries().items():
+            if title != THRESHOLDS or self.contrasts.empty:
+                parts += [f"{title}:", table]
+        return parts
 
 
 def analyse_study(study: StudyFolder) -> Results:
@@ -125,13 +113,13 @@ def analyse_study(study: StudyFolder) -> Results:
         )
     refuse_unlike(subjects)
     warn_of_incomplete(everyone, study.settings)
-    trials = pd.concat(s.counted("discrimination") for s in subjects)
+    trials = pd.concat(s.counted(MAIN_TASK) for s in subjects)
     return Results(
         subjects,
         settings,
         exclusions,
         fit_discriminations(trials, settings) if len(trials) else None,
-        _correlations(study, subjects),
+        correlations(study, subjects),
         find_own_axes(study, subjects),
     )
 
@@ -140,31 +128,3 @@ def _example(fits: Mapping[str, Mapping[str, Fit]], chosen: str) -> str:
     if chosen and chosen not in fits:
         raise InputError(f"example_subject '{chosen}' has no fits. {suggest(chosen, fits)}")
     return chosen or max(fits, key=lambda s: sum(fit.status == "ok" for fit in fits[s].values()))
-
-
-def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFrame | None:
-    path = study.stimulus_folder / "distances.csv"
-    judged = pd.concat((s.counted("classification") for s in subjects), ignore_index=True)
-    if judged.empty or not path.exists():
-        return None
-    table = read_table(path, "dataset", "classifier", "face", "distance")
-    if len(unknown := judged[~judged.face.isin(table.text("face"))]):
-        raise InputError(
-            f"{unknown.subject.iloc[0]} judged a face '{unknown.face.iloc[0]}' that is not in the "
-            "stimulus set. Build the set from the faces they saw, or exclude them in study.toml."
-        )
-    # A log's `correct` is the one column that its seed cannot vouch for.
-    is_second = dict(zip(table.text("face"), table.numbers("label") > 0, strict=True))
-    judged["correct"] = (judged.response_side == judged.male_side) == judged.face.map(is_second)
-    distances = table.cells.assign(distance=table.numbers("distance", optional=True))
-    settings, provenance = study.settings.analysis, load_provenance(study.stimulus_folder)
-    withdrawn = settings.excluded_subjects.intersection(provenance.subjects)
-    if provenance.subjects and (withdrawn or provenance.simulated != subjects[0].simulated):
-        warn(
-            "The axes of the dataset 'subject' were learnt from observers who are left out here, "
-            "so they are not set against people. Run `decision-images stimuli` again."
-        )
-        distances = distances[distances.dataset == "true"]
-    if distances.empty:
-        return None
-    return rank_correlations(face_measures(judged), distances, settings.confidence)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from heapq import heappush, heappushpop
-from html import escape
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -33,7 +32,7 @@ _MOST_SHOWN = 64  # rows of a summary
 
 
 @dataclass(frozen=True, repr=False)
-class Fits:
+class Fits(formatting.Summarised):
     """The results of `fit`. Its tables are those of the command's files."""
 
     options: Options
@@ -68,7 +67,6 @@ class Fits:
         return figure
 
     def summary(self) -> list[str | pd.DataFrame]:
-        """Sentences and tables of text, in the order to show them."""
         options, by, confidence = self.options, self.reading.by, self.options.confidence
         floor = "the lapse rate" if options.floor_per_lapse else f"{options.chance:.3g}"
         parts: list[str | pd.DataFrame] = [SIMULATED] if self.reading.simulated else []
@@ -89,18 +87,6 @@ class Fits:
             pairs = formatting.contrast_summary(self.contrasts.head(_MOST_SHOWN), confidence)
             parts += ["Every pair of conditions:", pairs]
         return parts
-
-    def __repr__(self) -> str:
-        return "\n".join(
-            part if isinstance(part, str) else part.to_string(index=False)
-            for part in self.summary()
-        )
-
-    def _repr_html_(self) -> str:
-        return "".join(
-            f"<p>{escape(part)}</p>" if isinstance(part, str) else part.to_html(index=False)
-            for part in self.summary()
-        )
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(simulated=True) if self.reading.simulated else table
@@ -131,7 +117,8 @@ def fit(
     then holds only the functions that were plotted, so that any number of them fit in memory.
     """
     chosen = Options(criteria=_proportions(criteria), **options)
-    compared, standard = _reference(reference)
+    standard = _reference(reference)
+    compared = standard[0] if standard else None
     named = (level, correct, incorrect, trials, response, target, block)
     columns = Columns(*(name and column_name(name) for name in named))  # type: ignore[arg-type]
     paths = _paths(data, more)
@@ -145,24 +132,25 @@ def fit(
     sketched = plots is None and total > _MOST_PLOTS
     if plots is None:
         plots = total if files is None else _MOST_PLOTS
-    groups = fit_groups(
-        reading.counts, reading.by, chosen, (compared, standard) if compared else None
-    )
+    groups = fit_groups(reading.counts, reading.by, chosen, standard)
     with working("Preparing the fitter, which takes a few seconds the first time"):
         first = next(groups)
     kept: dict[int, Group] = {}
     watched = _keeping_worst(track(chain([first], groups), "Fitting", total), plots, kept)
-    found = Fits(chosen, reading, tabulate(watched, compared, worst_case=sensitivity), kept)
+    tables = tabulate(watched, compared, apart=reading.apart, worst_case=sensitivity)
+    found = Fits(chosen, reading, tables, kept)
 
     if files:
-        settings = {"tables": [path.name for path in paths], "columns": asdict(columns)}
-        settings |= {"by": reading.by, "notes": reading.notes}
         record = {
-            "reference": compared and f"{compared}={standard}",
+            "tables": [path.name for path in paths],
+            "columns": asdict(columns),
+            "by": reading.by,
+            "notes": reading.notes,
+            "reference": "=".join(standard) if standard else None,
             "simulated": reading.simulated,
         }
         pictures = _sketches(found, files) if sketched else _plots(found, files)
-        files.write(_tables(found, files, compared) | pictures, settings | record | asdict(chosen))
+        files.write(_tables(found, files, compared) | pictures, record | asdict(chosen))
     return found
 
 
@@ -192,9 +180,9 @@ def _proportions(criteria: str | float | Sequence[float] | None) -> tuple[float,
         raise InputError("Write --criteria as proportions, such as 0.75,0.9.") from None
 
 
-def _reference(reference: str | tuple[str, Any] | None) -> tuple[str | None, str]:
+def _reference(reference: str | tuple[str, Any] | None) -> tuple[str, str] | None:
     if reference is None:
-        return None, ""
+        return None
     column, value = reference.partition("=")[::2] if isinstance(reference, str) else reference
     if not (column.strip() and str(value).strip()):
         raise InputError("Write --reference as COLUMN=VALUE, such as classifier=svm.")

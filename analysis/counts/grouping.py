@@ -68,6 +68,24 @@ def grouping(
     return groups
 
 
+def factors_of_observers(table: Table, groups: Sequence[str], notes: list[str]) -> list[str]:
+    """Those of the groups that name no observer: pooled over, they would count one person twice."""
+    people = [table.text(column) for column in observer_columns(table)]
+
+    def is_factor(column: str) -> bool:
+        if column in (*_CONDITIONS, *_factors(table)):
+            return True
+        return bool(people) and table.text(column).groupby(people).nunique().max() > 1
+
+    factors = list(filter(is_factor, groups))
+    if not people and len(rest := [column for column in groups if column not in factors]) > 1:
+        notes.append(
+            f"Each combination of {' and '.join(rest)} is pooled as one observer. If one of these "
+            "columns names the observers, call it subject."
+        )
+    return factors
+
+
 def group_names(table: Table, column: str) -> pd.Series:
     """A stray capital or full stop would split a group, and take rows from its function."""
     names = table.text(column)

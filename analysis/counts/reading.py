@@ -11,6 +11,7 @@ import pandas as pd
 from analysis.counts.grouping import (
     FILE,
     blocks,
+    factors_of_observers,
     group_names,
     grouping,
     is_own_log,
@@ -33,6 +34,8 @@ _BIDS_NAME = re.compile(r"(?P<subject>sub-[^\W_]+)_(ses-(?P<session>[^\W_]+))?")
 class Reading:
     counts: pd.DataFrame
     by: list[str]
+    apart: list[str]
+    """Those of `by` that pools of observers are kept apart by."""
     simulated: bool
     notes: list[str]
     """What was left out or assumed, for the user to see."""
@@ -81,7 +84,9 @@ def read_counts(
         keys = counts.columns.difference(["n_correct", "n_trials"]).tolist()
         counts = counts.groupby(keys, sort=False, as_index=False).sum()
     _refuse_below_chance(counts, options)
-    return Reading(counts, groups, _is_simulated(table), notes)
+    others = [column for column in groups if column != compared] if compared else []
+    apart = factors_of_observers(table, others, notes)
+    return Reading(counts, groups, apart, _is_simulated(table), notes)
 
 
 def _one_table(

@@ -103,15 +103,13 @@ class Bars:
             axes.set_xticks(places, [name.replace(", ", "\n") for name in self._titles], size=size)
         axes.tick_params("x", length=0)
         axes.axhline(1, color="black", linewidth=0.6)
-        where: dict[str, Any] = {
-            "transform": axes.get_xaxis_transform(),
-            "ha": "center",
-            "va": "top",
-        }
+        top = axes.get_xaxis_transform()
         groups = np.split(np.array(places), len(self._criteria))
         for criterion, group in zip(self._criteria, groups, strict=True):
             text = f"at {criterion:.0%} correct" if width_in > 2.5 else f"{criterion:.0%}"
-            axes.text(group.mean(), 1, text, size=size, color="0.3", **where)
+            axes.text(
+                group.mean(), 1, text, size=size, c="0.3", ha="center", va="top", transform=top
+            )
         axes.set_title(title, loc="left", weight="bold", y=1, pad=3, size=max(size, 7))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from analysis.formatting import Summarised
 from analysis.psychometric.adaptive import posterior_draws
 from experiment.axes import axis_of
 from experiment.conditions import (
@@ -21,11 +22,12 @@ from experiment.conditions import (
 from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.study_folder import StudyFolder
 from experiment.subject import Subject
+from experiment.tasks import MAIN_TASK
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED, track, warn
 from stimuli.stimulus_set import StimulusSet, load_stimulus_set
 
-_TASK, _PHASES = "discrimination", ("pilot", "training", "test")
+_PHASES = ("pilot", "training", "test")
 _MIN_TRIALS = 32
 _NEAR_CHANCE, _NEAR_CEILING = 0.55, 0.94
 _DOUBT = 0.1  # the share of the posterior that each end may fail to cover
@@ -39,16 +41,17 @@ class Proposal:
 
 
 @dataclass(frozen=True, repr=False)
-class ProposedLevels:
+class ProposedLevels(Summarised):
     file: Path
     """The new conditions file."""
     table: pd.DataFrame
     """A row for each condition: its title, and its levels."""
     simulated: bool
 
-    def __repr__(self) -> str:
+    def summary(self) -> list[str | pd.DataFrame]:
+        use = "To use it, rename it to conditions.csv before anyone starts training."
         mark = [SIMULATED] if self.simulated else []
-        return "\n".join([*mark, self.table.to_string(index=False), f"Written to {self.file}."])
+        return [*mark, self.table, f"Wrote {self.file}. {use}"]
 
 
 def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> ProposedLevels:
@@ -93,15 +96,12 @@ def propose_levels(pilots: Sequence[pd.DataFrame], max_level: float) -> Proposal
 
 
 def _trials(subject: Subject, phase: str) -> pd.DataFrame:
-    log = subject.logs[_TASK]
-    return log[(log.phase == phase) & ~subject.excluded(_TASK) & (not subject.withdrawn)]
+    log = subject.logs[MAIN_TASK]
+    return log[(log.phase == phase) & ~subject.excluded(MAIN_TASK) & (not subject.withdrawn)]
 
 
 def _levels_of(
-    condition: Condition,
-    subjects: Sequence[Subject],
-    phase: str,
-    stimuli: StimulusSet,
+    condition: Condition, subjects: Sequence[Subject], phase: str, stimuli: StimulusSet
 ) -> list[float]:
     pilots, limits, unused = [], [], []
     for subject in subjects:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from pydantic import Field
 
 from analysis.figures.power import power_figure
+from analysis.formatting import Summarised
 from analysis.planning.power import STUDIES, Scenario, planned_tests, power, simulated_pair
 from analysis.references import references
 from experiment.conditions import Condition, Row, conditions_or_papers
@@ -41,21 +42,22 @@ class Question(Section):
 
 
 @dataclass(frozen=True, repr=False)
-class Plan:
+class Plan(Summarised):
     question: Question
     scenario: Scenario
     table: pd.DataFrame
     """The rows of plan.csv."""
 
-    @property
-    def caption(self) -> str:
+    def summary(self) -> list[str | pd.DataFrame]:
         compared, reference = self.scenario.compared[0], self.scenario.reference[0]
-        return (
+        return [
             f"{SIMULATED}. Placement is {self.scenario.placement}; hours include training and "
-            "breaks.\nThe fewest observers that detect an elevation of "
-            f"{self.question.elevation:g} ({compared.condition.title} re. "
-            f"{reference.condition.title}) in the population, with power {self.question.power:g}:"
-        )
+            "breaks.",
+            f"The fewest observers that detect an elevation of {self.question.elevation:g} "
+            f"({compared.condition.title} re. {reference.condition.title}) in the population, with "
+            f"power {self.question.power:g}:",
+            self.cheapest(),
+        ]
 
     def cheapest(self) -> pd.DataFrame:
         """As text, for each criterion and number of blocks: the fewest observers that will do."""
@@ -80,9 +82,6 @@ class Plan:
         figure = power_figure(self.table[self.table.criterion == 0.75], title, self.question.power)
         mark_simulated(figure)
         return figure
-
-    def __repr__(self) -> str:
-        return f"{self.caption}\n{self.cheapest().to_string(index=False)}"
 
 
 def plan_study(study: StudyFolder, **options: object) -> Plan:

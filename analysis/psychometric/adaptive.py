@@ -55,10 +55,8 @@ def fit_adaptive(
             'of log level. Set sigmoid = "weibull", and leave the rest of its shape alone.'
         )
     counts = Counts.checked(level, n_correct, n_trials, block, options)
-    levels, of_row = np.unique(counts.level, return_inverse=True)
-    k, n = (np.bincount(of_row, c).astype(int) for c in (counts.n_correct, counts.n_trials))
     rng = counts.generator(options.seed, f"posterior {key}")
-    draws = posterior_draws(levels, k, n, options.bootstrap, rng, options)
+    draws = posterior_draws(*counts.by_level(), options.bootstrap, rng, options)
     return fit_from_posterior(
         level,
         n_correct,

@@ -107,11 +107,8 @@ def _statistics(
             if hits * misses:
                 place, last_block = place + (block[row] != last_block), block[row]
                 with_order = _add_pair(with_order, residual, place)
-        found[0, j], found[1, j], found[2, j] = (
-            with_psi[3],
-            _pearson(with_psi),
-            _pearson(with_order),
-        )
+        found[0, j] = with_psi[3]  # the sum of the squared residuals
+        found[1, j], found[2, j] = _pearson(with_psi), _pearson(with_order)
     return found
 
 

@@ -1,7 +1,7 @@
 """Many functions from one table of counts, and the tables of their thresholds and comparisons."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations, product
@@ -48,20 +48,54 @@ class Group:
         return ", ".join(f"{column} {value}" for column, value in self.name.items())
 
 
+Cell = tuple[Any, ...]
+"""The values of the columns that pools are kept apart by, and last that of the compared one."""
+
+
 @dataclass
 class _Pool:
-    """Each condition's evidence, by observer and criterion."""
-
     options: Options = DEFAULTS
-    evidence: dict[Any, dict[tuple, dict[float, Evidence]]] = field(default_factory=dict)
-    standards: dict[Any, Any] = field(default_factory=dict)
+    evidence: dict[Cell, dict[tuple, dict[float, Evidence]]] = field(default_factory=dict)
+    """By observer, then criterion."""
+    standards: dict[Cell, Cell] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
+    _found: dict[tuple, Comparison] = field(default_factory=dict)
 
-    def compare(self, first: Any, second: Any, criterion: float) -> Comparison:
-        own, other = self.evidence[first], self.evidence.get(second, {})
-        both = sorted(own.keys() & other.keys(), key=str)
-        pairs = [(own[observer][criterion], other[observer][criterion]) for observer in both]
-        return compare(pairs, criterion, self.options)
+    def add(self, group: Group, cell: Cell, observer: tuple, own: dict[float, Evidence]) -> None:
+        reasons = [f"{e.status} at {c:.0%}" for c, e in own.items() if not e.counts(self.options)]
+        if group.reference is None and group.standard is not None:
+            reasons = [f"no trials of {group.standard}"]
+        for other_cell, observers in self.evidence.items():
+            if any(own[c].is_lost_with(e) for c, e in observers.get(observer, {}).items()):
+                reasons.append(f"against {other_cell[-1]}, as both lie far beyond the levels")
+        if reasons:
+            self.left_out.append(f"{group.title} ({', '.join(reasons)})")
+        self.evidence.setdefault(cell, {})[observer] = own
+        self.standards[cell] = (*cell[:-1], group.standard)
+
+    def compare(self, first: Cell, second: Cell, criterion: float) -> Comparison:
+        if (key := (first, second, criterion)) not in self._found:
+            own, other = self.evidence[first], self.evidence.get(second, {})
+            both = sorted(own.keys() & other.keys(), key=str)
+            pairs = [(own[observer][criterion], other[observer][criterion]) for observer in both]
+            self._found[key] = compare(pairs, criterion, self.options)
+        return self._found[key]
+
+    def with_reference(self, cell: Cell, observer: tuple, criterion: float) -> Comparison:
+        own, standard = self.evidence[cell][observer][criterion], self.standards[cell]
+        if standard == cell:
+            return Comparison(Estimate(0.0, 0.0, 0.0)) if own.status == "ok" else Comparison()
+        if reference := self.evidence.get(standard, {}).get(observer):
+            return compare_one(own, reference[criterion], self.options.confidence)
+        return Comparison()
+
+    def warn_once(self) -> None:
+        named, more = self.left_out[:_MOST_NAMED], len(self.left_out) - _MOST_NAMED
+        if more > 0:
+            named.append(f"{more} more")
+        if named:
+            warn("; ".join(named) + ".", kind="Not pooled")
+        self.left_out = []
 
 
 @dataclass(frozen=True)
@@ -74,13 +108,8 @@ class Tables:
 
     thresholds: pd.DataFrame
     """A row for each group and criterion."""
-    compared: str
+    _cell_columns: list[str]
     _pool: _Pool = field(repr=False)
-
-    @property
-    def measure(self) -> str:
-        """The name of the comparison with the reference."""
-        return _measure(self._pool.options)
 
     @cached_property
     def pooled(self) -> pd.DataFrame:
@@ -89,15 +118,12 @@ class Tables:
         The first interval and p speak for these observers. The `between` ones speak for the
         population, and need two observers or more.
         """
-        if left_out := self._pool.left_out:
-            more = [f"{len(left_out) - _MOST_NAMED} more"] if len(left_out) > _MOST_NAMED else []
-            warn("; ".join(left_out[:_MOST_NAMED] + more) + ".", kind="Not pooled")
-        standards = self._pool.standards.items()
-        pairs = [(own, other) for own, other in standards if other not in (own, None)]
-        names = [self.compared, "reference", "criterion", self.measure]
-        names += ["ci_low", "ci_high", f"p_{self.measure}"]
-        names += ["between_ci_low", "between_ci_high", "p_between", *_COUNTS]
-        return pd.DataFrame(self._rows(pairs, "Pooling"), columns=names)
+        standards, measure = self._pool.standards.items(), _measure(self._pool.options)
+        pairs = [(own, other) for own, other in standards if other[-1] not in (own[-1], None)]
+        names = [*self._cell_columns, "reference", "criterion"]
+        own = [measure, "ci_low", "ci_high", f"p_{measure}"]
+        between = ["between_ci_low", "between_ci_high", "p_between"]
+        return pd.DataFrame(self._rows(pairs), columns=[*names, *own, *between, *_COUNTS])
 
     @cached_property
     def contrasts(self) -> pd.DataFrame:
@@ -106,30 +132,27 @@ class Tables:
         The first interval and p speak for the population, and the `within` ones for these
         observers.
         """
-        standards = self._pool.standards
+        standards, measure = self._pool.standards, _measure(self._pool.options, "ratio")
         references_first = sorted(standards, key=lambda own: standards[own] != own)
-        pairs = [(second, first) for first, second in combinations(references_first, 2)]
-        names = [self.compared, "versus", "criterion"]
-        names.append("ratio" if self.measure == "elevation" else self.measure)
-        within, between = (
-            ["within_ci_low", "within_ci_high", "p_within"],
-            ["ci_low", "ci_high", "p"],
-        )
-        rows = self._rows(pairs, "Contrasting")
-        table = pd.DataFrame(rows, columns=[*names, *within, *between, *_COUNTS])
+        pairs = [(b, a) for a, b in combinations(references_first, 2) if a[:-1] == b[:-1]]
+        names = [*self._cell_columns, "versus", "criterion", measure]
+        within = ["within_ci_low", "within_ci_high", "p_within"]
+        between = ["ci_low", "ci_high", "p"]
+        table = pd.DataFrame(self._rows(pairs), columns=[*names, *within, *between, *_COUNTS])
         for p in ("p", "p_within"):
             families = table[p].astype(float).groupby(table.criterion)
             table[f"{p}_holm"] = families.transform(lambda family: holm(family.to_numpy()))
         return table[[*names, *between, "p_holm", *within, "p_within_holm", *_COUNTS]]
 
-    def _rows(self, pairs: Sequence[tuple[Any, Any]], doing: str) -> list[tuple]:
+    def _rows(self, pairs: Sequence[tuple[Cell, Cell]]) -> list[tuple]:
+        self._pool.warn_once()
         rows, options = [], self._pool.options
-        for (first, second), criterion in track([*product(pairs, options.criteria)], doing):
+        for (first, second), criterion in track([*product(pairs, options.criteria)], "Pooling"):
             found = self._pool.compare(first, second, criterion)
             own = (*to_level(found.own, options), found.p_own)
             between = (*to_level(found.population[1:], options), found.p_population)
             counts = (getattr(found, name) for name in _COUNTS)
-            rows.append((first, second, criterion, *own, *between, *counts))
+            rows.append((*first, second[-1], criterion, *own, *between, *counts))
         return rows
 
 
@@ -138,18 +161,16 @@ def fit_groups(
     by: Sequence[str],
     options: Options = DEFAULTS,
     reference: tuple[str, Any] | None = None,
-    *,
-    fitter: Callable[..., Fit] = fit,
 ) -> Iterator[Group]:
     """Fit each group of the columns `*by, level, n_correct, n_trials` and, if present, `block`.
 
     With `reference=(column, value)`, each group is paired with the one that has this value there
     and agrees in the other columns of `by`. The value may also be a mapping that gives each of
     the column's values its own reference, or None. Groups come one at a time, in order of
-    appearance, except that an observer's come together. `fitter` is called as `fit` is, but a
-    group that is true in a column `adaptive` gets the posterior that placed its trials.
+    appearance, except that an observer's come together. A group that is true in a column
+    `adaptive` gets the posterior that placed its trials.
     """
-    columns = [counts[column].to_numpy() for column in ("level", "n_correct", "n_trials")]
+    level, k, n = (counts[column].to_numpy() for column in ("level", "n_correct", "n_trials"))
     blocks = counts["block"].to_numpy() if "block" in counts else None
     adaptive = counts["adaptive"].to_numpy(bool) if "adaptive" in counts else np.zeros(len(counts))
     compared, wanted = reference or (None, None)
@@ -167,9 +188,9 @@ def fit_groups(
     def fitted(name: Mapping[str, Any]) -> Fit:
         rows = rows_of[tuple(name.values())]
         block = None if blocks is None else blocks[rows]
-        chosen: Callable[..., Fit] = fit_adaptive if adaptive[rows].any() else fitter
+        fitter = fit_adaptive if adaptive[rows].any() else fit
         try:
-            return chosen(*(column[rows] for column in columns), options, block=block)
+            return fitter(level[rows], k[rows], n[rows], options, block=block)
         except InputError as error:
             key = "/".join(map(str, name.values()))
             raise InputError(f"{key}: {error}" if key else str(error)) from None
@@ -182,12 +203,18 @@ def fit_groups(
 
 
 def tabulate(
-    groups: Iterable[Group], compared: str | None = None, *, worst_case: bool = False
+    groups: Iterable[Group],
+    compared: str | None = None,
+    *,
+    apart: Sequence[str] = (),
+    worst_case: bool = False,
 ) -> Tables:
     """The tables, in one pass that keeps no fit.
 
-    `compared` is the reference's column, if any. `worst_case` adds the limits of `sensitivity`.
+    `compared` is the reference's column, if any. Pools are kept `apart` by these columns, and the
+    rest name an observer. `worst_case` adds the limits of `sensitivity`.
     """
+    cell_columns = [*apart, compared or "group"]
     rows, pending, pool = [], [], _Pool()
     for group in groups:
         pool.options = options = group.fit.options
@@ -195,15 +222,13 @@ def tabulate(
         beyond = any(status in OUT_OF_RANGE for status in group.fit.statuses.values())
         evidence = Evidence.of(group.fit) if compared or beyond else {}
         if compared:
-            observer, condition = _observer(group.name, compared), group.name[compared]
-            pool.evidence.setdefault(condition, {})[observer] = evidence
-            pool.standards[condition] = group.standard
-            pool.left_out += _left_out(group, evidence)
+            cell = tuple(group.name[column] for column in cell_columns)
+            pool.add(group, cell, observer := _observer(group.name, compared), evidence)
         for criterion in options.criteria:
             row = _threshold_row(group.fit, criterion, evidence.get(criterion))
             if compared:  # its reference may be yet to come
                 row |= _comparison_row(Comparison(), options)
-                pending.append((observer, condition, criterion))
+                pending.append((cell, observer, criterion))
             row |= _details(group.fit, criterion)
             if worst:
                 _, row["worst_ci_low"], row["worst_ci_high"] = worst[criterion]
@@ -211,8 +236,8 @@ def tabulate(
                 raise InputError(f"The results have a column '{min(clash)}'. Rename yours.")
             rows.append({**group.name, **row})
     for row, place in zip(rows, pending, strict=False):
-        row |= _comparison_row(_with_reference(pool, *place), pool.options)
-    return Tables(pd.DataFrame(rows), compared or "group", pool)
+        row |= _comparison_row(pool.with_reference(*place), pool.options)
+    return Tables(pd.DataFrame(rows), cell_columns, pool)
 
 
 def _key(value: Any) -> Any:
@@ -239,28 +264,8 @@ def _standards(observers: Iterable[Iterable[Any]], compared: str, wanted: Any) -
     return standards
 
 
-def _left_out(group: Group, evidence: Mapping[float, Evidence]) -> list[str]:
-    if group.reference is None and group.standard is not None:
-        return [f"{group.title} (no trials of {group.standard})"]
-    reasons = [
-        f"{own.status} at {criterion:.0%}"
-        for criterion, own in evidence.items()
-        if not own.counts(group.fit.options)
-    ]
-    return [f"{group.title} ({', '.join(reasons)})"] if reasons else []
-
-
-def _with_reference(pool: _Pool, observer: tuple, condition: Any, criterion: float) -> Comparison:
-    own, standard = pool.evidence[condition][observer][criterion], pool.standards[condition]
-    if standard == condition:
-        return Comparison(Estimate(0.0, 0.0, 0.0)) if own.status == "ok" else Comparison()
-    if reference := pool.evidence.get(standard, {}).get(observer):
-        return compare_one(own, reference[criterion], pool.options.confidence)
-    return Comparison()
-
-
-def _measure(options: Options) -> str:
-    return "elevation" if options.scale == "log" else "difference"
+def _measure(options: Options, ratio: str = "elevation") -> str:
+    return ratio if options.scale == "log" else "difference"
 
 
 def _threshold_row(fit: Fit, criterion: float, evidence: Evidence | None) -> dict[str, Any]:

@@ -64,6 +64,11 @@ class Counts:
         blocks = np.unique(order[rows], return_inverse=True)[1]
         return cls(x[rows], k[rows].astype(int), n[rows].astype(int), blocks)
 
+    def by_level(self) -> tuple[Floats, Ints, Ints]:
+        """The distinct levels, with the sums of n_correct and n_trials at each."""
+        levels, first = np.unique(self.level, return_index=True)
+        return levels, np.add.reduceat(self.n_correct, first), np.add.reduceat(self.n_trials, first)
+
     def generator(self, seed: int, key: str) -> np.random.Generator:
         """Seeded by the data, so that what they are called and where they stand do not matter."""
         rows = (self.level.tolist(), self.n_correct.tolist(), self.n_trials.tolist())

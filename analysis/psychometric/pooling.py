@@ -42,6 +42,8 @@ class Evidence:
     """None if the function does not describe the trials."""
     dispersions: tuple[Dispersion, ...]
     """Between rows and between blocks."""
+    side: int
+    """Of a threshold out of range: 1 or -1 if the levels are all too hard or all too easy."""
 
     @classmethod
     def of(cls, fit: Fit) -> dict[float, "Evidence"]:
@@ -56,6 +58,7 @@ class Evidence:
                 fit.replicates.get(criterion),
                 surface(fit.data, criterion, fit.options) if status in _DESCRIBED else None,
                 dispersions,
+                _side(fit) if status in OUT_OF_RANGE else 0,
             )
             for criterion, status in fit.statuses.items()
         }
@@ -63,6 +66,10 @@ class Evidence:
     def counts(self, options: Options) -> bool:
         """Whether it can be pooled."""
         return self.status == "ok" if options.method == "paper" else self.surface is not None
+
+    def is_lost_with(self, other: "Evidence") -> bool:
+        """A guesser says nothing of the ratio, and pooling their two bounds would pull it to 1."""
+        return self.side != 0 and self.side == other.side
 
     def limits(self, confidence: float) -> tuple[float, float]:
         """On the fitted axis: a sound threshold's interval, a bound if out of range, else NaN."""
@@ -95,6 +102,7 @@ def compare(
 ) -> Comparison:
     """The first of each observer's pair of functions against the second."""
     pairs = [pair for pair in pairs if all(one.counts(options) for one in pair)]
+    pairs = [(first, second) for first, second in pairs if not first.is_lost_with(second)]
     if not pairs:
         return Comparison()
     if len(pairs) == 1:
@@ -127,6 +135,14 @@ def holm(p: Floats) -> Floats:
     corrected = np.full(p.shape, np.nan)
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(order.size, 0, -1))
     return np.minimum(corrected, 1)
+
+
+def _side(fit: Fit) -> int:
+    """1 or -1 if performance stays below or above the middle of its range at every level."""
+    overall = fit.data.n_correct.sum() / fit.data.n_trials.sum()
+    psi = overall if fit.curve is None else fit.predict(fit.data.level)
+    middle = (1 + fit.options.chance) / 2
+    return int(np.all(psi < middle)) - int(np.all(psi > middle))
 
 
 def _by_thresholds(pairs: Sequence[tuple[Evidence, Evidence]], confidence: float) -> Comparison:

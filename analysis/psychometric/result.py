@@ -111,7 +111,10 @@ def _replicates(stored: dict[str, Any]) -> Replicates:
 
 def threshold_elevation(fit: Fit, reference: Fit, criterion: float) -> Estimate:
     """The ratio of the two thresholds, with the interval of the resampled ratio."""
-    return as_ratio(log_elevation(fit, reference, criterion), fit.options.confidence)
+    if (elevation := log_elevation(fit, reference, criterion)) is None:
+        return UNSOUND
+    with np.errstate(over="ignore"):
+        return Estimate(*np.exp(elevation.interval(fit.options.confidence)).tolist())
 
 
 def p_elevation(fit: Fit, reference: Fit, criterion: float) -> float:
@@ -131,10 +134,3 @@ def log_elevation(fit: Fit, reference: Fit, criterion: float) -> Replicates | No
         threshold = one.replicates[criterion]
         logs.append(threshold if one.options.scale == "log" else threshold.log())
     return logs[0] - logs[1]
-
-
-def as_ratio(logarithm: Replicates | None, confidence: float) -> Estimate:
-    if logarithm is None:
-        return UNSOUND
-    with np.errstate(over="ignore"):
-        return Estimate(*np.exp(logarithm.interval(confidence)).tolist())

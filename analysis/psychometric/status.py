@@ -124,11 +124,11 @@ def status_of_threshold(
 ) -> Status:
     if np.isinf(curve.threshold(criterion)):
         return "not_reached"
+    _, low, high = threshold.interval(0.68)  # fixed, so that no status depends on the confidence
+    if freed is not None and not low <= freed.threshold(criterion) <= high:
+        return "lapse_bound"
     if threshold.value < fitter.lowest:
         return "below_range"
     if threshold.value > fitter.highest:
         return "above_range"
-    _, low, high = threshold.interval(0.68)  # fixed, so that no status depends on the confidence
-    if freed is not None and not low <= freed.threshold(criterion) <= high:
-        return "lapse_bound"
     return "ok" if high - low < fitter.highest - fitter.lowest else "unbounded"

@@ -58,13 +58,13 @@ class Surfaces:
 
 def surface(counts: Counts, criterion: float, options: Options) -> Surfaces:
     """One function's, on a grid that closes in on where its likelihood lies."""
-    x, of_row = np.unique(to_axis(counts.level, options), return_inverse=True)
-    k, n = (np.bincount(of_row, rows)[None] for rows in (counts.n_correct, counts.n_trials))
+    levels, k, n = counts.by_level()
+    x = to_axis(levels, options)
     box = widest = _widest_box(x, criterion, options)
     shape = _FINE_SHAPE if n.sum() > _MANY_TRIALS else _SHAPE
     for _ in range(_MOST_ZOOMS):
         nodes = _nodes(box, shape)
-        log_likelihood = _log_likelihood(x, k, n, nodes, criterion, options)
+        log_likelihood = _log_likelihood(x, k[None], n[None], nodes, criterion, options)
         likely = np.argwhere(log_likelihood[0] > -_NEGLIGIBLE)
         low, high = (likely.min(axis=0) - 1) / shape, (likely.max(axis=0) + 2) / shape
         # A coarser grid may have cut off what this one finds likely at its edge.

@@ -5,7 +5,7 @@ from math import atan, degrees, radians, tan
 
 import pandas as pd
 
-from analysis.discriminations import Discriminations, pooling_sentence
+from analysis.discriminations import Discriminations
 from analysis.results import Results
 from experiment.conditions import SEARCH, Condition, in_paper_order
 from experiment.settings import AnalysisSettings
@@ -174,21 +174,13 @@ def _part_deg(share: float, whole_deg: float) -> float:
 
 
 def _analysis(settings: AnalysisSettings, found: Discriminations) -> list[str]:
-    widened = ""
-    if settings.method == "robust":
-        widened = ", widened where an observer varied between blocks"
-    bootstrap = (
-        "by constrained maximum likelihood (Wichmann & Hill, 2001), with BCa intervals from "
-        f"{settings.bootstrap} parametric resamples{widened}"
-    )
-    fixed = "by the posterior of psignifit 4" if settings.method == "bayes" else bootstrap
-    how = {"fixed": fixed, "adaptive": f"by their posterior, with central intervals{widened}"}
+    widened = ", widened where an observer was unsteady" if settings.method == "robust" else ""
     criteria = " and ".join(f"{c:.0%}" for c in found.thresholds.criterion.unique())
     sentences = [
         f"{_SIGMOIDS[settings.sigmoid].capitalize()} functions of log λ, with lapse rates up to "
-        f"{settings.max_lapse:g}, were fitted to each observer and condition "
-        f"{_either(found.trials.placement.map(how))}.",
-        f"Intervals are {settings.confidence:.0%}.",
+        f"{settings.max_lapse:g}, were fitted to each observer and condition.",
+        *(_fitting(settings, placement) for placement in found.trials.placement.unique()),
+        f"Intervals are {settings.confidence:.0%}{widened}.",
         f"{(found.thresholds.status == 'ok').sum()} of {len(found.thresholds)} thresholds, at "
         f"{criteria} correct, could be estimated singly.",
     ]
@@ -199,10 +191,40 @@ def _analysis(settings: AnalysisSettings, found: Discriminations) -> list[str]:
         sentences += [
             f"An elevation is a threshold divided by the same observer's for {references}, shown "
             "in the same way.",
-            pooling_sentence(settings),
-            f"The number of observers in a pooled elevation was {_span(found.pooled.n_observers)}.",
+            _pooling(settings, found),
         ]
     return sentences
+
+
+def _fitting(settings: AnalysisSettings, placement: str) -> str:
+    if placement == "adaptive":
+        return "Adaptive levels gave posterior means and central intervals."
+    if settings.method == "bayes":
+        return "Fixed levels gave the means and central intervals of psignifit 4's posterior."
+    departures = ""
+    if settings.method == "robust":
+        departures = " of a slightly shallower function; step-like data got a posterior instead"
+    return (
+        "Fixed levels were fitted by constrained maximum likelihood (Wichmann & Hill, 2001), with "
+        f"BCa intervals from {settings.bootstrap} parametric resamples{departures}."
+    )
+
+
+def _pooling(settings: AnalysisSettings, found: Discriminations) -> str:
+    pooled = found.pooled.n_observers
+    if pooled.max() < 2:
+        return "No elevation could be pooled over several observers."
+    how = (
+        "estimated from the observers' trials, thresholds beyond the levels included, by empirical "
+        "Bayes with normal populations of log thresholds and log slopes"
+    )
+    if settings.method == "paper":
+        how = "geometric means over the observers whose two thresholds lay within the levels"
+    return (
+        f"Pooled elevations were {how}. Each rests on {_span(pooled)} of the {len(found.fits)} "
+        "observers. Tests for the population use the scatter between observers, and contrasts were "
+        "corrected by Holm's method within each criterion."
+    )
 
 
 def _records(subjects: Sequence[Subject]) -> list[SessionRecord]:

@@ -53,10 +53,9 @@ def sketch(fit: Fit, level_name: str = "λ") -> list[Panel]:
 
 
 def _function(fit: Fit, level_name: str) -> Panel:
-    data, options = fit.data, fit.options
-    x, of_row = np.unique(to_axis(data.level, options), return_inverse=True)
-    correct = np.bincount(of_row, data.n_correct) / np.bincount(of_row, data.n_trials)
-    x, correct = x[np.isfinite(x)], correct[np.isfinite(x)]  # a log axis has no place for a blank
+    options, (levels, k, n) = fit.options, fit.data.by_level()
+    shown = np.isfinite(x := to_axis(levels, options))  # a log axis has no place for a blank
+    x, correct = x[shown], (k / n)[shown]
     span = (x[0], x[-1]) if x.size > 1 else (x.sum(), x.sum() + 0.1)
     box = span, (_LOWEST if correct.min(initial=options.chance) >= _LOWEST else 0, 1)
     paths = {"guide": _line(span, [options.chance] * 2, *box), "levels": _dots(x, correct, *box)}

@@ -48,3 +48,11 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title
 
 def show_frame(frame: "DataFrame", *, title: str = "") -> None:
     show_table(list(frame.columns), frame.itertuples(index=False), title=title)
+
+
+def show_summary(parts: Iterable["str | DataFrame"]) -> None:
+    for part in parts:
+        if isinstance(part, str):
+            say(part)
+        else:
+            show_frame(part)

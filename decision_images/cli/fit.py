@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from decision_images.cli.console import show_frame
+from decision_images.cli.console import show_summary
 from decision_images.cli.options import SeedOption
 from experiment.fit_options import DEFAULTS
 from lab_common.notices import say, working
@@ -96,11 +96,7 @@ def fit(
     for name in ("sigmoid", "scale", "direction", "method"):
         given[name] = given[name] and given[name].casefold()
     found = fitting.fit(given.pop("tables"), **given)
-    for part in found.summary():
-        if isinstance(part, str):
-            say(part)
-        else:
-            show_frame(part)
+    show_summary(found.summary())
     say(f"Wrote {out}, and other files named after it.")
     if found.groups:
         total = len(found.thresholds) // len(found.options.criteria)

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Context, Option
 
 from decision_images import Study
-from decision_images.cli.console import show_frame
+from decision_images.cli.console import show_summary
 from decision_images.cli.options import HERE, SeedOption, StudyOption
-from lab_common.notices import SIMULATED, say
+from lab_common.notices import say
 
 
 def levels(
@@ -19,15 +19,11 @@ def levels(
     study: StudyOption = HERE,
 ) -> None:
     """Propose eight levels for each condition from pilot data, in a new conditions file."""
-    proposed = Study(study).levels(phase=phase, out=out)
-    show_frame(proposed.table, title=SIMULATED if proposed.simulated else "")
-    say(
-        f"Wrote {proposed.file}. To use it, rename it to conditions.csv before anyone starts "
-        "training."
-    )
+    show_summary(Study(study).levels(phase=phase, out=out).summary())
 
 
 def plan(
+    context: Context,
     elevation: Annotated[float, Option(help="The elevation to detect.")] = 1.3,
     spread: Annotated[float, Option(help="SD of the log elevation between observers.")] = 0.15,
     threshold: Annotated[
@@ -45,17 +41,6 @@ def plan(
     study: StudyOption = HERE,
 ) -> None:
     """Find by simulation how many observers and blocks it takes to detect an elevation."""
-    found = Study(study).plan(
-        elevation=elevation,
-        spread=spread,
-        threshold=threshold,
-        classifier=classifier,
-        observers=observers,
-        blocks=blocks,
-        power=power,
-        alpha=alpha,
-        simulations=simulations,
-        seed=seed,
-    )
-    show_frame(found.cheapest(), title=found.caption)
+    options = {name: value for name, value in context.params.items() if name != "study"}
+    show_summary(Study(study).plan(**options).summary())
     say(f"Wrote plan.csv and plan.png in {study / 'results'}.")

@@ -151,7 +151,7 @@ def test_the_methods_say_what_people_saw_and_simulated_answers_are_marked_or_gon
         "began with 8 easy practice trials",
         "Seen from 60 cm, the square images were 8° wide",
         "plateau of 0.2 or 1 s",
-        "empirical Bayes",
+        "No elevation could be pooled",
     ):
         assert fact in methods_of(page)
     assert not re.search("simulated|classification task", methods_of(page))

@@ -88,7 +88,7 @@ def test_plan_sets_a_condition_against_its_reference_and_counts_its_plateau(stud
     plan = Study(study).plan(classifier="Prot, 2.5 s", **quick)
     assert "(Prot, 2.5 s re. SVM, 2.5 s)" in repr(plan)
     assert plan.table.hours_each[0] == pytest.approx((8 + 1) * (256 * 3.5 + 120) / 3600)
-    assert "re. SVM, 0.5 s" in Study(study).plan(classifier="svm, 2.5 s", **quick).caption
+    assert "re. SVM, 0.5 s" in repr(Study(study).plan(classifier="svm, 2.5 s", **quick))
     with pytest.raises(InputError, match="observers"):
         Study(study).plan(observers=1)
 

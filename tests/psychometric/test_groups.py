@@ -69,6 +69,23 @@ def test_thresholds_out_of_range_are_bounds_and_stay_in_the_pool(study, capsys):
     assert tables_of(study, method="paper").pooled.n_observers[0] == 1
 
 
+@pytest.mark.parametrize("n_correct", [4, 8])
+def test_one_who_guesses_or_never_errs_in_both_conditions_moves_no_ratio(study, capsys, n_correct):
+    lost = study[study.subject == "S1"].assign(subject="S4", n_correct=n_correct)
+    contrasts = tables_of(pd.concat([study, lost]), bootstrap=199).contrasts
+    assert "subject S4, classifier svm (against prot" in capsys.readouterr().err
+    pd.testing.assert_frame_equal(contrasts, tables_of(study, bootstrap=199).contrasts)
+
+
+def test_lapses_that_push_a_threshold_out_of_range_keep_it_out_of_the_pool(study, weibull):
+    counts = study.query("block == 1").assign(n_trials=200)
+    lapse = np.where(counts.subject == "S1", 0.15, 0)
+    counts["n_correct"] = np.round(200 * weibull(counts.level, 0.3, lapse=lapse))
+    tables = tables_of(counts, bootstrap=199, criteria=(0.9,))
+    assert tables.thresholds.status.tolist() == 2 * ["lapse_bound"] + 4 * ["ok"]
+    assert tables.pooled.n_observers[0] == 2
+
+
 def test_a_condition_that_nobody_sees_has_a_bound_for_its_pooled_elevation(study):
     study.loc[study.classifier == "prot", "n_correct"] = 4
     tables = tables_of(study)

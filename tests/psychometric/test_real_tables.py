@@ -170,3 +170,19 @@ def test_python_writes_nothing_and_shows_users_text_as_text(trials, tmp_path, mo
     assert "2.31 [" in repr(found)
     assert found.plot(2).texts[0].get_text() == "participant_id P2"
     assert not list(tmp_path.iterdir())
+
+
+def test_one_person_in_two_further_conditions_is_never_two_observers(study, capsys):
+    both = pd.concat([study.assign(eye="left"), study.assign(eye="right", level=study.level * 2)])
+    quick = {"reference": "classifier=svm", "bootstrap": 199, "criteria": 0.75}
+    found, alone = fit(both, by="subject,eye", **quick), fit(study, **quick).pooled
+    assert found.pooled.eye.tolist() == found.contrasts.eye.tolist() == ["left", "right"]
+    pd.testing.assert_frame_equal(found.pooled.drop(columns="eye")[:1], alone)
+    one = fit(both.query("subject == 'S1'"), by="eye", **quick).pooled
+    assert one.n_observers.tolist() == [1, 1]
+    # What never varies within a person, such as their age, parts no pool.
+    aged = fit(study.assign(age=study.subject.str[1]), by="subject,age", **quick).pooled
+    assert aged.n_observers.tolist() == [3]
+    assert capsys.readouterr().err == ""
+    fit(both.rename(columns={"subject": "who"}), by="who,eye", **quick)
+    assert "Each combination of who and eye is pooled as one" in capsys.readouterr().err
