@@ -133,10 +133,10 @@ def standings(subjects: Sequence[Subject], settings: Settings) -> pd.DataFrame:
 def notes(subject: Subject, settings: Settings) -> list[str]:
     """What the experimenter should know about this subject's sessions."""
     found = [f"session {n}: {r.overruled}" for n, r in subject.records.items() if r.overruled]
-    progress, rule = progress_of(subject, MAIN_TASK, settings), settings.training
-    training = progress.accuracies("training")
+    progress = {task: progress_of(subject, task, settings) for task in subject.logs}
+    training, rule = progress[MAIN_TASK].accuracies("training"), settings.training
     if training and len(training) >= rule.max_blocks and not is_stable(training, rule):
         found.append("training reached its maximum before accuracy had settled above chance.")
-    if progress.doubt:
-        found.append(f"{progress.doubt}.")
+    doubts = (p.doubt for p in progress.values())
+    found += [f"{doubt}." for doubt in doubts if doubt]
     return [f"{subject.id}: {note}" for note in found]

@@ -164,12 +164,15 @@ def read_conditions(path: Path) -> list[Row]:
 
 
 def _check_factors(table: Table, conditions: Sequence[Condition]) -> None:
-    """An empty cell beside filled ones could make two conditions of one, so it is refused."""
-    if any(condition.dataset for condition in conditions):
-        is_search = np.array([condition.classifier == SEARCH for condition in conditions])
-        empty = table.text("dataset") == ""
-        table.refuse(empty & ~is_search, "dataset", "Write true, subject or own there.")
-        table.refuse(~empty & is_search, "dataset", f"Leave it empty for {SEARCH}.")
+    """An empty cell among filled ones, as merged cells leave, could pass for another condition."""
+    is_search = np.array([condition.classifier == SEARCH for condition in conditions], bool)
+    for factor, words in _WORDS.items():
+        if factor not in table or (empty := table.text(factor) == "").all():
+            continue
+        if factor == "dataset":
+            table.refuse(~empty & is_search, factor, f"Leave it empty for {SEARCH}.")
+            empty &= ~is_search
+        table.refuse(empty, factor, f"Write {', '.join(words[:-1])} or {words[-1]} there.")
     if any(condition.plateau_s is not None for condition in conditions):
         seconds = table.numbers("plateau_s")
         remedy = f"Write from 0 to {MAX_PLATEAU_S} seconds."

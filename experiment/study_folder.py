@@ -1,10 +1,10 @@
 """A study is a folder."""
 
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -13,6 +13,7 @@ from lab_common.errors import InputError
 from lab_common.files import decode, read_bytes, write_text
 from lab_common.settings import Section
 
+T = TypeVar("T")
 S = TypeVar("S", bound=Section)
 
 
@@ -20,6 +21,13 @@ S = TypeVar("S", bound=Section)
 class StudyFolder:
     folder: Path
     settings: Settings
+    _done: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def once(self, work: Callable[["StudyFolder"], T]) -> T:
+        """Slow work on the stimulus set, done once for all subjects until the study is reopened."""
+        if work not in self._done:
+            self._done[work] = work(self)
+        return self._done[work]
 
     @property
     def conditions_file(self) -> Path:

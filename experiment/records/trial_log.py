@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from experiment.subject import Seal
-from experiment.tasks.base import Task, words_in
+from experiment.tasks.base import ANSWER, Task, words_in
 from experiment.trials import Phase, Side
 from lab_common.files import read_bytes
 from lab_common.tables import Table, as_text, read_table
 
 KEY = ["session", "phase", "block", "trial"]
-_ANSWER = ["response_side", "correct", "rt", "simulated"]
+_ANSWER = [*ANSWER, "simulated"]
 _TIMING = ["duration_s", "dropped_frames"]
 _START = b"subject,session,"
 

@@ -119,9 +119,10 @@ def search_space(faces: Floats, mean_face: Floats, axes: Iterable[Floats]) -> Se
     components = space.combine(scaled).reshape(len(scaled), -1)
     stacked = np.array([axis.ravel() for axis in axes])
     along, lengths = _principal(stacked, 1)
-    left = components - components @ along.T @ along
-    across, face_sds = _principal(left, float(components[0] @ components[0]))
-    basis = np.rint(np.vstack([along, across]) * BASIS_UNIT).astype(np.int16)
+    largest = float(components[0] @ components[0])
+    components -= components @ along.T @ along
+    across, face_sds = _principal(components, largest)
+    basis = np.array([np.rint(row * BASIS_UNIT).astype(np.int16) for row in (*along, *across)])
     return SearchSpace(
         mean_face=mean_face,
         basis=basis.reshape(-1, *mean_face.shape),

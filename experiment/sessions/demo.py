@@ -27,7 +27,7 @@ def collect_demo(folder: Path, faces: str | None, seed: int) -> None:
     say("3. Training the classifiers on those answers too, for Figures 1 and 2.")
     build_stimulus_set(study, faces=faces)
     say("4. The observers train on the 2AFC task, and are tested.")
-    simulate_subjects(study, _OBSERVERS, task=MAIN_TASK, seed=seed)
+    simulate_subjects(open_study(folder), _OBSERVERS, task=MAIN_TASK, seed=seed)
 
 
 def _make_room(folder: Path) -> None:

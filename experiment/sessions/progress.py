@@ -58,8 +58,9 @@ class Progress:
         self.test_blocks = task.test_blocks(settings)
         self._answers: dict[Phase, dict[int, dict[int, Cells]]] = {p: {} for p in get_args(Phase)}
         self._latest: Phase | None = None
-        for row in subject.logs[task.name].to_dict("records"):
-            self.add(row)
+        columns = {name: cells.tolist() for name, cells in subject.logs[task.name].items()}
+        for cells in zip(*columns.values(), strict=True):  # three times as quick as to_dict
+            self.add(dict(zip(columns, cells, strict=True)))
 
     def add(self, row: Cells) -> None:
         self._answers[row["phase"]].setdefault(row["block"], {})[row["trial"]] = row
@@ -113,9 +114,8 @@ class Progress:
         if self.is_held:
             return None
         in_training = self._task.has_training and not self._answers["test"]
-        if in_training and not is_trained(self.accuracies("training"), self._rule):
-            return self.step("training")
-        if in_training and self.bar_to_test:
+        is_ready = is_trained(self.accuracies("training"), self._rule) and not self.bar_to_test
+        if in_training and not is_ready:
             return self.step("training")
         step = self.step("test")
         return step if step.block <= self.test_blocks else None

@@ -20,6 +20,7 @@ T = TypeVar("T")
 Cells = Mapping[str, Any]
 """A row of a log, or whole columns of one, by column."""
 
+ANSWER = ("response_side", "correct", "rt")
 _PRESENTATION = {"rise_s", "plateau_s", "width_deg", "separation_deg", "mean_luminance_cd_m2"}
 
 
@@ -34,7 +35,7 @@ class Task(ABC, Generic[T]):
     """Its own columns, with their meanings."""
     optional_columns: ClassVar[Mapping[str, str]] = {}
     """Those that older logs lack."""
-    sealed: ClassVar[Sequence[str]] = ("response_side", "correct")
+    sealed: ClassVar[Sequence[str]] = ANSWER
     """The columns whose checksum goes on record, as nothing else would show an edit to them."""
     setup_model: ClassVar[type[Setup]]
     has_training: ClassVar[bool] = False

@@ -13,7 +13,7 @@ from experiment.settings import Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
 from experiment.subject import Setup, Subject
-from experiment.tasks.base import Cells, Task, random_side, shuffled, words_in
+from experiment.tasks.base import ANSWER, Cells, Task, random_side, shuffled, words_in
 from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Floats
 from lab_common.tables import Table
@@ -39,6 +39,11 @@ def faces_fingerprint(faces: StoredFaces) -> str:
     return digest.hexdigest()[:16]
 
 
+def _stored_faces(study: StudyFolder) -> tuple[StoredFaces, str]:
+    faces = load_stored_faces(study.stimulus_folder)
+    return faces, faces_fingerprint(faces)
+
+
 def face_block(faces: int, seed: int, phase: Phase, block: int) -> list[Face]:
     """Every face once. A subject's buttons never swap, as that would slow the responses."""
     male_side = random_side(Random(f"{seed}/buttons"))
@@ -56,14 +61,14 @@ class Classification(Task[Face]):
         "response": "The class chosen.",
         "confidence": "From 1 (a guess) to 3 (sure).",
     }
-    sealed = ("response_side", "correct", "confidence", "rt")
+    sealed = (*ANSWER, "confidence")
     setup_model = FaceSetup
 
     def __init__(self, study: StudyFolder, subject: Subject) -> None:
         super().__init__(study, subject)
-        self._faces = load_stored_faces(study.stimulus_folder)
+        self._faces, fingerprint = study.once(_stored_faces)
         self.face_ids, self.block_size = self._faces.ids, len(self._faces.ids)
-        self.setup = FaceSetup(**self.presentation, faces=faces_fingerprint(self._faces))
+        self.setup = FaceSetup(**self.presentation, faces=fingerprint)
         self._labels = first, second = self.settings.display.class_labels or self.classes
         text = self.settings.text.classification
         self.instructions = text.replace("{first}", first).replace("{second}", second)

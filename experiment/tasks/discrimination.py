@@ -27,7 +27,7 @@ from experiment.settings import MAX_PRACTICE_ROUNDS, Placement, Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
 from experiment.subject import Setup, Subject
-from experiment.tasks.base import Cells, PairTask, random_side, shuffled, words_in
+from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
 from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
@@ -94,7 +94,7 @@ class Discrimination(PairTask[Pair]):
         "placement": "fixed, or adaptive if the level followed from earlier answers.",
         **FACTORS,
     }
-    sealed = ("level", "response_side", "correct")
+    sealed = (*ANSWER, "level")
     setup_model = PairSetup
     has_training = True
 

@@ -16,7 +16,7 @@ from experiment.settings import Settings
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
 from experiment.subject import Setup, Subject
-from experiment.tasks.base import Cells, PairTask, random_side, shuffled, words_in
+from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
 from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Ints
 from lab_common.errors import InputError
@@ -74,7 +74,7 @@ class Search(PairTask[SearchPair]):
         "space": "The name of the basis in which d is given.",
         "d": "The coordinates of d, as whole numbers between brackets.",
     }
-    sealed = ("d", "response_side", "correct")
+    sealed = (*ANSWER, "d")
     setup_model = SearchSetup
 
     def __init__(self, study: StudyFolder, subject: Subject) -> None:
@@ -175,11 +175,15 @@ class Search(PairTask[SearchPair]):
 
 def _space_for(study: StudyFolder, subject: Subject, log: pd.DataFrame) -> SearchSpace:
     """A subject keeps their first space, whatever classifiers the study gains."""
-    stimuli = load_stimulus_set(study.stimulus_folder)
     if len(begun := log.space[log.phase == "test"]):
         space = stored.load_space(subject.folder, begun.iloc[0])
-        if np.array_equal(space.mean_face, stimuli.mean_face):
+        if np.array_equal(space.mean_face, load_stimulus_set(study.stimulus_folder).mean_face):
             return space
+    return study.once(_new_space)
+
+
+def _new_space(study: StudyFolder) -> SearchSpace:
+    stimuli = load_stimulus_set(study.stimulus_folder)
     with working("Finding the faces' components"):
         faces = load_stored_faces(study.stimulus_folder).images
         return search_space(faces, stimuli.mean_face, stimuli.decision_images.values())

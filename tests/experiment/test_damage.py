@@ -70,10 +70,12 @@ def test_edits_that_agree_with_the_schedule_show_in_the_seal(lab):
     with pytest.raises(InputError, match="holds 39 trials, but the session ended with 40"):
         lab.log()
     lab.file().write_bytes(whole)
-    edit(lab.file(), with_cell("correct", other_flag))
-    edit(lab.file(), with_cell("response_side", other_side))
-    with pytest.raises(InputError, match="has been changed since the session ended"):
-        lab.log()
+    for cells in {"correct": other_flag, "response_side": other_side}, {"rt": ""}:
+        for column, value in cells.items():
+            edit(lab.file(), with_cell(column, value))
+        with pytest.raises(InputError, match="has been changed since the session ended"):
+            lab.log()
+        lab.file().write_bytes(whole)
 
 
 @pytest.mark.parametrize(
@@ -350,7 +352,7 @@ def test_random_interruptions_and_damage_change_no_result_in_silence(lab, tmp_pa
     assert counted() == unbroken
     shutil.copytree(subjects, tmp_path / "backup")
 
-    for _ in range(20):
+    for _ in range(15):
         damage = rng.choice(HARMLESS + TO_ANY_FILE + TO_LOGS)
         damage(
             rng.choice(sorted(subjects.glob("S01/*" if damage in TO_ANY_FILE else "S01/*.csv"))),

@@ -46,12 +46,18 @@ def test_a_factor_that_cannot_be_shown_is_refused(lab, column, cells, message):
         lab.sit()
 
 
+def test_a_factor_that_is_written_once_for_several_rows_is_refused(lab):
+    lab.conditions("classifier,orientation,level,repetitions", "svm,inverted,1,2", "svm,,2,2")
+    with pytest.raises(InputError, match=r"row 3: orientation is empty. Write upright or inverted"):
+        lab.sit()
+
+
 @pytest.mark.parametrize("placement", ["fixed", "adaptive"])
 def test_factors_reach_the_screen_and_the_log(lab, placement):
     lab.configure(f'[experiment]\nplacement = "{placement}"')
     lab.conditions(
         "Classifier,Level,Repetitions,Orientation,Region,Plateau s,Note",
-        *(f"svm,{level},2,,,1,as usual" for level in (0.1, 1)),
+        *(f"svm,{level},2,upright,whole,1,as usual" for level in (0.1, 1)),
         *(f"svm,{level},2,Inverted,mouth,0.25," for level in (2, 4)),
     )
     stimuli = load_stimulus_set(lab.folder / "stimulus_set")
