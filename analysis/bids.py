@@ -116,8 +116,8 @@ def _write_sessions(subject: Subject, sub: str, faces: Mapping[str, str], folder
             ses = f"ses-{session:02d}"
             stem = folder / sub / ses / "beh" / f"{sub}_{ses}_task-{task}_beh"
             _write_tsv(trials[[*_columns(task)]], stem.with_suffix(".tsv"))
-            if session in subject.records:
-                write_json(stem.with_suffix(".json"), _session_sidecar(subject.records[session]))
+            if record := subject.records_of(task).get(session):
+                write_json(stem.with_suffix(".json"), _session_sidecar(record))
 
 
 def _write_own_axes(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from analysis.psychometric import MEANINGS, Fit, Group, Options, Tables, fit_groups, tabulate
+from analysis.psychometric import MEANINGS, Fit, Group, Tables, fit_groups, tabulate
 from analysis.references import references
 from experiment.conditions import Condition, condition_columns
 from experiment.settings import AnalysisSettings
@@ -26,7 +26,7 @@ class Discriminations:
 
 
 def fit_discriminations(trials: pd.DataFrame, settings: AnalysisSettings) -> Discriminations:
-    groups = _fitted_groups(trials, settings.reference, settings.options, adaptive=True)
+    groups = _fitted_groups(trials, settings)
     fits: dict[str, dict[str, Fit]] = {subject: {} for subject in trials.subject.unique()}
     for group in groups:
         fits[group.name["subject"]][group.name["condition"]] = group.fit
@@ -41,11 +41,10 @@ def fit_discriminations(trials: pd.DataFrame, settings: AnalysisSettings) -> Dis
     return Discriminations(trials, fits, _thresholds(tables, trials), pooled, contrasts)
 
 
-def threshold_table(
-    trials: pd.DataFrame, reference: str, options: Options, *, adaptive: bool = True
-) -> pd.DataFrame:
-    """The rows of thresholds.csv. `adaptive=False` fits all trials by the method of `options`."""
-    groups = _fitted_groups(trials, reference, options, adaptive=adaptive)
+def psignifit_thresholds(trials: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:
+    """The rows of thresholds.csv, by psignifit. Blocks are merged, as they cost it time."""
+    summed = trials.assign(block=1, placement="fixed")
+    groups = _fitted_groups(summed, settings.model_copy(update={"method": "bayes"}))
     return _thresholds(tabulate(groups, "condition"), trials)
 
 
@@ -70,18 +69,16 @@ def unsound_fits(thresholds: pd.DataFrame) -> list[str]:
     ]
 
 
-def _fitted_groups(
-    trials: pd.DataFrame, reference: str, options: Options, *, adaptive: bool
-) -> list[Group]:
+def _fitted_groups(trials: pd.DataFrame, settings: AnalysisSettings) -> list[Group]:
     """Each subject's fit of each condition, condition by condition in the paper's order."""
-    like = references(map(Condition.named, trials.condition.unique()), reference)
+    like = references(map(Condition.named, trials.condition.unique()), settings.reference)
     standards = {condition.name: other and other.name for condition, other in like.items()}
-    rows = trials.assign(adaptive=adaptive & (trials.placement == "adaptive"))
+    rows = trials.assign(adaptive=trials.placement == "adaptive")
     counts = rows.groupby(["subject", "condition", "block", "level"], sort=False).agg(
         n_correct=("correct", "sum"), n_trials=("correct", "size"), adaptive=("adaptive", "max")
     )
     by = ["subject", "condition"]
-    groups = fit_groups(counts.reset_index(), by, options, ("condition", standards))
+    groups = fit_groups(counts.reset_index(), by, settings.options, ("condition", standards))
     fitted = track(groups, "Fitting psychometric functions", trials.groupby(by).ngroups)
     return sorted(fitted, key=lambda group: list(standards).index(group.name["condition"]))
 

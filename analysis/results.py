@@ -66,14 +66,7 @@ class Results(formatting.Summarised):
         if not (found := self.discriminations):
             raise InputError("Figure 3 needs test trials of the 2AFC task, and there are none.")
         example = _example(found.fits, example_subject or self.settings.example_subject)
-        figure = figure3(
-            found.thresholds,
-            found.pooled,
-            found.contrasts,
-            example=example,
-            fits=found.fits[example],
-            confidence=self.settings.confidence,
-        )
+        figure = figure3(found, example, self.settings.confidence)
         if self.simulated:
             mark_simulated(figure)
         return figure

@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from analysis.discriminations import Discriminations
 from analysis.figures.bars import Bars, Look, room_for
 from analysis.psychometric import Fit
 from experiment.conditions import Condition, in_paper_order
@@ -55,16 +56,9 @@ class _Sheet:
 
 
 @styled
-def figure3(
-    thresholds: pd.DataFrame,
-    pooled: pd.DataFrame,
-    contrasts: pd.DataFrame,
-    *,
-    example: str,
-    fits: Mapping[str, Fit],
-    confidence: float,
-) -> Figure:
-    """The tables are those of `Results`. `fits` are the example subject's, by condition."""
+def figure3(found: Discriminations, example: str, confidence: float) -> Figure:
+    """`example` is the subject of panel a."""
+    thresholds, pooled, fits = found.thresholds, found.pooled, found.fits[example]
     conditions = in_paper_order(map(Condition.named, thresholds.condition.unique()))
     style, criteria, sheet = _looks(conditions), sorted(set(thresholds.criterion)), _Sheet()
     _example_panels(sheet, example, fits, thresholds[thresholds.subject == example], style)
@@ -76,7 +70,7 @@ def figure3(
         _observer_panels(sheet, bars, observers, label)
         rows = _rows(pooled, "elevation", "ci", "between_ci")
         _pooled_panel(sheet, bars, rows, observers, confidence, "pooled").set_ylabel(label)
-    if len(effects := _factor_effects(contrasts, pooled, conditions)):
+    if len(effects := _factor_effects(found.contrasts, pooled, conditions)):
         bars = Bars(effects.condition.unique().tolist(), criteria, style)
         rows = _rows(effects, "ratio", "within_ci", "ci")
         axes = _pooled_panel(sheet, bars, rows, rows[:0], confidence, "factors, pooled")

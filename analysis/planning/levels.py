@@ -112,7 +112,7 @@ def _levels_of(
         now = stimuli.fingerprint(axis)
         changed = [
             session
-            for session, record in subject.records.items()
+            for session, record in subject.records_of(MAIN_TASK).items()
             if record.setup.model_dump().get("stimuli", {}).get(condition.name, now) != now
         ]
         if len(trials := trials[~trials.session.isin(changed)]) < _MIN_TRIALS:

@@ -57,14 +57,5 @@ def fit_adaptive(
     counts = Counts.checked(level, n_correct, n_trials, block, options)
     rng = counts.generator(options.seed, f"posterior {key}")
     draws = posterior_draws(*counts.by_level(), options.bootstrap, rng, options)
-    return fit_from_posterior(
-        level,
-        n_correct,
-        n_trials,
-        options,
-        log_location=np.log(draws.scale),
-        slope=draws.slope,
-        lapse=draws.lapse,
-        block=block,
-        key=key,
-    )
+    curves = {"log_location": np.log(draws.scale), "slope": draws.slope, "lapse": draws.lapse}
+    return fit_from_posterior(level, n_correct, n_trials, options, **curves, block=block, key=key)

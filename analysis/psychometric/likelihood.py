@@ -95,12 +95,11 @@ class Fitter:
     def __init__(self, counts: Counts, options: Options) -> None:
         self.counts, self.options = counts, options
         self.x = to_axis(counts.level, options)
-        levels, self.level_of = np.unique(self.x, return_inverse=True)
-        self.levels = levels
-        self.tested = tested = levels[np.isfinite(levels)]
+        self.levels, self.level_of = np.unique(self.x, return_inverse=True)
+        self.tested = tested = self.levels[np.isfinite(self.levels)]
         self.lowest, self.highest = tested[0], tested[-1]
         self._centre, self._unit = (tested[0] + tested[-1]) / 2, np.ptp(tested) * options.sign
-        self._u = np.clip((levels - self._centre) / self._unit, -_BLANK_U, _BLANK_U)
+        self._u = np.clip((self.levels - self._centre) / self._unit, -_BLANK_U, _BLANK_U)
         self._steepest, self._starts, self._log_psi = _start_grid(tuple(self._u), options)
         k, n = (np.bincount(self.level_of, c) for c in (counts.n_correct, counts.n_trials))
         self.totals = k.astype(int), n.astype(int)
@@ -151,23 +150,12 @@ class Fitter:
         temper: float = 0.0,
     ) -> Curve:
         options, starts = self.options, self._starts[chosen]
-        numbers = (
-            options.chance,
-            options.floor_per_lapse,
-            self._steepest,
-            *options.lapse_bounds,
-            temper,
-            tolerance,
-        )
-        problem = newton.Problem(
-            self._u, self.level_of, _table(options.sigmoid), *map(float, numbers)
-        )
+        floor = options.chance, options.floor_per_lapse
+        numbers = map(float, (*floor, self._steepest, *options.lapse_bounds, temper, tolerance))
+        problem = newton.Problem(self._u, self.level_of, _table(options.sigmoid), *numbers)
         cuts = np.unique([*np.searchsorted(starts[:, 1], bands), len(starts)])
         log_psi = self._log_psi.take(chosen, axis=2)
-        return self._curves(newton.maximise(problem, k, n, starts, log_psi, cuts, margin))
-
-    def _curves(self, parameters: Floats) -> Curve:
-        a, b, lapse = parameters.T
+        a, b, lapse = newton.maximise(problem, k, n, starts, log_psi, cuts, margin).T
         return Curve(self._centre - a / b * self._unit, b / self._unit, lapse, self.options)
 
 

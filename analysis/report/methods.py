@@ -150,7 +150,9 @@ def _display(records: Sequence[SessionRecord], trials: pd.DataFrame) -> list[str
     faces = f"the faces in them {_span(faces_deg, 1)}° wide" if faces_deg else "background included"
     means = [display.mean_luminance_cd_m2 for display in shown if display.mean_luminance_cd_m2]
     mean = f"{_span(means, 1)} cd/m²" if len(means) == len(shown) else "unmeasured luminance"
-    plateaus_s = {*trials.plateau_s.dropna()} or {record.setup.plateau_s for record in records}
+    plateaus_s = set(trials.plateau_s.dropna())
+    if trials.plateau_s.isna().any():
+        plateaus_s |= {record.setup.plateau_s for record in records}
     timed = trials.dropped_frames.dropna()
     sentences = [
         f"Seen from {_span(d.viewing_distance_cm for d in shown)} cm, the square images were "
@@ -229,8 +231,10 @@ def _pooling(settings: AnalysisSettings, found: Discriminations) -> str:
 
 def _records(subjects: Sequence[Subject]) -> list[SessionRecord]:
     """Of the sessions whose trials were fitted, from first to last."""
-    sessions = ((s, n) for s in subjects for n in s.counted(MAIN_TASK).session.unique())
-    records = (subject.records[n] for subject, n in sessions if n in subject.records)
+    records = []
+    for subject in subjects:
+        fitted = set(subject.counted(MAIN_TASK).session)
+        records += [record for n, record in subject.records_of(MAIN_TASK).items() if n in fitted]
     return sorted(records, key=lambda record: record.started)
 
 

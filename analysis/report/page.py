@@ -2,15 +2,14 @@
 was excluded as a whole, and nothing on it is computed from their answers."""
 
 from base64 import b64encode
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from analysis import formatting, own_axes
 from analysis.bids import is_participant
-from analysis.discriminations import Discriminations, summary, threshold_table, unsound_fits
+from analysis.discriminations import Discriminations, psignifit_thresholds, summary, unsound_fits
 from analysis.outputs import remove_results, write_results
 from analysis.report import TEMPLATES
 from analysis.report.methods import methods
@@ -105,14 +104,11 @@ def _fits(found: Discriminations, results: Results) -> dict[str, object]:
 
 
 def _beside_psignifit(found: Discriminations, settings: AnalysisSettings) -> pd.DataFrame:
-    summed = found.trials.assign(block=1)  # psignifit's time grows with the rows
-    options = replace(settings.options, method="bayes")
-    peer = threshold_table(summed, settings.reference, options, adaptive=False)
     ours, theirs = (
         summary(formatting.threshold_summary, table, settings.confidence).set_index(
             ["subject", "condition", "criterion"]
         )
-        for table in (found.thresholds, peer)
+        for table in (found.thresholds, psignifit_thresholds(found.trials, settings))
     )
     columns: dict[str, pd.Series] = {}
     for column in ours.filter(regex="^(threshold|elevation)"):
@@ -124,36 +120,29 @@ def _beside_psignifit(found: Discriminations, settings: AnalysisSettings) -> pd.
 def _correlations(table: pd.DataFrame | None) -> pd.DataFrame | None:
     if table is None:
         return None
-    measures = table.measure.replace({"error_rate": "error rate", "rt": "response time"})
-    return _by_classifier(table.assign(measure=measures), "rho", ["dataset", "measure"])
-
-
-def _by_classifier(table: pd.DataFrame, value: str, rows: Sequence[str]) -> pd.DataFrame:
     cells = table.assign(
+        measure=table.measure.replace({"error_rate": "error rate", "rt": "response time"}),
         classifier=table.classifier.map(figure_name),
-        cell=formatting.with_interval(table, value, "ci", ".2f"),
+        cell=formatting.with_interval(table, "rho", "ci", ".2f"),
     )
-    wide = cells.pivot_table("cell", list(rows), "classifier", "first", "-", sort=False)
+    wide = cells.pivot_table("cell", ["dataset", "measure"], "classifier", "first", "-", sort=False)
     return wide.reset_index()
 
 
-def _sessions(subject: Subject) -> list[dict[str, object]]:
-    rows: list[dict[str, object]] = []
-    for number, trials in pd.concat(subject.logs.values()).groupby("session"):
-        if (record := subject.records.get(number)) and (display := record.display):
-            shortest_s, longest_s = trials.duration_s.agg(["min", "max"])
-            rows.append(
-                {
+def _sessions(subject: Subject) -> Iterator[dict[str, object]]:
+    for task, log in subject.logs.items():
+        for number, trials in log.groupby("session"):
+            if (record := subject.records_of(task).get(number)) and (display := record.display):
+                shortest_s, longest_s = trials.duration_s.agg(["min", "max"])
+                yield {
                     "subject": subject.id,
-                    "session": f"{number}, {record.task}",
+                    "session": f"{number}, {task}",
                     "trials": f"{len(trials)} ({', '.join(trials.phase.unique())})",
                     "refresh": f"{display.refresh_hz:g} Hz{'' if display.vsync else ', no vsync'}",
                     "duration (s)": f"{shortest_s:.3f} to {longest_s:.3f}",
                     "timing faults": timing_faults(trials),
                     "calibration": display.calibration["summary"],
                 }
-            )
-    return rows
 
 
 def _embedded(png: Path) -> str:

@@ -36,14 +36,7 @@ def analysed(scales):
 
 
 def panels(found):
-    figure = figure3(
-        found.thresholds,
-        found.pooled,
-        found.contrasts,
-        example="A",
-        fits=found.fits["A"],
-        confidence=0.68,
-    )
+    figure = figure3(found, "A", 0.68)
     return {axes.get_title("left").partition(". ")[2]: axes for axes in figure.axes}
 
 
@@ -89,6 +82,14 @@ def test_figure_3s_bars_end_at_the_elevations_under_their_names():
     intervals = sorted(drawn["pooled"].collections[0].get_segments(), key=lambda line: line[0, 0])
     for (bottom, top), end in zip(intervals, bar_ends(drawn["pooled"])[1], strict=True):
         assert bottom[1] < end < top[1]
+
+
+def test_figure_3_draws_the_populations_interval_beside_the_observers_own():
+    found = analysed({"svm": 0.2, "prot": 0.6})
+    found.pooled[["between_ci_low", "between_ci_high"]] = 2.0, 5.0
+    own, population = (np.array(c.get_segments()) for c in panels(found)["pooled"].collections)
+    assert own[..., 1] == pytest.approx(found.pooled[["ci_low", "ci_high"]].to_numpy())
+    assert population[..., 1].tolist() == [[2, 5]] * 2
 
 
 def test_figure_3_draws_a_bound_as_an_arrow_from_its_limit():

@@ -32,7 +32,8 @@ def test_the_demo_and_then_a_study_of_six_classifiers_on_its_subjects_labels(tmp
 
     for path in tmp_path.glob("subjects/*/*_002_*"):
         path.unlink()
-    (tmp_path / "study.toml").write_text('[stimuli]\ndataset = "subject"')
+    quick = "[training]\nmin_blocks = 1\nmax_blocks = 1\n[analysis]\nbootstrap = 199"
+    (tmp_path / "study.toml").write_text(f'[stimuli]\ndataset = "subject"\n{quick}')
     conditions = pd.read_csv(tmp_path / "conditions.csv")
     more = [conditions[:8].assign(classifier=name) for name in ("lsq", "poly")]
     pd.concat([conditions, *more]).to_csv(tmp_path / "conditions.csv", index=False)

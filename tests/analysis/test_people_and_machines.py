@@ -35,6 +35,11 @@ def test_the_correlations_are_scipys():
     assert list(correlate(judged, distance).rho) == pytest.approx(expected)
 
 
+def test_a_face_is_no_harder_for_having_been_reached_by_a_slow_subject():
+    faces = {"subject": [*"aaaabb"], "face": [0, 1, 2, 3, 0, 1], "rt": [1, 1, 1, 1, 3, 3]}
+    assert face_measures(pd.DataFrame(faces).assign(correct=True, confidence=2)).rt.eq(0).all()
+
+
 def test_the_intervals_cover_as_they_claim():
     rng = np.random.default_rng(1)
     samples = (rng.normal(size=100) for _ in range(300))

@@ -84,6 +84,7 @@ def test_equal_counts_never_share_their_resamples(levels, factor):
         ([36, 38, 35, 36, 37, 34, 36, 37], "flat"),
         (K[::-1], "wrong_direction"),
         ([12, 13, 14, 22, 35, 45, 48, 47], "below_chance"),
+        ([24, 26, 30, 38, 45, 47, 48, 0], "below_chance"),
         ([24, 26, 34, 39, 38, 40, 39, 38], "lapse_bound"),
         ([24, 24, 24, 24, 24, 26, 29, 34], "above_range"),
         ([44, 45, 47, 48, 48, 48, 48, 48], "below_range"),
@@ -303,6 +304,17 @@ def test_an_elevations_p_agrees_with_its_interval(scale):
     edge = replace(options, confidence=1 - p_elevation(one, reference, 0.75))
     at_edge = threshold_elevation(replace(one, options=edge), reference, 0.75)
     assert at_edge.low == pytest.approx(1, abs=0.003)
+
+
+def test_drift_between_blocks_widens_a_posteriors_interval(levels, weibull):
+    level, block = np.tile(levels, 4), np.repeat(range(4), 8)
+    k = np.round(48 * weibull(level, np.array([0.25, 0.6, 0.25, 0.6])[block]))
+    draws = {"log_location": np.linspace(-1, -0.8, 200), "slope": 2.0, "lapse": 0.02}
+    robust, paper = (
+        fit_from_posterior(level, k, [48] * 32, Options(method=m), **draws, block=block)
+        for m in ("robust", "paper")
+    )
+    assert np.ptp(robust.thresholds[0.75]) > 2 * np.ptp(paper.thresholds[0.75])
 
 
 def test_posterior_draws_become_a_fit():

@@ -104,6 +104,23 @@ def test_on_a_linear_scale_conditions_are_compared_by_their_difference(options, 
     assert tables.thresholds.query("condition == 1").difference.dropna().eq(0).all()
 
 
+def test_a_bound_reaches_into_the_levels_as_far_as_the_profile_likelihood_does(levels):
+    k = np.array([24, 24, 24, 24, 25, 26, 29, 35])
+    evidence = Evidence.of(fit(levels, k, [48] * 8, Options(bootstrap=199, lapse=0)))[0.75]
+    threshold, slope = np.meshgrid(np.linspace(1, 5, 400), np.geomspace(0.3, 10, 200))
+    psi = 1 - 0.5 * 0.5 ** ((levels[:, None, None] / threshold) ** slope)
+    profile = stats.binom.logpmf(k[:, None, None], 48, psi).sum(axis=0).max(axis=0)
+    limit = threshold[0, profile > profile.max() - 0.5].min()
+    assert (evidence.status, limit < 2.4) == ("above_range", True)
+    assert np.exp(evidence.limits(0.68)) == pytest.approx([limit, np.inf], rel=0.03)
+
+
+def test_a_function_whose_foot_alone_was_seen_is_not_extrapolated(levels, weibull):
+    p = np.broadcast_to(weibull(levels, np.array([7, 0.5])[:, None, None]), (3, 2, 1, 8))
+    pooled = pooled_of(levels, p, 1000, np.random.default_rng(4), criteria=(0.75,)).pooled
+    assert pooled.status.tolist() == ["above_range"]
+
+
 def test_holm_steps_down_and_skips_what_was_not_tested():
     corrected = holm(np.array([0.04, np.nan, 0.01, 0.03, 0.6]))
     assert corrected == pytest.approx([0.09, np.nan, 0.04, 0.09, 0.6], nan_ok=True)
