@@ -26,8 +26,7 @@ def stimulus_settings(
     given = study.settings.stimuli.model_dump(exclude_unset=True)
     for name, path in zip(_PATHS, (faces, labels, judgements), strict=True):
         if path:
-            built_in = path in ("synthetic", "london")
-            given[name] = path if built_in else str(Path(path).expanduser().absolute())
+            given[name] = path if path in ("synthetic", "london") else _lasting(study, path)
     if isinstance(classifiers, str):
         classifiers = classifiers.replace(",", " ").split()
     if classifiers:
@@ -37,6 +36,14 @@ def stimulus_settings(
     if (study.stimulus_folder / PROVENANCE_FILE).exists():
         given = _inherited(study, given) | given
     return validated(StimulusSettings, given, "The options")
+
+
+def _lasting(study: StudyFolder, path: str | Path) -> str:
+    """A path that still holds when the study has moved: what lies within it moves along."""
+    whole, folder = Path(path).expanduser().resolve(), study.folder.resolve()
+    if whole.is_relative_to(folder):
+        return f"./{whole.relative_to(folder).as_posix()}"
+    return str(whole)
 
 
 def _inherited(study: StudyFolder, given: Mapping[str, str]) -> dict[str, object]:

@@ -259,6 +259,12 @@ def test_a_stored_study_keeps_its_settings_when_defaults_change_or_come(lab):
     assert stimulus_settings(open_study(lab.folder)).svm_c == StimulusSettings().svm_c
 
 
+def test_paths_given_as_options_survive_a_move_of_the_study(lab):
+    outside = lab.folder / ".." / "labels.csv"
+    settings = rebuild(lab, faces=lab.folder / "london", labels=outside).provenance.settings
+    assert (settings.faces, settings.labels) == ("./london", str(outside.resolve()))
+
+
 def test_a_mean_face_that_would_clip_is_named_as_the_cause(lab, source):
     before, images = snapshot(lab), FACES.images.copy()
     images[:, 100:110, 100:110] = 0.04  # within range, but the screen overshoots at its edge
