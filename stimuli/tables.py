@@ -124,16 +124,19 @@ def observers(build: Build, classifier: str) -> tuple[pd.DataFrame, Floats]:
         }
         rows.append(pd.DataFrame(columns))
         expansions.append(own.slopes[:, None] * normal + own.departures)
-    for kind, why in ("raters", raters.left_out if raters else {}), ("subjects", build.left_out):
-        simulated = (
-            kind == "subjects" and build.training.answers and build.training.answers.simulated
-        )
-        left_out = pd.DataFrame({"observer": [*why], "left_out": [*why.values()]}, dtype=str)
-        rows.append(left_out.assign(kind=kind, simulated=int(bool(simulated))))
+    if raters:
+        rows.append(_left_out(raters.left_out, "raters", simulated=False))
+    if answers := build.training.answers:
+        rows.append(_left_out(build.left_out, "subjects", simulated=answers.simulated))
     weights = centred(np.vstack(expansions))
     lengths = np.sqrt(np.sum(weights @ build.problem.space.gram * weights, axis=1, keepdims=True))
     table = pd.concat(rows, ignore_index=True).astype({"faces": "Int64"})
     return table, weights / np.maximum(lengths, 1e-300)
+
+
+def _left_out(reasons: Mapping[str, str], kind: str, *, simulated: bool) -> pd.DataFrame:
+    table = pd.DataFrame(reasons.items(), columns=["observer", "left_out"], dtype=str)
+    return table.assign(kind=kind, simulated=int(simulated))
 
 
 def significance_maps(build: Build) -> dict[str, dict[str, Ints]]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from experiment.building.options import refuse_outdated, stimulus_settings
 from experiment.building.showable import check_showable, shown_pairs
@@ -56,23 +55,19 @@ def prepared_stimuli(study: StudyFolder, *, pilot: bool) -> StimulusSet:
 
 
 def build_stimulus_set(
-    study: StudyFolder,
-    *,
-    faces: str | Path | None = None,
-    labels: str | Path | None = None,
-    judgements: str | Path | None = None,
-    classifiers: str | Sequence[str] | None = None,
-    trait: str | None = None,
-    figures: bool = True,
+    study: StudyFolder, *, figures: bool = True, **options: Any
 ) -> StimulusSummary:
-    """Replace the set and its figures as one unit, keeping whatever people have seen."""
+    """Replace the set and its figures as one unit, keeping whatever people have seen.
+
+    `options` are those of `stimulus_settings`.
+    """
     with working("Loading the classifiers"):
         from experiment.building.seen import History
         from stimuli import tables
         from stimuli.storage import save_stimuli
         from stimuli.summary import StimulusSummary
 
-    settings = stimulus_settings(study, faces, labels, judgements, classifiers, trait)
+    settings = stimulus_settings(study, **options)
     conditions_or_papers(study.conditions_file)  # a fault in them should not wait for the build
     check_replaceable([*study.stimulus_folder.glob("*.*"), *result_files(study.results_folder)])
     with working("Reading the study"):
@@ -88,7 +83,7 @@ def build_stimulus_set(
             named = study.settings.stimuli.model_fields_set
             made = save_stimuli(build, study.stimulus_folder, named)
             if figures:
-                _replace_results(study, build)
+                _write_results(study, build)
                 _replace_pairs(study, shown, made)
     if figures:
         stamp(study.results_folder, _identity(study))
@@ -127,7 +122,8 @@ def stimulus_results(study: StudyFolder) -> StimulusResults:
     if changes := outdated(study.results_folder, identity):
         with together(), working("Drawing the stimulus set's figures again"):
             if changes != {"conditions"}:
-                _replace_results(study, _learnt_again(study))
+                remove(*result_files(study.results_folder))
+                _write_results(study, _learnt_again(study))
             rows = conditions_or_papers(study.conditions_file)
             _replace_pairs(study, shown_pairs(rows, load_stimulus_set(study.stimulus_folder)), made)
         stamp(study.results_folder, identity)
@@ -153,10 +149,9 @@ def _learnt_again(study: StudyFolder) -> Build:
     return replace(build, mean_face=stored.stimuli.mean_face, axes=axes)
 
 
-def _replace_results(study: StudyFolder, build: Build) -> None:
+def _write_results(study: StudyFolder, build: Build) -> None:
     from stimuli.results import write_results  # a first pilot need not wait for matplotlib
 
-    remove(*result_files(study.results_folder))
     write_results(build, study.results_folder)
 
 

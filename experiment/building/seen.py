@@ -63,7 +63,7 @@ class History:
         faces = self._faces(settings)
         if not self.stored or faces.images is not self.stored.faces.images:
             shown = StoredFaces(faces.ids, faces.images, faces.labels)
-            build = build_stimuli(Training(faces, self._answers(shown)), settings)
+            build = build_stimuli(Training(faces, subject_answers(shown, self.subjects)), settings)
             self._check_records(build)
             return build
 
@@ -71,7 +71,7 @@ class History:
         # Simulated observers hold their stimuli too, but only while no setting changes.
         testers = self.people or ([] if changed else self.subjects)
         tested = {a: s for s in testers for a in self._tested(s, self.stored.made.dataset)}
-        answers, settled = self._answers(self.stored.faces), None
+        answers, settled = subject_answers(self.stored.faces, self.subjects), None
         if any(axis.dataset == "subject" for axis in tested) and not faces.judgements:
             settled = self.settled_answers()
         build = build_stimuli(Training(faces, answers, settled), settings)
@@ -90,9 +90,6 @@ class History:
             return self.stored.training.settled
         named = [subject for subject in self.subjects if subject.id in self.stored.made.subjects]
         return subject_answers(self.stored.faces, [replace(s, exclusions=()) for s in named])
-
-    def _answers(self, faces: StoredFaces) -> SubjectAnswers | None:
-        return subject_answers(faces, [s for s in self.subjects if not s.withdrawn])
 
     def _faces(self, settings: StimulusSettings) -> FaceSet:
         """The faces that the settings name, with the stored pixels if they are the same faces."""

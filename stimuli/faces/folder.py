@@ -170,10 +170,11 @@ def _duplicates(entries: Sequence[Entry], faces: Mapping[int, Face]) -> dict[int
     faults: dict[int, str] = {}
     for first, *others in copies.values():
         clash = any(entries[i].label != entries[first].label for i in others)
-        fault = "it is the same image as {}" + (", but the labels differ" if clash else "")
-        faults |= dict.fromkeys(others, fault.format(entries[first].id))
+        fault = "it is the same image as {}"
         if clash:
+            fault += ", but the labels differ"
             faults[first] = fault.format(entries[others[0]].id)
+        faults |= dict.fromkeys(others, fault.format(entries[first].id))
     return faults
 
 

@@ -32,10 +32,9 @@ def fetch() -> tuple[Path, Path]:
             pooch.retrieve(IMAGES_URL, IMAGES_HASH, "london.zip", cache, unzip)
             pooch.retrieve(LABELS_URL, None, "london_info.csv", cache, downloader=_download_labels)
     except (OSError, ValueError, zipfile.BadZipFile) as error:
-        damaged = "what arrived is not the published file"
-        cause = (
-            f"no connection, or {cache} is not writable" if isinstance(error, OSError) else damaged
-        )
+        cause = "what arrived is not the published file"
+        if isinstance(error, OSError):
+            cause = f"no connection, or {cache} is not writable"
         raise InputError(
             f"The London Set could not be fetched: {cause}. Try again, or get the neutral front "
             f"images and london_info.csv from {RECORD}, put them in one folder, and pass it as "

@@ -74,7 +74,7 @@ def significance_figure(
         captions = () if strips else [figure_name(name) for name in names]
         strips.append(Strip(label, images, captions, encoded=True))
     note = (
-        f"Red: lighter here counts as more {second_class}. Blue: darker does. Coloured regions "
+        f"Orange: lighter here counts as more {second_class}. Blue: darker does. Coloured regions "
         "have more weight (or differ more) than when the judgements are shuffled among the faces. "
         f"If judgements were unrelated to faces, {ALPHA:.0%} of maps would show any region. "
         "Each image is tested through the ridge regression that is most like it."

@@ -29,10 +29,9 @@ def synthesis_figure(
     curved, straight = space.mean_face + space.combine(
         np.array([path[::_STRIDE], np.outer(levels, normal)])
     )
+    captions = [f"{value:.{decimals}f}" for value in wanted[::_STRIDE]]
     strips = [
-        Strip(
-            "RBF\nsynthesis", list(curved), [f"{value:.{decimals}f}" for value in wanted[::_STRIDE]]
-        ),
+        Strip("RBF\nsynthesis", list(curved), captions),
         Strip(f"{axis}\naxis", list(straight), [f"λ = {level:.2f}" for level in levels]),
     ]
     note = f"Above, the network's face for each value of {name}. Each row spans 95% of the faces."
@@ -51,14 +50,8 @@ def synthesis_figure(
     right.plot(*faces.T, ".", color="0.75", markersize=3, label="faces", rasterized=True)
     right.plot(levels, 0 * levels, "s-", color=COLOURS[0], markersize=3, label=f"{axis} axis")
     right.plot(*curve.T, "o-", color=COLOURS[1], markersize=3, markevery=_STRIDE, label="path")
-    for end in (0, -1):
-        right.annotate(
-            f"{wanted[end]:.{decimals}f}",
-            curve[end],
-            (5, -7),
-            textcoords="offset points",
-            color=COLOURS[1],
-        )
+    for at in (0, -1):
+        right.annotate(captions[at], curve[at], (5, -7), textcoords="offset points", c=COLOURS[1])
     right.set(xlabel="λ", ylabel="The path's main direction off the axis", title="Synthesis")
     right.legend(ncols=3, loc="upper center", columnspacing=1, handlelength=1.5)
     right.margins(0.08, 0.2)

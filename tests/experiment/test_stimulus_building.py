@@ -25,6 +25,8 @@ from stimuli.settings import StimulusSettings
 from stimuli.stimulus_set import load_provenance, load_stimulus_set, load_stored_faces
 
 FACES = synthetic_faces(24)
+RATINGS = FACES.labels[None] + np.linspace(0, 1, 24)
+RATED = Judgements(("all",), RATINGS, np.ones((1, 24), int), "ratings", ("a", "b"), "t.csv")
 SETTINGS = '[stimuli]\nfolds = 2\nclassifiers = ["svm"]\n'
 
 
@@ -223,9 +225,7 @@ def test_a_withdrawal_that_cannot_leave_a_tested_dataset_is_named(lab, capsys):
 def test_ridge_joins_only_untouched_conditions_and_only_once(tmp_path, source, edit):
     study, path = Study.create(tmp_path), tmp_path / "conditions.csv"
     (tmp_path / "study.toml").write_text('[stimuli]\nfolds = 2\njudgements = "t.csv"')
-    ratings = FACES.labels[None] + np.linspace(0, 1, 24)
-    table = Judgements(("all",), ratings, np.ones((1, 24), int), "ratings", ("a", "b"), "t.csv")
-    source(judgements=table)
+    source(judgements=RATED)
     edits = {"level": ("svm,0.05", "svm,0.06"), "note": ("repetitions", "repetitions,note")}
     path.write_text(given := path.read_text().replace(*edits.get(edit, ("", ""))))
     rebuild(study)
@@ -234,6 +234,34 @@ def test_ridge_joins_only_untouched_conditions_and_only_once(tmp_path, source, e
         path.write_text(given)
         rebuild(study)
     assert path.read_text() == given
+
+
+def test_a_new_table_is_learnt_and_does_not_inherit_the_old_ones_trait(lab, source):
+    source(judgements=RATED)
+    rebuild(lab, judgements="kind.csv", trait="kind")
+    before = stimuli(lab).axis("svm")
+    source(judgements=replace(RATED, responses=-RATINGS))
+    assert rebuild(lab).provenance.settings.trait == "kind"
+    assert np.vdot(stimuli(lab).axis("svm"), before) < -0.9
+    assert not stimulus_settings(open_study(lab.folder), judgements="other.csv").trait
+
+
+def test_a_changed_dataset_stops_sessions_and_never_replaces_a_tested_one(lab, source):
+    classify(lab, "S01", wrong=[3])
+    lab.sit(2)
+    lab.configure(SETTINGS + 'dataset = "subject"')
+    with pytest.raises(InputError, match="built with dataset = 'true'"):
+        prepared_stimuli(open_study(lab.folder), pilot=False)
+    with pytest.raises(InputError, match="stimuli of svm, which S01"):
+        rebuild(lab)
+
+
+def test_answers_are_never_paired_with_other_faces(lab, source):
+    classify(lab, "S01")
+    shutil.rmtree(lab.folder / "stimulus_set")
+    source(images=FACES.images[::-1])
+    with pytest.raises(InputError, match="not the faces that this study's subjects"):
+        rebuild(lab)
 
 
 def test_ratings_are_positive_for_the_second_class(lab):
@@ -274,10 +302,14 @@ def test_a_mean_face_that_would_clip_is_named_as_the_cause(lab, source):
     assert snapshot(lab) == before
 
 
-def test_levels_are_set_beside_the_faces_and_one_that_clips_is_named(lab, capsys):
+def test_levels_are_set_beside_the_faces_and_what_clips_is_named(lab, source, capsys):
+    images = FACES.images.copy()
+    images[0, 5, 5] = 0
+    source(images=images)
     lab.conditions("classifier,level,repetitions", "svm,0.5,4", "svm,40,4")
     summary = rebuild(lab)
-    assert "Level 40 of svm in conditions.csv would clip" in capsys.readouterr().err
+    warned = capsys.readouterr().err
+    assert "Level 40 of svm in conditions.csv would clip" in warned and "go down to 0.000" in warned
     distances = pd.read_csv(lab.folder / "stimulus_set" / "distances.csv").distance.abs()
     assert summary.levels.iloc[0, 2:].tolist() == pytest.approx([0.5, 40, distances.median(), 1])
     assert "100%" in repr(summary) and "<table" in summary._repr_html_()

@@ -40,6 +40,11 @@ def wide(name):
     return ",".join(name.format(i) for i in range(1, 9))
 
 
+def test_a_no_break_space_makes_no_second_rater(read):
+    rows = [[f"Ann{space}Lee", face, face] for face, space in enumerate(" \xa0" * 4, start=1)]
+    assert read("rater,face,rating", rows).raters == ("Ann Lee",)
+
+
 @given(st.integers(0, 1000))
 def test_gaps_and_repeats_in_any_order_as_pandas_averages_them(read, seed):
     rng = np.random.default_rng(seed)

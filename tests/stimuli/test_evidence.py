@@ -16,9 +16,10 @@ from stimuli.evidence.maps import Mapper, coarse
 from stimuli.evidence.observers import GUESSES, NEVER_VARIES, faults
 from stimuli.evidence.prediction import ceiling
 from stimuli.evidence.statistics import Judged, correlations
+from stimuli.judgements.responses import Judgements
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.regression import PENALTIES, Logistic, Ridge, Ridges
-from stimuli.training_data import SubjectAnswers, subject_panel, verdict
+from stimuli.training_data import SubjectAnswers, rater_panel, subject_panel, verdict
 
 
 def space_of(faces):
@@ -125,6 +126,22 @@ def test_a_class_alone_predicts_nothing_within_classes(build, patterns):
     assert found.score.r2 > 0.4 and all(score.is_chance for score in found.within.values())
 
 
+def test_the_test_within_a_class_owes_nothing_to_the_other_class(build, patterns, monkeypatch):
+    faces, strata, shuffles = patterns(), [], Judged.shuffles
+    monkeypatch.setattr(Judged, "shuffles", lambda *a: strata.append(shuffles(*a)) or strata[-1])
+    build(faces, raters=[faces.labels + noise(40)], classifiers=["prot"])
+    overall, within = (faces.labels[order] == faces.labels for order in strata)
+    assert within.all() and not overall.all()
+
+
+def test_repeated_answers_keep_their_number(patterns):
+    faces = patterns()
+    responses, counts = faces.labels[None] * 0.5, np.full((1, 40), 4)
+    table = Judgements(("A",), responses, counts, "binary", faces.classes, "t.csv")
+    found = rater_panel(table, None, space_of(faces), np.arange(40)).dataset.counts
+    assert_array_equal(found, np.where(faces.labels[:, None] > 0, [1, 3], [3, 1]))
+
+
 def test_shuffled_ratings_are_marked_and_no_choice_of_raters_makes_them_agree(build, patterns):
     made = build(patterns(60), raters=noise(300, 60), classifiers=["ridge", "prot"])
     assert all(found.score.is_chance for found in made.predictions.values())
@@ -190,6 +207,7 @@ def test_maps_rarely_mark_noise_even_with_several_pictures_of_each_person(patter
 
 def test_maps_find_a_planted_region_and_a_planted_difference(build, patterns):
     faces = patterns(150, separation=2)
+    faces = replace(faces, ids=faces.ids[::-1])
     answers = np.sign(faces.labels - 1.5 * evidence(faces, 60)[0] + 0.3 * noise(5, 150))
     maps = tables.significance_maps(build(faces, raters=answers, classifiers=["prot"]))
     true, difference = (

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from PIL import Image
 from scipy.stats import spearmanr
 
 from lab_common.errors import InputError
+from lab_common.plotting import save_figure
 from stimuli import tables
 from stimuli.build import Training, build_stimuli
 from stimuli.figures.paper import figure1, pairs
@@ -123,7 +125,9 @@ def test_format_1_provenance_keeps_what_it_was_made_with():
     assert Provenance.model_validate(made.model_dump()) == made
 
 
-def test_figures_are_drawn_marked_and_known_by_name(everything, tmp_path):
+def test_figures_are_drawn_marked_and_known_by_name(everything, tmp_path, monkeypatch):
+    monkeypatch.setattr("stimuli.results.save_figure", partial(save_figure, formats=["png"]))
+    monkeypatch.setattr("stimuli.tables.SPLITS", 1)
     write_results(everything, tmp_path)
     assert set(tmp_path.iterdir()) <= set(result_files(tmp_path))
     marked = {path.stem for path in tmp_path.glob("*.png") if is_marked_simulated(path)}
