@@ -11,7 +11,7 @@ import pandas as pd
 
 from analysis.formatting import with_interval
 from experiment.conditions import SEARCH
-from experiment.search.estimates import estimate, group_axis, group_cosines
+from experiment.search.estimates import estimate, group_axis, group_cosine
 from experiment.search.model import ALPHA, Choices, p_guessing, prior_sds
 from experiment.search.space import STEPS
 from experiment.search.stored import searched
@@ -84,7 +84,7 @@ class OwnAxes:
         }
         if self.images:
             each = list(self.cosines.groupby("subject", sort=False))
-            if self.group_cosines.ci_low.notna().any():
+            if self.group is not None:
                 each.append(("The group", self.group_cosines))
             rows = [(name, *with_interval(own, "cosine", "ci", ".2f")) for name, own in each]
             title = f"Cosines of own axes, with {self.confidence:.0%} intervals"
@@ -101,7 +101,7 @@ class OwnAxes:
             "face ± d, with d chosen from their earlier answers. Each one's template was estimated "
             "by a Bayesian linear model with a Weibull link, lapses and side bias. It was accepted "
             f"if answers had been predicted above chance (binomial test, p < {ALPHA:g}), which "
-            f"held for {len(self.images)}."
+            f"held for {len(self.images)}. A group's cosines are the means of its observers'."
         )
 
 
@@ -135,14 +135,16 @@ def find_own_axes(study: StudyFolder, subjects: Sequence[Subject]) -> OwnAxes | 
         if np.mean([cosine for _, _, cosine, _, _ in own]) < _REVERSED:
             warn(f"The axis of {subject.id} points backwards. They may have the question reversed.")
 
-    together = group_cosines(unshrunk, axes, confidence) if len(unshrunk) > 1 else {}
-    group_rows = [(name, *interval) for name, interval in together.items()]
+    group_rows = []
+    for name in axes if len(images) > 1 else ():
+        intervals = [(middle, low, high) for _, axis, middle, low, high in cosines if axis == name]
+        group_rows.append((name, *group_cosine(intervals, confidence)))
     mark = {"simulated": int(simulated)}
     return OwnAxes(
         observers=pd.DataFrame(observers).assign(**mark),
         images=images,
         cosines=pd.DataFrame(cosines, columns=["subject", "classifier", *_INTERVAL]).assign(**mark),
-        group=group_axis(unshrunk) if together else None,
+        group=group_axis(unshrunk) if group_rows else None,
         group_cosines=pd.DataFrame(group_rows, columns=["classifier", *_INTERVAL]).assign(**mark),
         classifiers=axes,
         classes=load_provenance(study.stimulus_folder).classes,

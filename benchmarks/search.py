@@ -2,7 +2,7 @@
 
     python benchmarks/search.py [OBSERVERS]
 
-With the default of 96 observers it takes about nine minutes.
+With the default of 96 observers it takes about ten minutes.
 """
 
 import sys
@@ -16,7 +16,7 @@ from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 from experiment.display.geometry import resample_spectrum
-from experiment.search.estimates import estimate, group_axis, group_cosines
+from experiment.search.estimates import estimate, group_axis, group_cosine
 from experiment.search.model import ALPHA, Choices, p_guessing
 from experiment.search.seeker import Seeker
 from experiment.search.space import STEPS, search_space
@@ -196,22 +196,27 @@ def guessers():
     print(f"\n{sum(passes(search(o, 1)) for o in observers)} of {OBSERVERS} guessers get an image.")
 
 
-def groups(size=4):
+def groups():
     """Observers share most of their template, and so most of what the prior would shrink."""
-    cosines, covered, errors = [], [], []
-    for _ in range(OBSERVERS // 6):
+    rng.bit_generator.state = np.random.PCG64(2).state
+    found = {2: [], 4: [], 8: []}
+    for _ in range(OBSERVERS // 4):
         shared = usual_template()
-        observers = [draw_observer(unit(shared + 0.4 * elsewhere())) for _ in range(size)]
-        unshrunk = [estimate(space, search(observer, 1)).unshrunk for observer in observers]
-        cosines.append(space.project(group_axis(unshrunk)) @ shared)
-        intervals = group_cosines(unshrunk, images, 0.68).values()
-        for (middle, low, high), true in zip(intervals, axes @ shared, strict=True):
-            covered.append(low <= true <= high)
-            errors.append(middle - true)
-    print(
-        f"{len(cosines)} groups of {size}, with 256 trials each: cosine {np.mean(cosines):.3f}, "
-        f"68% covers {np.mean(covered):.0%}, bias {np.mean(errors):+.3f}."
-    )
+        population = np.array([unit(shared + 0.4 * elsewhere()) for _ in range(1000)])
+        estimates = [estimate(space, search(draw_observer(t), 1)) for t in population[:8]]
+        for size, rows in found.items():
+            for start in range(0, 8, size):
+                group = estimates[start : start + size]
+                cosine = space.project(group_axis([one.unshrunk for one in group])) @ shared
+                for image, true in zip(images.values(), axes @ population.mean(0), strict=True):
+                    middle, low, high = group_cosine([e.cosine(image, 0.68) for e in group], 0.68)
+                    rows.append((cosine, low <= true <= high, middle - true))
+    for size, rows in found.items():
+        cosine, covered, bias = np.mean(rows, axis=0)
+        print(
+            f"{len(rows) // len(axes)} groups of {size}, with 256 trials each: "
+            f"cosine {cosine:.3f}, 68% covers {covered:.0%}, bias {bias:+.3f}."
+        )
 
 
 def timing(count):

@@ -1,7 +1,8 @@
 """From posterior draws to an observer's axis, the group's, and their cosines with other axes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import hypot
 
 import numpy as np
 from scipy.special import stdtrit
@@ -13,6 +14,7 @@ from lab_common.arrays import Floats
 
 Interval = tuple[float, float, float]
 """An estimate, and its lower and upper limits."""
+_SHARED_ERROR = 0.4  # of an observer's, as found by simulation
 
 
 @dataclass(frozen=True)
@@ -58,30 +60,16 @@ def group_axis(unshrunk: Sequence[Floats]) -> Floats:
     return _unit(np.mean(unshrunk, axis=0))
 
 
-def group_cosines(
-    unshrunk: Sequence[Floats], axes: Mapping[str, Floats], confidence: float
-) -> dict[str, Interval]:
-    """Each axis's cosine with the population's mean template, from two observers or more.
+def group_cosine(observers: Sequence[Interval], confidence: float) -> Interval:
+    """The population's mean cosine with one axis, from two observers' own intervals or more.
 
-    That template's squared length is the mean product of two different observers' images, which
-    their noise does not inflate. The limits are the jackknife's, and need three observers.
+    Student's interval is widened, as part of each one's error is the prior's, which they share.
     """
-    images = np.reshape(unshrunk, (len(unshrunk), -1))
-    count, products = len(images), images @ images.T
-    along = images @ np.array([axis.ravel() for axis in axes.values()]).T
-    np.fill_diagonal(products, 0)
-
-    def cosines(kept: Floats) -> Floats:
-        n = kept.sum()
-        square = kept @ products @ kept / (n * (n - 1))
-        return kept @ along / n / np.sqrt(square if square > 0 else np.nan)
-
-    middle, half = cosines(np.ones(count)), np.full(len(axes), np.nan)
-    if count > 2:
-        without = np.array([cosines(kept) for kept in 1 - np.eye(count)])
-        half = stdtrit(count - 1, (1 + confidence) / 2) * np.sqrt((count - 1) * without.var(axis=0))
-    rows = np.clip([middle, middle - half, middle + half], -1, 1).T
-    return {name: tuple(row.tolist()) for name, row in zip(axes, rows, strict=True)}
+    cosines, lows, highs = np.transpose(observers)
+    count, mean = len(cosines), float(cosines.mean())
+    sampling = stdtrit(count - 1, (1 + confidence) / 2) * cosines.std(ddof=1) / np.sqrt(count)
+    half = hypot(sampling, _SHARED_ERROR * np.mean(highs - lows) / 2)
+    return mean, max(mean - half, -1), min(mean + half, 1)
 
 
 def _unit(image: Floats) -> Floats:

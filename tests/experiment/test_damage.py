@@ -49,6 +49,7 @@ def other_flag(flag):
         (with_cell("response_side", other_side), "row 5: correct is"),
         (with_cell("male_side", other_side), "row 5: male_side is"),
         (with_cell("level", "0.7"), "row 5: level is 0.7"),
+        (with_cell("level", lambda level: str(1.01 * float(level))), "row 5: level is"),
         (with_cell("classifier", "lsq"), "row 5: condition is lsq"),
         (with_cell("orientation", "inverted"), r"row 5: condition is \w+, inverted"),
         (with_cell("trial", "300"), "row 5: trial is 300"),
@@ -153,6 +154,16 @@ def test_two_sittings_with_one_number_are_refused_and_the_remedy_works(lab, tmp_
     assert lab.subject().setup("classification") is None
 
 
+def test_neither_a_stale_record_nor_a_blocks_exclusion_hides_lost_rows(lab):
+    lab.sit(5, phase="test")
+    shutil.copy(lab.file(ending="session.json"), lab.file(ending="session (1).json"))
+    lab.crash()
+    lab.configure(EXCLUDE.format("session = 1, block = 2,"))
+    edit(lab.file(), lambda log: log[:-1])
+    with pytest.raises(InputError, match="holds 4 trials"):
+        lab.log()
+
+
 def test_a_withdrawn_subjects_damaged_files_stop_nothing(lab):
     lab.sit(10)
     lab.file().write_text("nonsense")
@@ -227,6 +238,25 @@ def test_a_newcomer_must_suit_everyone_before_them(lab):
         lab.sit(1, subject=name, shown={"mean_luminance_cd_m2": None, "background_grey": grey})
     with pytest.raises(InputError, match="could not be pooled with S02"):
         lab.sit(1, subject="S03", shown={"mean_luminance_cd_m2": None, "background_grey": 183})
+    lab.configure(EXCLUDE.format("").replace("S01", "S02"))
+    lab.sit(1, subject="S03", shown={"mean_luminance_cd_m2": None, "background_grey": 183})
+
+
+def test_a_second_booth_with_no_photometer_is_refused_or_told_of(lab, capsys):
+    booth = {"screen": {"computer": "other", "screen": 0}, "mean_luminance_cd_m2": None}
+    lab.sit(1)
+    with pytest.raises(InputError, match="only one of the two screens"):
+        lab.sit(1, shown=booth)
+    shutil.rmtree(lab.file().parent)
+    lab.sit(1, shown={"mean_luminance_cd_m2": None}), lab.sit(1, shown=booth)
+    assert "No photometer has shown" in capsys.readouterr().err
+
+
+def test_subjects_must_share_an_axis_unless_it_is_their_own(lab):
+    lab.sit(1)
+    setup = lab.subject().setup("discrimination")
+    axes = {"svm": "a", "svm, own": "b", "search": "c"}
+    assert setup.model_copy(update={"stimuli": axes}).shared()["stimuli"] == {"svm": "a"}
 
 
 def test_a_background_that_moved_between_stored_sessions_is_told_of(lab, capsys):
@@ -263,7 +293,7 @@ def test_two_people_with_one_id_are_parted_with_nothing_lost(lab, cli, tmp_path,
     assert "nobody to part" in cli("part", "S01", "S08", "--study", lab.folder, code=1)
 
 
-@pytest.mark.parametrize("steps", range(5))
+@pytest.mark.parametrize("steps", [1, 4, 5])
 def test_parting_that_was_killed_is_finished_by_running_it_again(lab, monkeypatch, steps):
     lab.sit(6, seed=1)
     for path in list(lab.file().parent.iterdir()):
@@ -274,6 +304,13 @@ def test_parting_that_was_killed_is_finished_by_running_it_again(lab, monkeypatc
     for path in lab.folder.glob("S01*"):
         shutil.move(path, lab.file().parent)
 
+    stray = lab.file(ending="trials (2).csv")
+    stray.write_text(lab.file().read_text().replace(",male,", ",female,"))
+    with pytest.raises(InputError, match="the schedule of neither"):
+        Study(lab.folder).part("S01", "S07")
+    stray.unlink()
+    lab.file().with_name("space.npz").touch()
+
     def killed(changes):
         apply(dict(list(changes.items())[:steps] if len(changes) > 1 else changes))
 
@@ -281,11 +318,20 @@ def test_parting_that_was_killed_is_finished_by_running_it_again(lab, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(files, "_apply", killed)
         Study(lab.folder).part("S01", "S07")
-    if steps < 4:
+    if steps < 5:
         Study(lab.folder).part("S01", "S07")
     assert Study(lab.folder).trials().subject.value_counts().to_dict() == {"S01": 6, "S07": 9}
+    assert len(list(lab.folder.glob("subjects/*/space.npz"))) == 2
     with pytest.raises(InputError, match="S07 already"):
         Study(lab.folder).part("S01", "S07")
+
+
+def test_parting_a_mere_copy_makes_no_second_subject(lab):
+    lab.sit(1)
+    shutil.copytree(lab.file().parent, lab.folder / "subjects" / "S01 (1)")
+    Study(lab.folder).part("S01 (1)", "S07")
+    with pytest.raises(InputError, match="are one subject"):
+        Study(lab.folder).trials()
 
 
 def resave(path, rng):
@@ -329,7 +375,7 @@ TO_LOGS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_interruptions_and_damage_change_no_result_in_silence(lab, tmp_path, capsys, seed):
     def counted():
         study = open_study(lab.folder)

@@ -77,6 +77,11 @@ def test_factors_reach_the_screen_and_the_log(lab, placement):
     assert list(lab.log().orientation.value_counts()) == [4, 4]
 
 
+def test_an_inverted_face_is_turned_and_not_mirrored():
+    image = np.array([[1, 2], [3, 4]])
+    assert Condition("svm", orientation="inverted").oriented(image).tolist() == [[4, 3], [2, 1]]
+
+
 @pytest.mark.parametrize(("region", "inside", "outside"), [("eyes", 108, 178), ("mouth", 178, 108)])
 def test_a_region_keeps_mean_0_and_length_1_and_nothing_outside(region, inside, outside):
     axis = np.random.default_rng(0).normal(1, 1, (256, 256))

@@ -61,6 +61,14 @@ def test_someone_who_then_understands_goes_on_to_test_after_two_good_blocks(lab)
     assert list(lab.log().phase[767:]) == ["training", "test"]
 
 
+def test_a_guesser_is_told_of_in_test_too_but_a_chosen_phase_goes_on(lab, capsys):
+    lab.conditions("classifier,level,repetitions", "svm,1,50")
+    lab.sit(phase="test", rule=lambda trial: OTHER_SIDE[trial.male_side])
+    assert "S01 seems" not in capsys.readouterr().err  # too few trials to tell
+    assert len(lab.sit(phase="test", blocks=2, rule=lambda _: "left").seen) == 100
+    assert "S01 seems" in capsys.readouterr().err
+
+
 def stopped(scales, rng):
     rows = [
         {"condition": str(i), "level": level, "correct": correct}

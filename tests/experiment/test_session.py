@@ -44,8 +44,8 @@ def test_interrupted_sessions_show_exactly_the_trials_of_an_unbroken_one(lab, se
     lab.configure(settings)
     unbroken = lab.sit(subject="S02", blocks=2, phase="test").seen
     pieces = []
-    for patience in (0, 1, 100, 155, 0, 97, 159):
-        pieces += lab.sit(patience, blocks=2, phase="test").seen
+    for seed, patience in enumerate((0, 1, 100, 155, 0, 97, 159), 7):  # only the first seed counts
+        pieces += lab.sit(patience, blocks=2, phase="test", seed=seed).seen
     assert pieces == unbroken
     assert list(lab.log().trial) == [*range(1, 257)] * 2
 
@@ -65,7 +65,7 @@ def test_a_log_cut_at_any_byte_resumes_with_no_trial_lost_or_repeated(lab):
     lab.crash()
     whole = lab.file().read_bytes()
     ends = [i for i, byte in enumerate(whole) if byte == ord("\n")]
-    for cut in [0, 5, 40, ends[0], ends[0] + 1, *range(ends[2], ends[3] + 2, 3)]:
+    for cut in [0, 5, 40, ends[0], ends[0] + 1, *range(ends[3] + 1, ends[2], -6)]:
         torn = whole[:cut] + b"\0" * (cut % 2 * 30)
         lab.file().write_bytes(torn)
         kept = len(lab.log())
@@ -196,6 +196,19 @@ def test_a_record_from_a_newer_release_or_none_at_all_is_refused(lab):
         lab.sit()
     path.unlink()
     with pytest.raises(InputError, match="Restore them from a backup"):
+        lab.sit()
+
+
+def test_a_file_that_a_crash_left_empty_is_never_written_to_again(lab):
+    lab.file().parent.mkdir()
+    lab.file().touch()
+    lab.sit(1)
+    assert list(lab.subject().records) == [2]
+
+
+def test_a_person_cannot_take_a_simulated_observers_id(lab):
+    lab.sit(1, simulated=True)
+    with pytest.raises(InputError, match="is a simulated observer"):
         lab.sit()
 
 

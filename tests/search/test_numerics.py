@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from experiment.search.estimates import Estimate, estimate, group_axis, group_cosines
+from experiment.search.estimates import Estimate, estimate, group_axis, group_cosine
 from experiment.search.model import ALPHA, Choices, p_guessing, prior_sds
 from experiment.search.posterior import _Model, template_draws
 from experiment.search.seeker import Seeker
@@ -152,13 +152,11 @@ def test_the_group_is_not_drawn_to_the_axes_as_each_observer_is(space):
     assert np.vdot(group_axis([found.axis for found in estimates]), svm) > 0.75
     unshrunk = [found.unshrunk for found in estimates]
     assert np.vdot(group_axis(unshrunk), svm) == pytest.approx(0.6, abs=0.06)
-    assert group_cosines(unshrunk, {"svm": svm}, 0.68)["svm"][0] == pytest.approx(0.6, abs=0.06)
 
 
-def test_the_groups_intervals_cover_the_populations_cosine():
-    rng, template, axis = np.random.default_rng(0), np.eye(50)[0], np.eye(50)[:2].T @ (0.6, 0.8)
-    groups = rng.normal(template, 0.08, (600, 5, 50))
-    middle, low, high = np.array([group_cosines(g, {"a": axis}, 0.68)["a"] for g in groups]).T
-    assert middle.mean() == pytest.approx(0.6, abs=0.005)
-    assert np.mean((low < 0.6) & (high > 0.6)) == pytest.approx(0.68, abs=0.06)
-    assert np.isnan(group_cosines(groups[0, :2], {"a": axis}, 0.68)["a"][1:]).all()
+def test_the_groups_interval_is_students_and_never_narrower_than_the_error_that_all_share():
+    cosines = [0.5, 0.62, 0.55, 0.7]
+    student = stats.ttest_1samp(cosines, 0).confidence_interval(0.68)
+    exact = [(cosine, cosine, cosine) for cosine in cosines]
+    assert group_cosine(exact, 0.68) == pytest.approx((np.mean(cosines), *student))
+    assert group_cosine([(0.6, 0.5, 0.7)] * 100, 0.68) == pytest.approx((0.6, 0.56, 0.64))
