@@ -10,7 +10,7 @@ class InputError(ValueError):
 
 def suggest(word: str, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or all of them if none is near."""
-    names = list(valid)
+    names = [name for name in valid if name]
     if nearest := get_close_matches(word.casefold(), names, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(names)}."

@@ -245,6 +245,11 @@ def test_a_new_table_is_learnt_and_does_not_inherit_the_old_ones_trait(lab, sour
     assert np.vdot(stimuli(lab).axis("svm"), before) < -0.9
     assert not stimulus_settings(open_study(lab.folder), judgements="other.csv").trait
 
+    lab.sit(2)
+    source(judgements=RATED)
+    rebuild(lab, classifiers="svm,prot")  # from the ratings that S01's stimuli came from
+    assert np.vdot(stimuli(lab).axis("prot"), before) < -0.5
+
 
 def test_a_changed_dataset_stops_sessions_and_never_replaces_a_tested_one(lab, source):
     classify(lab, "S01", wrong=[3])
