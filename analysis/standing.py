@@ -38,7 +38,7 @@ class Status:
 
 
 def status_of(study: StudyFolder) -> Status:
-    subjects, folder = read_subjects(study), study.results_folder
+    subjects = read_subjects(study)
     if lines := accuracy_lines(subjects):
         lines.insert(0, "Percent correct by block, unfinished ones in brackets:")
     lines += [note for subject in subjects for note in notes(subject, study.settings)]
@@ -46,7 +46,7 @@ def status_of(study: StudyFolder) -> Status:
         refuse_unlike([subject for subject in subjects if not subject.simulated])
     except InputError as error:
         lines.append(str(error))
-    figure_file = folder / "learning_curves.png" if draw_learning_curves(subjects, folder) else None
+    figure_file = draw_learning_curves(subjects, study.results_folder)
     return Status(standings(subjects, study.settings), lines, figure_file)
 
 
@@ -70,17 +70,17 @@ def accuracy_lines(subjects: Sequence[Subject]) -> list[str]:
     return lines
 
 
-def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> bool:
-    """Whether there was anything to draw."""
+def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> Path | None:
     drawn = of_one_kind([s for s in subjects if len(s.trials(MAIN_TASK, "training", "test"))])
-    if drawn:
-        with working("Drawing the learning curves"):  # the table need not wait for matplotlib
-            from analysis.figures.learning_curves import learning_curves
-            from lab_common.plotting import save_figure
+    if not drawn:
+        return None
+    with working("Drawing the learning curves"):  # the table need not wait for matplotlib
+        from analysis.figures.learning_curves import learning_curves
+        from lab_common.plotting import save_figure
 
-            figure = learning_curves({subject.id: accuracy_by_block(subject) for subject in drawn})
-            save_figure(figure, folder / "learning_curves", simulated=drawn[0].simulated)
-    return bool(drawn)
+        figure = learning_curves({subject.id: accuracy_by_block(subject) for subject in drawn})
+        save_figure(figure, folder / "learning_curves", simulated=drawn[0].simulated)
+    return folder / "learning_curves.png"
 
 
 def side_bias(trials: pd.DataFrame) -> str:

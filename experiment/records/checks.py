@@ -107,12 +107,8 @@ def each_once(trials: pd.DataFrame, task: type[Task]) -> pd.DataFrame:
             raise InputError(
                 f"{where} disagree about the same trial. Move the edited copy out of the study."
             )
-    return trials[~again].sort_values(KEY, key=_as_run)
-
-
-def _as_run(column: pd.Series) -> pd.Series:
-    """By alphabet, only test would come too soon."""
-    return column.replace("test", "~") if column.name == "phase" else column
+    # By alphabet, only test would come too soon.
+    return trials[~again].sort_values(KEY, key=lambda column: column.replace("test", "~"))
 
 
 def check_seal(trials: pd.DataFrame, task: type[Task], record: SessionRecord, path: Path) -> None:

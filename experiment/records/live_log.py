@@ -4,8 +4,6 @@ Sync clients and editors replace a file with an older copy, and people move fold
 would notice neither, so each row is written by name, after a look at what is there.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -47,6 +45,7 @@ class LiveLog:
             self._save()
 
     def close(self) -> None:
+        """A session that ends in an error is left unsealed, like one that was killed."""
         self._save()
         seal = seal_of(parse_log(bytes(self._content), self._task), self._task)
         try:
@@ -98,14 +97,6 @@ class LiveLog:
             f"Files of {self._path.parent} were moved or deleted during the session, and are "
             "written there again. If you moved the study, copy that folder to its new place."
         )
-
-
-@contextmanager
-def open_log(folder: Path, record: SessionRecord) -> Iterator[LiveLog]:
-    """A session that ends in an error is left unsealed, like one that was killed."""
-    log = LiveLog(folder, record)
-    yield log
-    log.close()
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -76,8 +76,7 @@ def _move_out(
     with together():
         for path in *theirs, *logs, *shared:
             _copy(path, target)
-        for path in *logs, *theirs:  # the records last, so that a second try finds the two seeds
-            remove(path)
+        remove(*logs, *theirs)  # the records last, so that a second try finds the two seeds
 
 
 def _copy(path: Path, folder: Path) -> None:

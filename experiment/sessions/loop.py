@@ -1,9 +1,10 @@
 """One sitting. People and simulated observers go through this same loop."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NoReturn
 
 from experiment.records.comparing import (
     background_change,
@@ -11,14 +12,14 @@ from experiment.records.comparing import (
     refuse_unlike_earlier_people,
     warn_of_unmeasured_screens,
 )
-from experiment.records.live_log import LiveLog, open_log
+from experiment.records.live_log import LiveLog
 from experiment.records.subjects import next_session, read_subject
 from experiment.sessions.progress import Progress, Step
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study_folder import StudyFolder
 from experiment.subject import Display, SessionRecord
 from experiment.tasks import MAIN_TASK, task_named
-from experiment.trials import Answer, Person, Phase, SessionStopped
+from experiment.trials import Person, Phase, SessionStopped
 from lab_common.errors import InputError
 from lab_common.files import versions
 from lab_common.notices import warn
@@ -77,12 +78,11 @@ class Session:
             self._refuse_other_showing(record)
             self.task.check(observer)
         self.task.store()  # first, so that the log can restore those files too
-        with open_log(self.subject.folder, record) as log:
-            try:
-                self._run_blocks(observer, log)
-                observer.read(self._settings.text.goodbye, 1.0)
-            except SessionStopped:
-                return
+        log = LiveLog(self.subject.folder, record)
+        with suppress(SessionStopped):
+            self._run_blocks(observer, log)
+            observer.read(self._settings.text.goodbye, 1.0)
+        log.close()
 
     def _run_blocks(self, observer: Observer, log: LiveLog) -> None:
         observer.read(self.task.instructions)
@@ -123,7 +123,10 @@ class Session:
         self, observer: Observer, log: LiveLog, step: Step, number: int, trial: Any
     ) -> bool:
         trial = self.task.placed(trial, step.phase)
-        answer = self._ask(observer, trial)
+        if isinstance(observer, SimulatedObserver):
+            answer = self.task.simulate(trial, observer)
+        else:
+            answer = self.task.show(trial, observer)
         row = {
             "subject": self.subject.id,
             "session": self.number,
@@ -142,11 +145,6 @@ class Session:
         self.answered += 1
         return bool(row["correct"])
 
-    def _ask(self, observer: Observer, trial: Any) -> Answer:
-        if isinstance(observer, SimulatedObserver):
-            return self.task.simulate(trial, observer)
-        return self.task.show(trial, observer)
-
     def _next_step(self, *, resume: bool = True) -> Step | None:
         phase = self._request.phase
         return self.progress.step(phase, resume=resume) if phase else self.progress.due()
@@ -159,7 +157,7 @@ class Session:
         last = self.subject.records_of(self.task.name).get(sessions.max())
         return last is not None and last.setup == self.task.setup
 
-    def _refuse_more(self) -> Step:
+    def _refuse_more(self) -> NoReturn:
         if self.progress.is_held:
             raise InputError(
                 f"{self.subject.id} {self.progress.bar_to_test}, and training has run out. "
