@@ -14,6 +14,7 @@ from decision_images import Study
 from experiment.building.answers import subject_answers
 from experiment.building.build import build_stimulus_set, prepared_stimuli, stimulus_results
 from experiment.building.options import stimulus_settings
+from experiment.conditions import PAPER_CONDITIONS, write_conditions
 from experiment.records.subjects import read_subjects
 from experiment.study_folder import open_study
 from experiment.trials import OTHER_SIDE
@@ -233,6 +234,19 @@ def test_ridge_joins_only_untouched_conditions_and_only_once(tmp_path, source, e
         assert path.read_text().startswith(given) and path.read_text().count("ridge") == 8
         path.write_text(given)
         rebuild(study)
+    assert path.read_text() == given
+
+
+def test_ridge_joins_no_conditions_that_someone_has_begun(lab, source):
+    write_conditions(PAPER_CONDITIONS, path := lab.folder / "conditions.csv")
+    given = path.read_text()
+    lab.configure('[stimuli]\nfolds = 2\njudgements = "t.csv"')
+    source(judgements=RATED)
+    rebuild(lab, classifiers="svm,rvm,prot,fld")
+    lab.sit(1)
+    lab.configure('[stimuli]\nfolds = 2\njudgements = "t.csv"\nclassifiers = []')
+    rebuild(lab)
+    assert "ridge" in stimuli(lab).decision_images
     assert path.read_text() == given
 
 
