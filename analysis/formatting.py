@@ -9,7 +9,7 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from analysis.psychometric.status import MEANINGS
+from analysis.psychometric import MEANINGS
 
 _FORM = ".4g"
 _MEASURES = ("elevation", "ratio", "difference")

@@ -1,6 +1,7 @@
 """The `decision-images` command."""
 
 import io
+import os
 import sys
 
 import typer
@@ -35,6 +36,8 @@ for command in (
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Idle BLAS threads otherwise spin, which costs a fifth of a short command's CPU time.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # not every code page has λ, or a user's text
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

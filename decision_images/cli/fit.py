@@ -106,7 +106,13 @@ def fit(
 
 def _collect_seldom(context: Context) -> None:
     """Searching the libraries' objects for garbage would take a quarter of a short run."""
+
+    def restore() -> None:
+        gc.freeze()  # with `unfreeze`, this makes all objects old, so no search starts at once
+        gc.unfreeze()
+        gc.set_threshold(*usual)
+
     usual = gc.get_threshold()
-    context.call_on_close(lambda: gc.set_threshold(*usual))
     gc.set_threshold(500_000)
+    context.call_on_close(restore)
     atexit.register(gc.freeze)
