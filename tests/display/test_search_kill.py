@@ -37,6 +37,7 @@ def sit(study, side, kill_after=None):
             is_due = kill_after and log.exists() and log.read_text().count("\n") > kill_after
             if is_due or time.monotonic() > deadline:
                 process.kill()
+                break  # its last frame stays up for as long as it takes to die
             seen.append(coarse(modelled_cd_m2(grab()[194:, 160:][:WIDTH_PX, :WIDTH_PX])))
             tap(FACES[side], CONTINUE)
     return seen, process.returncode
@@ -70,7 +71,8 @@ def test_a_search_block_resumes_after_a_kill(study, display, monkeypatch):
     signs = np.where(choices.plus_on_right, -1, 1)[:, None]
     left = np.array([coarse(space.pair(d)[0]) - mean_face for d in signs * choices.coordinates])
     for session, seen in (1, before), (2, after):
-        logged = left[log.session == session]
+        # The pair that was up at the kill is the first that the next session logs.
+        logged = left[log.session.shift(fill_value=1).eq(session) | log.session.eq(session)]
         faces = np.array(seen) - mean_face
         faces = faces[np.linalg.norm(faces, axis=1) < 0.9 * np.linalg.norm(mean_face - 1)]
         errors = [np.linalg.norm(logged - f, axis=1).min() / np.linalg.norm(f) for f in faces]
