@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from experiment.records.subject_folder import RECORD_SUFFIX
+from experiment.records.subject_folder import RECORD_SUFFIX, visible_files
 from experiment.records.trial_log import as_line, header, parse_log, seal_of
 from experiment.subject import SessionRecord
 from experiment.tasks import task_named
@@ -25,14 +25,13 @@ class LiveLog:
         self._record, self._task = record, task_named(record.task)
         self._header = header(self._task)
         self._content = bytearray(as_line(self._header))
-        self._saved = 0
         stem = f"{record.subject}_{record.session:03d}"
         self._record_path = folder / f"{stem}{RECORD_SUFFIX}.json"
         self._path = folder / f"{stem}{self._task.suffix}.csv"
         self._spare_paths = (
             self._path.with_stem(f"{stem}{self._task.suffix}_{n}") for n in count(2)
         )
-        self._others = {path: path.read_bytes() for path in folder.glob("[!.~]*") if path.is_file()}
+        self._others = {path: path.read_bytes() for path in visible_files(folder)}
         folder.mkdir(parents=True, exist_ok=True)
         self._save()
         self._write_record(record)  # second, so that a record without its log means a lost file
@@ -54,16 +53,16 @@ class LiveLog:
             warn(f"The trials are saved, but their number is not on record: {error}")
 
     def _write_record(self, record: SessionRecord) -> None:
-        self._others[self._record_path] = record.to_bytes()
-        _write(self._record_path, record.to_bytes())
+        self._others[self._record_path] = content = record.to_bytes()
+        _write(self._record_path, content)
 
     def _save(self) -> None:
         try:
-            if self._saved and not (self._path.exists() and self._record_path.exists()):
+            has_begun = self._record_path in self._others
+            if has_begun and not (self._path.exists() and self._record_path.exists()):
                 self._restore_others()
             for _ in range(_MAX_COPIES):
                 if self._complete():
-                    self._saved = len(self._content)
                     return
                 taken, self._path = self._path, next(self._spare_paths)
                 warn(f"Another program has changed or locked {taken}. Going on in {self._path}.")
