@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from experiment.conditions import FACTORS
-from experiment.settings import AnalysisSettings, Exclusion
-from experiment.subject import Subject
+from experiment.records.subject import Subject
+from experiment.study.conditions import FACTORS
+from experiment.study.settings import AnalysisSettings, Exclusion
 from lab_common.errors import InputError
 
 

@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from lab_common.errors import InputError
-from lab_common.files import remove, replacing, together, versions, write_json
+from lab_common.files import atomic_writes, remove, replacing, versions, write_json
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class FitFiles:
         own = self._own()
         _refuse_others(contents, own)
         hashes = {self._name(path): _hash(content) for path, content in contents.items()}
-        with together():
+        with atomic_writes():
             for stale in own - contents.keys():
                 remove(stale)
             for path, content in contents.items():

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from analysis import own_axes
 from analysis.figures.people_and_machines import people_and_machines
 from analysis.results import Results
-from lab_common.files import remove, together, versions, write_json
+from analysis.tasks import search as own_axes
+from lab_common.files import atomic_writes, remove, versions, write_json
 from lab_common.notices import working
 from lab_common.plotting import save_figure
 from lab_common.tables import write_table
@@ -19,7 +19,7 @@ def write_results(results: Results, folder: Path) -> None:
     """All at once, in place of every file of an earlier analysis."""
     settings, simulated = results.settings, results.simulated
     tables, figures = {"exclusions": results.exclusions}, {}
-    with working("Drawing the figures"), together():
+    with working("Drawing the figures"), atomic_writes():
         if found := results.discriminations:
             tables |= {name: getattr(found, name) for name in ("thresholds", "pooled", "contrasts")}
             figures["figure3"] = results.figure3()

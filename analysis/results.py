@@ -7,18 +7,18 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from analysis import formatting
-from analysis.discriminations import Discriminations, fit_discriminations, summary
 from analysis.exclusions import exclusion_table
 from analysis.figures.figure3 import figure3
-from analysis.own_axes import OwnAxes, find_own_axes
-from analysis.people_and_machines import correlations
 from analysis.psychometric import Fit
+from analysis.tasks.classification import correlations
+from analysis.tasks.search import OwnAxes, find_own_axes
+from analysis.thresholds import Discriminations, fit_discriminations, summary
 from experiment.records.comparing import refuse_unlike
+from experiment.records.subject import Subject
 from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.sessions.progress import warn_of_incomplete
-from experiment.settings import AnalysisSettings
-from experiment.study_folder import StudyFolder
-from experiment.subject import Subject
+from experiment.study.folder import StudyFolder
+from experiment.study.settings import AnalysisSettings
 from experiment.tasks import MAIN_TASK
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED

@@ -9,10 +9,11 @@ from scipy import special
 
 from analysis.planning.power import simulated_blocks
 from analysis.psychometric import Options, threshold_elevation
-from experiment.adaptive import Placer, cell_centres, prior
-from experiment.conditions import PAPER_LEVELS, Condition, block_size, crossed
-from experiment.curve import Weibull
-from experiment.fit_options import CRITERIA
+from experiment.study.conditions import PAPER_LEVELS, Condition, block_size, crossed
+from experiment.tasks.discrimination.placement import Placer
+from lab_common.psychometric.curve import Weibull
+from lab_common.psychometric.options import CRITERIA
+from lab_common.psychometric.prior import cell_centres, prior
 
 OBSERVERS = 1000
 CONDITIONS = crossed({Condition("svm"): PAPER_LEVELS})

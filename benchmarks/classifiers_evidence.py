@@ -20,7 +20,7 @@ from stimuli.evidence.statistics import Judged
 from stimuli.faces.sources import load_faces
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.registry import LEARNERS
-from stimuli.learners.validation import Dataset, Problem, cross_validate
+from stimuli.learners.validation import Dataset, LearningProblem, cross_validate
 from stimuli.settings import StimulusSettings
 
 LONDON = Path(__file__).parents[2] / "shared" / "faces" / "london"
@@ -41,7 +41,7 @@ def run(ratings):
     means = ratings - np.median(ratings)
     labels = np.sign(means).astype(int)
     dataset = replace(Dataset.of_labels(labels), means=means)
-    problem = Problem(space, None, estimators, {"subject": dataset}, labels, persons)
+    problem = LearningProblem(space, None, estimators, {"subject": dataset}, labels, persons)
     folds, judged = problem.folds(10), Judged.of(means, space, persons)
     mapper, found = Mapper.of(judged, cells), {}
     for (_, name), result in cross_validate(problem, folds).items():
@@ -81,7 +81,7 @@ differs, within = [], []
 for _ in range(len(alarms["ridge"])):
     means = faces.labels + rng.normal(0, 0.5, len(persons))
     dataset = replace(Dataset.of_labels(faces.labels), means=means)
-    problem = Problem(
+    problem = LearningProblem(
         space, None, {"ridge": estimators["ridge"]}, {"": dataset}, faces.labels, persons
     )
     folds, judged = problem.folds(2), Judged.of(means, space, persons)

@@ -12,11 +12,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from stimuli.build import Training, build_stimuli
+from stimuli.evidence.tables import SPLITS
 from stimuli.faces.sources import load_faces
 from stimuli.learners.validation import cosine, cross_validate, split_half_cosines
 from stimuli.names import figure_name
 from stimuli.settings import StimulusSettings
-from stimuli.tables import SPLITS
 
 LONDON = Path(__file__).parents[2] / "shared" / "faces" / "london"
 

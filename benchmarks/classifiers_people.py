@@ -18,15 +18,15 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 from threadpoolctl import threadpool_limits
 
-from stimuli import tables
 from stimuli.build import Training, build_stimuli
+from stimuli.evidence import tables
 from stimuli.faces.sources import load_faces
 from stimuli.faces.synthetic import synthetic_faces
+from stimuli.figures.results import write_results
 from stimuli.learners.regression import PENALTIES, Ridge
+from stimuli.learners.training_data import SubjectAnswers
 from stimuli.learners.validation import cross_validate
-from stimuli.results import write_results
 from stimuli.settings import StimulusSettings
-from stimuli.training_data import SubjectAnswers
 
 SHARED = Path(__file__).parents[2] / "shared"
 LONDON, RATINGS = SHARED / "faces" / "london", SHARED / "judgements" / "london_faces_ratings.csv"

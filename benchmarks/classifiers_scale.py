@@ -19,10 +19,10 @@ from sklearn.decomposition import PCA
 
 from stimuli.build import Training, build_stimuli
 from stimuli.faces.synthetic import synthetic_faces
+from stimuli.figures.results import write_results
 from stimuli.learners.registry import LEARNERS
-from stimuli.learners.validation import deal
+from stimuli.learners.validation import assign_folds
 from stimuli.names import PAPER_CLASSIFIERS
-from stimuli.results import write_results
 from stimuli.settings import StimulusSettings
 
 SETTINGS = StimulusSettings()
@@ -44,7 +44,7 @@ def plain(faces, folder):
     """One PCA per fold and one of all faces, each shared by the same four classifiers."""
     pixels, labels = faces.images.reshape(len(faces.ids), -1), faces.labels
     right = np.zeros(len(PAPER_CLASSIFIERS))
-    for held_out in [*deal(labels, SETTINGS.folds), np.zeros(len(labels), dtype=bool)]:
+    for held_out in [*assign_folds(labels, SETTINGS.folds), np.zeros(len(labels), dtype=bool)]:
         pca = PCA(np.sum(~held_out) - 1, svd_solver="full", copy=False)
         codes = pca.fit_transform(pixels[~held_out]).astype(float)
         radius = np.sqrt(np.sum(codes**2) / len(codes))

@@ -17,8 +17,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from experiment.calibration.palette import GREYS
 from experiment.display.checking import FAINT_CONTRASTS
 from experiment.display.geometry import SIDES, Box, resample_area, resample_spectrum
-from experiment.display.stage import open_stage
-from experiment.settings import DisplaySettings
+from experiment.display.presenter import open_presenter
+from experiment.study.settings import DisplaySettings
 from tests.display.rig import grab, instant_taps, virtual_screen
 
 GAMMA = 2.2
@@ -33,20 +33,20 @@ def table(header, rows):
 
 
 def opened(**settings):
-    """Uncalibrated, the stage assumes gamma 2.2, which is also the modelled screen's."""
-    return open_stage(DisplaySettings(**settings), None, windowed=False, pilot=True)
+    """Uncalibrated, the presenter assumes gamma 2.2, which is also the modelled screen's."""
+    return open_presenter(DisplaySettings(**settings), None, windowed=False, pilot=True)
 
 
 def precision():
-    with opened() as stage:
+    with opened() as presenter:
         from psychopy import visual
 
-        screen, mean = stage.screen, LIGHT[stage.palette.background]
+        screen, mean = presenter.screen, LIGHT[presenter.palette.background]
         box = Box.around(*screen.box.centre, 256, 256)
         stock = visual.ImageStim(screen.window, np.zeros((256, 256)), units="pix", size=256)
 
         def ours(contrast):
-            screen.show({box: stage.palette.dither(np.float32(contrast))})
+            screen.show({box: presenter.palette.dither(np.float32(contrast))})
             return LIGHT[grab(box)] / mean - 1
 
         def stock_with_ideal_ramp(contrast):
@@ -78,13 +78,17 @@ def precision():
 def frame_cost():
     rows = []
     for width_deg in 8, 12, 16:
-        with opened(width_deg=width_deg, separation_deg=width_deg + 2) as stage:
-            size_px = stage.layout.width_px
-            images = {stage.layout.face(s): resample_spectrum(0.2 * NOISE, size_px) for s in SIDES}
+        with opened(width_deg=width_deg, separation_deg=width_deg + 2) as presenter:
+            size_px = presenter.layout.width_px
+            images = {
+                presenter.layout.face(s): resample_spectrum(0.2 * NOISE, size_px) for s in SIDES
+            }
             # CPU time leaves out the moments when another program had the core.
             for name, clock in ("wall", perf_counter), ("CPU", thread_time):
-                with patch("experiment.display.stage.perf_counter", clock):
-                    costs_s = [s for _ in range(8) for s in stage.present(images, {}).frame_costs_s]
+                with patch("experiment.display.presenter.perf_counter", clock):
+                    costs_s = [
+                        s for _ in range(8) for s in presenter.present(images, {}).frame_costs_s
+                    ]
                 median, p99 = np.quantile(costs_s, [0.5, 0.99])
                 figures = f"{1000 * median:.2f}", f"{1000 * p99:.2f}", f"{p99 * 60:.0%}"
                 rows.append([f"{width_deg}° ({size_px} px)", name, len(costs_s), *figures])

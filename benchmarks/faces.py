@@ -36,8 +36,8 @@ from stimuli.faces.settings import FaceSettings
 from stimuli.faces.sheet import draw_faces
 from stimuli.faces.sources import load_faces
 from stimuli.faces.synthetic import synthetic_faces
-from stimuli.hyperbf.features import geometric_features
-from stimuli.hyperbf.network import HyperBF
+from stimuli.lecture.hyperbf import HyperBF
+from stimuli.lecture.hyperbf_features import geometric_features
 from stimuli.settings import StimulusSettings
 
 LONDON = Path(__file__).parents[2] / "shared/faces/london"

@@ -6,7 +6,7 @@ from fitting_common import print_table
 from analysis.planning.power import STUDIES, Scenario, planned_tests, power, simulated_pair
 from analysis.psychometric import Options
 from analysis.psychometric.pooling import Evidence, compare
-from experiment.conditions import PAPER_LEVELS, Condition, crossed
+from experiment.study.conditions import PAPER_LEVELS, Condition, crossed
 
 OPTIONS, ROWS = Options(bootstrap=199), crossed({Condition("svm"): PAPER_LEVELS})
 ELEVATION, ALPHA, SIZES = 1.3, 0.05, (4, 8, 12)

@@ -13,7 +13,7 @@ from scipy import stats
 from analysis.psychometric import Options, fit
 from analysis.psychometric.adaptive import fit_adaptive
 from analysis.psychometric.pooling import Evidence, compare
-from experiment.adaptive import Placer
+from experiment.tasks.discrimination.placement import Placer
 
 OPTIONS = Options(bootstrap=199)
 OBSERVERS = 1500

@@ -16,11 +16,11 @@ from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 from experiment.display.geometry import resample_spectrum
-from experiment.search.estimates import estimate, group_axis, group_cosine
-from experiment.search.model import ALPHA, Choices, p_guessing
-from experiment.search.seeker import Seeker
-from experiment.search.space import STEPS, search_space
-from experiment.tasks.search import search_block
+from experiment.tasks.search.estimates import estimate, group_axis, group_cosine
+from experiment.tasks.search.model import ALPHA, Choices, p_guessing
+from experiment.tasks.search.probes import ProbeChooser
+from experiment.tasks.search.space import STEPS, search_space
+from experiment.tasks.search.task import search_block
 from stimuli.build import Training, build_stimuli
 from stimuli.faces.sources import load_faces
 from stimuli.faces.synthetic import synthetic_faces
@@ -91,16 +91,16 @@ def clips_on_screen(d):
 
 
 def search(observer, blocks=2, on_screen=False):
-    seeker, seed, rows = Seeker(space), int(rng.integers(2**31)), []
+    chooser, seed, rows = ProbeChooser(space), int(rng.integers(2**31)), []
     for block in range(1, blocks + 1):
         for trial in search_block(seed, "test", block):
-            d, right = seeker.choose(trial.kind, rng), trial.male_side == "right"
+            d, right = chooser.choose(trial.kind, rng), trial.male_side == "right"
             while on_screen and clips_on_screen(d):
                 d = np.trunc(0.85 * d).astype(int)
             handicap = 2 ** (1 - len(rows) / 1000) ** 2 if observer.learning else 1
             evidence = d @ observer.template * space.length / STEPS / handicap
             chose = bool(observer.picks_plus(evidence, right))
-            seeker.update(trial.kind, d, chose)
+            chooser.update(trial.kind, d, chose)
             rows.append((trial.kind, d, right, chose))
     return Choices(*map(np.array, zip(*rows, strict=True)))
 
@@ -183,7 +183,9 @@ def averaging(name, method, most, observers, reached):
 def without_clipping(observers, reached):
     """White noise as long as d would clip, and a real screen shrinks some of the search's pairs."""
     rng.bit_generator.state = np.random.PCG64(1).state
-    noise = [space.showable(STEPS * draw) for draw in rng.standard_normal((500, len(space.basis)))]
+    noise = [
+        space.within_range(STEPS * draw) for draw in rng.standard_normal((500, len(space.basis)))
+    ]
     length = np.sqrt(np.mean(np.square(noise).sum(axis=1))) * space.length / STEPS
     name = f"White noise in face space, shrunk not to clip (‖d‖ = {length:.1f})"
     averaging(name, partial(averaged_face_noise, length=length), 2**13, observers, reached)
@@ -224,13 +226,13 @@ def timing(count):
     many = synthetic_faces(count).images
     start = process_time()
     large = search_space(many, many.mean(axis=0, dtype=float), images.values())
-    set_up_s, seeker, costs_ms = process_time() - start, Seeker(large), []
+    set_up_s, chooser, costs_ms = process_time() - start, ProbeChooser(large), []
     for trial in search_block(0, "test", 1) + search_block(0, "test", 2):
         start = process_time()
-        d = seeker.choose(trial.kind, rng)
+        d = chooser.choose(trial.kind, rng)
         for image in *large.pair(d), *large.pair(d):  # once to check, and once to show
             resample_spectrum(2 * image - 1, 400)
-        seeker.update(trial.kind, d, rng.random() < 0.7)
+        chooser.update(trial.kind, d, rng.random() < 0.7)
         costs_ms.append(1000 * (process_time() - start))
     median, worst = np.percentile(costs_ms, [50, 99])
     print(

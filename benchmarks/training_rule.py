@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from experiment.conditions import PAPER_LEVELS, PAPER_REPETITIONS
-from experiment.curve import Weibull
-from experiment.guessing import doubt_on_easy_trials
 from experiment.sessions.progress import is_trained
-from experiment.settings import TrainingSettings
+from experiment.study.conditions import PAPER_LEVELS, PAPER_REPETITIONS
+from experiment.study.settings import TrainingSettings
+from experiment.tasks.discrimination.guessing import doubt_on_easy_trials
+from lab_common.psychometric.curve import Weibull
 
 LEARNERS = 2000
 ELEVATIONS = np.array([1, 1.2, 1.7, 1.7])

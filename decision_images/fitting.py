@@ -190,7 +190,7 @@ def _reference(reference: str | tuple[str, Any] | None) -> tuple[str, str] | Non
 
 
 def _keeping_worst(groups: Iterable[Group], limit: int, kept: dict[int, Group]) -> Iterator[Group]:
-    """Pass the groups on, and keep those most in need of a look: unsound, then by deviance's p."""
+    """Pass the groups on, and keep those most in need of a look: invalid, then by deviance's p."""
     worst: list[tuple[tuple[bool, float, int], Group]] = []
     for number, group in enumerate(groups, start=1):
         need = (group.fit.status != "ok", -np.nan_to_num(group.fit.p_deviance), -number)

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from analysis.planning.levels import ProposedLevels
     from analysis.planning.plan import Plan
     from analysis.results import Results
-    from analysis.standing import Status
+    from analysis.status import Status
     from experiment.calibration.model import Calibration
-    from experiment.study_folder import StudyFolder
+    from experiment.study.folder import StudyFolder
     from lab_common.arrays import Floats
-    from stimuli.summary import StimulusSummary
+    from stimuli.evidence.summary import StimulusSummary
 
 
 class Study:
@@ -40,7 +40,7 @@ class Study:
         return f"Study({str(self.folder)!r})"
 
     def _open(self) -> StudyFolder:
-        from experiment.study_folder import open_study
+        from experiment.study.folder import open_study
 
         return open_study(self.folder)
 
@@ -49,7 +49,7 @@ class Study:
         cls, folder: str | Path, *, placement: Literal["fixed", "adaptive"] = "fixed"
     ) -> Study:
         """Start a new study, with commented settings and the paper's conditions."""
-        from experiment.study_folder import create_study
+        from experiment.study.folder import create_study
 
         create_study(Path(folder).expanduser(), placement)
         return cls(folder)
@@ -59,7 +59,7 @@ class Study:
         cls, folder: str | Path = "demo", *, faces: str | Path | None = None, seed: int = 0
     ) -> Study:
         """The paper's whole loop with four simulated observers, ready to be analysed."""
-        from experiment.sessions.demo import collect_demo
+        from decision_images.demo_study import collect_demo
 
         collect_demo(Path(folder).expanduser(), None if faces is None else str(faces), seed)
         return cls(folder)
@@ -86,7 +86,7 @@ class Study:
         trait: str | None = None,
     ) -> StimulusSummary:
         """Build the stimulus set and its figures. What is not given stays as it was last built."""
-        from experiment.building.build import build_stimulus_set
+        from decision_images.building.build import build_stimulus_set
 
         return build_stimulus_set(
             self._open(),
@@ -108,7 +108,7 @@ class Study:
         template: str | Path | Floats | None = None,
     ) -> list[str]:
         """Run simulated observers, and return their IDs. `template` may be an array."""
-        from experiment.sessions.simulating import simulate_subjects
+        from decision_images.simulating import simulate_subjects
         from experiment.simulation.observer import as_template
 
         return simulate_subjects(
@@ -161,7 +161,7 @@ class Study:
 
     def status(self) -> Status:
         """Where each subject stands. It also draws their learning curves."""
-        from analysis.standing import status_of
+        from analysis.status import status_of
 
         return status_of(self._open())
 
@@ -173,7 +173,7 @@ class Study:
 
     def part(self, subject: str, new_id: str) -> pd.DataFrame:
         """Part two people who were given one ID. Returns the sessions that are now `new_id`'s."""
-        from experiment.records.parting import part
+        from experiment.records.split_subject import part
 
         return part(self._open(), subject, new_id)
 
@@ -191,17 +191,18 @@ class Study:
         """Analyse afresh, and write it all up on one self-contained page. Returns its path."""
         with working("Loading"):
             from analysis.report.page import write_report
+            from decision_images.building.build import stimulus_results
 
-        return write_report(self._open())
+        return write_report(self._open(), stimulus_results)
 
     def export(self, folder: str | Path) -> Path:
         """Write the trials as a BIDS data set. Returns the path of the private key to its IDs."""
-        from analysis.bids import export_bids
+        from analysis.export.bids import export_bids
 
         return export_bids(self._open(), Path(folder).expanduser())
 
     def export_stimuli(self, folder: str | Path) -> pd.DataFrame:
         """Write every stimulus as an sRGB PNG, and morphs. Returns the manifest."""
-        from experiment.building.export import export_stimuli
+        from analysis.export.pictures import export_stimuli
 
         return export_stimuli(self._open(), Path(folder).expanduser())

@@ -1,1 +1,1 @@
-"""StudyFolder settings, trial schedule, display, responses and trial log."""
+"""A study, its tasks and sessions, the records that they leave, and the screen."""

@@ -57,7 +57,7 @@ def sync(file: IO[Any]) -> None:
 
 
 @contextmanager
-def together() -> Iterator[None]:
+def atomic_writes() -> Iterator[None]:
     """Make all the writes and removals within as one, at the end, or none if anything goes wrong.
 
     Until then, whoever reads those files finds the old ones.
@@ -105,7 +105,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Open a scratch file that takes the place of `path` once it is whole and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
-    with together():
+    with atomic_writes():
         try:
             with scratch.open("wb") as file:
                 yield file
@@ -122,7 +122,7 @@ def leftovers(folder: Path) -> list[Path]:
 
 
 def remove(*paths: Path) -> None:
-    with together():
+    with atomic_writes():
         for path in paths:
             _change(path, None)
 

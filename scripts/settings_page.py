@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from experiment.settings import described_settings
+from experiment.study.settings import described_settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 INTRODUCTION = """\

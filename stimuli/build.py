@@ -13,16 +13,10 @@ from stimuli.evidence.observers import OwnImages, own_images
 from stimuli.evidence.prediction import Prediction, gain, predict
 from stimuli.evidence.statistics import Judged
 from stimuli.faces.face_set import FaceSet
-from stimuli.hyperbf.features import geometric_features
 from stimuli.learners.hyperplane import Hyperplane, decision_images, unit_image
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.registry import LEARNERS, ON_LANDMARKS
-from stimuli.learners.synthesis import Attribute
-from stimuli.learners.validation import Dataset, Key, Problem, Result, cross_validate
-from stimuli.names import figure_name
-from stimuli.settings import StimulusSettings
-from stimuli.stimulus_set import Axis, StimulusSet
-from stimuli.training_data import (
+from stimuli.learners.training_data import (
     Panel,
     SubjectAnswers,
     check_classes,
@@ -33,6 +27,12 @@ from stimuli.training_data import (
     usable_classifiers,
     usable_subjects,
 )
+from stimuli.learners.validation import Dataset, Key, LearningProblem, Result, cross_validate
+from stimuli.lecture.hyperbf_features import geometric_features
+from stimuli.lecture.synthesis import Attribute
+from stimuli.names import figure_name
+from stimuli.settings import StimulusSettings
+from stimuli.stimulus_set import Axis, StimulusSet
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Build:
     settings: StimulusSettings
     order: Ints
     """The rows of the faces by ID, which is the order of every array below."""
-    problem: Problem
+    problem: LearningProblem
     results: Mapping[Key, Result]
     judged: Mapping[str, Judged]
     predictions: Mapping[Key, Prediction]
@@ -142,7 +142,7 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
     if faces.landmarks is not None and ON_LANDMARKS.intersection(names):
         features = geometric_features(faces.landmarks[order])
     estimators = {name: LEARNERS[name](settings) for name in names}
-    problem = Problem(space, features, estimators, datasets, labels, persons)
+    problem = LearningProblem(space, features, estimators, datasets, labels, persons)
     folds = problem.folds(settings.folds)
     with working("Training the classifiers"):
         results = cross_validate(problem, track(folds, "Folds"))

@@ -12,7 +12,7 @@ import numpy as np
 
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError, suggest
-from stimuli.provenance import Provenance
+from stimuli.store.provenance import Provenance
 
 IMAGES_FILE = "decision_images.npz"
 OTHER_AXES_FILE = "other_axes.npz"

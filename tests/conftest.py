@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from decision_images.cli.app import main
 from decision_images.cli.console import Terminal
-from experiment.study_folder import create_study
+from experiment.study.folder import create_study
 from lab_common.files import write_json
 from lab_common.notices import heard_by
 from stimuli.settings import StimulusSettings

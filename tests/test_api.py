@@ -7,8 +7,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from decision_images import Study
-from experiment.conditions import PAPER_LEVELS, Condition, crossed, write_conditions
 from experiment.simulation.observer import load_traits
+from experiment.study.conditions import PAPER_LEVELS, Condition, crossed, write_conditions
 from stimuli.stimulus_set import load_stimulus_set
 
 NO_TRAINING = "[training]\nmin_blocks = 0\nmax_blocks = 0"

@@ -119,6 +119,6 @@ def _factors(table: Table) -> Collection[str]:
     """Elsewhere, a column such as `orientation` may as well be what the observer judges."""
     if "classifier" not in table:
         return ()
-    from experiment.conditions import FACTORS  # with the stimuli, slow to import
+    from experiment.study.conditions import FACTORS  # with the stimuli, slow to import
 
     return FACTORS

@@ -19,10 +19,10 @@ from analysis.counts.grouping import (
 )
 from analysis.counts.outcomes import MISSING, Columns, answered, is_missing, outcomes
 from analysis.psychometric.status import rows_below_chance
-from experiment.fit_options import Options
 from lab_common.arrays import Bools
 from lab_common.errors import InputError
 from lab_common.notices import track
+from lab_common.psychometric.options import Options
 from lab_common.tables import YES_NO, Table, read_table
 
 _COUNTS = ("level", "n_correct", "n_trials")  # as psignifit orders them

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from experiment.conditions import Condition
+from experiment.study.conditions import Condition
 from lab_common.arrays import Floats
 
 _TICKS = (0.7, 1.4, 3, 6, *2.0 ** np.arange(-8, 9))
@@ -54,14 +54,14 @@ class Bars:
 
     def bars(self, axes: Axes, rows: pd.DataFrame, label: str = "") -> None:
         """A bound is an arrow from a line at its limit. Call `frame` first."""
-        sound = rows.dropna(subset="value")
-        drawn = set(x := self._x(sound))
-        if looks := [self._looks[name] for name in sound.condition]:
+        estimated = rows.dropna(subset="value")
+        drawn = set(x := self._x(estimated))
+        if looks := [self._looks[name] for name in estimated.condition]:
             # Intervals would not show on a black bar.
             colours = [look.colour.replace("#000000", "#aaaaaa") for look in looks]
             fill: dict[str, Any] = {"color": colours, "hatch": [look.hatch for look in looks]}
-            axes.bar(x, sound.value - 1, 0.75, 1, alpha=0.8, edgecolor="white", lw=0, **fill)
-            axes.vlines(x, sound.low, sound.high, "black", linewidth=1, label=label)
+            axes.bar(x, estimated.value - 1, 0.75, 1, alpha=0.8, edgecolor="white", lw=0, **fill)
+            axes.vlines(x, estimated.low, estimated.high, "black", linewidth=1, label=label)
         for sign, bounds, limits in _bounds(rows):
             x, colours = self._x(bounds), [self._looks[name].colour for name in bounds.condition]
             axes.hlines(limits, x - 0.375, x + 0.375, colours, linewidth=2)
@@ -72,8 +72,10 @@ class Bars:
 
     def population(self, axes: Axes, rows: pd.DataFrame, label: str) -> None:
         rows = rows.assign(low=rows.between_low, high=rows.between_high)
-        if len(sound := rows.dropna(subset=["value", "low"])):
-            axes.vlines(self._x(sound) + 0.2, sound.low, sound.high, "0.35", lw=2.5, label=label)
+        if len(estimated := rows.dropna(subset=["value", "low"])):
+            axes.vlines(
+                self._x(estimated) + 0.2, estimated.low, estimated.high, "0.35", lw=2.5, label=label
+            )
         for sign, bounds, limits in _bounds(rows):
             _arrows(axes, self._x(bounds) + 0.2, limits, sign, "0.35", 2)
 

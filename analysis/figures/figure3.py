@@ -15,10 +15,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from analysis.discriminations import Discriminations
 from analysis.figures.bars import Bars, Look, room_for
 from analysis.psychometric import Fit
-from experiment.conditions import Condition, in_paper_order
+from analysis.thresholds import Discriminations
+from experiment.study.conditions import Condition, in_paper_order
 from lab_common.arrays import Floats
 from lab_common.plotting import PAGE_WIDTH_IN, label_log_axis, looks, new_figure, styled
 

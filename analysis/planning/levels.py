@@ -10,8 +10,9 @@ import pandas as pd
 
 from analysis.formatting import Summarised
 from analysis.psychometric.adaptive import posterior_draws
-from experiment.axes import axis_of
-from experiment.conditions import (
+from experiment.records.subject import Subject
+from experiment.records.subjects import of_one_kind, read_subjects
+from experiment.study.conditions import (
     PAPER_LEVELS,
     Condition,
     crossed,
@@ -19,10 +20,9 @@ from experiment.conditions import (
     read_conditions,
     write_conditions,
 )
-from experiment.records.subjects import of_one_kind, read_subjects
-from experiment.study_folder import StudyFolder
-from experiment.subject import Subject
+from experiment.study.folder import StudyFolder
 from experiment.tasks import MAIN_TASK
+from experiment.tasks.discrimination.axes import axis_of
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED, track, warn
 from stimuli.stimulus_set import StimulusSet, load_stimulus_set

@@ -12,12 +12,12 @@ from pydantic import Field
 from analysis.figures.power import power_figure
 from analysis.formatting import Summarised
 from analysis.planning.power import STUDIES, Scenario, planned_tests, power, simulated_pair
-from analysis.references import references
-from experiment.conditions import Condition, Row, conditions_or_papers
-from experiment.settings import Settings
-from experiment.study_folder import StudyFolder, validated
+from experiment.study.conditions import Condition, Row, conditions_or_papers
+from experiment.study.folder import StudyFolder, validated
+from experiment.study.references import references
+from experiment.study.settings import Settings
 from lab_common.errors import InputError, suggest
-from lab_common.files import together
+from lab_common.files import atomic_writes
 from lab_common.notices import SIMULATED, track, working
 from lab_common.plotting import mark_simulated, save_figure
 from lab_common.settings import Section
@@ -92,7 +92,7 @@ def plan_study(study: StudyFolder, **options: object) -> Plan:
     table = _power_table(question, scenario, settings)
     table["hours_each"] = (settings.training.min_blocks + table.blocks) * _block_h(settings, rows)
     plan = Plan(question, scenario, table.assign(hours=table.observers * table.hours_each))
-    with together():
+    with atomic_writes():
         write_table(plan.table.assign(simulated=1), study.results_folder / "plan.csv")
         save_figure(plan.figure(), study.results_folder / "plan")
     return plan

@@ -9,13 +9,13 @@ from scipy.special import ndtri
 
 from analysis.psychometric import Fit, Options, fit, threshold_elevation
 from analysis.psychometric.adaptive import fit_adaptive
+from analysis.psychometric.likelihood_grid import shared_grids
 from analysis.psychometric.population import DIFFERENCE, Mean, fit_population, plain_mean
-from analysis.psychometric.surface import shared_surfaces
-from experiment.adaptive import Placer
-from experiment.conditions import Row, block_size
-from experiment.curve import Weibull
-from experiment.settings import Placement
+from experiment.study.conditions import Row, block_size
+from experiment.study.settings import Placement
+from experiment.tasks.discrimination.placement import Placer
 from lab_common.arrays import Floats, Ints
+from lab_common.psychometric.curve import Weibull
 
 STUDIES = 2000
 _THRESHOLD_LOG_SD = 0.3  # between observers
@@ -112,7 +112,7 @@ def _by_likelihoods(
 ) -> Test:
     """The variances are fitted once, to all the observers. Each study then fits its own means."""
     first, second = (
-        shared_surfaces(level, n_correct.sum(axis=1), n_trials.sum(axis=1), criterion, options)
+        shared_grids(level, n_correct.sum(axis=1), n_trials.sum(axis=1), criterion, options)
         for _, level, n_correct, n_trials in pair
     )
     population = fit_population(first, second)
@@ -123,6 +123,6 @@ def _by_likelihoods(
 
 
 def _by_thresholds(fits: Sequence[Sequence[Fit]], criterion: float) -> Test:
-    """An observer with no sound elevation is lost to a study, as in the paper's analysis."""
+    """An observer with no valid elevation is lost to a study, as in the paper's analysis."""
     value, low, high = np.log([threshold_elevation(one, other, criterion) for one, other in fits]).T
     return lambda studies: plain_mean(value[studies], (high - low)[studies] / 2)

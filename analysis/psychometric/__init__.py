@@ -5,7 +5,7 @@ from analysis.psychometric.groups import Group, Tables, fit_groups, tabulate
 from analysis.psychometric.intervals import Estimate
 from analysis.psychometric.result import Fit, p_elevation, threshold_elevation
 from analysis.psychometric.status import MEANINGS, Status
-from experiment.fit_options import Options
+from lab_common.psychometric.options import Options
 
 __all__ = [
     "MEANINGS",

@@ -12,11 +12,11 @@ from analysis.psychometric.fitting import fit_from_posterior
 from analysis.psychometric.likelihood import Counts
 from analysis.psychometric.posterior import grid_draws
 from analysis.psychometric.result import Fit
-from experiment.adaptive import prior
-from experiment.curve import Curve, Weibull
-from experiment.fit_options import DEFAULTS, Options
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
+from lab_common.psychometric.curve import Curve, Weibull
+from lab_common.psychometric.options import DEFAULTS, Options
+from lab_common.psychometric.prior import prior
 
 
 def posterior_draws(

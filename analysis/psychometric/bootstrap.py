@@ -5,8 +5,8 @@ from scipy.special import bdtr
 
 from analysis.psychometric.intervals import Replicates
 from analysis.psychometric.likelihood import Fitter
-from experiment.curve import Curve
 from lab_common.arrays import Floats, Ints
+from lab_common.psychometric.curve import Curve
 
 _QUANTILES = 4096  # so every cumulative probability is right to 1/8192
 

@@ -12,7 +12,7 @@ from analysis.psychometric.goodness import (
     goodness_of_fit,
     jackknife_outliers,
 )
-from analysis.psychometric.intervals import BINOMIAL, UNSOUND, Estimate, Replicates
+from analysis.psychometric.intervals import BINOMIAL, NO_ESTIMATE, Estimate, Replicates
 from analysis.psychometric.likelihood import Counts, Fitter
 from analysis.psychometric.posterior import Posterior, mean_curve, psignifit_draws, vague_draws
 from analysis.psychometric.result import Fit
@@ -26,9 +26,9 @@ from analysis.psychometric.status import (
     status_of_shape,
     status_of_threshold,
 )
-from experiment.curve import Curve, to_level
-from experiment.fit_options import DEFAULTS, Options
 from lab_common.errors import InputError
+from lab_common.psychometric.curve import Curve, to_level
+from lab_common.psychometric.options import DEFAULTS, Options
 
 _NO_SUMMIT = 0.1  # with a step this near in deviance, the data do not choose the best slope
 
@@ -143,12 +143,12 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
         dispersions = (between_rows, drift if posterior is None else drift.beyond_chance())
 
     freed = freed_curve(fitter, best, deviance)
-    statuses, sound, slopes = {}, {}, dict.fromkeys(options.criteria, UNSOUND)
+    statuses, valid, slopes = {}, {}, dict.fromkeys(options.criteria, NO_ESTIMATE)
     for criterion in options.criteria:
         threshold = replace(source.threshold(curve, criterion), dispersions=dispersions)
         statuses[criterion] = status_of_threshold(fitter, criterion, curve, threshold, freed)
         if statuses[criterion] == "ok":
-            sound[criterion] = threshold
+            valid[criterion] = threshold
             log_slope = replace(source.log_steepness(curve, criterion), dispersions=dispersions)
             slopes[criterion] = _slope_estimate(fitter, log_slope, threshold)
     return Fit(
@@ -156,11 +156,12 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
         data=counts,
         options=options,
         statuses=statuses,
-        thresholds=dict.fromkeys(options.criteria, UNSOUND) | _threshold_estimates(sound, options),
+        thresholds=dict.fromkeys(options.criteria, NO_ESTIMATE)
+        | _threshold_estimates(valid, options),
         slopes=slopes,
         outliers=jackknife_outliers(fitter, goodness.deviance),
         curve=curve,
-        replicates=sound,
+        replicates=valid,
     )
 
 
@@ -198,12 +199,12 @@ def _slope_estimate(fitter: Fitter, log_slope: Replicates, threshold: Replicates
 
 
 def _without_curve(counts: Counts, options: Options, status: Status) -> Fit:
-    unsound = dict.fromkeys(options.criteria, UNSOUND)
+    missing = dict.fromkeys(options.criteria, NO_ESTIMATE)
     return Fit(
         data=counts,
         options=options,
         statuses=dict.fromkeys(options.criteria, status),
-        thresholds=unsound,
-        slopes=unsound,
+        thresholds=missing,
+        slopes=missing,
         outliers=np.zeros(counts.level.size, bool),
     )

@@ -9,8 +9,8 @@ from analysis.psychometric.bootstrap import Bootstrap
 from analysis.psychometric.intervals import BINOMIAL, Dispersion
 from analysis.psychometric.likelihood import Fitter, deviances
 from analysis.psychometric.newton import compiled
-from experiment.curve import Curve
 from lab_common.arrays import Bools, Floats, Ints
+from lab_common.psychometric.curve import Curve
 
 Sums = tuple[float, float, float, float, float, float]  # of 1, a, b, a², ab and b²
 

@@ -23,10 +23,10 @@ from analysis.psychometric.pooling import (
     holm,
 )
 from analysis.psychometric.result import Fit
-from experiment.curve import to_level
-from experiment.fit_options import DEFAULTS, Options
 from lab_common.errors import InputError, suggest
 from lab_common.notices import track, warn
+from lab_common.psychometric.curve import to_level
+from lab_common.psychometric.options import DEFAULTS, Options
 
 GOODNESS = ("r_pd", "p_r_pd", "r_kd", "p_r_kd")
 _COUNTS = ("n_observers", "n_out_of_range", "status")

@@ -16,7 +16,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-UNSOUND = Estimate(np.nan, np.nan, np.nan)
+NO_ESTIMATE = Estimate(np.nan, np.nan, np.nan)
 
 
 class Dispersion(NamedTuple):

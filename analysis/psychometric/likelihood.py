@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.psychometric import newton
-from experiment.curve import SIGMOIDS, Curve, to_axis
-from experiment.fit_options import Options
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
+from lab_common.psychometric.curve import SIGMOIDS, Curve, to_axis
+from lab_common.psychometric.options import Options
 
 MAX_ROWS = 3000
 MAX_TRIALS = 1_000_000  # in one row
@@ -106,7 +106,7 @@ class Fitter:
         self._scores = np.einsum("ol,ols->s", [k, n - k], self._log_psi)
 
     def fit(self, temper: float = 0.0) -> Curve:
-        """The best of the summits above each starting slope. `temper` penalises steepness."""
+        """The best of the maxima found from each starting slope. `temper` penalises steepness."""
         k, n = self.counts.n_correct[:, None], self.counts.n_trials[:, None]
         every = np.arange(len(self._starts))
         return self._maximise(k, n, every, _START_SLOPES, 1e9, 1e-9, temper)[0]

@@ -16,6 +16,7 @@ Triple = tuple[float, float, float]
 Hessian = tuple[float, float, float, float, float, float]  # aa, ab, bb, al, bl, ll; negated
 
 
+# Numba's cache pickles this name, and every fit fails on an old cache if the name is gone.
 class Problem(NamedTuple):
     u: Floats
     level_of: Ints
@@ -76,7 +77,7 @@ def _expand(
 
 @compiled
 def _step(at: Triple, gradient: Triple, hessian: Hessian, bounds: Triple) -> tuple[Triple, float]:
-    """Newton's step within the bounds, and the gain it promises: -1 if there is no summit."""
+    """Newton's step within the bounds, and the gain it promises: -1 if there is no maximum."""
     _, b, lapse = at
     greatest_b, least_lapse, greatest_lapse = bounds
     ga, gb, gl = gradient
@@ -99,8 +100,8 @@ def _step(at: Triple, gradient: Triple, hessian: Hessian, bounds: Triple) -> tup
 
 
 @compiled
-def _climb(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tuple[float, Triple]:
-    """The nearest summit's log likelihood and parameters."""
+def _optimise(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tuple[float, Triple]:
+    """The nearest maximum's log likelihood and parameters."""
     value, shrink, exact = -1e300, 0.0, True
     step = (0.0, 0.0, 0.0)
     bounds = (problem.greatest_b, problem.least_lapse, problem.greatest_lapse)
@@ -134,8 +135,8 @@ def maximise(
     """Rows of (a, b, lapse), one for each column of k, (rows, data sets). n may have one column.
 
     `starts` (starts, 3) is cut into bands at the indices `bands`, and `log_psi` (2, levels,
-    starts) holds their ln ψ and ln(1 - ψ). The likelihood may have several summits, so the best
-    start of each band is climbed if it lies within `margin` of the highest summit so far.
+    starts) holds their ln ψ and ln(1 - ψ). The likelihood may have several maxima, so the best
+    start of each band is optimised if it lies within `margin` of the highest maximum so far.
     """
     found = np.empty((k.shape[1], 3))
     hits, misses = np.empty(problem.u.size), np.empty(problem.u.size)
@@ -170,7 +171,7 @@ def maximise(
                 break
             scores[leader] = -1e30
             start = (starts[leader, 0], starts[leader, 1], starts[leader, 2])
-            value, at = _climb(problem, hits, misses, start)
+            value, at = _optimise(problem, hits, misses, start)
             if value > best + problem.tolerance / 20:
                 best = value
                 found[j, 0], found[j, 1], found[j, 2] = at

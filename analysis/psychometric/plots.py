@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from analysis.psychometric.result import Fit
-from experiment.curve import to_axis, to_level
 from lab_common.plotting import COLOURS, label_log_axis, new_figure, styled
+from lab_common.psychometric.curve import to_axis, to_level
 
 _BLUE, _RED, _GREY = COLOURS[1], COLOURS[5], COLOURS[8]
 

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from analysis.psychometric.goodness import block_dispersion
-from analysis.psychometric.intervals import BINOMIAL, UNSOUND, Dispersion, Estimate, Replicates
+from analysis.psychometric.intervals import BINOMIAL, NO_ESTIMATE, Dispersion, Estimate, Replicates
 from analysis.psychometric.likelihood import Fitter
+from analysis.psychometric.likelihood_grid import LikelihoodGrids, likelihood_grid, reach
 from analysis.psychometric.population import (
     DIFFERENCE,
     Mean,
@@ -20,10 +21,9 @@ from analysis.psychometric.population import (
 )
 from analysis.psychometric.result import Fit
 from analysis.psychometric.status import Status
-from analysis.psychometric.surface import Surfaces, reach, surface
-from experiment.curve import Curve
-from experiment.fit_options import Options
 from lab_common.arrays import Floats
+from lab_common.psychometric.curve import Curve
+from lab_common.psychometric.options import Options
 
 OUT_OF_RANGE = ("above_range", "below_range", "at_chance", "all_correct", "flat")
 # With any other status the function does not describe the trials, so nor does its likelihood.
@@ -37,8 +37,8 @@ class Evidence:
 
     status: Status
     replicates: Replicates | None
-    """Of a sound threshold."""
-    surface: Surfaces | None
+    """Of a valid threshold."""
+    grid: LikelihoodGrids | None
     """None if the function does not describe the trials."""
     dispersions: tuple[Dispersion, ...]
     """Between rows and between blocks."""
@@ -56,7 +56,7 @@ class Evidence:
             criterion: cls(
                 status,
                 fit.replicates.get(criterion),
-                surface(fit.data, criterion, fit.options) if status in _DESCRIBED else None,
+                likelihood_grid(fit.data, criterion, fit.options) if status in _DESCRIBED else None,
                 dispersions,
                 _side(fit) if status in OUT_OF_RANGE else 0,
             )
@@ -65,30 +65,30 @@ class Evidence:
 
     def counts(self, options: Options) -> bool:
         """Whether it can be pooled."""
-        return self.status == "ok" if options.method == "paper" else self.surface is not None
+        return self.status == "ok" if options.method == "paper" else self.grid is not None
 
     def is_lost_with(self, other: "Evidence") -> bool:
         """A guesser says nothing of the ratio, and pooling their two bounds would pull it to 1."""
         return self.side != 0 and self.side == other.side
 
     def limits(self, confidence: float) -> tuple[float, float]:
-        """On the fitted axis: a sound threshold's interval, a bound if out of range, else NaN."""
+        """On the fitted axis: a valid threshold's interval, a bound if out of range, else NaN."""
         if self.replicates:
             return self.replicates.interval(confidence)[1:]
-        if self.surface is None or self.status not in OUT_OF_RANGE:
+        if self.grid is None or self.status not in OUT_OF_RANGE:
             return np.nan, np.nan
         z = ndtri(0.5 + confidence / 2)
-        return self.surface.bound(z * _stretch([self], z))
+        return self.grid.bound(z * _stretch([self], z))
 
 
 @dataclass(frozen=True)
 class Comparison:
     """The mean difference of two thresholds on the fitted axis. A bound has no value."""
 
-    own: Estimate = UNSOUND
+    own: Estimate = NO_ESTIMATE
     """For these observers."""
     p_own: float = np.nan
-    population: Estimate = UNSOUND
+    population: Estimate = NO_ESTIMATE
     """Never the narrower of the two. It needs two observers."""
     p_population: float = np.nan
     status: Status = "unbounded"
@@ -162,7 +162,7 @@ def _by_likelihoods(
     pairs: Sequence[tuple[Evidence, Evidence]], criterion: float, options: Options
 ) -> Comparison:
     first, second = (
-        Surfaces.stacked([one.surface for one in condition if one.surface])
+        LikelihoodGrids.stacked([one.grid for one in condition if one.grid])
         for condition in zip(*pairs, strict=True)
     )
     population = fit_population(first, second)

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from analysis.psychometric.surface import Surfaces
+from analysis.psychometric.likelihood_grid import LikelihoodGrids
 from lab_common.arrays import Floats, Ints
 
 DIFFERENCE = np.array([1.0, -1.0, 0.0, 0.0])
@@ -97,7 +97,7 @@ class Population:
         return inverse, step, self.score - np.einsum("...nij,...j->...ni", self.information, step)
 
 
-def fit_population(first: Surfaces, second: Surfaces) -> Population:
+def fit_population(first: LikelihoodGrids, second: LikelihoodGrids) -> Population:
     """The population under which the trials are likeliest. Both hold the same observers."""
     width = np.array([np.ptp(one.tested) for one in (first, second)])
     usual = np.log(_USUAL_RISE / width)
@@ -132,7 +132,7 @@ def plain_mean(values: Floats, errors: Floats) -> Mean:
 
 
 def _population_at(
-    mean: Floats, spread: Floats, first: Surfaces, second: Surfaces, usual: Floats
+    mean: Floats, spread: Floats, first: LikelihoodGrids, second: LikelihoodGrids, usual: Floats
 ) -> Population:
     """Scores and curvatures follow from the posteriors' moments (Fisher's and Louis's rules)."""
     offset, covariance = _posterior_moments(first, second, mean, spread @ spread.T)
@@ -158,7 +158,7 @@ def _variance_ratio(population: Population, inverse: Floats, residual: Floats) -
 
 
 def _posterior_moments(
-    first: Surfaces, second: Surfaces, mean: Floats, covariance: Floats
+    first: LikelihoodGrids, second: LikelihoodGrids, mean: Floats, covariance: Floats
 ) -> tuple[Floats, Floats]:
     """Each observer's posterior mean less the population's, (n, 4), and covariance, (n, 4, 4)."""
     t = first.threshold - mean[0], second.threshold - mean[1]

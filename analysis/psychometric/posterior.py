@@ -6,9 +6,9 @@ import numpy as np
 
 from analysis.psychometric.intervals import Replicates
 from analysis.psychometric.likelihood import Fitter
-from experiment.curve import SIGMOIDS, Curve
-from experiment.fit_options import Options
 from lab_common.arrays import Floats, Ints
+from lab_common.psychometric.curve import SIGMOIDS, Curve
+from lab_common.psychometric.options import Options
 
 Prior = Callable[[Floats, Floats, Floats], tuple[Curve, Floats]]
 """The functions at three coordinates of the unit cube, which broadcast, and their log densities."""

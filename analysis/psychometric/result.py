@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.psychometric.goodness import Goodness
-from analysis.psychometric.intervals import UNSOUND, Dispersion, Estimate, Replicates
+from analysis.psychometric.intervals import NO_ESTIMATE, Dispersion, Estimate, Replicates
 from analysis.psychometric.likelihood import Counts, deviances
 from analysis.psychometric.status import Status
-from experiment.curve import Curve, to_axis
-from experiment.fit_options import Options
 from lab_common.arrays import Bools, Floats
 from lab_common.errors import InputError
+from lab_common.psychometric.curve import Curve, to_axis
+from lab_common.psychometric.options import Options
 
 _STATISTICS = ("deviance", "p_deviance", "r_pd", "p_r_pd", "r_kd", "p_r_kd")
 
@@ -36,11 +36,11 @@ class Fit(Goodness):
     curve: Curve | None = None
     """None if the data show no sigmoid at all."""
     replicates: Mapping[float, Replicates] = field(default_factory=dict, repr=False)
-    """Of each sound threshold, on the fitted axis."""
+    """Of each valid threshold, on the fitted axis."""
 
     @property
     def status(self) -> Status:
-        """`ok` if every threshold is sound, or else why the first unsound one is not."""
+        """`ok` if every threshold is valid, or else why the first invalid one is not."""
         return next((status for status in self.statuses.values() if status != "ok"), "ok")
 
     def status_at(self, criterion: float) -> Status:
@@ -112,7 +112,7 @@ def _replicates(stored: dict[str, Any]) -> Replicates:
 def threshold_elevation(fit: Fit, reference: Fit, criterion: float) -> Estimate:
     """The ratio of the two thresholds, with the interval of the resampled ratio."""
     if (elevation := log_elevation(fit, reference, criterion)) is None:
-        return UNSOUND
+        return NO_ESTIMATE
     with np.errstate(over="ignore"):
         return Estimate(*np.exp(elevation.interval(fit.options.confidence)).tolist())
 
@@ -124,7 +124,7 @@ def p_elevation(fit: Fit, reference: Fit, criterion: float) -> float:
 
 
 def log_elevation(fit: Fit, reference: Fit, criterion: float) -> Replicates | None:
-    """None unless both thresholds are sound and positive. The fits must be of separate trials."""
+    """None unless both thresholds are valid and positive. The fits must be of separate trials."""
     if fit.options.bootstrap != reference.options.bootstrap:
         raise InputError("To compare two fits, give both the same number of resamples.")
     logs = []

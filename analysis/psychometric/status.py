@@ -7,9 +7,9 @@ import numpy as np
 
 from analysis.psychometric.intervals import Replicates
 from analysis.psychometric.likelihood import Counts, Fitter, deviances
-from experiment.curve import TINY, Curve, to_axis
-from experiment.fit_options import GREATEST_LAPSE, Options
 from lab_common.arrays import Bools, Floats, Ints
+from lab_common.psychometric.curve import TINY, Curve, to_axis
+from lab_common.psychometric.options import GREATEST_LAPSE, Options
 
 Status = Literal[
     "ok",

@@ -5,16 +5,16 @@ from math import atan, degrees, radians, tan
 
 import pandas as pd
 
-from analysis.discriminations import Discriminations
 from analysis.results import Results
-from experiment.conditions import SEARCH, Condition, in_paper_order
-from experiment.settings import AnalysisSettings
-from experiment.subject import SessionRecord, Subject
+from analysis.thresholds import Discriminations
+from experiment.records.subject import SessionRecord, Subject
+from experiment.study.conditions import SEARCH, Condition, in_paper_order
+from experiment.study.settings import AnalysisSettings
 from experiment.tasks import MAIN_TASK, TASKS, task_named
 from lab_common.files import versions
 from stimuli.faces.face_set import SIZE_PX
 from stimuli.names import figure_name
-from stimuli.provenance import Provenance
+from stimuli.store.provenance import Provenance
 
 _CITATION = (
     "The method follows Wichmann, Graf, Simoncelli, Bülthoff and Schölkopf (2004; Machine learning "

@@ -2,39 +2,46 @@
 was excluded as a whole, and nothing on it is computed from their answers."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pandas as pd
 
-from analysis import formatting, own_axes
-from analysis.bids import is_participant
-from analysis.discriminations import Discriminations, psignifit_thresholds, summary, unsound_fits
+from analysis import formatting
+from analysis.export.bids import is_participant
 from analysis.outputs import remove_results, write_results
 from analysis.report import TEMPLATES
 from analysis.report.methods import methods
 from analysis.report.sketches import sketch
 from analysis.report.stimuli import stimulus_part
 from analysis.results import CONTRASTS, POOLED, THRESHOLDS, NoTestTrials, Results, analyse_study
-from analysis.standing import draw_learning_curves, notes, standings, timing_faults
-from experiment.conditions import Condition
+from analysis.status import draw_learning_curves, notes, status_table, timing_faults
+from analysis.tasks import search as own_axes
+from analysis.thresholds import Discriminations, missing_thresholds, psignifit_thresholds, summary
+from experiment.records.subject import Subject
 from experiment.records.subjects import read_subject
-from experiment.settings import AnalysisSettings
-from experiment.study_folder import StudyFolder
-from experiment.subject import Subject
+from experiment.study.conditions import Condition
+from experiment.study.folder import StudyFolder
+from experiment.study.settings import AnalysisSettings
 from lab_common.files import versions, write_text
 from lab_common.notices import SIMULATED, track
+from stimuli.figures.stored_results import StimulusResults
 from stimuli.names import figure_name
 from stimuli.stimulus_set import PROVENANCE_FILE
 
 
-def write_report(study: StudyFolder) -> Path:
+def write_report(
+    study: StudyFolder, stimulus_results: Callable[[StudyFolder], StimulusResults]
+) -> Path:
     """Analyse the study, if it has test trials, and write results/report.html."""
     folder, settings = study.results_folder, study.settings.analysis
     results = _analysed(study)
     subjects = results.subjects if results else []
     simulated = bool(results and results.simulated)
-    stimuli, withdrawn = stimulus_part(study, subjects), _withdrawn(study, simulated=simulated)
+    stimuli, withdrawn = (
+        stimulus_part(study, subjects, stimulus_results),
+        _withdrawn(study, simulated=simulated),
+    )
     parts = {
         "study": study.folder.resolve().name,
         "simulated": SIMULATED if simulated else "",
@@ -77,7 +84,7 @@ def _results(results: Results, study: StudyFolder) -> dict[str, object]:
         "own_axes": results.own_axes,
         "own_axes_caption": own_axes.CAPTION,
         "fits": found and _fits(found, results),
-        "standings": standings(subjects, study.settings),
+        "status_table": status_table(subjects, study.settings),
         "notes": [note for subject in subjects for note in notes(subject, study.settings)],
         "has_curves": draw_learning_curves(subjects, study.results_folder),
         "sessions": pd.DataFrame(row for subject in subjects for row in _sessions(subject)),
@@ -94,7 +101,7 @@ def _fits(found: Discriminations, results: Results) -> dict[str, object]:
         "thresholds": summaries[THRESHOLDS],
         "pooled": summaries.get(POOLED),
         "contrasts": summaries.get(CONTRASTS),
-        "unsound": unsound_fits(found.thresholds),
+        "missing": missing_thresholds(found.thresholds),
         "beside_psignifit": _beside_psignifit(found, results.settings),
         "sketches": [
             (f"{subject}: {Condition.named(name).title}", fit, sketch(fit))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from analysis.psychometric import Fit
 from analysis.report import TEMPLATES
-from experiment.curve import to_axis, to_level
+from lab_common.psychometric.curve import to_axis, to_level
 
 _SIDE = 1000  # of a panel, in the units of its paths
 _LOWEST = 0.25  # proportion correct, unless chance or a level's is lower
@@ -16,7 +16,7 @@ _Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Panel:
+class SketchPanel:
     label: str
     x_ends: tuple[str, str]
     y_ends: tuple[str, str]
@@ -31,7 +31,7 @@ def page_of_sketches(fits: Iterable[tuple[str, Fit]], *, simulated: bool) -> str
     return TEMPLATES.from_string(page).render(sketches=sketches, simulated=simulated)
 
 
-def sketch(fit: Fit, level_name: str = "λ") -> list[Panel]:
+def sketch(fit: Fit, level_name: str = "λ") -> list[SketchPanel]:
     """Data and function, then the residuals against prediction and against order of testing."""
     if fit.curve is None:
         return [_function(fit, level_name)]
@@ -48,11 +48,11 @@ def sketch(fit: Fit, level_name: str = "λ") -> list[Panel]:
             "rows": _dots(x, residuals, *box),
             "outliers": _dots(x[fit.outliers], residuals[fit.outliers], *box),
         }
-        panels.append(Panel(label, _ends(span), _ends(box[1]), paths))
+        panels.append(SketchPanel(label, _ends(span), _ends(box[1]), paths))
     return panels
 
 
-def _function(fit: Fit, level_name: str) -> Panel:
+def _function(fit: Fit, level_name: str) -> SketchPanel:
     options, (levels, k, n) = fit.options, fit.data.by_level()
     shown = np.isfinite(x := to_axis(levels, options))  # a log axis has no place for a blank
     x, correct = x[shown], (k / n)[shown]
@@ -66,7 +66,7 @@ def _function(fit: Fit, level_name: str) -> Panel:
             for criterion, (_, *ends) in fit.thresholds.items()
             if fit.status_at(criterion) == "ok"
         )
-    return Panel(level_name, _ends(tuple(to_level(span, options))), _ends(box[1]), paths)
+    return SketchPanel(level_name, _ends(tuple(to_level(span, options))), _ends(box[1]), paths)
 
 
 def _ends(span: _Span) -> tuple[str, str]:

@@ -1,23 +1,23 @@
 """What the page may show of the stored stimulus set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from experiment.building.build import stimulus_results
-from experiment.conditions import Condition
+from experiment.records.subject import Subject
 from experiment.records.subjects import subject_ids
-from experiment.study_folder import StudyFolder
-from experiment.subject import Subject
+from experiment.study.conditions import Condition
+from experiment.study.folder import StudyFolder
 from experiment.tasks import MAIN_TASK
-from experiment.tasks.discrimination import PairSetup
+from experiment.tasks.discrimination.task import PairSetup
 from lab_common.notices import SIMULATED, warn
 from lab_common.tables import read_table
-from stimuli.provenance import Provenance
+from stimuli.evidence.summary import StimulusSummary
+from stimuli.figures.stored_results import StimulusResults
 from stimuli.stimulus_set import PROVENANCE_FILE, StimulusSet, load_provenance, load_stimulus_set
-from stimuli.summary import StimulusSummary
+from stimuli.store.provenance import Provenance
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,11 @@ class StimulusPart:
     """What is left out, and the remedy. It names nobody."""
 
 
-def stimulus_part(study: StudyFolder, subjects: Sequence[Subject]) -> StimulusPart:
+def stimulus_part(
+    study: StudyFolder,
+    subjects: Sequence[Subject],
+    stimulus_results: Callable[[StudyFolder], StimulusResults],
+) -> StimulusPart:
     """`subjects` are those whom the page reports on."""
     if not (study.stimulus_folder / PROVENANCE_FILE).exists():
         return _warned(StimulusPart(missing="The study has no stimulus set to show."))

@@ -23,7 +23,7 @@ def calibrate(
 ) -> None:
     """Linearise the display. With no option: show patches, and take typed photometer readings."""
     from experiment.display import calibrating
-    from experiment.study_folder import open_study
+    from experiment.study.folder import open_study
 
     if gamma is None and readings is None and monitor is None:
         calibrating.calibrate_at_screen(open_study(study), by_eye=by_eye, windowed=windowed)
@@ -36,6 +36,6 @@ def calibrate(
 def check_display(windowed: WindowedOption = False, study: StudyOption = HERE) -> None:
     """Report the refresh rate, vsync, frame cost and luminance precision. Takes about 15 s."""
     from experiment.display import checking
-    from experiment.study_folder import open_study
+    from experiment.study.folder import open_study
 
     say("\n".join(checking.check_display(open_study(study), windowed=windowed)))

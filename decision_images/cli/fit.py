@@ -9,8 +9,8 @@ from typer import Argument, Context, Option
 
 from decision_images.cli.console import show_summary
 from decision_images.cli.options import SeedOption
-from experiment.fit_options import DEFAULTS
 from lab_common.notices import say, working
+from lab_common.psychometric.options import DEFAULTS
 
 _TABLE, _FUNCTION, _INTERVALS = "The table", "The function", "The intervals"
 

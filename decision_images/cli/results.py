@@ -14,14 +14,14 @@ from lab_common.notices import SIMULATED, say, warn
 def analyse(study: StudyOption = HERE) -> None:
     """Fit every subject's test trials, and write the tables and Figure 3."""
     results = Study(study).analyse()
-    from analysis.discriminations import unsound_fits
+    from analysis.thresholds import missing_thresholds
 
     if results.simulated:
         say(SIMULATED)
     for title, table in results.summaries().items():
         show_frame(table, title=f"{title}:")
     if results.discriminations:
-        for line in unsound_fits(results.thresholds):
+        for line in missing_thresholds(results.thresholds):
             warn(line, kind="No threshold")
     if len(results.exclusions):
         show_frame(results.exclusions.fillna("all"), title="Excluded:")

@@ -25,12 +25,12 @@ def run(
     study: StudyOption = HERE,
 ) -> None:
     """Run one session. A known subject resumes at their next unanswered trial."""
+    from decision_images.launch import NAMELESS_PILOT, next_for_people, run_session
     from experiment.records.ids import check_id
     from experiment.records.subjects import read_subject, subject_ids
-    from experiment.sessions.launch import NAMELESS_PILOT, next_for_people, run_session
     from experiment.sessions.loop import Request
     from experiment.sessions.progress import what_next
-    from experiment.study_folder import open_study
+    from experiment.study.folder import open_study
 
     if pilot and phase:
         raise InputError("A pilot is a phase of its own. Give --pilot or --phase, not both.")

@@ -22,7 +22,7 @@ _FLOOR = 0.05  # of white. Errors are relative above it, and absolute in the dar
 
 
 @dataclass(frozen=True)
-class Curve:
+class LuminanceCurve:
     luminances: Floats
     """(256,) rising."""
     gamma: float
@@ -36,7 +36,7 @@ def power_law(gamma: float, black: float = 0, white: float = 1) -> Floats:
     return black + (white - black) * (GREYS / 255) ** gamma
 
 
-def smooth(greys: Floats, readings: Floats) -> Curve:
+def smooth(greys: Floats, readings: Floats) -> LuminanceCurve:
     """A power law, times a smoothing spline for the screen's own departures from it.
 
     Repeats that agree are averaged. Readings that cannot be right raise `InputError`.
@@ -63,7 +63,7 @@ def smooth(greys: Floats, readings: Floats) -> Curve:
         )
     check_gamma(gamma)
     luminances = np.maximum.accumulate(np.maximum(law(gamma) * np.exp(spline) - floor, 0))
-    return Curve(luminances, gamma, float(np.sqrt(np.mean(errors**2))))
+    return LuminanceCurve(luminances, gamma, float(np.sqrt(np.mean(errors**2))))
 
 
 def _average_repeats(greys: Floats, readings: Floats) -> tuple[Floats, Floats]:

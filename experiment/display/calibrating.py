@@ -14,8 +14,8 @@ from experiment.calibration.store import load_calibration, save_calibration
 from experiment.display import measuring
 from experiment.display.systems import computer_name
 from experiment.display.window import NoScreen, find_screen, open_screen, rescaling_fault
-from experiment.study_folder import StudyFolder
-from experiment.trials import SessionStopped
+from experiment.study.folder import StudyFolder
+from experiment.tasks.person import SessionStopped
 from lab_common.errors import InputError, suggest
 from lab_common.notices import say, warn
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from experiment.display.calibrating import calibration_in_force
 from experiment.display.geometry import SIDES
-from experiment.display.stage import Stage, open_stage
-from experiment.study_folder import StudyFolder
-from experiment.trials import SessionStopped
+from experiment.display.presenter import Presenter, open_presenter
+from experiment.study.folder import StudyFolder
+from experiment.tasks.person import SessionStopped
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import track
@@ -17,20 +17,22 @@ _SHOWINGS = 3
 
 def check_display(study: StudyFolder, *, windowed: bool) -> list[str]:
     calibration = calibration_in_force(study)
-    with open_stage(study.settings.display, calibration, windowed=windowed, pilot=True) as stage:
+    with open_presenter(
+        study.settings.display, calibration, windowed=windowed, pilot=True
+    ) as presenter:
         try:
-            return [*_set_up(stage), *_timing(stage), *_precision(stage)]
+            return [*_set_up(presenter), *_timing(presenter), *_precision(presenter)]
         except SessionStopped:
             raise InputError("Stopped before the check was done.") from None
 
 
-def _set_up(stage: Stage) -> list[str]:
-    record, layout = stage.record, stage.layout
+def _set_up(presenter: Presenter) -> list[str]:
+    record, layout = presenter.record, presenter.layout
     mean = record["mean_luminance_cd_m2"]
     background = f"{mean:.1f} cd/m²" if mean else "half of white"
     guess = "" if record["geometry"] == "measured" else " WARNING: the screen's size is assumed."
     return [
-        f"Screen: {stage.screen.place}, drawn by {record['renderer']}.",
+        f"Screen: {presenter.screen.place}, drawn by {record['renderer']}.",
         f"Calibration: {record['calibration']['summary']}",
         f"Background: grey level {record['background_grey']}, {background}.",
         f"Faces: {record['width_deg']:.2f}° ({layout.width_px} px) wide, with centres "
@@ -38,14 +40,14 @@ def _set_up(stage: Stage) -> list[str]:
     ]
 
 
-def _timing(stage: Stage) -> list[str]:
-    size_px, refresh = stage.layout.width_px, stage.refresh
+def _timing(presenter: Presenter) -> list[str]:
+    size_px, refresh = presenter.layout.width_px, presenter.refresh
     noise = np.random.default_rng(0).uniform(-0.4, 0.4, (size_px, size_px)).astype(np.float32)
-    images = {stage.layout.face(side): noise for side in SIDES}
+    images = {presenter.layout.face(side): noise for side in SIDES}
     showings = []
     for _ in track(range(_SHOWINGS), "Timing frames"):
-        showings.append(stage.present(images, {}))
-        stage.screen.stop.check()
+        showings.append(presenter.present(images, {}))
+        presenter.screen.stop.check()
     costs_s = [cost for showing in showings for cost in showing.frame_costs_s] or [0]
     cost_s, dropped = np.quantile(costs_s, 0.99), sum(s.dropped_frames for s in showings)
     return [
@@ -62,23 +64,23 @@ def _timing(stage: Stage) -> list[str]:
     ]
 
 
-def read_back_errors(stage: Stage) -> tuple[Floats, bool]:
+def read_back_errors(presenter: Presenter) -> tuple[Floats, bool]:
     """The error in the mean of each faint patch, and whether every pixel arrived unchanged."""
-    box, palette = stage.layout.single_face, stage.palette
+    box, palette = presenter.layout.single_face, presenter.palette
     errors, unchanged = [], True
     for contrast in FAINT_CONTRASTS:
         sent = palette.dither(np.full((box.height, box.width), contrast, np.float32))
-        stage.screen.draw({box: sent})
-        stage.screen.stop.check()
-        found = stage.screen.read_back(box)
+        presenter.screen.draw({box: sent})
+        presenter.screen.stop.check()
+        found = presenter.screen.read_back(box)
         unchanged &= np.array_equal(sent, found)
         errors.append(palette.contrasts[found].mean() - contrast)
     return np.array(errors), unchanged
 
 
-def _precision(stage: Stage) -> list[str]:
-    errors, unchanged = read_back_errors(stage)
-    step = stage.palette.contrasts[stage.palette.background + 1]
+def _precision(presenter: Presenter) -> list[str]:
+    errors, unchanged = read_back_errors(presenter)
+    step = presenter.palette.contrasts[presenter.palette.background + 1]
     return [
         f"Luminance precision: one grey level is a contrast of {step:.2%}. Dithered, a patch's "
         f"mean contrast is right to {np.sqrt(np.mean(errors**2)):.4%} (RMS), if the screen "

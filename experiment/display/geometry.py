@@ -6,7 +6,7 @@ from math import atan, degrees, radians, tan
 import numpy as np
 from scipy import fft, sparse
 
-from experiment.trials import Side
+from experiment.tasks.person import Side
 from lab_common.arrays import Floats
 
 SIDES: tuple[Side, Side] = ("left", "right")

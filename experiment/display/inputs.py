@@ -22,7 +22,7 @@ class Press:
 
 
 @dataclass(frozen=True)
-class Choices(Generic[T]):
+class ResponseMap(Generic[T]):
     """What a touch in each zone, and each key, means."""
 
     zones: Mapping[Box, T]
@@ -69,7 +69,7 @@ class Inputs:
         self.poll()
         self._presses.clear()
 
-    def take(self, choices: Choices[T]) -> tuple[T, float] | None:
+    def take(self, choices: ResponseMap[T]) -> tuple[T, float] | None:
         """The first waiting press that means something, and its time."""
         self.poll()
         while self._presses:

@@ -14,7 +14,7 @@ from experiment.calibration.palette import Greys
 from experiment.calibration.sources import from_gamma, from_readings
 from experiment.calibration.store import next_stem
 from experiment.display.geometry import Box
-from experiment.display.inputs import Choices
+from experiment.display.inputs import ResponseMap
 from experiment.display.window import Screen
 from lab_common.errors import InputError
 from lab_common.tables import write_table
@@ -72,7 +72,7 @@ def _typed_readings(screen: Screen, patches: Sequence[Greys], step: str) -> list
         )
         picture = screen.text(words, screen.box.part(0.5, 0.86, 0.9, 0.2))
         picture[_patch(screen)] = patches[len(readings)]
-        key = screen.choose(picture, Choices({}, keys))
+        key = screen.choose(picture, ResponseMap({}, keys))
         if key == "backspace":
             entry = entry[:-1] if entry or not readings else f"{readings.pop():g}"
         elif key != "return":
@@ -107,7 +107,7 @@ def _match(screen: Screen, dark: int, light: int, number: int, stripe_px: int = 
     buttons = screen.button_row(["Darker", "They match", "Lighter"], 0.85)
     picture = buttons | screen.text(words, screen.box.part(0.5, 0.1, 0.9, 0.16))
     keys = {"down": -1, "up": 1, "left": -5, "right": 5, "return": 0}
-    choices = Choices(dict(zip(buttons, (-1, 0, 1), strict=True)), keys)
+    choices = ResponseMap(dict(zip(buttons, (-1, 0, 1), strict=True)), keys)
     # The stripes lie along rows, as a screen's pixels are less independent within a row.
     picture[box] = patch = np.full((box.height, box.width), dark, np.uint8)
     patch[np.arange(box.height) // stripe_px % 2 == 0] = light

@@ -8,12 +8,12 @@ import numpy as np
 
 from experiment.calibration.model import Calibration
 from experiment.display.geometry import SIDES, Box, resample_area, resample_spectrum
-from experiment.display.inputs import Choices, check_keys, key_name
-from experiment.display.stage import Stage, open_stage
+from experiment.display.inputs import ResponseMap, check_keys, key_name
+from experiment.display.presenter import Presenter, open_presenter
 from experiment.display.text import outlined
 from experiment.display.window import Picture
-from experiment.settings import DisplaySettings
-from experiment.trials import Answer, Side
+from experiment.study.settings import DisplaySettings
+from experiment.tasks.person import Answer, Side
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import warn
@@ -23,10 +23,14 @@ FEEDBACK_S = 0.6
 
 
 class Participant:
-    def __init__(self, stage: Stage, *, pilot: bool) -> None:
-        self.stage, self.record = stage, stage.record
-        self._settings, self._screen, self._layout = stage.settings, stage.screen, stage.layout
-        self._inputs = stage.screen.inputs
+    def __init__(self, presenter: Presenter, *, pilot: bool) -> None:
+        self.presenter, self.record = presenter, presenter.record
+        self._settings, self._screen, self._layout = (
+            presenter.settings,
+            presenter.screen,
+            presenter.layout,
+        )
+        self._inputs = presenter.screen.inputs
         self._inputs.double_tap_s = self._settings.double_tap_s
         self._keys = dict(zip(map(key_name, self._settings.response_keys), SIDES, strict=False))
 
@@ -53,11 +57,11 @@ class Participant:
         """An image at its size on the screen. One that the screen would clip is refused."""
         resample = resample_area if single else resample_spectrum
         contrast = resample(2 * image - 1, self._layout.width_px)
-        if not self.stage.palette.spans(contrast):
+        if not self.presenter.palette.spans(contrast):
             raise InputError(
                 f"To show {name} takes contrasts from {contrast.min():.3f} to "
                 f"{contrast.max():.3f}, and this screen spans "
-                f"{self.stage.palette.contrasts[0]:.3f} to 1. Lower the level, "
+                f"{self.presenter.palette.contrasts[0]:.3f} to 1. Lower the level, "
                 "raise mean_luminance_cd_m2, or darken the room and calibrate again."
             )
         return contrast
@@ -77,7 +81,9 @@ class Participant:
         ratings = dict(zip(self._ratings, (1, 2, 3), strict=True))
         keys = {str(rating): rating for rating in ratings.values() if self._keys}
         self._inputs.discard()
-        rating = self._screen.choose(self._rating_prompt | self._ratings, Choices(ratings, keys))
+        rating = self._screen.choose(
+            self._rating_prompt | self._ratings, ResponseMap(ratings, keys)
+        )
         self._screen.show({})
         return rating
 
@@ -100,7 +106,7 @@ class Participant:
         for _ in screen.holding(page, 3 * self._settings.double_tap_s):
             self._inputs.discard()
         keys = {"space": True, "return": True}
-        screen.choose(page | self._continue, Choices(dict.fromkeys(self._continue, True), keys))
+        screen.choose(page | self._continue, ResponseMap(dict.fromkeys(self._continue, True), keys))
         self._inputs.pause = False
         screen.show({})
 
@@ -112,13 +118,13 @@ class Participant:
         plateau_s: float | None = None,
     ) -> Answer:
         """Fixation, stimulus and answer. A trial that is paused unanswered starts again."""
-        choices = Choices(zones, self._keys)
+        choices = ResponseMap(zones, self._keys)
         while True:
             for _ in self._screen.holding({**still, **self._fixation}, self._settings.fixation_s):
                 if self._inputs.pause:
                     break
             if not self._inputs.pause:
-                shown = self.stage.present(images, still, plateau_s)
+                shown = self.presenter.present(images, still, plateau_s)
                 waiting = self._screen.holding(still)
                 while not (taken := self._inputs.take(choices)) and not self._inputs.pause:
                     next(waiting)
@@ -137,14 +143,16 @@ def open_participant(
     pilot: bool,
     seed: int,
 ) -> Iterator[Participant]:
-    with open_stage(settings, calibration, windowed=windowed, pilot=pilot, seed=seed) as stage:
+    with open_presenter(
+        settings, calibration, windowed=windowed, pilot=pilot, seed=seed
+    ) as presenter:
         check_keys(settings.response_keys)
-        participant = Participant(stage, pilot=pilot)
-        if not stage.refresh.vsync:
+        participant = Participant(presenter, pilot=pilot)
+        if not presenter.refresh.vsync:
             warn("This window has no vsync, so frames may tear. See `check-display`.")
-        if not pilot and stage.layout.width_px < SIZE_PX:
+        if not pilot and presenter.layout.width_px < SIZE_PX:
             warn(
-                f"Faces are {stage.layout.width_px} pixels wide, so they lose their finest detail. "
-                "Raise width_deg or the viewing distance."
+                f"Faces are {presenter.layout.width_px} pixels wide, so they lose their "
+                "finest detail. Raise width_deg or the viewing distance."
             )
         yield participant

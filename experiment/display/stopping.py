@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from threading import Event, Thread
 
-from experiment.trials import SessionStopped
+from experiment.tasks.person import SessionStopped
 from lab_common.notices import warn
 
 STUCK_S = 5.0

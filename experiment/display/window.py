@@ -13,11 +13,11 @@ from experiment.calibration.model import Place
 from experiment.calibration.palette import Greys
 from experiment.display import systems
 from experiment.display.geometry import Box
-from experiment.display.inputs import Choices, Inputs
+from experiment.display.inputs import Inputs, ResponseMap
 from experiment.display.stopping import Stop, stoppable
 from experiment.display.text import check_font, draw_text, outlined
 from experiment.display.timing import POLL_S
-from experiment.settings import DisplaySettings
+from experiment.study.settings import DisplaySettings
 from lab_common.errors import InputError
 from lab_common.notices import working
 
@@ -144,7 +144,7 @@ class Screen:
                 return
             sleep(POLL_S)
 
-    def choose(self, picture: Picture, choices: Choices[T]) -> T:
+    def choose(self, picture: Picture, choices: ResponseMap[T]) -> T:
         taken = (self.inputs.take(choices) for _ in self.holding(picture))
         return next(filter(None, taken))[0]
 

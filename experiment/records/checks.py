@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from experiment.records.ids import likeness
+from experiment.records.subject import SessionRecord
 from experiment.records.trial_log import KEY, seal_of
-from experiment.subject import SessionRecord
 from experiment.tasks.base import Cells, Task
 from lab_common.errors import InputError
 

@@ -5,9 +5,9 @@ from itertools import combinations
 from typing import Any
 
 from experiment.calibration.model import SAME_GREY, SAME_LUMINANCE
+from experiment.records.subject import Display, SessionRecord, Subject
 from experiment.records.subjects import readable_subjects
-from experiment.study_folder import StudyFolder
-from experiment.subject import Display, SessionRecord, Subject
+from experiment.study.folder import StudyFolder
 from lab_common.errors import InputError
 from lab_common.notices import warn
 

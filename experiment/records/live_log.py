@@ -8,9 +8,9 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+from experiment.records.subject import SessionRecord
 from experiment.records.subject_folder import RECORD_SUFFIX, visible_files
 from experiment.records.trial_log import as_line, header, parse_log, seal_of
-from experiment.subject import SessionRecord
 from experiment.tasks import task_named
 from experiment.tasks.base import Cells
 from lab_common.errors import InputError

@@ -11,8 +11,8 @@ import pandas as pd
 from experiment.records import checks
 from experiment.records.checks import Excuses
 from experiment.records.ids import likeness
+from experiment.records.subject import RECORD_FORMAT, SessionRecord, block_size_of
 from experiment.records.trial_log import no_trials, read_log
-from experiment.subject import RECORD_FORMAT, SessionRecord, block_size_of
 from experiment.tasks import TASKS, task_named
 from experiment.tasks.base import Task
 from lab_common.errors import InputError

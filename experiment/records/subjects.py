@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from experiment.records.checks import Excuses
 from experiment.records.ids import likeness
+from experiment.records.subject import Subject
 from experiment.records.subject_folder import (
     is_record,
     read_folder,
@@ -18,8 +19,7 @@ from experiment.records.subject_folder import (
     task_of,
     visible_files,
 )
-from experiment.study_folder import StudyFolder
-from experiment.subject import Subject
+from experiment.study.folder import StudyFolder
 from experiment.tasks import task_named
 from lab_common.errors import InputError
 from lab_common.notices import track, warn

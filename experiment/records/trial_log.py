@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from experiment.subject import Seal
+from experiment.records.subject import Seal
 from experiment.tasks.base import ANSWER, Task, words_in
-from experiment.trials import Phase, Side
+from experiment.tasks.person import Phase, Side
 from lab_common.files import read_bytes
 from lab_common.tables import Table, as_text, read_table
 

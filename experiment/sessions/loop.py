@@ -13,13 +13,13 @@ from experiment.records.comparing import (
     warn_of_unmeasured_screens,
 )
 from experiment.records.live_log import LiveLog
+from experiment.records.subject import Display, SessionRecord
 from experiment.records.subjects import next_session, read_subject
 from experiment.sessions.progress import Progress, Step
 from experiment.simulation.observer import SimulatedObserver
-from experiment.study_folder import StudyFolder
-from experiment.subject import Display, SessionRecord
+from experiment.study.folder import StudyFolder
 from experiment.tasks import MAIN_TASK, task_named
-from experiment.trials import Person, Phase, SessionStopped
+from experiment.tasks.person import Person, Phase, SessionStopped
 from lab_common.errors import InputError
 from lab_common.files import versions
 from lab_common.notices import warn

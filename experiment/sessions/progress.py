@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import get_args
 
-from experiment.settings import Settings, TrainingSettings
-from experiment.subject import Subject
+from experiment.records.subject import Subject
+from experiment.study.settings import Settings, TrainingSettings
 from experiment.tasks import MAIN_TASK, task_named
 from experiment.tasks.base import Cells, Task
-from experiment.trials import Phase
+from experiment.tasks.person import Phase
 from lab_common.notices import warn
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from experiment.conditions import Condition
-from experiment.curve import Weibull
-from experiment.trials import OTHER_SIDE, Answer, Side
+from experiment.study.conditions import Condition
+from experiment.tasks.person import OTHER_SIDE, Answer, Side
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.files import replacing
+from lab_common.psychometric.curve import Weibull
 from stimuli.names import REFERENCE
 from stimuli.stimulus_set import StimulusSet
 

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 import pandas as pd
 
-from experiment.settings import Settings
+from experiment.records.subject import Setup, Subject
 from experiment.simulation.observer import SimulatedObserver
-from experiment.study_folder import StudyFolder
-from experiment.subject import Setup, Subject
-from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
+from experiment.study.folder import StudyFolder
+from experiment.study.settings import Settings
+from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.errors import InputError
 from lab_common.tables import Table
 from stimuli.stimulus_set import load_provenance

@@ -9,18 +9,18 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from experiment.settings import Settings
+from experiment.records.subject import Setup, Subject
 from experiment.simulation.observer import SimulatedObserver
-from experiment.study_folder import StudyFolder
-from experiment.subject import Setup, Subject
+from experiment.study.folder import StudyFolder
+from experiment.study.settings import Settings
 from experiment.tasks.base import ANSWER, Cells, Task, random_side, shuffled, words_in
-from experiment.trials import OTHER_SIDE, Answer, Person, Phase, Side
+from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Floats
 from lab_common.tables import Table
 from stimuli.stimulus_set import StoredFaces, load_stored_faces
 
 
-class Face(NamedTuple):
+class FaceTrial(NamedTuple):
     """The face's row in the stored set. `male_side` has the second class's button."""
 
     row: int
@@ -44,14 +44,14 @@ def _stored_faces(study: StudyFolder) -> tuple[StoredFaces, str]:
     return faces, faces_fingerprint(faces)
 
 
-def face_block(faces: int, seed: int, phase: Phase, block: int) -> list[Face]:
+def face_block(faces: int, seed: int, phase: Phase, block: int) -> list[FaceTrial]:
     """Every face once. A subject's buttons never swap, as that would slow the responses."""
     male_side = random_side(Random(f"{seed}/buttons"))
     order = shuffled(range(faces), Random(f"{seed}/faces/{phase}/{block}"))
-    return [Face(row, male_side) for row in order]
+    return [FaceTrial(row, male_side) for row in order]
 
 
-class Classification(Task[Face]):
+class Classification(Task[FaceTrial]):
     name = "classification"
     description = "One face: name its class, then rate your confidence."
     suffix = "_classification"
@@ -100,20 +100,20 @@ class Classification(Task[Face]):
     def implied(cls, log: pd.DataFrame, classes: tuple[str, str]) -> Cells:
         return {"response": np.where(log.response_side == log.male_side, classes[1], classes[0])}
 
-    def block(self, seed: int, phase: Phase, block: int) -> list[Face]:
+    def block(self, seed: int, phase: Phase, block: int) -> list[FaceTrial]:
         return face_block(self.block_size, seed, phase, block)
 
     def check(self, person: Person) -> None:
         for face, image in zip(self.face_ids, self._faces.images, strict=True):
             person.check(f"the face {face}", image, single=True)
 
-    def show(self, trial: Face, person: Person) -> Answer:
+    def show(self, trial: FaceTrial, person: Person) -> Answer:
         labels = {OTHER_SIDE[trial.male_side]: self._labels[0], trial.male_side: self._labels[1]}
         answer = person.choose_label(self._faces.images[trial.row], labels)
         # Escape here leaves the trial unanswered, as half of its answer is missing.
         return replace(answer, confidence=person.rate_confidence())
 
-    def simulate(self, trial: Face, observer: SimulatedObserver) -> Answer:
+    def simulate(self, trial: FaceTrial, observer: SimulatedObserver) -> Answer:
         if self._evidence is None:
             along = np.array([np.vdot(i, observer.traits.template) for i in self._faces.images])
             self._evidence = (along - along.mean()) / (along.std() or 1)
@@ -123,7 +123,7 @@ class Classification(Task[Face]):
         confidence = 1 + (abs(felt) > 0.5) + (abs(felt) > 1.2)
         return Answer(side, observer.rt_s(ease=abs(felt)), confidence=confidence)
 
-    def score(self, trial: Face, answer: Answer) -> Cells:
+    def score(self, trial: FaceTrial, answer: Answer) -> Cells:
         said_male = answer.side == trial.male_side
         return {
             "face": self.face_ids[trial.row],

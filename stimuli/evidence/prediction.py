@@ -43,7 +43,7 @@ def predict(
     means, classes = judged.means, classes[judged.faces]
     held_out, groups = result.cv_distances[judged.faces], folds.argmax(axis=0)[judged.faces]
     if learner in ON_MEANS:
-        # Leaving out one person at a time costs ridge nothing, and owes nothing to a lucky deal.
+        # Leaving out one person at a time costs ridge nothing, and cannot be lucky in its folds.
         held_out, groups = judged.ridges.held_out(means[None], judged.persons)[0], judged.persons
     retrained = partial(
         judged.ridges.held_out_evidence, groups=groups, penalty=stand_in(result, judged, space)

@@ -11,7 +11,7 @@ from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import say, warn
 from lab_common.tables import Table, column_name, read_table
-from stimuli.faces import cells
+from stimuli.faces import cell_parsing
 from stimuli.faces.matching import FACE_COLUMN, Files, Match, Matches, face_column
 from stimuli.faces.settings import FaceSettings
 
@@ -76,7 +76,7 @@ def label_files(
             unused.append((f"a duplicate of {name}", f"it is in {where}; used once"))
         eyes = None if np.isnan(pupils[row]).all() else pupils[row]
         values = {title: _agreed(column[rows]) for title, column in attributes.items()}
-        who = {title: cells.word(column[row]) for title, column in persons.items()}
+        who = {title: cell_parsing.word(column[row]) for title, column in persons.items()}
         entries[file] = Entry(name, file, labels[row], eyes, values, who)
     if 2 * len(entries) < len(rows_of) and len(table) > 2 * len(rows_of):
         raise InputError(
@@ -155,14 +155,14 @@ def _agreed(values: Floats) -> float:
 
 def _labels(table: Table, column: str, classes: tuple[str, str]) -> list[int]:
     """-1, +1, or 0 for anything else."""
-    names = [cells.word(name) for name in classes]
-    female, male = cells.GENDERS
+    names = [cell_parsing.word(name) for name in classes]
+    female, male = cell_parsing.GENDERS
     first = 1 if names[0] in male and names[1] in female else -1  # -1 stays female
     meanings = {} if "1" in names else {"-1": first, "1": -first}
     for name, label in zip(names, (-1, 1), strict=True):
-        meanings |= dict.fromkeys(cells.spellings(name), label)
+        meanings |= dict.fromkeys(cell_parsing.spellings(name), label)
     meanings |= {names[0]: -1, names[1]: 1}
-    words = table.text(column).map(cells.word)
+    words = table.text(column).map(cell_parsing.word)
     if "-1" not in set(words) and "1" not in names:  # without a -1, a 1 could be either class
         remedy = (
             f"That code could mean either class. Write {classes[0]} and {classes[1]}, or -1 and "
@@ -177,7 +177,10 @@ def _pupils(table: Table) -> Floats:
     if not table.first_of(*EYE_COLUMNS):
         return np.full((len(table), 2, 2), np.nan)
     values = np.column_stack(
-        [cells.numbers(table, name, cells.are_given(table.text(name))) for name in EYE_COLUMNS]
+        [
+            cell_parsing.numbers(table, name, cell_parsing.are_given(table.text(name)))
+            for name in EYE_COLUMNS
+        ]
     )
     for column, empty in zip(EYE_COLUMNS, np.isnan(values).T, strict=True):
         partial = empty & ~np.isnan(values).all(axis=1)
@@ -192,9 +195,11 @@ def _attributes(table: Table, taken: set[str]) -> dict[str, Floats]:
         short = column.removeprefix("face_")
         try:
             text = table.text(column)
-            is_numeric = 2 * cells.are_numbers(text).sum() >= max(1, cells.are_given(text).sum())
+            is_numeric = 2 * cell_parsing.are_numbers(text).sum() >= max(
+                1, cell_parsing.are_given(text).sum()
+            )
             if is_numeric and not FACE_COLUMN.fullmatch(column):
-                values = cells.numbers_among_words(table, column)
+                values = cell_parsing.numbers_among_words(table, column)
                 found[column if short in table else short] = values
         except InputError as error:
             warn(f"{error} Until then, {column} is not an attribute.")

@@ -17,7 +17,7 @@ from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import say, warn, working
 from lab_common.tables import Table, column_name, read_table
-from stimuli.faces import cells
+from stimuli.faces import cell_parsing
 from stimuli.faces.face_set import MIN_PER_CLASS
 from stimuli.faces.matching import FACE_COLUMN, Files, face_column, listed
 from stimuli.faces.settings import FaceSettings
@@ -195,7 +195,7 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
     roles = ", ".join(f"'{name}' as the {role}" for role, name in found.items() if name)
     say(f"{table.path.name} is read with {roles}.")
     if rater:
-        answered = cells.are_given(table.text(responses[0]))
+        answered = cell_parsing.are_given(table.text(responses[0]))
         table.refuse(answered & (table.text(rater) == ""), rater, "Give every response a rater.")
     elif len(set(file)) < len(file):
         warn(
@@ -285,7 +285,7 @@ def _gathered(long: Table, faces: int, settings: FaceSettings) -> Judgements:
         with np.errstate(invalid="ignore"):
             return (sums / np.bincount(cell[known], minlength=len(sums))).reshape(shape)
 
-    measures = {n: mean(cells.numbers_among_words(long, n)) for n in MEASURES if n in long}
+    measures = {n: mean(cell_parsing.numbers_among_words(long, n)) for n in MEASURES if n in long}
     counts = np.bincount(cell, minlength=shape[0] * faces).reshape(shape)
     scale = f"ratings from {np.nanmin(values):g} to {np.nanmax(values):g}"
     what = scale if kind == "ratings" else f"answers, {classes[0]} or {classes[1]},"

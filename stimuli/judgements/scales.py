@@ -11,7 +11,7 @@ from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import warn
 from lab_common.tables import Table
-from stimuli.faces import cells
+from stimuli.faces import cell_parsing
 from stimuli.faces.matching import listed
 from stimuli.faces.settings import FaceSettings
 from stimuli.judgements.responses import UNNAMED
@@ -34,7 +34,7 @@ class Scale(NamedTuple):
 def read_scale(table: Table, column: str, settings: FaceSettings) -> Scale:
     text = table.text(column)
     words = text.map({cell: _word(cell) for cell in text.unique()})
-    given = cells.are_given(text)
+    given = cell_parsing.are_given(text)
     used = set(words[given])
     if settings.answers:
         return _in_order(table, words, [_word(a) for a in settings.answers], settings)
@@ -43,7 +43,7 @@ def read_scale(table: Table, column: str, settings: FaceSettings) -> Scale:
     for no, yes in _NO_AND_YES:
         if used == {no, yes}:
             return _in_order(table, words, [no, yes], settings)
-    numeric = cells.are_numbers(words)
+    numeric = cell_parsing.are_numbers(words)
     if 2 * numeric.sum() < given.sum():
         return _two_classes(table, words, used, settings)
     table.refuse(given & ~numeric, column, f"Write a number, or leave it empty. Or: {_LIST_THEM}")
@@ -53,25 +53,25 @@ def read_scale(table: Table, column: str, settings: FaceSettings) -> Scale:
             f"and either could mean yes. {_LIST_THEM}"
         )
     plain = Table(table.path, table.cells.assign(**{column: words}), table.separator)
-    values = cells.numbers(plain, column, given)
+    values = cell_parsing.numbers(plain, column, given)
     _refuse_codes(table, column, values)
     return Scale(values, "ratings", _trait_classes(table, settings))
 
 
 def _word(cell: str) -> str:
-    return cells.word(_ANCHOR.sub(r"\1", cell))
+    return cell_parsing.word(_ANCHOR.sub(r"\1", cell))
 
 
 def _two_classes(table: Table, words: pd.Series, used: set[str], settings: FaceSettings) -> Scale:
     """The words name the classes. The trait, if there is one, must be one of them."""
     names: Sequence[str] = settings.classes
-    if not used <= {spelling for name in names for spelling in cells.spellings(name)}:
+    if not used <= {spelling for name in names for spelling in cell_parsing.spellings(name)}:
         names = sorted(used)
     if len(names) > 2:
         raise InputError(f"{table.path} has the responses {listed(names, 10)}. {_LIST_THEM}")
-    if settings.trait and cells.word(settings.trait) in cells.spellings(names[0]):
+    if settings.trait and cell_parsing.word(settings.trait) in cell_parsing.spellings(names[0]):
         names = names[::-1]
-    if settings.trait and cells.word(settings.trait) not in cells.spellings(names[1]):
+    if settings.trait and cell_parsing.word(settings.trait) not in cell_parsing.spellings(names[1]):
         raise InputError(
             f"{table.path}: either of the responses {' and '.join(sorted(used))} could mean "
             f"{settings.trait}. {_LIST_THEM}"
@@ -81,8 +81,8 @@ def _two_classes(table: Table, words: pd.Series, used: set[str], settings: FaceS
             f'Participants will be asked which face looks more "{names[1]}". To ask otherwise, '
             "give --trait, and `answers` under [stimuli] in study.toml if those are keys."
         )
-    meanings = dict.fromkeys(cells.spellings(names[0]), -1.0)
-    meanings |= dict.fromkeys(cells.spellings(names[1]), 1.0)
+    meanings = dict.fromkeys(cell_parsing.spellings(names[0]), -1.0)
+    meanings |= dict.fromkeys(cell_parsing.spellings(names[1]), 1.0)
     return Scale(_values(words, meanings), "binary", (names[0], names[1]))
 
 
@@ -96,7 +96,7 @@ def _in_order(
     elif all(re.fullmatch(r"-?\d+", answer) for answer in order):
         steps = sorted(map(int, order))
     values = _values(words, dict(zip(order, steps, strict=True)))
-    if len(others := words[cells.are_given(words) & np.isnan(values)]):
+    if len(others := words[cell_parsing.are_given(words) & np.isnan(values)]):
         warn(
             f"{len(others):,} responses in {table.path.name} that are not among `answers`: "
             f"{listed(others.unique(), 10)}.",

@@ -9,10 +9,10 @@ from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.neural_network import MLPClassifier
 
 from lab_common.errors import InputError, suggest
-from stimuli.hyperbf.network import HyperBF
 from stimuli.learners.linear import FisherDiscriminant, Prototype, SupportVectorMachine
 from stimuli.learners.regression import INNER_FOLDS, Logistic, Ridge
 from stimuli.learners.rvm import RelevanceVectorMachine
+from stimuli.lecture.hyperbf import HyperBF
 from stimuli.settings import StimulusSettings
 
 # Each is given PCA codes with an RMS length of 1, and labels of -1 and +1.

@@ -39,7 +39,7 @@ def sparse_bayes(basis: Floats, labels: Ints) -> Floats:
     variances[-1] = _BIAS_VARIANCE
     squared = basis**2
     if len(basis) <= _ALL_AT_ONCE:
-        _climb(basis, squared, labels, variances, weights)
+        _optimise(basis, squared, labels, variances, weights)
         return weights
     # Scoring every function at every step takes nearly all the time, and most are never wanted.
     for _ in range(_MAX_STEPS):
@@ -47,14 +47,16 @@ def sparse_bayes(basis: Floats, labels: Ints) -> Floats:
         promise = np.where(variances > 0, np.inf, q**2 / s)
         listed = np.sort(np.argsort(-promise)[: np.count_nonzero(variances) + _SHORTLIST])
         new_variances, new_weights = variances[listed], weights[listed]
-        steps = _climb(basis[listed], squared[listed], labels, new_variances, new_weights)
+        steps = _optimise(basis[listed], squared[listed], labels, new_variances, new_weights)
         variances[listed], weights[listed] = new_variances, new_weights
         if not steps:
             break
     return weights
 
 
-def _climb(basis: Floats, squared: Floats, labels: Ints, variances: Floats, weights: Floats) -> int:
+def _optimise(
+    basis: Floats, squared: Floats, labels: Ints, variances: Floats, weights: Floats
+) -> int:
     """Change `variances` and `weights` in place until no step gains, and count the steps."""
     for step in range(_MAX_STEPS):
         used = np.flatnonzero(variances)

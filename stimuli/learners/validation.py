@@ -49,7 +49,7 @@ class Dataset:
 
 
 @dataclass(frozen=True)
-class Fit:
+class TrainedLearner:
     hyperplane: Hyperplane | None
     """The mean over the models."""
     distances: Floats
@@ -58,7 +58,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Result:
-    fit: Fit
+    fit: TrainedLearner
     """On all faces."""
     cv_distances: Floats
     """(faces,) δ(x) while x was held out: the mean over the models."""
@@ -67,7 +67,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Problem:
+class LearningProblem:
     space: FaceSpace
     features: Floats | None
     """(faces, features) for the learners that work on landmarks."""
@@ -79,9 +79,9 @@ class Problem:
     """(faces,) who is shown. A person's pictures are always held out together."""
 
     def folds(self, count: int, seed: int = 0) -> Bools:
-        return deal(self.labels, count, seed, self.persons)
+        return assign_folds(self.labels, count, seed, self.persons)
 
-    def fit(self, training: Bools) -> dict[Key, Fit]:
+    def fit(self, training: Bools) -> dict[Key, TrainedLearner]:
         """Learn the PCA and everything after it from the faces marked in `training` alone."""
         pca = self.space.pca(training)
         fits = {}
@@ -93,7 +93,7 @@ class Problem:
                 ]
                 planes, distances = zip(*learnt, strict=True)
                 mean = mean_hyperplane(planes, _weights(dataset, name), self.space)
-                fits[title, name] = Fit(mean, np.array(distances))
+                fits[title, name] = TrainedLearner(mean, np.array(distances))
         return fits
 
     def _learn(
@@ -112,17 +112,19 @@ def smaller_class(labels: Floats | Ints) -> int:
     return int(min(np.sum(labels < 0), np.sum(labels > 0)))
 
 
-def deal(labels: Ints, folds: int, seed: int = 0, persons: Ints | None = None) -> Bools:
+def assign_folds(labels: Ints, folds: int, seed: int = 0, persons: Ints | None = None) -> Bools:
     """(folds, faces) marks of each fold's held-out faces: shuffled, then dealt class by class."""
     if persons is not None:
         person = np.unique(persons, return_inverse=True)[1]
-        return deal(np.sign(np.bincount(person, labels)).astype(int), folds, seed)[:, person]
+        return assign_folds(np.sign(np.bincount(person, labels)).astype(int), folds, seed)[
+            :, person
+        ]
     shuffled = np.random.default_rng(seed).permutation(len(labels))
     turn = np.argsort(shuffled[np.argsort(labels[shuffled], kind="stable")])
     return turn % folds == np.arange(min(folds, len(labels)))[:, None]
 
 
-def cross_validate(problem: Problem, folds: Iterable[Bools]) -> dict[Key, Result]:
+def cross_validate(problem: LearningProblem, folds: Iterable[Bools]) -> dict[Key, Result]:
     unseen: dict[Key, Floats] = {}
     for held_out in folds:
         for key, fit in problem.fit(~held_out).items():
@@ -142,7 +144,7 @@ def accuracy(distances: Floats, labels: Ints) -> float:
     return float(np.mean(np.sign(distances * labels)[labels != 0] + 1) / 2)
 
 
-def split_half_cosines(problem: Problem, seeds: Iterable[int]) -> dict[Key, list[float]]:
+def split_half_cosines(problem: LearningProblem, seeds: Iterable[int]) -> dict[Key, list[float]]:
     """For each random split of the faces, the cosine between the axes that its halves give."""
     on_pixels = {name: e for name, e in problem.estimators.items() if name not in ON_LANDMARKS}
     problem = replace(problem, estimators=on_pixels)

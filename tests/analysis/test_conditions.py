@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from matplotlib.patches import Rectangle
 
-from analysis.discriminations import fit_discriminations
 from analysis.figures.figure3 import figure3
-from analysis.references import references
+from analysis.thresholds import fit_discriminations
 from decision_images import Study
-from experiment.conditions import PAPER_LEVELS, Condition, crossed, write_conditions
-from experiment.settings import AnalysisSettings
+from experiment.study.conditions import PAPER_LEVELS, Condition, crossed, write_conditions
+from experiment.study.references import references
+from experiment.study.settings import AnalysisSettings
 from lab_common.errors import InputError
 from tests.search.faces import give_faces
 

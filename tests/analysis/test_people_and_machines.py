@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from analysis.people_and_machines import face_measures, rank_correlations
+from analysis.tasks.classification import face_measures, rank_correlations
 
 
 def judgements(distance, rng):

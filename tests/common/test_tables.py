@@ -104,7 +104,7 @@ def test_a_header_can_be_known_by_a_rule(tmp_path):
 
 
 def test_empty_rows_do_not_count_towards_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("lab_common.tables.MAX_ROWS", 3)
+    monkeypatch.setattr("lab_common.tables.reading.MAX_ROWS", 3)
     assert_clean(read(tmp_path, CLEAN.encode() + b",,\r\n" * 9))
     workbook = Workbook()
     for line in CLEAN.split():
@@ -115,7 +115,7 @@ def test_empty_rows_do_not_count_towards_the_limit(tmp_path, monkeypatch):
 
 
 def test_too_many_rows_are_refused_before_they_fill_the_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("lab_common.tables.MAX_ROWS", 1000)
+    monkeypatch.setattr("lab_common.tables.reading.MAX_ROWS", 1000)
     content = CLEAN.encode() * 20_000
     tracemalloc.start()
     with pytest.raises(InputError, match="over the limit"):
@@ -125,7 +125,7 @@ def test_too_many_rows_are_refused_before_they_fill_the_memory(tmp_path, monkeyp
     assert peak < 2 * len(content)
 
 
-@pytest.mark.parametrize("limit", ["files.MAX_BYTES", "tables.MAX_ROWS"])
+@pytest.mark.parametrize("limit", ["files.MAX_BYTES", "tables.reading.MAX_ROWS"])
 def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(f"lab_common.{limit}", 2)
     with pytest.raises(InputError, match="over the limit"):

@@ -13,8 +13,8 @@ from PIL import ImageGrab
 from experiment.calibration.sources import from_readings
 from experiment.display import timing
 from experiment.display.participant import open_participant
-from experiment.settings import DisplaySettings
-from experiment.trials import OTHER_SIDE
+from experiment.study.settings import DisplaySettings
+from experiment.tasks.person import OTHER_SIDE
 from stimuli.stimulus_set import StimulusSet
 
 QUICK = {"fixation_s": 0.02, "rise_s": 0.03, "plateau_s": 0.04, "double_tap_s": 0}
@@ -122,8 +122,8 @@ class Watcher:
 
 class SessionWatcher(Watcher):
     def __init__(self, participant):
-        super().__init__(participant.stage.screen)
-        self.layout = participant.stage.layout
+        super().__init__(participant.presenter.screen)
+        self.layout = participant.presenter.layout
         self.left, self.right = (self.layout.face(side).centre for side in ("left", "right"))
 
     def stimulus(self):

@@ -24,11 +24,11 @@ from experiment.calibration.palette import GREYS
 from experiment.calibration.store import load_calibration, save_calibration
 from experiment.display import calibrating, measuring
 from experiment.display.geometry import Box
-from experiment.display.stage import open_stage
+from experiment.display.presenter import open_presenter
 from experiment.display.systems import computer_name
 from experiment.display.window import NoScreen, find_screen, open_screen
-from experiment.settings import DisplaySettings
-from experiment.study_folder import open_study
+from experiment.study.folder import open_study
+from experiment.study.settings import DisplaySettings
 from lab_common.errors import InputError
 from tests.display.rig import (
     GEOMETRY,
@@ -200,7 +200,9 @@ def test_a_real_session_is_refused_before_any_window_opens():
         (GEOMETRY, None, "not calibrated.*decision-images calibrate"),
         ({}, modelled_calibration(), "screen_width_cm"),
     ):
-        opening = open_stage(DisplaySettings(**settings), calibration, windowed=True, pilot=False)
+        opening = open_presenter(
+            DisplaySettings(**settings), calibration, windowed=True, pilot=False
+        )
         with pytest.raises(InputError, match=cause), opening:
             pass
     with pytest.raises(InputError, match=r"0\.30 to 120\.0 cd/m²"):
@@ -236,11 +238,11 @@ def test_a_calibration_from_another_screen_serves_no_session():
     here = find_screen(0)
     for other in {"resolution": (1920, 1080)}, {"computer": "other"}, {"screen": 1}:
         foreign = modelled_calibration().model_copy(update={"place": Place(**dict(here) | other)})
-        opening = open_stage(DisplaySettings(**GEOMETRY), foreign, windowed=False, pilot=False)
+        opening = open_presenter(DisplaySettings(**GEOMETRY), foreign, windowed=False, pilot=False)
         with pytest.raises(InputError, match="was made on screen"), opening:
             pass
-    with open_stage(DisplaySettings(), foreign, windowed=True, pilot=True) as stage:
-        record = stage.record
+    with open_presenter(DisplaySettings(), foreign, windowed=True, pilot=True) as presenter:
+        record = presenter.record
     assert (record["calibration"]["source"], record["geometry"]) == ("assumed", "nominal")
     assert (record["mean_luminance_cd_m2"], record["windowed"]) == (None, True)
 

@@ -13,11 +13,11 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from decision_images import launch
 from decision_images.cli.run import run
 from experiment.display.dialog import choose_session
 from experiment.display.participant import open_participant
 from experiment.display.systems import computer_name
-from experiment.sessions import launch
 from experiment.tasks import TASKS
 from lab_common.errors import InputError
 from tests.display.rig import SessionWatcher, grab, key, lopsided_stimuli, on_screen, tap, xdotool

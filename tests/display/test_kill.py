@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 from experiment.calibration.store import save_calibration
-from experiment.conditions import Condition, Row
-from experiment.tasks.discrimination import pair_block
+from experiment.study.conditions import Condition, Row
+from experiment.tasks.discrimination.task import pair_block
 from tests.display.rig import GEOMETRY, QUICK, grab, modelled_calibration, modelled_cd_m2, tap
 
 LAUNCHER = Path(__file__).parents[2] / "run_experiment.py"

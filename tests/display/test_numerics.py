@@ -11,7 +11,7 @@ from experiment.display import timing
 from experiment.display.geometry import Box, Layout, resample_area, resample_spectrum, to_deg, to_px
 from experiment.display.text import check_font, draw_text
 from experiment.display.timing import raised_cosine
-from experiment.settings import DisplaySettings
+from experiment.study.settings import DisplaySettings
 from lab_common.errors import InputError
 from tests.display.rig import VirtualClock, modelled_cd_m2
 

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 from experiment.display.geometry import Box
-from experiment.display.inputs import Choices
+from experiment.display.inputs import ResponseMap
 from experiment.display.window import find_screen, open_screen
-from experiment.settings import DisplaySettings
+from experiment.study.settings import DisplaySettings
 from tests.display.rig import QUICK
 
 pytestmark = [
@@ -55,7 +55,7 @@ def test_pixels_touches_and_held_keys_in_a_window():
         screen.draw({box: noise.astype(np.uint8)})
         assert np.array_equal(screen.read_back(box), noise)
 
-        handle, choices = screen.window.winHandle, Choices({box: "touch"}, {"f": "key"})
+        handle, choices = screen.window.winHandle, ResponseMap({box: "touch"}, {"f": "key"})
         touch(HWND(handle._view_hwnd), *box.centre, [FINGER_LANDS])
         assert screen.inputs.take(choices)[0] == "touch"
         touch(HWND(handle._view_hwnd), *box.centre, [FINGER_MOVES, FINGER_LIFTS])

@@ -10,10 +10,10 @@ from PIL import Image
 
 from experiment.calibration.store import save_calibration
 from experiment.records.subjects import read_subject
-from experiment.search.seeker import Seeker
-from experiment.search.stored import searched
-from experiment.study_folder import open_study
-from experiment.tasks.search import search_block
+from experiment.study.folder import open_study
+from experiment.tasks.search.probes import ProbeChooser
+from experiment.tasks.search.stored import searched
+from experiment.tasks.search.task import search_block
 from tests.display.rig import GEOMETRY, grab, modelled_calibration, modelled_cd_m2, tap
 from tests.display.test_kill import CONTINUE, FACES, LAUNCHER, WIDTH_PX
 from tests.search.faces import give_faces
@@ -60,11 +60,11 @@ def test_a_search_block_resumes_after_a_kill(study, display, monkeypatch):
     assert (log.response_side == np.where(log.session == 1, "left", "right")).all()
 
     # Each pair is the one that a search with no kill would have chosen, or that pair shrunk to fit.
-    seeker, trials = Seeker(space), search_block(subject.records[1].seed, "test", 1)
+    chooser, trials = ProbeChooser(space), search_block(subject.records[1].seed, "test", 1)
     for trial, d, chose_plus in zip(trials, choices.coordinates, choices.chose_plus, strict=True):
-        wanted = seeker.choose(trial.kind, np.random.default_rng(trial.seed))
+        wanted = chooser.choose(trial.kind, np.random.default_rng(trial.seed))
         assert d == pytest.approx(wanted * (d @ wanted) / (wanted @ wanted), abs=2)
-        seeker.update(trial.kind, d, chose_plus)
+        chooser.update(trial.kind, d, chose_plus)
 
     # What was on the left of the screen is what the log says, and never the other of its pair.
     mean_face = coarse(space.mean_face)

@@ -12,7 +12,7 @@ from tests.display.rig import key
 PREAMBLE = """
 import ctypes, time, types
 from experiment.display import stopping, window
-from experiment.settings import DisplaySettings
+from experiment.study.settings import DisplaySettings
 stopping.STUCK_S = 1
 """
 # What PsychoPy does on a Mac whose display link never calls.

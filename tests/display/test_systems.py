@@ -8,13 +8,13 @@ from unittest.mock import patch
 import pytest
 
 from experiment.display import systems, window
-from experiment.display.inputs import Choices
-from experiment.display.stage import open_stage
-from experiment.settings import DisplaySettings
+from experiment.display.inputs import ResponseMap
+from experiment.display.presenter import open_presenter
+from experiment.study.settings import DisplaySettings
 from lab_common.errors import InputError
 from tests.display.rig import GEOMETRY, key, modelled_calibration, on_screen, xdotool
 
-KEYS = Choices({}, {"f": "left", "j": "right"})
+KEYS = ResponseMap({}, {"f": "left", "j": "right"})
 
 
 def plain_screen():
@@ -77,7 +77,7 @@ def test_a_mac_is_scaled_unless_it_draws_its_panels_size(drawn_px, flags, rescal
 @on_screen
 def test_a_scaled_screen_serves_no_session():
     settings = DisplaySettings(**GEOMETRY)
-    opening = open_stage(settings, modelled_calibration(), windowed=False, pilot=False)
+    opening = open_presenter(settings, modelled_calibration(), windowed=False, pilot=False)
     scaled = patch.object(systems, "is_rescaled", return_value=True)
     with scaled, pytest.raises(InputError, match="screen is scaled"), opening:
         pass

@@ -13,7 +13,7 @@ from scipy.signal.windows import tukey
 
 from experiment.display import timing
 from experiment.display.checking import FAINT_CONTRASTS
-from experiment.trials import SessionStopped
+from experiment.tasks.person import SessionStopped
 from lab_common.errors import InputError
 from tests.display.rig import (
     VirtualClock,
@@ -93,11 +93,13 @@ def test_contrast_follows_the_papers_envelope_whenever_the_answer_comes():
 @on_screen
 def test_faint_contrasts_survive_eight_bits():
     with session() as (participant, watch):
-        stage, box = participant.stage, watch.layout.single_face
+        presenter, box = participant.presenter, watch.layout.single_face
         errors = []
         for contrast in FAINT_CONTRASTS[::4]:
-            stage.screen.show({box: stage.palette.dither(np.full((box.height,) * 2, contrast))})
-            errors.append(stage.palette.contrasts[grab(box)].mean() - contrast)
+            presenter.screen.show(
+                {box: presenter.palette.dither(np.full((box.height,) * 2, contrast))}
+            )
+            errors.append(presenter.palette.contrasts[grab(box)].mean() - contrast)
     rounding_rms = 0.012 / np.sqrt(12)
     assert np.sqrt(np.mean(np.square(errors))) < rounding_rms / 300
 

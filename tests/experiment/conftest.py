@@ -5,8 +5,8 @@ import pytest
 
 from experiment.records.subjects import read_subject
 from experiment.sessions.loop import Request, Session
-from experiment.study_folder import open_study
-from experiment.trials import Answer, SessionStopped
+from experiment.study.folder import open_study
+from experiment.tasks.person import Answer, SessionStopped
 
 DISPLAY = {
     "calibration": {"summary": "Made up"},

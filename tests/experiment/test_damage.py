@@ -12,7 +12,7 @@ from decision_images import Study
 from experiment.records.comparing import refuse_unlike
 from experiment.records.subjects import read_subjects
 from experiment.sessions.progress import warn_of_incomplete
-from experiment.study_folder import open_study
+from experiment.study.folder import open_study
 from lab_common import files
 from lab_common.errors import InputError
 

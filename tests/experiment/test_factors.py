@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiment.conditions import Condition, Row, read_conditions, write_conditions
+from experiment.study.conditions import Condition, Row, read_conditions, write_conditions
 from lab_common.errors import InputError
-from stimuli.regions import within
+from stimuli.faces.regions import within
 from stimuli.stimulus_set import load_stimulus_set
 
 CONDITIONS = st.builds(

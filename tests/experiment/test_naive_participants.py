@@ -4,13 +4,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from experiment.conditions import PAPER_LEVELS
-from experiment.curve import Weibull
-from experiment.guessing import doubt_on_easy_trials
 from experiment.sessions.progress import what_next
-from experiment.study_folder import open_study
-from experiment.trials import OTHER_SIDE
+from experiment.study.conditions import PAPER_LEVELS
+from experiment.study.folder import open_study
+from experiment.tasks.discrimination.guessing import doubt_on_easy_trials
+from experiment.tasks.person import OTHER_SIDE
 from lab_common.errors import InputError
+from lab_common.psychometric.curve import Weibull
 
 
 def test_a_new_participant_practises_once_on_easy_trials_with_feedback(lab):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from experiment.records.subjects import locked, read_subjects
-from experiment.study_folder import open_study
+from experiment.study.folder import open_study
 from lab_common.errors import InputError
 
 ADAPTIVE = '[experiment]\nplacement = "adaptive"'

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiment.sessions.progress import is_trained
-from experiment.settings import TrainingSettings
+from experiment.study.settings import TrainingSettings
 
 RULE = TrainingSettings()
 

@@ -11,19 +11,20 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from decision_images import Study
-from experiment.building.answers import subject_answers
-from experiment.building.build import build_stimulus_set, prepared_stimuli, stimulus_results
-from experiment.building.options import stimulus_settings
-from experiment.conditions import PAPER_CONDITIONS, write_conditions
+from decision_images.building.answers import subject_answers
+from decision_images.building.build import build_stimulus_set, prepared_stimuli, stimulus_results
+from decision_images.building.options import stimulus_settings
 from experiment.records.subjects import read_subjects
-from experiment.study_folder import open_study
-from experiment.trials import OTHER_SIDE
+from experiment.study.conditions import PAPER_CONDITIONS, write_conditions
+from experiment.study.folder import open_study
+from experiment.tasks.person import OTHER_SIDE
 from lab_common.errors import InputError
-from stimuli import build, storage
+from stimuli import build
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.judgements.responses import Judgements
 from stimuli.settings import StimulusSettings
 from stimuli.stimulus_set import load_provenance, load_stimulus_set, load_stored_faces
+from stimuli.store import storage
 
 FACES = synthetic_faces(24)
 RATINGS = FACES.labels[None] + np.linspace(0, 1, 24)
@@ -37,7 +38,7 @@ def source(monkeypatch):
 
     def holds(**changes):
         faces = replace(FACES, **changes)
-        monkeypatch.setattr("experiment.building.seen.load_faces", lambda *_: faces)
+        monkeypatch.setattr("decision_images.building.seen.load_faces", lambda *_: faces)
 
     holds()
     return holds
@@ -82,7 +83,9 @@ def another_processor(source, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("step", ["stimuli.storage.write_json", "stimuli.results.figure2"])
+@pytest.mark.parametrize(
+    "step", ["stimuli.store.storage.write_json", "stimuli.figures.results.figure2"]
+)
 def test_ctrl_c_leaves_the_old_set_and_its_figures(lab, source, monkeypatch, step):
     (lab.folder / "results").mkdir(exist_ok=True)
     (lab.folder / "results" / "figure1.png").write_bytes(b"old")
@@ -110,7 +113,7 @@ def test_an_open_file_is_named_before_any_training(lab, monkeypatch, name):
         return rename(path, target)
 
     monkeypatch.setattr(type(held), "replace", as_on_windows)
-    monkeypatch.delattr("experiment.building.seen.load_faces")
+    monkeypatch.delattr("decision_images.building.seen.load_faces")
     with pytest.raises(InputError, match=f"{held.name} is open.*Close it"):
         rebuild(lab)
     assert snapshot(lab) == before
@@ -127,7 +130,7 @@ def test_no_figure_of_another_set_is_handed_out(lab, source, monkeypatch):
     rebuild(lab, figures=True)
     old = {p: content for p, content in snapshot(lab).items() if p.parent.name == "results"}
     with monkeypatch.context() as patch:
-        patch.delattr("stimuli.results.write_results")
+        patch.delattr("stimuli.figures.results.write_results")
         assert stimulus_results(study).figures[0].path == path
         lab.conditions("classifier,level,repetitions", "svm,2,4")  # which needs no training
         stimulus_results(study)
@@ -138,7 +141,7 @@ def test_no_figure_of_another_set_is_handed_out(lab, source, monkeypatch):
 
     for each, content in old.items():  # as a sync client would bring them back
         each.write_bytes(content)
-    monkeypatch.delattr("experiment.building.seen.load_faces")
+    monkeypatch.delattr("decision_images.building.seen.load_faces")
     assert stimulus_results(study).prediction.classifier.tolist() == ["svm"]
     assert path.read_bytes() != old[path]
 

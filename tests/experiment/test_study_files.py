@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from experiment.building.build import stimulus_settings
-from experiment.conditions import PAPER_CONDITIONS, in_schedule_order, read_conditions
+from decision_images.building.build import stimulus_settings
 from experiment.sessions.loop import Request, Session
-from experiment.settings import Settings
-from experiment.study_folder import open_study
+from experiment.study.conditions import PAPER_CONDITIONS, in_schedule_order, read_conditions
+from experiment.study.folder import open_study
+from experiment.study.settings import Settings
 from lab_common.errors import InputError
 
 ROOT = Path(__file__).parents[2]

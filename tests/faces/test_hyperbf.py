@@ -6,9 +6,9 @@ from PIL import Image
 from scipy.optimize import approx_fprime
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from stimuli.hyperbf.features import FEATURE_NAMES, geometric_features
-from stimuli.hyperbf.figure import draw_hyperbf
-from stimuli.hyperbf.network import HyperBF, cost
+from stimuli.lecture.hyperbf import HyperBF, cost
+from stimuli.lecture.hyperbf_features import FEATURE_NAMES, geometric_features
+from stimuli.lecture.hyperbf_figure import draw_hyperbf
 
 FOLDS = StratifiedKFold(10, shuffle=True, random_state=0)
 

@@ -9,7 +9,7 @@ from analysis.psychometric import Options
 from analysis.psychometric.pooling import Evidence, compare
 from analysis.psychometric.population import plain_mean
 from decision_images import Study
-from experiment.conditions import (
+from experiment.study.conditions import (
     PAPER_LEVELS,
     Condition,
     crossed,
@@ -17,8 +17,8 @@ from experiment.conditions import (
     read_conditions,
     write_conditions,
 )
-from experiment.curve import Weibull
 from lab_common.errors import InputError
+from lab_common.psychometric.curve import Weibull
 
 
 def test_proposed_levels_span_chance_to_ceiling_and_overwrite_nothing(study, cli):

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.psychometric.adaptive import posterior_draws
-from experiment.adaptive import EASY_EVERY, Placer, cell_centres, prior
-from experiment.conditions import PAPER_LEVELS
-from experiment.curve import Weibull
-from experiment.fit_options import CRITERIA
+from experiment.study.conditions import PAPER_LEVELS
+from experiment.tasks.discrimination.placement import EASY_EVERY, Placer
+from lab_common.psychometric.curve import Weibull
+from lab_common.psychometric.options import CRITERIA
+from lab_common.psychometric.prior import cell_centres, prior
 
 
 @given(st.floats(0.01, 10), st.floats(0.5, 8), st.floats(0, 0.05), st.sampled_from(CRITERIA))

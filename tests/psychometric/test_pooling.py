@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from analysis.psychometric import Options, fit, fit_groups, tabulate
+from analysis.psychometric.likelihood_grid import LikelihoodGrids, shared_grids
 from analysis.psychometric.pooling import Evidence, compare, holm
 from analysis.psychometric.population import fit_population, plain_mean
-from analysis.psychometric.surface import Surfaces, shared_surfaces
 
 
 def pooled_of(level, p, trials, rng, **options):
@@ -32,7 +32,7 @@ def test_with_equal_normal_likelihoods_it_is_the_paired_t_test():
     likelihoods = stats.norm.pdf(t[:, None], thresholds[..., None, None], 0.1) * stats.norm.pdf(
         w, 1
     )
-    pair = (Surfaces(t[None], w[None], own, np.array([[-1, 2]])) for own in likelihoods)
+    pair = (LikelihoodGrids(t[None], w[None], own, np.array([[-1, 2]])) for own in likelihoods)
     mean, test = fit_population(*pair).mean_of(), stats.ttest_rel(*thresholds)
     assert mean.value == pytest.approx(np.subtract(*thresholds).mean())
     assert (mean.p_population, mean.dof) == pytest.approx((test.pvalue, test.df), rel=1e-4)
@@ -45,7 +45,7 @@ def test_thresholds_out_of_range_bring_no_bias_and_honest_intervals(levels, weib
     elevated = scale * rng.lognormal(np.log(1.94), 0.15, (count, 1))
     trials = np.full((count, 8), 48)
     k = (rng.binomial(trials, weibull(levels, own, slope)) for own in (elevated, scale))
-    pair = [shared_surfaces(levels, own, trials, 0.9, Options()) for own in k]
+    pair = [shared_grids(levels, own, trials, 0.9, Options()) for own in k]
     errors, covered = [], []
     for study in np.arange(count).reshape(-1, 8):
         mean = fit_population(*(replace(s, likelihood=s.likelihood[study]) for s in pair)).mean_of()

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from experiment.search.estimates import Estimate, estimate, group_axis, group_cosine
-from experiment.search.model import ALPHA, Choices, p_guessing, prior_sds
-from experiment.search.posterior import _Model, template_draws
-from experiment.search.seeker import Seeker
-from experiment.search.space import BASIS_UNIT, STEPS, search_space
-from experiment.tasks.search import search_block
+from experiment.tasks.search.estimates import TemplateEstimate, estimate, group_axis, group_cosine
+from experiment.tasks.search.model import ALPHA, Choices, p_guessing, prior_sds
+from experiment.tasks.search.posterior import _Model, template_draws
+from experiment.tasks.search.probes import ProbeChooser
+from experiment.tasks.search.space import BASIS_UNIT, STEPS, search_space
+from experiment.tasks.search.task import search_block
 from tests.search.faces import far_template, small_set
 
 
@@ -23,11 +23,11 @@ def space():
 
 def run(space, picks_right, seed=0):
     """One block. `picks_right` sees half of the right face minus the left, in the basis."""
-    seeker, rng, rows = Seeker(space), np.random.default_rng(seed), []
+    chooser, rng, rows = ProbeChooser(space), np.random.default_rng(seed), []
     for trial in search_block(seed, "test", 1):
-        d, on_right = seeker.choose(trial.kind, rng), trial.male_side == "right"
+        d, on_right = chooser.choose(trial.kind, rng), trial.male_side == "right"
         chose_plus = picks_right((d if on_right else -d) * space.length / STEPS) == on_right
-        seeker.update(trial.kind, d, chose_plus)
+        chooser.update(trial.kind, d, chose_plus)
         rows.append((trial.kind, d, on_right, chose_plus))
     return Choices(*map(np.array, zip(*rows, strict=True)))
 
@@ -70,8 +70,10 @@ def test_pairs_never_clip_even_when_asked_to_be_far_too_long(space):
 
 def test_bending_keeps_more_of_d_than_shrinking(space):
     wanted = np.random.default_rng(0).standard_normal((20, 23)) * STEPS / 23**0.5
-    shrunk = np.mean([np.linalg.norm(space.showable(d)) for d in wanted])
-    assert np.mean([np.linalg.norm(space.showable(space.bent(d))) for d in wanted]) > 1.15 * shrunk
+    shrunk = np.mean([np.linalg.norm(space.within_range(d)) for d in wanted])
+    assert (
+        np.mean([np.linalg.norm(space.within_range(space.bent(d))) for d in wanted]) > 1.15 * shrunk
+    )
 
 
 def test_a_template_at_right_angles_to_every_axis_is_found_to_be_so(space, far):
@@ -127,9 +129,9 @@ def test_the_gradient_is_that_of_the_density(space, far):
 
 def test_the_sampler_agrees_with_importance_sampling_from_the_prior(space, far):
     few = Choices(*(column[:6] for column in vars(far).values()))
-    seeker = Seeker(space)
-    seeker.replay(few)
-    model = _Model(space, few, seeker.belief[2])
+    chooser = ProbeChooser(space)
+    chooser.replay(few)
+    model = _Model(space, few, chooser.belief[2])
     points = np.random.default_rng(0).standard_normal((100_000, 28))
     weights = np.exp(model.log_density(points)[0] + (points**2).sum(axis=1) / 2)
     w = model.weights(points)[0]
@@ -148,7 +150,9 @@ def test_the_group_is_not_drawn_to_the_axes_as_each_observer_is(space):
     estimates = []
     for _ in range(30):
         mean = gain * rng.normal(space.project(template), noise)
-        estimates.append(Estimate(space, rng.normal(mean, noise * np.sqrt(gain), (400, 23))))
+        estimates.append(
+            TemplateEstimate(space, rng.normal(mean, noise * np.sqrt(gain), (400, 23)))
+        )
     assert np.vdot(group_axis([found.axis for found in estimates]), svm) > 0.75
     unshrunk = [found.unshrunk for found in estimates]
     assert np.vdot(group_axis(unshrunk), svm) == pytest.approx(0.6, abs=0.06)

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.own_axes import find_own_axes, space_table, write_own_axes
+from analysis.tasks.search import find_own_axes, space_table, write_own_axes
 from decision_images import Study
 from experiment.records.subjects import read_subject, read_subjects
-from experiment.search.stored import searched
 from experiment.sessions.loop import Request, Session
-from experiment.study_folder import open_study
-from experiment.trials import Answer, SessionStopped
+from experiment.study.folder import open_study
+from experiment.tasks.person import Answer, SessionStopped
+from experiment.tasks.search.stored import searched
 from lab_common.errors import InputError
 from stimuli.stimulus_set import load_stimulus_set
 from tests.search.faces import far_template, give_faces, small_set

@@ -8,8 +8,8 @@ from stimuli.build import Training, build_stimuli
 from stimuli.faces.face_set import FaceSet
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.judgements.responses import Judgements
+from stimuli.learners.training_data import SubjectAnswers
 from stimuli.settings import StimulusSettings
-from stimuli.training_data import SubjectAnswers
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from lab_common.errors import InputError
 from stimuli.faces.sources import load_faces
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.learners.registry import LEARNERS
-from stimuli.learners.validation import deal, split_half_cosines
+from stimuli.learners.validation import assign_folds, split_half_cosines
 from stimuli.settings import StimulusSettings
 
 
@@ -57,7 +57,7 @@ def test_axes_ignore_the_faces_names_and_flip_with_the_labels(build, patterns, s
 def test_cross_validated_distances_match_a_plain_pipeline(build, patterns):
     faces = patterns()
     pixels, expected = faces.images.reshape(40, -1).astype(float), np.zeros(40)
-    for out in deal(faces.labels, 3):
+    for out in assign_folds(faces.labels, 3):
         pca = PCA(np.sum(~out) - 1).fit(pixels[~out])
         c = 1 / pixels[~out].var(axis=0).sum()
         svc = SVC(kernel="linear", C=c, tol=1e-7).fit(
@@ -86,7 +86,7 @@ def test_nothing_is_learnt_from_a_held_out_face(build, patterns):
 
 @given(labels=st.lists(st.sampled_from([-1, 1]), min_size=2, max_size=60), folds=st.integers(2, 70))
 def test_folds_hold_each_face_out_once_and_share_the_classes_evenly(labels, folds):
-    held_out = deal(np.array(labels), folds)
+    held_out = assign_folds(np.array(labels), folds)
     assert (held_out.sum(axis=0) == 1).all() and held_out.any(axis=1).all()
     for label in (-1, 1):
         assert np.ptp(held_out[:, np.array(labels) == label].sum(axis=1)) <= 1

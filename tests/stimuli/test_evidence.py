@@ -11,7 +11,7 @@ from scipy.stats import pearsonr
 from sklearn import linear_model
 
 from lab_common.errors import InputError
-from stimuli import tables
+from stimuli.evidence import tables
 from stimuli.evidence.maps import Mapper, coarse
 from stimuli.evidence.observers import GUESSES, NEVER_VARIES, faults
 from stimuli.evidence.prediction import ceiling
@@ -19,7 +19,7 @@ from stimuli.evidence.statistics import Judged, correlations
 from stimuli.judgements.responses import Judgements
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.regression import PENALTIES, Logistic, Ridge, Ridges
-from stimuli.training_data import SubjectAnswers, rater_panel, subject_panel, verdict
+from stimuli.learners.training_data import SubjectAnswers, rater_panel, subject_panel, verdict
 
 
 def space_of(faces):

@@ -13,15 +13,15 @@ from scipy.stats import spearmanr
 
 from lab_common.errors import InputError
 from lab_common.plotting import save_figure
-from stimuli import tables
 from stimuli.build import Training, build_stimuli
+from stimuli.evidence import tables
 from stimuli.figures.paper import figure1, pairs
+from stimuli.figures.results import write_results
+from stimuli.figures.stored_results import result_files
 from stimuli.learners.registry import LEARNERS
-from stimuli.provenance import Provenance
-from stimuli.results import write_results
 from stimuli.stimulus_set import Pairs, load_provenance, load_stimulus_set, load_stored_faces
-from stimuli.storage import load_stored, save_stimuli
-from stimuli.stored_results import result_files
+from stimuli.store.provenance import Provenance
+from stimuli.store.storage import load_stored, save_stimuli
 
 CLASSES = ("female", "male")
 
@@ -126,8 +126,10 @@ def test_format_1_provenance_keeps_what_it_was_made_with():
 
 
 def test_figures_are_drawn_marked_and_known_by_name(everything, tmp_path, monkeypatch):
-    monkeypatch.setattr("stimuli.results.save_figure", partial(save_figure, formats=["png"]))
-    monkeypatch.setattr("stimuli.tables.SPLITS", 1)
+    monkeypatch.setattr(
+        "stimuli.figures.results.save_figure", partial(save_figure, formats=["png"])
+    )
+    monkeypatch.setattr("stimuli.evidence.tables.SPLITS", 1)
     write_results(everything, tmp_path)
     assert set(tmp_path.iterdir()) <= set(result_files(tmp_path))
     marked = {path.stem for path in tmp_path.glob("*.png") if is_marked_simulated(path)}

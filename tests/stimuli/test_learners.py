@@ -22,8 +22,8 @@ from stimuli.learners.linear import FisherDiscriminant, Prototype, SupportVector
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.registry import LEARNERS
 from stimuli.learners.rvm import RelevanceVectorMachine
-from stimuli.learners.synthesis import Attribute, analyse, synthesise
-from stimuli.learners.validation import deal
+from stimuli.learners.validation import assign_folds
+from stimuli.lecture.synthesis import Attribute, analyse, synthesise
 from stimuli.settings import StimulusSettings
 
 LINEAR = ("svm", "rvm", "prot", "fld", "lsq", "ridge")
@@ -216,7 +216,7 @@ def test_the_rbf_network_follows_a_curved_path_both_ways():
     values = np.random.default_rng(0).uniform(0, 3, 80)
     space = FaceSpace(np.array([image(value) for value in values]), np.arange(80))
     attribute = Attribute("angle", np.where(np.arange(80) < 70, 40 + 10 * values, np.nan))
-    estimates = analyse(space, attribute, deal(attribute.known.astype(int), 3))
+    estimates = analyse(space, attribute, assign_folds(attribute.known.astype(int), 3))
     assert_allclose(estimates, 40 + 10 * values, atol=1.5)
     made = space.mean_face + space.combine(synthesise(space, attribute, np.array([45, 55, 65])))
     assert_allclose(made, [image(0.5), image(1.5), image(2.5)], atol=0.03)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from lab_common.errors import InputError
-from lab_common.files import remove, sync, together, write_text
+from lab_common.files import atomic_writes, remove, sync, write_text
 
 
 def contents(folder):
@@ -23,7 +23,7 @@ def old(tmp_path):
 
 
 def change(folder, then=lambda: None):
-    with together():
+    with atomic_writes():
         write_text(folder / "a", "new")
         remove(folder / "b")
         then()

@@ -1,0 +1,175 @@
+"""The study as a BIDS behavioural data set.
+
+Subjects and faces are renumbered, as their IDs may be initials or file names. No photograph, date,
+path or free text goes in.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from analysis.exclusions import exclusion_table
+from analysis.export.key import ExportKey
+from analysis.export.pictures import refuse_filled
+from analysis.tasks.search import SPACE_COLUMNS, find_own_axes, space_table
+from experiment.records.subject import SessionRecord, Subject
+from experiment.records.subjects import of_one_kind, read_subjects
+from experiment.study.folder import StudyFolder
+from experiment.tasks import task_named
+from lab_common.errors import InputError
+from lab_common.files import atomic_writes, replacing, write_json, write_text
+from lab_common.notices import SIMULATED, track, warn
+from lab_common.tables import write_table
+from stimuli.stimulus_set import load_stimulus_set
+
+KEY_FILE = "export_key.csv"
+
+_PLACE = {
+    "phase": "pilot, practice (with feedback), training or test. Only test trials enter results.",
+    "block": "Block, counted within the phase.",
+    "trial": "Trial, counted within the block.",
+}
+_ANSWER = {
+    "response_side": "The side chosen.",
+    "correct": "1 if correct, else 0; n/a where there is no right answer.",
+    "response_time": "From stimulus onset.",
+    "duration_s": "How long the stimulus was really up.",
+    "dropped_frames": "Frames dropped while the stimulus was up.",
+    "excluded": "1 if the study's settings leave this test trial out of the results.",
+    "simulated": "1 for a simulated observer, 0 for a person.",
+}
+_DISPLAY = {
+    *("refresh_hz", "vsync", "mean_luminance_cd_m2"),
+    *("viewing_distance_cm", "width_deg", "separation_deg"),
+}
+_README = """\
+The method is that of Wichmann, Graf, Simoncelli, Bülthoff and Schölkopf (2004), Machine
+learning applied to perception: decision-images for gender classification.
+
+Each row of a `_beh.tsv` file is one trial. The `task-*_beh.json` files describe the columns, and
+each session's own JSON file gives its seed, timing and display. Subjects and faces are
+renumbered, and the faces' images are not included.
+"""
+
+
+def export_bids(study: StudyFolder, folder: Path) -> Path:
+    """Write the data set. Returns the private key from the study's IDs to those in it."""
+    refuse_filled(folder)
+    everyone = read_subjects(study)
+    exclusion_table(everyone, study.settings.analysis)  # a mistyped withdrawal must stop the export
+    subjects = _participants(everyone, study)
+    key_file = study.subjects_folder / KEY_FILE
+    key = ExportKey(key_file, {"sub": [s.id for s in everyone], "face": _faces_of(everyone)})
+    labels = key.labels("sub", [subject.id for subject in subjects])
+    faces = key.labels("face", sorted(_faces_of(subjects)))
+    with atomic_writes():
+        key.save()
+        for subject in track(subjects, "Exporting"):
+            _write_sessions(subject, labels[subject.id], faces, folder)
+        for task in {task for s in subjects for task, log in s.logs.items() if len(log)}:
+            write_json(folder / f"task-{task}_beh.json", _task_sidecar(task))
+        _write_own_axes(study, subjects, labels, folder / "derivatives" / "own_axes")
+        participants = pd.DataFrame({"participant_id": list(labels.values())})
+        _write_tsv(participants, folder / "participants.tsv")
+        _describe(folder, simulated=subjects[0].simulated)
+    return key_file
+
+
+def is_participant(subject: Subject) -> bool:
+    """An ID that was only used to try things out is none."""
+    return any((log.phase != "pilot").any() for log in subject.logs.values())
+
+
+def _participants(everyone: Sequence[Subject], study: StudyFolder) -> list[Subject]:
+    if gone := [subject.id for subject in everyone if subject.withdrawn]:
+        warn(f"Excluded, and so not exported: {', '.join(gone)}.")
+    staying = [subject for subject in everyone if not subject.withdrawn]
+    if pilots := [subject.id for subject in staying if not is_participant(subject)]:
+        warn(f"No trials but a pilot's, and so not exported: {', '.join(pilots)}.")
+    subjects = of_one_kind([subject for subject in staying if is_participant(subject)])
+    if not subjects:
+        raise InputError(f"{study.subjects_folder} has no participant to export. Run a session.")
+    return subjects
+
+
+def _faces_of(subjects: Sequence[Subject]) -> Collection[str]:
+    return {face for s in subjects for log in s.logs.values() for face in log.get("face", ())}
+
+
+def _columns(task: str) -> dict[str, str]:
+    kind = task_named(task)
+    return {**_PLACE, **kind.columns, **kind.optional_columns, **_ANSWER}
+
+
+def _write_sessions(subject: Subject, sub: str, faces: Mapping[str, str], folder: Path) -> None:
+    for task, log in subject.logs.items():
+        table = log.assign(response_time=log.rt, excluded=subject.excluded(task))
+        if "face" in table:
+            table["face"] = table.face.map(faces)
+        whole = ["correct", "dropped_frames", *table.select_dtypes(bool)]
+        table = table.astype(dict.fromkeys(whole, "Int64"))
+        table = table.mask(table.isin([""]))
+        for session, trials in table.groupby("session"):
+            ses = f"ses-{session:02d}"
+            stem = folder / sub / ses / "beh" / f"{sub}_{ses}_task-{task}_beh"
+            _write_tsv(trials[[*_columns(task)]], stem.with_suffix(".tsv"))
+            if record := subject.records_of(task).get(session):
+                write_json(stem.with_suffix(".json"), _session_sidecar(record))
+
+
+def _write_own_axes(
+    study: StudyFolder, subjects: Sequence[Subject], labels: Mapping[str, str], folder: Path
+) -> None:
+    """Each space goes without its basis images, as together they would give away the faces."""
+    if not (found := find_own_axes(study, subjects)):
+        return
+    stimuli = load_stimulus_set(study.stimulus_folder)
+    for name, table in ("cosines", found.cosines), ("observers", found.observers):
+        _write_tsv(table.assign(subject=table.subject.map(labels)), folder / f"{name}.tsv")
+    for subject in subjects:
+        if subject.id in set(found.observers.subject):
+            _write_tsv(space_table(subject, stimuli), folder / f"{labels[subject.id]}_space.tsv")
+    write_json(folder / "space.json", {c: {"Description": d} for c, d in SPACE_COLUMNS.items()})
+    for name, image in found.images.items():
+        with replacing(folder / f"{labels[name]}_axis.npy") as file:
+            np.save(file, image)
+
+
+def _write_tsv(table: pd.DataFrame, path: Path) -> None:
+    write_table(table, path, sep="\t", missing="n/a")
+
+
+def _task_sidecar(task: str) -> dict[str, object]:
+    about = {name: {"Description": meaning} for name, meaning in _columns(task).items()}
+    for name in about:
+        if name == "response_time" or name.endswith("_s"):
+            about[name]["Units"] = "s"
+    return {"TaskName": task, "TaskDescription": task_named(task).description, **about}
+
+
+def _session_sidecar(record: SessionRecord) -> dict[str, object]:
+    return {
+        "Seed": record.seed,
+        "Setup": record.setup.model_dump(mode="json"),
+        "DefaultDataset": record.stimuli.dataset if record.stimuli else "n/a",
+        "Display": record.display.model_dump(include=_DISPLAY) if record.display else {},
+        "StimulusPresentation": {
+            "SoftwareName": "decision-images",
+            "SoftwareVersion": record.versions["decision-images"],
+        },
+    }
+
+
+def _describe(folder: Path, *, simulated: bool) -> None:
+    name = f"Decision images ({SIMULATED})" if simulated else "Decision images"
+    description = {
+        "Name": name,
+        "BIDSVersion": "1.10.0",
+        "DatasetType": "raw",
+        "GeneratedBy": [{"Name": "decision-images", "Version": version("decision-images")}],
+    }
+    write_json(folder / "dataset_description.json", description)
+    write_text(folder / "README.md", f"# {name}\n\n{_README}")

@@ -1,0 +1,154 @@
+"""The 2AFC stimuli as picture files, for papers, talks and online studies."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from experiment.records.subject import Subject
+from experiment.records.subjects import of_one_kind, read_subjects
+from experiment.study.conditions import (
+    SEARCH,
+    Condition,
+    check_level,
+    conditions_or_papers,
+    in_paper_order,
+    levels_by_condition,
+)
+from experiment.study.folder import StudyFolder
+from experiment.tasks.discrimination.axes import axis_of
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.files import atomic_writes, replacing
+from lab_common.notices import track, warn
+from lab_common.tables import write_table
+from stimuli.faces.tones import to_srgb
+from stimuli.stimulus_set import StimulusSet, load_provenance, load_stimulus_set
+
+MIN_FIDELITY = 0.9
+"""Below this cosine, rounding adds noise of about half the signal's size, or more."""
+_MORPH = np.sin(np.linspace(0, 2 * np.pi, 40, endpoint=False))  # shares of the highest level
+_FRAME_MS = 80
+_FINE = np.linspace(0, 1, 2**16)
+_LUMINANCES = np.interp(np.arange(256) / 255, to_srgb(_FINE), _FINE)  # of each 8-bit value
+
+
+def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
+    """Write I(-λ) and I(λ) for each row of conditions.csv, and morphs. Returns the manifest."""
+    refuse_filled(folder)
+    stimuli, made = load_stimulus_set(study.stimulus_folder), load_provenance(study.stimulus_folder)
+    levels = levels_by_condition(conditions_or_papers(study.conditions_file))
+    if not (axes := list(_axes(in_paper_order(levels), study, stimuli))):
+        raise InputError(
+            "conditions.csv has only participants' own axes, and nobody has one yet. Export once "
+            "they have, or add a row for a classifier."
+        )
+    rows = []
+    with atomic_writes():
+        for condition, subject, axis in track(axes, "Writing the pictures"):
+            check_level(condition, max(levels[condition]), stimuli.max_level(axis))
+            stem = condition.name.replace(", ", "_").replace(" ", "")
+            if subject:
+                stem += f"_{subject.id}"
+            face, axis = condition.oriented(stimuli.mean_face), condition.oriented(axis)
+            about = _described(condition, subject, study, made.dataset, made.simulated)
+            for level in levels[condition]:
+                pair = {signed: _picture(face + signed * axis) for signed in (-level, level)}
+                fidelity = _fidelity(pair[-level], pair[level], axis)
+                for signed, picture in pair.items():
+                    sign = "plus" if signed > 0 else "minus"  # a + does not survive in every URL
+                    _write_png(picture, path := folder / f"{stem}_{sign}{level}.png")
+                    rows.append({"file": path.name, **about, "level": signed, "fidelity": fidelity})
+            frames = [_picture(face + share * max(levels[condition]) * axis) for share in _MORPH]
+            _write_morph(frames, folder / f"morph_{stem}.gif")
+        write_table(manifest := pd.DataFrame(rows), folder / "manifest.csv")
+    _warn_of_limits(manifest)
+    return manifest
+
+
+def refuse_filled(folder: Path) -> None:
+    """A file of an earlier export must not pass for part of this one."""
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Export to a new folder.")
+
+
+def _axes(
+    conditions: Sequence[Condition], study: StudyFolder, stimuli: StimulusSet
+) -> Iterator[tuple[Condition, Subject | None, Floats]]:
+    """Each confined axis, with its owner if it is a personal one."""
+    subjects = []
+    if any(condition.is_personal for condition in conditions):
+        subjects = of_one_kind([s for s in read_subjects(study) if not s.withdrawn])
+        if not subjects:
+            warn("There are no participants yet, so there are no pictures of their own axes.")
+    for condition in conditions:
+        if not condition.is_personal:
+            yield condition, None, condition.confined(axis_of(condition, stimuli))
+            continue
+        for subject in subjects:
+            try:
+                axis = axis_of(condition, stimuli, subject)
+            except InputError as error:
+                warn(f"{subject.id} has no pictures for {condition.name}. {error}")
+            else:
+                yield condition, subject, condition.confined(axis)
+
+
+def _described(
+    condition: Condition,
+    subject: Subject | None,
+    study: StudyFolder,
+    default_dataset: str,
+    subjects_were_simulated: bool,
+) -> dict[str, object]:
+    """The manifest's cells, with each default spelt out, as its reader has no study.toml."""
+    if condition.classifier != SEARCH and not condition.dataset:
+        condition = condition._replace(dataset=default_dataset)
+    if condition.plateau_s is None:
+        condition = condition._replace(plateau_s=study.settings.display.plateau_s)
+    simulated = subjects_were_simulated and condition.dataset == "subject"
+    return condition._asdict() | {
+        "subject": subject.id if subject else "",
+        "simulated": int(subject.simulated if subject else simulated),
+    }
+
+
+def _picture(luminance: Floats) -> Image.Image:
+    return Image.fromarray(np.rint(255 * to_srgb(luminance)).astype(np.uint8))
+
+
+def _fidelity(minus: Image.Image, plus: Image.Image, axis: Floats) -> float:
+    """The cosine of the axis with the difference in luminance that the two files really hold."""
+    held = _LUMINANCES[np.asarray(plus)] - _LUMINANCES[np.asarray(minus)]
+    return round(float(np.vdot(held, axis) / (np.linalg.norm(held) or 1)), 3)
+
+
+def _write_png(picture: Image.Image, path: Path) -> None:
+    chunks = PngInfo()
+    chunks.add(b"sRGB", b"\0")
+    with replacing(path) as file:
+        picture.save(file, "png", pnginfo=chunks)
+
+
+def _write_morph(frames: Sequence[Image.Image], path: Path) -> None:
+    with replacing(path) as file:
+        frames[0].save(file, "gif", append_images=frames[1:], duration=_FRAME_MS, loop=0)
+
+
+def _warn_of_limits(manifest: pd.DataFrame) -> None:
+    faint = manifest[(manifest.fidelity < MIN_FIDELITY) & (manifest.level > 0)]
+    listed = [
+        f"{classifier} at {', '.join(f'{level:g}' for level in sorted(set(own.level)))}"
+        for classifier, own in faint.groupby("classifier", sort=False)
+    ]
+    if listed:
+        warn(
+            f"8 bits cannot carry these levels: {'; '.join(listed)}. Rounding noise there is "
+            "about half the signal or more (see `fidelity` in manifest.csv), so measure no "
+            "thresholds with those files. The experiment's own window dithers, and shows them."
+        )
+    if manifest.simulated.any():
+        warn("Some of these axes were learnt from simulated observers. manifest.csv marks them.")

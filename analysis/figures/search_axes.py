@@ -1,0 +1,69 @@
+"""The subjects' own decision images, beside those of Figure 1."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lab_common.plotting import looks, mark_simulated, styled
+from stimuli.figures.strips import Strip, draw_strips, stretched
+from stimuli.names import figure_name
+
+if TYPE_CHECKING:
+    from analysis.tasks.search import OwnAxes
+
+MAX_IMAGES = 35
+_COSINES_IN = 2.5
+
+
+@styled
+def own_axes_figure(found: "OwnAxes") -> Figure:
+    own = list(found.images.items())[:MAX_IMAGES]
+    if found.group is not None:
+        own.insert(0, ("The group", found.group))
+    machines = [(figure_name(name), image) for name, image in found.classifiers.items()]
+    per_row = 6 if len(own) > 5 else 5
+    strips = []
+    for label, named in ("W of the\nclassifiers", machines), ("W from\nthe search", own):
+        for start in range(0, len(named), per_row):
+            names, images = zip(*named[start : start + per_row], strict=True)
+            greys = [stretched(image) for image in images]
+            strips.append(Strip("" if start else label, greys, names, encoded=True))
+    note = (
+        f"Decision images, pointing from {found.classes[0]} to {found.classes[1]}. Mid grey is 0, "
+        "and each image has its own scale."
+    )
+    if len(found.images) > MAX_IMAGES:
+        note += f" These are the first {MAX_IMAGES} of {len(found.images)} subjects."
+    figure = draw_strips(strips, note, below_in=_COSINES_IN)
+    inch = 1 / figure.get_figheight()
+    _draw_cosines(figure.add_axes((0.12, 0.35 * inch, 0.72, (_COSINES_IN - 0.45) * inch)), found)
+    if found.simulated:
+        mark_simulated(figure)
+    return figure
+
+
+def _draw_cosines(axes: Axes, found: "OwnAxes") -> None:
+    """At each classifier, the subjects from left to right, then the group."""
+    tables = [rows for _, rows in found.cosines.groupby("subject", sort=False)]
+    styles: list[dict[str, Any]] = [
+        {"label": subject, "color": colour, "marker": marker, "markersize": 3, "linewidth": 0.8}
+        for subject, (colour, marker) in looks(found.images).items()
+    ]
+    if len(tables) > 10:
+        styles = [{"color": "grey", "marker": "o", "markersize": 2, "linewidth": 0.4}] * len(tables)
+        styles[0] = {**styles[0], "label": "Subjects"}
+    if found.group is not None:
+        tables.append(found.group_cosines)
+        styles.append({"label": "The group", "color": "black", "marker": "*", "markersize": 8})
+    places = np.arange(len(found.classifiers))
+    offsets = np.linspace(-0.35, 0.35, len(tables) + 2)[1:-1]
+    for rows, style, offset in zip(tables, styles, offsets, strict=True):
+        bars = [rows.cosine - rows.ci_low, rows.ci_high - rows.cosine]
+        axes.errorbar(places + offset, rows.cosine, bars, linestyle="none", **style)
+    axes.axhline(0, color="grey", linewidth=0.5)
+    axes.set_xticks(places, [figure_name(name) for name in found.classifiers])
+    axes.set_ylabel(f"Cosine with the template\n({found.confidence:.0%} interval)")
+    axes.set_ylim(top=1.03)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

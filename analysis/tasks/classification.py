@@ -1,0 +1,88 @@
+"""Do people find easy the faces that a classifier finds easy? After Graf et al. (2006)."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from experiment.records.subject import Subject
+from experiment.study.folder import StudyFolder
+from experiment.tasks.classification import Classification
+from lab_common.errors import InputError
+from lab_common.notices import warn
+from lab_common.tables import read_table
+from stimuli.stimulus_set import load_provenance
+
+MEASURES = ("error_rate", "rt", "confidence")
+_MIN_FACES = 10
+
+
+def correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFrame | None:
+    """None unless someone has classified the faces."""
+    path = study.stimulus_folder / "distances.csv"
+    judged = pd.concat((s.counted(Classification.name) for s in subjects), ignore_index=True)
+    if judged.empty or not path.exists():
+        return None
+    table = read_table(path, "dataset", "classifier", "face", "distance")
+    if len(unknown := judged[~judged.face.isin(table.text("face"))]):
+        raise InputError(
+            f"{unknown.subject.iloc[0]} judged a face '{unknown.face.iloc[0]}' that is not in the "
+            "stimulus set. Build the set from the faces they saw, or exclude them in study.toml."
+        )
+    # A log's `correct` is the one column that its seed cannot vouch for.
+    is_second = dict(zip(table.text("face"), table.numbers("label") > 0, strict=True))
+    judged["correct"] = (judged.response_side == judged.male_side) == judged.face.map(is_second)
+    distances = table.cells.assign(distance=table.numbers("distance", optional=True))
+    settings, provenance = study.settings.analysis, load_provenance(study.stimulus_folder)
+    withdrawn = settings.excluded_subjects.intersection(provenance.subjects)
+    if provenance.subjects and (withdrawn or provenance.simulated != subjects[0].simulated):
+        warn(
+            "The axes of the dataset 'subject' were learnt from observers who are left out here, "
+            "so they are not set against people. Run `decision-images stimuli` again."
+        )
+        distances = distances[distances.dataset == "true"]
+    if distances.empty:
+        return None
+    return rank_correlations(face_measures(judged), distances, settings.confidence)
+
+
+def face_measures(judged: pd.DataFrame) -> pd.DataFrame:
+    """Each face's mean error, log response time and confidence, from classification trials.
+
+    Each subject's own mean is taken out first, so that a face does not look hard merely because
+    a slow subject got as far as judging it.
+    """
+    trials = pd.DataFrame(
+        {
+            "error_rate": 1.0 - judged.correct,
+            "rt": np.log(judged.rt.where(judged.rt > 0)),
+            "confidence": judged.confidence,
+        }
+    )
+    relative = trials - trials.groupby(judged.subject).transform("mean")
+    return relative.groupby(judged.face).mean().round(12)  # so that equal means tie
+
+
+def rank_correlations(
+    measures: pd.DataFrame, distances: pd.DataFrame, confidence: float
+) -> pd.DataFrame:
+    """Spearman's ρ over faces, of the absolute distance from each hyperplane with each measure."""
+    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    rows = []
+    for (dataset, name), own in distances.groupby(["dataset", "classifier"], sort=False):
+        both = measures.join(own.set_index("face").distance.abs(), how="inner")
+        rhos = both.corr("spearman", min_periods=_MIN_FACES).distance
+        for measure in MEASURES:
+            rho, faces = rhos[measure], len(both[[measure, "distance"]].dropna())
+            low, high = _interval(rho, faces, z) if abs(rho) < 1 else (np.nan, np.nan)
+            rows.append((dataset, name, measure, rho, low, high, faces))
+    return pd.DataFrame(
+        rows, columns=["dataset", "classifier", "measure", "rho", "ci_low", "ci_high", "faces"]
+    )
+
+
+def _interval(rho: float, faces: int, z: float) -> tuple[float, float]:
+    """Fisher's transform, with Bonett and Wright's standard error for ranks."""
+    reach = z * np.sqrt((1 + rho**2 / 2) / (faces - 3))
+    return np.tanh(np.arctanh(rho) - reach), np.tanh(np.arctanh(rho) + reach)

@@ -1,0 +1,1 @@
+"""Building a study's stimuli from its settings and its subjects' answers."""

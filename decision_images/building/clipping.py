@@ -1,0 +1,97 @@
+"""Whether a session could show the conditions with a new stimulus set."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from experiment.display.calibrating import calibration_in_force
+from experiment.display.geometry import resample_spectrum
+from experiment.study.conditions import (
+    SEARCH,
+    Condition,
+    Row,
+    check_level,
+    in_paper_order,
+    levels_by_condition,
+)
+from experiment.study.folder import StudyFolder
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.notices import say, track, warn
+from stimuli.stimulus_set import Pairs, StimulusSet, max_level
+
+if TYPE_CHECKING:
+    from stimuli.build import Build
+
+_USUAL_BLACK = 0.005  # relative luminance: an LCD's 0.5 cd/m² about a mean of 50
+_NO_ROOM = 0.02
+
+
+def shown_pairs(rows: Sequence[Row], stimuli: StimulusSet) -> list[Pairs]:
+    """Each condition that has one axis for everyone, as it is shown."""
+    levels, shown = levels_by_condition(rows), []
+    for c in in_paper_order(levels):
+        with suppress(InputError):  # `check_clipping` names what is missing
+            axis = c.oriented(c.confined(stimuli.axis(c.classifier, c.dataset)))
+            face, dataset = c.oriented(stimuli.mean_face), c.dataset or stimuli.dataset
+            shown.append(Pairs(c.title, c.classifier, dataset, face, axis, levels[c]))
+    return shown
+
+
+def check_clipping(
+    study: StudyFolder, rows: Sequence[Row], build: Build, *, may_refuse: bool
+) -> None:
+    """Refuse faces that leave no room for a stimulus, and name whatever else would stop `run`."""
+    stimuli, black = build.stimulus_set, _black(study)
+    face = _enlarged(stimuli.mean_face)
+    if np.minimum(face - black, 1 - face).min() < _NO_ROOM:
+        fault = (
+            f"The mean face itself runs from {face.min():.3f} to "
+            f"{face.max():.3f}, and a screen shows {black:.3f} to 1, so stimuli would "
+            "clip whatever their levels. Lower `contrast` under [stimuli] in study.toml, or crop "
+            "away any black or white that all the pictures share."
+        )
+        if may_refuse:
+            raise InputError(fault)
+        warn(fault)
+    try:
+        for condition, levels in track(levels_by_condition(rows).items(), "Checking the levels"):
+            for axis in _axes(condition, stimuli):
+                check_level(condition, max(levels), max_level(face, _enlarged(axis), black))
+    except InputError as error:
+        warn(f"No 2AFC session can start yet. {error}")
+    if (darkest := float(build.faces.images.min())) < black:
+        warn(
+            f"Some faces go down to {darkest:.3f}, below the screen's black ({black:.3f}), so the "
+            "classification task cannot show them. Lower `contrast`, or raise the mean luminance."
+        )
+    named = {row.condition.classifier for row in rows}
+    if spare := [name for name in stimuli.decision_images if name not in named]:
+        say(f"To test {', '.join(spare)} too, add rows to {study.conditions_file.name}.")
+
+
+def _enlarged(image: Floats) -> Floats:
+    """As the screen draws it, which overshoots at sharp edges."""
+    return resample_spectrum(image, 3 * len(image))
+
+
+def _axes(condition: Condition, stimuli: StimulusSet) -> list[Floats]:
+    if condition.classifier == SEARCH:
+        return []
+    whose = {axis.subject for axis in stimuli.axes if axis.subject} if condition.is_personal else ()
+    found = (stimuli.axis(condition.classifier, condition.dataset, who) for who in whose or [""])
+    return [condition.confined(axis) for axis in found]
+
+
+def _black(study: StudyFolder) -> float:
+    """The lowest relative luminance of this screen, if a photometer measured it."""
+    with suppress(InputError):  # `run` says what is wrong with a calibration
+        calibration = calibration_in_force(study)
+        if calibration and calibration.in_cd_m2:
+            palette = calibration.palette(study.settings.display.mean_luminance_cd_m2)
+            return float(palette.contrasts[0] + 1) / 2
+    return _USUAL_BLACK

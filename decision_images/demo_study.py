@@ -1,0 +1,45 @@
+"""The paper's whole loop, with simulated observers."""
+
+import shutil
+from pathlib import Path
+
+from decision_images.building.build import build_stimulus_set
+from decision_images.simulating import simulate_subjects
+from experiment.records.subjects import read_subjects
+from experiment.study.folder import create_study, open_study
+from experiment.tasks import MAIN_TASK
+from lab_common.errors import InputError
+from lab_common.files import write_text
+from lab_common.notices import say
+
+_OBSERVERS = 4
+_MARK = ".demo"
+
+
+def collect_demo(folder: Path, faces: str | None, seed: int) -> None:
+    _make_room(folder)
+    study = open_study(folder)
+    faces = faces or study.settings.stimuli.faces
+    say("1. Training the classifiers on the faces' true labels.")
+    build_stimulus_set(study, faces=faces, figures=False)
+    say(f"2. {_OBSERVERS} simulated observers classify every face.")
+    simulate_subjects(study, _OBSERVERS, task="classification", seed=seed)
+    say("3. Training the classifiers on those answers too, for Figures 1 and 2.")
+    build_stimulus_set(study, faces=faces)
+    say("4. The observers train on the 2AFC task, and are tested.")
+    simulate_subjects(open_study(folder), _OBSERVERS, task=MAIN_TASK, seed=seed)
+
+
+def _make_room(folder: Path) -> None:
+    """Start a study, or clear what an earlier demo made. Nothing else is ever removed."""
+    if not (folder / _MARK).exists():
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Give the demo a new folder.")
+        create_study(folder)
+        write_text(folder / _MARK, "`decision-images demo` replaces this study's simulations.\n")
+    subjects = read_subjects(open_study(folder))
+    if people := [s.id for s in subjects if not s.simulated and any(s.folder.glob("*.csv"))]:
+        raise InputError(f"{folder} holds trials of {people[0]}. Give the demo a new folder.")
+    for subject in subjects:
+        if subject.simulated:
+            shutil.rmtree(subject.folder)

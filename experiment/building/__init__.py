@@ -1,1 +1,0 @@
-"""A study's stimulus set: building it from its settings and subjects, and exporting it."""

@@ -1,0 +1,144 @@
+"""What is known of a subject: their sessions' records, and their trials."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel, SerializeAsAny
+
+from experiment.study.settings import Exclusion
+from stimuli.store.provenance import Provenance
+
+RECORD_FORMAT = 2
+"""Format 1 lacks only what has a default here."""
+
+
+class Setup(BaseModel, frozen=True):
+    """All that must stay the same from a subject's first trial to their last. Tasks extend it."""
+
+    classes: tuple[str, str]
+    mean_luminance_cd_m2: float
+    width_deg: float
+    separation_deg: float
+    rise_s: float
+    plateau_s: float
+
+    def shared(self) -> dict[str, Any]:
+        """The part that must also be the same for all subjects who are pooled."""
+        return self.model_dump()
+
+
+class Display(BaseModel, frozen=True, extra="allow"):
+    """What a person really saw. The window's other findings are kept as they come."""
+
+    calibration: dict[str, Any]
+    screen: dict[str, Any]
+    refresh_hz: float
+    vsync: bool
+    background_grey: int
+    mean_luminance_cd_m2: float | None
+    viewing_distance_cm: float
+    width_deg: float
+    separation_deg: float
+
+
+class Seal(BaseModel, frozen=True):
+    """What the log held when the session ended."""
+
+    trials: int
+    checksum: str
+
+
+class SessionRecord(BaseModel, frozen=True):
+    format: int = RECORD_FORMAT
+    subject: str
+    session: int
+    task: str
+    started: str
+    first_trial: str
+    overruled: str | None
+    simulated: bool
+    seed: int
+    block_size: int
+    setup: SerializeAsAny[Setup]
+    face_ids: tuple[str, ...]
+    settings: dict[str, Any]
+    """For people to read. They are never validated again, as settings come and go."""
+    versions: dict[str, str]
+    display: Display | None = None
+    stimuli: Provenance | None = None
+    seal: Seal | None = None
+    """None until the session has ended, and so for good after a crash."""
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"
+
+
+@dataclass(frozen=True)
+class Subject:
+    id: str
+    folder: Path
+    records: Mapping[int, SessionRecord]
+    """By session."""
+    logs: Mapping[str, pd.DataFrame]
+    """Each task's trials in the order in which they were answered, each trial once."""
+    exclusions: Sequence[Exclusion]
+    """Those of the study's settings that name this subject."""
+    damaged: Container[object] = ()
+    """Sessions whose files are faulty or gone, and that pass only because they are excluded."""
+
+    @property
+    def simulated(self) -> bool:
+        marked = any(record.simulated for record in self.records.values())
+        return marked or any(log.simulated.any() for log in self.logs.values())
+
+    @property
+    def withdrawn(self) -> bool:
+        """Excluded as a whole."""
+        return any(not exclusion.selection for exclusion in self.exclusions)
+
+    def trials(self, task: str, *phases: str) -> pd.DataFrame:
+        return self.logs[task][self.logs[task].phase.isin(phases)]
+
+    def excluded(self, task: str, only: Exclusion | None = None) -> pd.Series:
+        """Which rows of the log are test trials that the settings leave out.
+
+        A session may be of any task. Blocks and conditions are those of the 2AFC task.
+        """
+        log = self.logs[task]
+        found = pd.Series(False, log.index)
+        for exclusion in [only] if only else self.exclusions:
+            chosen = exclusion.selection
+            if "condition" in log or set(chosen) <= {"session"}:
+                found |= (log[list(chosen)] == list(chosen.values())).all(axis=1)
+        return found & (log.phase == "test")
+
+    def counted(self, task: str) -> pd.DataFrame:
+        """The trials that enter results."""
+        return self.logs[task][(self.logs[task].phase == "test") & ~self.excluded(task)]
+
+    def block_size(self, task: str) -> int:
+        return block_size_of(self.logs[task], self.records_of(task))
+
+    def records_of(self, task: str) -> dict[int, SessionRecord]:
+        """Computers that were not in sync can give one number to sessions of two tasks."""
+        return {n: record for n, record in self.records.items() if record.task == task}
+
+    def first_record(self, task: str) -> SessionRecord | None:
+        """Of the first session with training or test trials that is on record."""
+        sessions = self.trials(task, "training", "test").session.unique()
+        records = self.records_of(task)
+        return next((records[n] for n in sessions if n in records), None)
+
+    def setup(self, task: str) -> Setup | None:
+        record = self.first_record(task)
+        return record.setup if record else None
+
+
+def block_size_of(trials: pd.DataFrame, records: Mapping[int, SessionRecord]) -> int:
+    """The size that one task's blocks were run with, whatever it is now."""
+    trials = trials[trials.phase.isin(["training", "test"])]
+    recorded = (records[n].block_size for n in trials.session.unique() if n in records)
+    return next(recorded, None) or int(max(trials.trial, default=1))

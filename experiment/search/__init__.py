@@ -1,1 +1,0 @@
-"""Finding an observer's own axis from their answers. docs/methods/search.md has the model."""

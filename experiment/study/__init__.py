@@ -1,0 +1,1 @@
+"""A study's folder, its settings and its conditions."""

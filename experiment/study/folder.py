@@ -1,0 +1,90 @@
+"""A study is a folder."""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from experiment.study.settings import Placement, Settings, commented_settings
+from lab_common.errors import InputError
+from lab_common.files import decode, read_bytes, write_text
+from lab_common.settings import Section
+
+T = TypeVar("T")
+S = TypeVar("S", bound=Section)
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    folder: Path
+    settings: Settings
+    _done: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def once(self, work: Callable[["StudyFolder"], T]) -> T:
+        """Slow work on the stimulus set, done once for all subjects until the study is reopened."""
+        if work not in self._done:
+            self._done[work] = work(self)
+        return self._done[work]
+
+    @property
+    def conditions_file(self) -> Path:
+        return self.folder / "conditions.csv"
+
+    @property
+    def stimulus_folder(self) -> Path:
+        return self.folder / "stimulus_set"
+
+    @property
+    def calibration_folder(self) -> Path:
+        return self.folder / "calibration"
+
+    @property
+    def subjects_folder(self) -> Path:
+        return self.folder / "subjects"
+
+    @property
+    def results_folder(self) -> Path:
+        return self.folder / "results"
+
+
+def create_study(folder: Path, placement: Placement = "fixed") -> None:
+    from experiment.study.conditions import PAPER_CONDITIONS, write_conditions  # these bring pandas
+
+    if (folder / "study.toml").exists():
+        raise InputError(f"{folder} is a study already. Edit its study.toml, or pick a new folder.")
+    chosen = {} if placement == "fixed" else {"placement": placement}
+    validated(Settings, {"experiment": chosen}, "The options")
+    write_text(folder / "study.toml", commented_settings(chosen))
+    if not (folder / "conditions.csv").exists():
+        write_conditions(PAPER_CONDITIONS, folder / "conditions.csv")
+    if not (folder / "subjects").exists():
+        ignore_all = "# Participants' data stays out of git.\n*\n"
+        write_text(folder / "subjects" / ".gitignore", ignore_all)
+
+
+def open_study(folder: Path) -> StudyFolder:
+    if not folder.is_dir():
+        raise InputError(f"There is no study at {folder}. Make one with `decision-images init`.")
+    path = folder / "study.toml"
+    try:
+        given = tomllib.loads(decode(path, read_bytes(path))) if path.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path}: {error}. Write `name = value`, with a decimal point in numbers, text in "
+            "quotes, and / in paths."
+        ) from None
+    return StudyFolder(folder, validated(Settings, given, str(path)))
+
+
+def validated(section: type[S], given: Mapping[str, object], origin: str) -> S:
+    try:
+        return section.model_validate(given)
+    except ValidationError as error:
+        faults = (
+            (origin, ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
+            for fault in error.errors()
+        )
+        raise InputError("\n".join(": ".join(filter(None, parts)) for parts in faults)) from None

@@ -1,0 +1,69 @@
+"""Adaptive placement: each level is chosen to shrink the uncertainty of both log thresholds."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lab_common.arrays import Floats, Ints
+from lab_common.psychometric.options import CRITERIA
+from lab_common.psychometric.prior import cell_centres, prior
+
+CANDIDATE_LEVELS = 29  # the paper's eight levels, and three more in each gap
+EASY_EVERY = 16  # lapses show only where the stimulus is obvious
+
+
+class Placer:
+    """Places one condition's trials, between the lowest and highest of its fixed levels.
+
+    Its choices follow from the trials so far and nothing else, so a log replays it exactly.
+    It serves `observers` at once for simulations; levels and responses have that length.
+    """
+
+    def __init__(self, levels: Sequence[float], observers: int = 1) -> None:
+        lowest, highest = min(levels), max(levels)
+        spaced = np.geomspace(lowest, highest, CANDIDATE_LEVELS)
+        self.levels = np.unique(np.clip([float(f"{x:.4g}") for x in spaced], lowest, highest))
+        grid, log_prior = prior(cell_centres(81, 9, 3), lowest, highest)
+        p = grid.proportion_correct(self.levels[:, None])
+        self._likelihood = np.stack([1 - p, p])
+        self._log_thresholds = np.log([grid.threshold(criterion) for criterion in CRITERIA])
+        self._moments = np.concatenate([p, *(p * t for t in self._log_thresholds)]).T
+        self._posterior = np.tile(np.exp(log_prior) / np.exp(log_prior).sum(), (observers, 1))
+        self._trials = 0
+
+    def choose(self) -> Floats:
+        """The level with the least expected posterior variance, summed over both log thresholds.
+
+        That is the level whose answer moves the posterior means most: it maximises
+        Cov(threshold, correct)² / Var(correct).
+        """
+        if self._trials % EASY_EVERY == 0:
+            return np.full(len(self._posterior), self.levels[-1])
+        moments = (self._posterior @ self._moments).reshape(-1, 1 + len(CRITERIA), len(self.levels))
+        p, means = moments[:, :1], self._posterior @ self._log_thresholds.T
+        gain = (moments[:, 1:] - means[..., None] * p) ** 2 / (p * (1 - p))
+        return self.levels[gain.sum(axis=1).argmax(axis=1)]
+
+    def update(self, level: ArrayLike, correct: ArrayLike) -> None:
+        self._posterior *= self._likelihood[np.asarray(correct, dtype=int), self._index(level)]
+        self._posterior /= self._posterior.sum(axis=1, keepdims=True)
+        self._posterior += 1e-200  # subnormal numbers would slow the products a hundredfold
+        self._trials += 1
+
+    def rehearse(
+        self, proportion_correct: Callable[[Floats], Floats], trials: int, rng: np.random.Generator
+    ) -> tuple[Ints, Ints]:
+        """Run simulated trials. Gives n_correct and n_trials, each (observers, levels)."""
+        rows = np.arange(len(self._posterior))
+        n_correct, n_trials = np.zeros((2, len(rows), len(self.levels)), dtype=int)
+        for _ in range(trials):
+            level = self.choose()
+            correct = rng.random(len(rows)) < proportion_correct(level)
+            self.update(level, correct)
+            n_correct[rows, self._index(level)] += correct
+            n_trials[rows, self._index(level)] += 1
+        return n_correct, n_trials
+
+    def _index(self, level: ArrayLike) -> Ints:
+        return abs(np.log(np.asarray(level)[..., None] / self.levels)).argmin(axis=-1)

@@ -1,0 +1,229 @@
+"""The paper's 2AFC task: which of I(-λ) and I(λ) looks more male?"""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from experiment.records.subject import Setup, Subject
+from experiment.simulation.observer import SimulatedObserver
+from experiment.study.conditions import (
+    FACTORS,
+    Condition,
+    Row,
+    block_size,
+    check_level,
+    condition_columns,
+    conditions_in,
+    in_schedule_order,
+    levels_by_condition,
+    read_conditions,
+)
+from experiment.study.folder import StudyFolder
+from experiment.study.settings import MAX_PRACTICE_ROUNDS, Placement, Settings
+from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
+from experiment.tasks.discrimination.axes import axis_of
+from experiment.tasks.discrimination.guessing import doubt_on_easy_trials
+from experiment.tasks.discrimination.placement import Placer
+from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.notices import warn
+from lab_common.psychometric.options import CRITERIA
+from lab_common.tables import Table
+from stimuli.stimulus_set import load_stimulus_set
+
+_AT = " at level "
+
+
+class Pair(NamedTuple):
+    """I(λ) on `male_side`, and I(-λ) on the other."""
+
+    condition: Condition
+    level: float
+    male_side: Side
+    placement: Placement = "fixed"
+
+
+class PairSetup(Setup, frozen=True):
+    stimuli: dict[str, str]
+    """The fingerprint of each condition's axis, by the condition's name."""
+    conditions: dict[str, int]
+    """Repetitions, by "NAME at level LEVEL"."""
+    question: str
+    placement: Placement
+
+    @property
+    def rows(self) -> list[Row]:
+        rows = []
+        for key, repetitions in self.conditions.items():
+            name, level = key.split(_AT)
+            rows.append(Row(Condition.named(name), float(level), repetitions))
+        return in_schedule_order(rows)
+
+    def shared(self) -> dict[str, Any]:
+        """Subjects may differ in their levels, and in axes that are their own."""
+        common = {c: f for c, f in self.stimuli.items() if not Condition.named(c).is_personal}
+        return self.model_dump(exclude={"conditions", "placement"}) | {"stimuli": common}
+
+
+def pair_block(rows: Sequence[Row], seed: int, phase: Phase, block: int) -> list[Pair]:
+    """Practice goes round the conditions at their easiest levels, for as long as it is asked to."""
+    rng = Random(f"{seed}/pairs/{phase}/{block}")
+    if phase == "practice":
+        easiest = [Row(c, max(levels), 1) for c, levels in levels_by_condition(rows).items()]
+        order = [row for _ in range(MAX_PRACTICE_ROUNDS) for row in shuffled(easiest, rng)]
+    else:
+        order = shuffled((row for row in rows for _ in range(row.repetitions)), rng)
+    return [Pair(row.condition, row.level, random_side(rng)) for row in order]
+
+
+class Discrimination(PairTask[Pair]):
+    name = "discrimination"
+    description = "Two faces, I(-λ) and I(λ), left and right: pick the one of the named class."
+    suffix = "_trials"
+    columns: ClassVar[Mapping[str, str]] = {
+        "classifier": "The classifier whose decision image W was shown.",
+        "level": "λ in I(λ) = mean face + λ·W/‖W‖.",
+        "male_side": "The side of I(+λ), whatever the classes are called.",
+        "question": "The class to pick.",
+    }
+    optional_columns: ClassVar[Mapping[str, str]] = {
+        "placement": "fixed, or adaptive if the level followed from earlier answers.",
+        **FACTORS,
+    }
+    sealed = (*ANSWER, "level")
+    setup_model = PairSetup
+    has_training = True
+
+    def __init__(self, study: StudyFolder, subject: Subject) -> None:
+        super().__init__(study, subject)
+        self._rows = read_conditions(study.conditions_file)
+        self._levels = levels_by_condition(self._rows)
+        self._stimuli = stimuli = load_stimulus_set(study.stimulus_folder)
+        stored = {c: axis_of(c, stimuli, subject) for c in self._levels}
+        self._axes = {c: c.confined(axis) for c, axis in stored.items()}
+        self._check_conditions()
+
+        self.block_size = block_size(self._rows)
+        self.setup = setup = PairSetup(
+            **self.presentation,
+            stimuli={c.name: stimuli.fingerprint(axis) for c, axis in stored.items()},
+            conditions={f"{c.name}{_AT}{level}": n for c, level, n in self._rows},
+            placement=self.settings.experiment.placement,
+        )
+        datasets = {c.dataset or self.provenance.dataset for c in self._levels}
+        self.learnt_from_simulation = self.provenance.simulated and datasets != {"true"}
+
+        self._placers: dict[Condition, Placer] = {}
+        if setup.placement == "adaptive":
+            self._placers = {c: Placer(levels) for c, levels in self._levels.items()}
+            log = subject.logs[self.name]
+            for trial in log[log.placement == "adaptive"].itertuples():
+                if placer := self._placers.get(Condition.named(trial.condition)):
+                    placer.update(trial.level, trial.correct)
+
+    def _check_conditions(self) -> None:
+        for condition, levels in self._levels.items():
+            check_level(condition, max(levels), self._stimuli.max_level(self._axes[condition]))
+            if condition.plateau_s == 0 and self.settings.display.rise_s == 0:
+                raise InputError(f"With rise_s = 0, {condition.name} never shows. Raise either.")
+        has_regions = any(condition.region != "whole" for condition in self._levels)
+        if has_regions and self.provenance.settings.alignment == "none":
+            warn("Regions assume pupils at (96, 108) and (160, 108). See `export-stimuli`.")
+
+    @classmethod
+    def test_blocks(cls, settings: Settings) -> int:
+        return settings.experiment.test_blocks
+
+    @classmethod
+    def practice_size(cls, settings: Settings, setup: PairSetup) -> int:
+        return settings.training.practice_rounds * len(setup.stimuli)
+
+    @classmethod
+    def parse(cls, table: Table) -> Cells:
+        """Adds `condition`, the name of the classifier with its factors."""
+        conditions, levels = conditions_in(table), table.numbers("level")
+        table.refuse(levels <= 0, "level", "Levels are above 0.")
+        names = {condition: condition.name for condition in set(conditions)}
+        placement = words_in(table, "placement", Placement) if "placement" in table else "fixed"
+        columns = pd.DataFrame(conditions, table.cells.index, Condition._fields, dtype=object)
+        return {
+            **columns.astype({"plateau_s": float}),
+            "condition": pd.Series([names[c] for c in conditions], columns.index, dtype=object),
+            "level": levels,
+            "male_side": words_in(table, "male_side", Side),
+            "question": table.text("question"),
+            "placement": placement,
+        }
+
+    @classmethod
+    def scheduled(
+        cls, setup: PairSetup, face_ids: Sequence[str], seed: int, phase: Phase, block: int
+    ) -> Cells:
+        conditions, levels, sides, _ = zip(*pair_block(setup.rows, seed, phase, block), strict=True)
+        names = {condition: condition.name for condition in set(conditions)}
+        placement = setup.placement if phase == "test" else "fixed"
+        planned = {
+            "condition": [names[condition] for condition in conditions],
+            "male_side": sides,
+            "question": [setup.question] * len(sides),
+            "placement": [placement] * len(sides),
+        }
+        return planned if placement == "adaptive" else planned | {"level": levels}
+
+    @classmethod
+    def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
+        return doubt_on_easy_trials(blocks)
+
+    def block(self, seed: int, phase: Phase, block: int) -> list[Pair]:
+        return pair_block(self._rows, seed, phase, block)
+
+    def placed(self, trial: Pair, phase: Phase) -> Pair:
+        """Training keeps the fixed levels, as the stability rule compares blocks' accuracy."""
+        if phase != "test" or not self._placers:
+            return trial
+        level = self._placers[trial.condition].choose().item()
+        return trial._replace(level=level, placement="adaptive")
+
+    def _image(self, condition: Condition, level: float) -> Floats:
+        return condition.oriented(self._stimuli.mean_face + level * self._axes[condition])
+
+    def check(self, person: Person) -> None:
+        for condition, levels in self._levels.items():
+            for level in max(levels), -max(levels):
+                person.check(f"{condition.name} at level {level:g}", self._image(condition, level))
+
+    def show(self, trial: Pair, person: Person) -> Answer:
+        images = {
+            trial.male_side: self._image(trial.condition, trial.level),
+            OTHER_SIDE[trial.male_side]: self._image(trial.condition, -trial.level),
+        }
+        return person.choose_side(images, trial.condition.plateau_s)
+
+    def simulate(self, trial: Pair, observer: SimulatedObserver) -> Answer:
+        gain = observer.gain(trial.condition, self._axes[trial.condition])
+        return observer.choose_side(self.wanted_side(trial.male_side), gain * trial.level)
+
+    def score(self, trial: Pair, answer: Answer) -> Cells:
+        correct = answer.side == self.wanted_side(trial.male_side)
+        if trial.placement == "adaptive":
+            self._placers[trial.condition].update(trial.level, correct)
+        return {
+            **trial._asdict(),
+            **trial.condition._asdict(),
+            "condition": trial.condition.name,
+            "question": self.question,
+            "correct": int(correct),
+        }
+
+    def truth(self, observer: SimulatedObserver) -> pd.DataFrame:
+        pairs = [(condition, criterion) for condition in self._axes for criterion in CRITERIA]
+        gains = np.array([observer.gain(c, self._axes[c]) for c, _ in pairs])
+        along_template = [observer.function.threshold(criterion) for _, criterion in pairs]
+        return condition_columns([condition for condition, _ in pairs]).assign(
+            criterion=[criterion for _, criterion in pairs],
+            threshold=along_template / np.maximum(gains, 1e-9),
+        )

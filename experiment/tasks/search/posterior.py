@@ -1,0 +1,133 @@
+"""The full posterior of an observer's template, by Hamiltonian Monte Carlo.
+
+Besides w it covers what the quick belief of the search takes as known: the slope, the lapse rate,
+the side bias, and how much of w lies off the classifiers' axes, and in which components.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit, logit
+
+from experiment.tasks.search.model import (
+    TYPICAL_LAPSE,
+    TYPICAL_SLOPE,
+    Choices,
+    p_choice,
+    prior_sds,
+    relative_sds,
+)
+from experiment.tasks.search.probes import ProbeChooser
+from experiment.tasks.search.space import STEPS, SearchSpace
+from lab_common.arrays import Floats
+
+CHAINS, WARM_UP, DRAWS, LEAPS = 12, 40, 60, 12
+# Prior SDs of: log slope, logit of twice the lapse rate, logit of guessing right, log size of w
+# off the axes, and the exponent of the faces' SD in that size.
+_SDS = np.array([0.4, 1.0, 1.0, 1.0, 0.4])
+
+
+class _Model:
+    """A point is w over its prior SDs, then the five parameters over theirs: all N(0, 1)."""
+
+    def __init__(self, space: SearchSpace, choices: Choices, norm: float) -> None:
+        signs = np.where(choices.chose_plus, 1, -1)
+        self._chosen = (choices.coordinates * signs[:, None] / STEPS).astype(np.float32)
+        self._side = np.where(choices.plus_on_right, signs, -signs).astype(np.float32)
+        self.sds = norm * prior_sds(space)
+        self._features = np.zeros((2, len(self.sds)))
+        self._features[0, len(space.axis_shares) :] = 1
+        self._features[1, len(space.axis_shares) :] = np.log(relative_sds(space))
+
+    def weights(self, points: Floats) -> tuple[Floats, Floats]:
+        """w and its prior SDs, each (chains, dimensions)."""
+        sds = self.sds * np.exp(points[:, -2:] * _SDS[-2:] @ self._features)
+        return points[:, : -len(_SDS)] * sds, sds
+
+    def log_density(self, points: Floats) -> tuple[Floats, Floats]:
+        """(chains,) and its gradient, (chains, parameters)."""
+        w, sds = self.weights(points)
+        p, by_evidence, by_traits = self._scores(points, w)
+        by_w = by_evidence @ self._chosen
+        by_rest = np.column_stack([*by_traits.sum(axis=2), by_w * w @ self._features.T])
+        gradient = np.hstack([by_w * sds, by_rest * _SDS]) - points
+        return np.log(p).sum(axis=1, dtype=float) - (points**2).sum(axis=1) / 2, gradient
+
+    def information(self, points: Floats) -> Floats:
+        """The posterior's precision, roughly: the prior's, plus the scores' outer products."""
+        w, sds = self.weights(points)
+        _, by_evidence, by_traits = self._scores(points, w)
+        total = np.eye(points.shape[1])
+        for chain in range(len(points)):
+            by_w = by_evidence[chain, :, None] * self._chosen
+            by_rest = np.column_stack([*by_traits[:, chain], by_w * w[chain] @ self._features.T])
+            scores = np.hstack([by_w * sds[chain], by_rest * _SDS])
+            total += scores.T @ scores / len(points)
+        return total
+
+    def _scores(self, points: Floats, w: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each answer's probability, (chains, trials), and the derivatives of its logarithm by
+        the evidence, and by the three traits on the scales of their priors."""
+        traits = (points[:, -5:-2] * _SDS[:3]).T[..., None].astype(np.float32)
+        slope = TYPICAL_SLOPE * np.exp(traits[0])
+        lapse = expit(float(logit(2 * TYPICAL_LAPSE)) + traits[1]) / 2
+        right = expit(traits[2])
+        guess = 0.5 + self._side * (right - 0.5)
+        evidence = w.astype(np.float32) @ self._chosen.T
+        size = abs(evidence) + 1e-6
+        log_power = np.minimum(slope * np.log(size), 4)
+        power = np.exp(log_power)
+        p = p_choice(evidence, power, lapse, guess)
+        missed, by_seen = np.exp(-power), ((evidence > 0) - guess) / p
+        by_log_power = by_seen * (1 - 2 * lapse) * missed * power
+        by_traits = [
+            by_log_power * log_power,
+            by_seen * (missed - 1) * (2 * lapse * (1 - 2 * lapse)),
+            (2 * lapse + (1 - 2 * lapse) * missed) / p * self._side * (right * (1 - right)),
+        ]
+        return p, by_log_power * slope / np.copysign(size, evidence), np.array(by_traits)
+
+
+def template_draws(space: SearchSpace, choices: Choices) -> Floats:
+    """(draws, dimensions) unit-length templates from the posterior."""
+    rng = np.random.default_rng(0)
+    chooser = ProbeChooser(space)
+    chooser.replay(choices)
+    mean, covariance, norm = chooser.belief
+    model = _Model(space, choices, norm)
+    starts = rng.multivariate_normal(mean, covariance, CHAINS, method="cholesky")
+    points = np.hstack([starts / model.sds, np.zeros((CHAINS, len(_SDS)))])
+    leap, draws = 0.15, []
+    for turn in range(WARM_UP + DRAWS):
+        if turn <= WARM_UP and turn % 10 == 0:
+            whitening = np.linalg.inv(np.linalg.cholesky(model.information(points)))
+        points, accepted = _move(model.log_density, points, leap * whitening, rng)
+        if turn < WARM_UP:
+            leap *= np.exp(0.5 * (accepted - 0.75))
+        else:
+            draws.append(model.weights(points)[0])
+    w = np.concatenate(draws)
+    return w / np.linalg.norm(w, axis=1, keepdims=True)
+
+
+def _move(
+    log_density: Callable[[Floats], tuple[Floats, Floats]],
+    points: Floats,
+    leap: Floats,
+    rng: np.random.Generator,
+) -> tuple[Floats, float]:
+    """One trajectory for each chain, and the share of them that were accepted."""
+    # Leaps of varied size let a chain out of a corner that is too tight for the usual one.
+    sizes = rng.uniform(0.3, 1.3, (len(points), 1))
+    momenta = rng.standard_normal(points.shape)
+    height, gradient = log_density(points)
+    before, moved = height - (momenta**2).sum(axis=1) / 2, points
+    with np.errstate(all="ignore"):  # a trajectory that diverges ends in NaN, and is rejected
+        for _ in range(LEAPS):
+            momenta += sizes / 2 * gradient @ leap.T
+            moved = moved + sizes * momenta @ leap
+            height, gradient = log_density(moved)
+            momenta += sizes / 2 * gradient @ leap.T
+        gain = height - (momenta**2).sum(axis=1) / 2 - before
+    accepted = gain > np.log(rng.random(len(points)))
+    return np.where(accepted[:, None], moved, points), float(accepted.mean())

@@ -1,0 +1,91 @@
+"""Choosing the next pair, from a Gaussian belief about w that each answer updates once."""
+
+import numpy as np
+
+from experiment.tasks.search.model import (
+    TYPICAL_LAPSE,
+    TYPICAL_SLOPE,
+    Choices,
+    Kind,
+    p_choice,
+    prior_sds,
+)
+from experiment.tasks.search.space import STEPS, SearchSpace
+from lab_common.arrays import Floats, Ints
+
+_NORMS = np.array([4.0, 8, 16, 32])
+_NODES = np.linspace(-5, 5, 200)
+_WEIGHTS = np.exp(-(_NODES**2) / 2)
+_STEP = 0.8  # thresholds
+_LONGEST_STEP, _EASY = 0.3, 0.5  # of the longest d
+_LAG = 16  # probes between a pair and its repeat
+
+
+class ProbeChooser:
+    """Its state follows from the answers so far and nothing else, so a log replays it exactly.
+
+    Observers differ tenfold in sensitivity, and one Gaussian prior suits only one. So it keeps a
+    belief for each of several ‖w‖, and acts on the one that has best predicted the answers.
+    """
+
+    def __init__(self, space: SearchSpace) -> None:
+        self._space = space
+        self._means = np.zeros((len(_NORMS), len(space.basis)))
+        self._covariances = _NORMS[:, None, None] ** 2 * np.diag(prior_sds(space) ** 2)
+        self._log_evidence = np.zeros(len(_NORMS))
+        self._unrepeated: list[Ints] = []
+
+    def replay(self, choices: Choices) -> None:
+        for trial in zip(choices.kinds, choices.coordinates, choices.chose_plus, strict=True):
+            self.update(*trial)
+
+    @property
+    def belief(self) -> tuple[Floats, Floats, float]:
+        """The mean and covariance of w, and the ‖w‖ that their prior expected."""
+        best = self._log_evidence.argmax()
+        return self._means[best], self._covariances[best], float(_NORMS[best])
+
+    def choose(self, kind: Kind, rng: np.random.Generator) -> Ints:
+        """The coordinates of d, turned so that the mean face + d is the expected choice."""
+        # Only the loss of a session's log can leave too few probes for the other kinds.
+        if kind == "probe" or len(self._unrepeated) < _LAG:
+            return self._probe(rng)
+        return self._catch() if kind == "catch" else self._unrepeated[-_LAG]
+
+    def _probe(self, rng: np.random.Generator) -> Ints:
+        """A step of about a threshold along the estimate, and the rest where w is least certain."""
+        mean, covariance, _ = self.belief
+        norm = max(float(np.linalg.norm(mean)), 1e-9)
+        along, step = mean / norm, min(_STEP / norm, _LONGEST_STEP)
+        across: Floats = covariance @ rng.standard_normal(len(mean))
+        across -= along * (along @ across)
+        for _ in range(3):  # bending shortens d, and lengthening it calls for more bending
+            across *= STEPS * np.sqrt(1 - step**2) / np.linalg.norm(across)
+            across = self._space.bent(across)
+        return self._space.within_range(across + along * (step * STEPS - along @ across))
+
+    def _catch(self) -> Ints:
+        """A pair that is easy for this observer, whatever their template."""
+        mean = self.belief[0]
+        return self._space.within_range(
+            self._space.bent(mean * _EASY * STEPS / np.linalg.norm(mean))
+        )
+
+    def update(self, kind: Kind, coordinates: Ints, chose_plus: bool) -> None:
+        """Assumed-density filtering: take the mean and variance that the answer leaves w·d."""
+        if kind == "probe":
+            self._unrepeated.append(coordinates)
+        elif kind == "repeat" and len(self._unrepeated) >= _LAG:
+            del self._unrepeated[-_LAG]
+        d = coordinates / (STEPS if chose_plus else -STEPS)
+        spreads = self._covariances @ d
+        sds = np.sqrt(spreads @ d)[:, None]
+        evidence = (self._means @ d)[:, None] + sds * _NODES
+        weights = _WEIGHTS * p_choice(evidence, abs(evidence) ** TYPICAL_SLOPE, TYPICAL_LAPSE, 0.5)
+        totals = weights.sum(axis=1)
+        shifts = weights @ _NODES / totals
+        narrowing = 1 - (weights @ _NODES**2 / totals - shifts**2)
+        gains = spreads / sds
+        self._log_evidence += np.log(totals)
+        self._means += gains * shifts[:, None]
+        self._covariances -= (narrowing[:, None] * gains)[:, :, None] * gains[:, None]

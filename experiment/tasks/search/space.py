@@ -1,0 +1,140 @@
+"""The part of face space that a search explores, in a form that gives the same pixels anywhere.
+
+A pair is the mean face ± d, and d is a list of whole numbers: its coordinates in a basis whose
+pixels are whole numbers too. Their products add up exactly, in whatever order a processor takes.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from threadpoolctl import threadpool_limits
+
+from lab_common.arrays import Bools, Floats, Ints
+
+MAX_COMPONENTS = 200  # a few blocks of answers cannot settle more
+LENGTH = 0.75
+"""The longest d, as a share of the faces' RMS distance from their mean."""
+MARGIN = 0.04
+"""How far pixels stay from 0 and 1, for a screen's black level and the overshoot of resampling."""
+# A partial sum is at most STEPS times BASIS_UNIT, below 2²⁴, so even single precision is exact.
+STEPS = 500
+BASIS_UNIT = 32767
+_BENDS = 16
+_AIM = 0.7  # of a pixel's room. Aiming inside the limit reaches it in fewer bends.
+_NEGLIGIBLE = 1e-5  # of the largest variance
+
+
+@dataclass(frozen=True)
+class SearchSpace:
+    mean_face: Floats
+    """(256, 256)."""
+    basis: Ints
+    """(dimensions, 256, 256) int16: orthonormal images, times BASIS_UNIT. The first span the
+    classifiers' axes, and the rest are the principal components of what is left of the faces."""
+    axis_shares: Floats
+    """The mean squared coordinate of the axes, in each of the first dimensions."""
+    face_sds: Floats
+    """The faces' SD in each of the other dimensions."""
+    length: float
+    """‖d‖ of coordinates whose length is STEPS, in the unit of λ."""
+
+    def difference(self, coordinates: Ints) -> Floats:
+        """d, (256, 256), bit for bit the same on any processor."""
+        return self._sum(coordinates) * self._unit
+
+    def pair(self, coordinates: Ints) -> tuple[Floats, Floats]:
+        """The mean face + d, and the mean face - d."""
+        d = self.difference(coordinates)
+        return self.mean_face + d, self.mean_face - d
+
+    def image(self, weights: Floats) -> Floats:
+        """(256, 256) the weighted sum of the basis's unit-length images."""
+        return self._sum(weights) / BASIS_UNIT
+
+    def project(self, image: Floats) -> Floats:
+        """(dimensions,) the image's inner product with each unit-length image of the basis."""
+        return (self._varying @ image[self._varies].astype(np.float32)).astype(float) / BASIS_UNIT
+
+    def bent(self, coordinates: Floats) -> Floats:
+        """Nearby coordinates that ask less of the pixels that would clip.
+
+        Those are few, in the pupils and nostrils. Shrinking all of d for their sake would waste
+        most of what an answer can tell.
+        """
+        limits = (self.room[self._varies] / self._unit).astype(np.float32)
+        for _ in range(_BENDS):
+            used = coordinates.astype(np.float32) @ self._varying / limits
+            if abs(used).max() < 1:
+                break
+            over = np.flatnonzero(abs(used) > _AIM)
+            excess = used[over] - np.copysign(_AIM, used[over])
+            gradient = self._varying[:, over] @ (excess / limits[over])
+            coordinates = coordinates - gradient * (excess @ excess) / (gradient @ gradient)
+        return coordinates
+
+    def within_range(self, coordinates: Floats) -> Ints:
+        """Whole coordinates, shrunk if need be until d is not too long and cannot clip."""
+        whole = np.rint(coordinates / max(1, np.linalg.norm(coordinates) / STEPS)).astype(int)
+        while (excess := np.max(abs(self.difference(whole)) / self.room)) > 1:
+            whole = np.trunc(whole * 0.99 / excess).astype(int)
+        return whole
+
+    def _sum(self, weights: Floats | Ints) -> Floats:
+        image = np.zeros(self.mean_face.shape)
+        image[self._varies] = weights.astype(np.float32) @ self._varying
+        return image
+
+    @property
+    def _unit(self) -> float:
+        return self.length / (STEPS * BASIS_UNIT)
+
+    @cached_property
+    def room(self) -> Floats:
+        """(256, 256) the largest |d| at each pixel. Resampling carries d to its neighbours."""
+        own = np.pad(np.minimum(self.mean_face, 1 - self.mean_face), 1, mode="edge")
+        to_limit = sliding_window_view(own, (3, 3)).min(axis=(2, 3)).clip(min=1e-9)
+        return np.maximum(to_limit - MARGIN, to_limit / 4)
+
+    @cached_property
+    def _varies(self) -> Bools:
+        return np.count_nonzero(self.basis, axis=0) > 0
+
+    @cached_property
+    def _varying(self) -> Floats:
+        """Leaving out the background makes a pair three times as quickly."""
+        return np.ascontiguousarray(self.basis[:, self._varies], dtype=np.float32)
+
+
+def search_space(faces: Floats, mean_face: Floats, axes: Iterable[Floats]) -> SearchSpace:
+    """The span of the axes and of the faces' leading components. `faces` is (faces, 256, 256)."""
+    from stimuli.learners.pca import FaceSpace  # slow to import, and reading a log needs none
+
+    space = FaceSpace(faces, np.arange(len(faces)))
+    with threadpool_limits(1):  # more threads only slow small matrices down
+        pca = space.pca(np.ones(len(faces), bool))
+    scaled = (pca.basis * pca.codes.std(axis=0)[:, None])[:MAX_COMPONENTS]
+    components = space.combine(scaled).reshape(len(scaled), -1)
+    stacked = np.array([axis.ravel() for axis in axes])
+    along, lengths = _principal(stacked, 1)
+    largest = float(components[0] @ components[0])
+    components -= components @ along.T @ along
+    across, face_sds = _principal(components, largest)
+    basis = np.array([np.rint(row * BASIS_UNIT).astype(np.int16) for row in (*along, *across)])
+    return SearchSpace(
+        mean_face=mean_face,
+        basis=basis.reshape(-1, *mean_face.shape),
+        axis_shares=lengths**2 / len(stacked),
+        face_sds=face_sds,
+        length=LENGTH * pca.radius,
+    )
+
+
+def _principal(rows: Floats, largest: float) -> tuple[Floats, Floats]:
+    """Orthonormal rows with the same span, and their singular values, from the largest down."""
+    squares, vectors = np.linalg.eigh(rows @ rows.T)
+    kept = np.flatnonzero(squares > _NEGLIGIBLE * largest)[::-1]
+    lengths = np.sqrt(squares[kept])
+    return (vectors[:, kept] / lengths).T @ rows, lengths

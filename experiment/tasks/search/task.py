@@ -1,0 +1,198 @@
+"""The search for a subject's own axis: the 2AFC screen, with pairs chosen from their answers."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from experiment.records.subject import Setup, Subject
+from experiment.simulation.observer import SimulatedObserver
+from experiment.study.conditions import SEARCH
+from experiment.study.folder import StudyFolder
+from experiment.study.settings import Settings
+from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
+from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
+from experiment.tasks.search import stored
+from experiment.tasks.search.model import Kind, p_guessing
+from experiment.tasks.search.probes import ProbeChooser
+from experiment.tasks.search.space import SearchSpace, search_space
+from lab_common.arrays import Ints
+from lab_common.errors import InputError
+from lab_common.notices import working
+from lab_common.tables import Table
+from stimuli.stimulus_set import digest, load_stimulus_set, load_stored_faces
+
+BLOCK_SIZE = 256
+_OPENING = 32  # probes, which give the catch trials an axis and the repeats their pairs
+_CHECKS: list[Kind] = ["catch", "repeat"] * 12
+_P_DOUBT = 0.05
+
+
+class SearchPair(NamedTuple):
+    """The mean face + d on `male_side`, and the mean face - d on the other."""
+
+    phase: Phase
+    kind: Kind
+    male_side: Side
+    seed: int
+    """Of the random part of d."""
+    coordinates: Ints = np.zeros(0, int)
+    """Of d, once the trial is placed."""
+
+
+class SearchSetup(Setup, frozen=True):
+    faces: str
+    """The fingerprint of the mean face."""
+    space: str
+    question: str
+
+    def shared(self) -> dict[str, Any]:
+        """Spaces differ with the classifiers and the processor, but not in the faces they span."""
+        return self.model_dump(exclude={"space"})
+
+
+def search_block(seed: int, phase: Phase, block: int) -> list[SearchPair]:
+    rng = Random(f"{seed}/search/{phase}/{block}")
+    probes: list[Kind] = ["probe"] * (BLOCK_SIZE - len(_CHECKS))
+    kinds = probes[:_OPENING] + shuffled(probes[_OPENING:] + _CHECKS, rng)
+    return [SearchPair(phase, kind, random_side(rng), int(rng.random() * 2**53)) for kind in kinds]
+
+
+class Search(PairTask[SearchPair]):
+    name = SEARCH
+    description = (
+        "Two faces, the mean face ± d, left and right: pick the one of the named class. Each d is "
+        "chosen from the answers before it, and `correct` says whether they predicted this one."
+    )
+    suffix = "_search"
+    columns: ClassVar[Mapping[str, str]] = {
+        "kind": "probe, catch (easy, along the estimate so far), or repeat (of an earlier probe).",
+        "male_side": "The side of the mean face + d, expected to look like the second class.",
+        "question": "The class to pick.",
+        "space": "The name of the basis in which d is given.",
+        "d": "The coordinates of d, as whole numbers between brackets.",
+    }
+    sealed = (*ANSWER, "d")
+    setup_model = SearchSetup
+
+    def __init__(self, study: StudyFolder, subject: Subject) -> None:
+        super().__init__(study, subject)
+        self._folder, log = subject.folder, subject.logs[self.name]
+        self._space = space = _space_for(study, subject, log)
+        self._name = stored.space_name(space)
+        self._person: Person | None = None
+        self._choosers = {phase: ProbeChooser(space) for phase in ("pilot", "test")}
+        for phase, chooser in self._choosers.items():
+            own = log[(log.phase == phase) & (log.space == self._name)]
+            chooser.replay(stored.choices_in(own, space))
+
+        self.block_size = BLOCK_SIZE
+        self.setup = SearchSetup(
+            **self.presentation,
+            faces=digest({"mean_face": space.mean_face}),
+            space=self._name,
+        )
+
+    @classmethod
+    def test_blocks(cls, settings: Settings) -> int:
+        return settings.experiment.search_blocks
+
+    @classmethod
+    def parse(cls, table: Table) -> Cells:
+        texts = {column: table.text(column) for column in ("question", "space", "d")}
+        for column, pattern in ("space", stored.SPACE_PATTERN), ("d", stored.D_PATTERN):
+            bad = ~texts[column].str.fullmatch(pattern).astype(bool)
+            table.refuse(bad, column, "No trial is like that.")
+        return {
+            "kind": words_in(table, "kind", Kind),
+            "male_side": words_in(table, "male_side", Side),
+            **texts,
+        }
+
+    @classmethod
+    def scheduled(
+        cls, setup: SearchSetup, face_ids: Sequence[str], seed: int, phase: Phase, block: int
+    ) -> Cells:
+        trials = search_block(seed, phase, block)
+        return {
+            "kind": [trial.kind for trial in trials],
+            "male_side": [trial.male_side for trial in trials],
+            "question": [setup.question] * BLOCK_SIZE,
+            "space": [setup.space] * BLOCK_SIZE,
+        }
+
+    @classmethod
+    def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
+        if not blocks:
+            return ""
+        answers = [row["correct"] for row in blocks[-1] if row["kind"] != "repeat"]
+        if p_guessing(sum(answers), len(answers)) < _P_DOUBT:
+            return ""
+        return f"seems to be guessing: {sum(answers)} of {len(answers)} answers were as predicted"
+
+    def store(self) -> None:
+        if not (self._folder / f"{self._name}.npz").exists():
+            stored.save_space(self._space, self._folder)
+
+    def block(self, seed: int, phase: Phase, block: int) -> list[SearchPair]:
+        return search_block(seed, phase, block)
+
+    def placed(self, trial: SearchPair, phase: Phase) -> SearchPair:
+        coordinates = self._choosers[phase].choose(trial.kind, np.random.default_rng(trial.seed))
+        # How far resampling overshoots depends on the screen. The log gets the d that was shown.
+        while self._person and not _can_show(self._person, self._space, coordinates):
+            coordinates = np.trunc(0.85 * coordinates).astype(int)
+        return trial._replace(coordinates=coordinates)
+
+    def check(self, person: Person) -> None:
+        """A screen must have some room around the mean face. Pairs are then fitted to it."""
+        for share in 0, 0.25, -0.25:
+            person.check("the search's faces", self._space.mean_face + share * self._space.room)
+        self._person = person
+
+    def show(self, trial: SearchPair, person: Person) -> Answer:
+        plus, minus = self._space.pair(trial.coordinates)
+        return person.choose_side({trial.male_side: plus, OTHER_SIDE[trial.male_side]: minus})
+
+    def simulate(self, trial: SearchPair, observer: SimulatedObserver) -> Answer:
+        evidence = np.vdot(observer.traits.template, self._space.difference(trial.coordinates))
+        return observer.choose_side(self.wanted_side(trial.male_side), float(evidence))
+
+    def score(self, trial: SearchPair, answer: Answer) -> Cells:
+        chose_plus = answer.side == self.wanted_side(trial.male_side)
+        self._choosers[trial.phase].update(trial.kind, trial.coordinates, chose_plus)
+        return {
+            "kind": trial.kind,
+            "male_side": trial.male_side,
+            "question": self.question,
+            "space": self._name,
+            "d": stored.as_cell(trial.coordinates),
+            "correct": int(chose_plus),
+        }
+
+
+def _space_for(study: StudyFolder, subject: Subject, log: pd.DataFrame) -> SearchSpace:
+    """A subject keeps their first space, whatever classifiers the study gains."""
+    if len(begun := log.space[log.phase == "test"]):
+        space = stored.load_space(subject.folder, begun.iloc[0])
+        if np.array_equal(space.mean_face, load_stimulus_set(study.stimulus_folder).mean_face):
+            return space
+    return study.once(_new_space)
+
+
+def _new_space(study: StudyFolder) -> SearchSpace:
+    stimuli = load_stimulus_set(study.stimulus_folder)
+    with working("Finding the faces' components"):
+        faces = load_stored_faces(study.stimulus_folder).images
+        return search_space(faces, stimuli.mean_face, stimuli.decision_images.values())
+
+
+def _can_show(person: Person, space: SearchSpace, coordinates: Ints) -> bool:
+    try:
+        for image in space.pair(coordinates):
+            person.check("a pair", image)
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""The psychometric function, which placement, simulation and fitting all share."""

@@ -1,0 +1,153 @@
+"""Finding the table in a file as people really save it."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from lab_common.errors import InputError
+from lab_common.files import check_size, decode, read_bytes
+from lab_common.notices import warn
+from lab_common.tables.table import Table, as_number, column_name
+
+Need = str | tuple[str, ...]  # a column's name, or the names that it may go by
+Rows = Iterator[Sequence[str]]
+
+MAX_ROWS = 1_000_000
+MAX_HEADER_ROW = 50
+
+_SEPARATORS = ",;\t| "
+_FILLED_LINE = re.compile(rb'[^\s\0,;|"][^\r\n]*')
+
+
+def read_table(
+    path: Path,
+    *needs: Need,
+    content: bytes | None = None,
+    is_header: Callable[[list[str]], bool] = any,
+    unnamed: Sequence[str] = (),
+) -> Table:
+    """Read a text or .xlsx table whose header is the first row that has every needed column.
+
+    `content` stands in for the file's bytes, for a caller that must trim them first. A header's
+    names must also pass `is_header`. A table of bare numbers gets the names `unnamed`.
+    """
+    content = read_bytes(path) if content is None else content
+    wanted = [(need,) if isinstance(need, str) else need for need in needs]
+    is_workbook = content.startswith(b"PK\x03\x04")
+    try:
+        readings = _sheets(path, content) if is_workbook else _splittings(path, content)
+        headers = [_find_header(rows, wanted, is_header, unnamed) for rows in readings]
+        fitting = [i for i, header in enumerate(headers) if header.found]
+        if not fitting:
+            _refuse_header(path, min(headers, key=lambda h: (len(h.missing), -len(h.names))))
+        if is_workbook and len(fitting) > 1:
+            raise InputError(f"{path} has this table on {len(fitting)} sheets. Keep one.")
+        header = headers[fitting[0]]
+        if header.row == 0:
+            warn(f"{path} has no header. Its columns were taken as {', '.join(unnamed)}.")
+        separator = "" if is_workbook else _SEPARATORS[fitting[0]]
+        return Table(path, _body(path, header), separator)
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table ({error}). Look for a stray quote.") from None
+
+
+def _splittings(path: Path, content: bytes) -> list[Rows]:
+    """The rows under each separator. The header will show which one is meant."""
+    if content.count(b"\n") + content.count(b"\r") > MAX_ROWS:  # before they take up memory
+        _check_rows(path, sum(1 for _ in islice(_FILLED_LINE.finditer(content), MAX_ROWS + 1)))
+    lines = io.StringIO(decode(path, content), newline="").readlines()
+    return [csv.reader(lines, delimiter=sep, skipinitialspace=True) for sep in _SEPARATORS]
+
+
+def _sheets(path: Path, content: bytes) -> list[Rows]:
+    from openpyxl import load_workbook  # slow to import, and seldom needed
+
+    try:
+        check_size(path, sum(i.file_size for i in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+        workbook = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, OSError):
+        raise InputError(f"{path} is not a readable .xlsx file. Save it as CSV.") from None
+    for sheet in workbook.worksheets:
+        sheet.reset_dimensions()  # or every row is padded to the furthest formatted cell
+    return [
+        (["" if cell is None else str(cell) for cell in row] for row in sheet.values)
+        for sheet in workbook.worksheets
+    ]
+
+
+def _check_rows(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows. Split it up.")
+
+
+class _Header(NamedTuple):
+    found: bool
+    row: int
+    names: list[str]
+    missing: Sequence[tuple[str, ...]]
+    below: Iterable[Sequence[str]] = ()
+
+
+def _find_header(
+    rows: Rows,
+    wanted: Sequence[tuple[str, ...]],
+    is_header: Callable[[list[str]], bool],
+    unnamed: Sequence[str],
+) -> _Header:
+    """The first full header, or else the nearest."""
+    top = list(islice(rows, MAX_HEADER_ROW))
+    first = next((row for row in top if any(row)), [])
+    numbers = [as_number(cell) for cell in first if cell.strip()]
+    if unnamed and len(numbers) == len(unnamed) and np.isfinite(numbers).all():
+        given = iter(unnamed)
+        names = [next(given) if cell.strip() else "" for cell in first]
+        return _Header(True, 0, names, [], chain(top, rows))
+    best = _Header(False, 0, [], wanted)
+    for number, row in enumerate(top, start=1):
+        names = [column_name(cell) for cell in row]
+        missing = [need for need in wanted if not set(need) & set(names)]
+        if not missing and is_header(names):
+            return _Header(True, number, names, missing, chain(top[number:], rows))
+        if len(missing) < len(best.missing) or not any(best.names):
+            best = _Header(False, number, names, missing)
+    return best
+
+
+def _refuse_header(path: Path, nearest: _Header) -> NoReturn:
+    if not any(nearest.names):
+        raise InputError(f"{path} holds no table. It is empty. Check the file.")
+    absent = [" or ".join(f"'{name}'" for name in need) for need in nearest.missing]
+    lack = " and ".join(f"no column {names}" for names in absent) or "no usable header"
+    names = ", ".join(nearest.names)[:300]
+    raise InputError(f"{path} has {lack}. Its header reads: {names}. Add or rename the column.")
+
+
+def _body(path: Path, header: _Header) -> pd.DataFrame:
+    names = header.names
+    width = max(i for i, name in enumerate(names) if name) + 1
+    key = next(i for i, name in enumerate(names) if name)
+    body: dict[int, list[str]] = {}
+    for number, row in enumerate(header.below, start=header.row + 1):
+        if not any(row):
+            continue
+        cells = list(map(str.strip, row))
+        if any(cells[width:]):
+            raise InputError(
+                f"{path}, row {number}: there are more cells than the header has names. "
+                "Name every column, and quote cells that hold the separator."
+            )
+        cells = cells[:width] + [""] * (width - len(cells))
+        is_header = cells[key].casefold() == names[key] and [*map(column_name, row)] == names
+        if any(cells) and not is_header:
+            body[number] = cells
+    _check_rows(path, len(body))
+    frame = pd.DataFrame(list(body.values()), list(body), names[:width], dtype=object)
+    return frame.loc[:, frame.columns != ""]

@@ -1,0 +1,27 @@
+"""Writing tables that are safe to open in a spreadsheet."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lab_common.files import write_text
+from lab_common.tables.table import as_number
+
+
+def write_table(table: pd.DataFrame, path: Path, *, sep: str = ",", missing: str = "") -> None:
+    write_text(path, table_text(table, sep=sep, missing=missing))
+
+
+def table_text(table: pd.DataFrame, *, sep: str = ",", missing: str = "") -> str:
+    """A table in which no text can run as a spreadsheet formula."""
+    safe = table.rename(columns=as_text)
+    for column in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = safe[column].map(lambda c: as_text(c) if isinstance(c, str) else c)
+    return safe.to_csv(index=False, sep=sep, na_rep=missing, lineterminator="\n")
+
+
+def as_text(cell: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    runs = cell.lstrip().startswith(("=", "+", "-", "@")) and not np.isfinite(as_number(cell))
+    return f"'{cell}" if runs else cell

@@ -1,1 +1,0 @@
-"""Brunelli and Poggio's gender classifier: a HyperBF network on geometric features."""

@@ -1,0 +1,200 @@
+"""What the classifiers can learn from, with a word to the user on whatever they cannot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lab_common.arrays import Floats, Ints
+from lab_common.errors import InputError, suggest
+from lab_common.notices import say, warn, working
+from lab_common.tables import column_name
+from stimuli.evidence.observers import faults
+from stimuli.faces.face_set import MIN_PER_CLASS, FaceSet
+from stimuli.judgements.responses import Judgements
+from stimuli.learners.pca import FaceSpace
+from stimuli.learners.registry import ON_LANDMARKS, choose_learners
+from stimuli.learners.validation import Dataset, smaller_class
+from stimuli.lecture.synthesis import MIN_FACES, Attribute
+from stimuli.names import PAPER_CLASSIFIERS, figure_name
+from stimuli.settings import StimulusSettings
+from stimuli.store.provenance import Origin
+
+RATING = "rating"
+_NAMED = 10  # people in one warning
+
+
+@dataclass(frozen=True)
+class SubjectAnswers:
+    ratings: Mapping[str, Mapping[str, Sequence[int]]]
+    """Subject -> face ID -> the confidence of each answer in turn, negative for the first class."""
+    simulated: bool
+
+    def of(self, subjects: Sequence[str]) -> "SubjectAnswers":
+        return replace(self, ratings={s: self.ratings[s] for s in subjects if s in self.ratings})
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The people who judged the faces: this study's subjects, or the raters in a table."""
+
+    people: tuple[str, ...]
+    responses: Floats
+    """(people, faces) NaN where a face was not judged. Two classes count as -1 and +1."""
+    dataset: Dataset
+    origin: Origin
+    ratings: Floats
+    """(faces,) the mean rating, or the mean signed confidence."""
+    left_out: Mapping[str, str]
+    """Who else judged them, and why their answers are not used."""
+
+
+def verdict(ratings: Sequence[int]) -> int:
+    """Of repeated judgements the surer ones win, and of equally sure ones the first."""
+    return int(np.sign(sum(ratings) or ratings[0])) if ratings else 0
+
+
+def subject_panel(answers: SubjectAnswers, ids: Sequence[str]) -> Panel:
+    people = tuple(sorted(answers.ratings))
+    given = [[answers.ratings[subject].get(face, ()) for face in ids] for subject in people]
+    labels = np.array([[verdict(ratings) for ratings in row] for row in given])
+    tallies = np.array(
+        [[(sum(r < 0 for r in rs), sum(r > 0 for r in rs), sum(rs)) for rs in row] for row in given]
+    )
+    first, second, total = np.moveaxis(tallies, -1, 0)
+    counts = np.where(labels, first + second, np.nan)
+    responses = (second - first) / counts
+    dataset = Dataset(labels, _means(responses), tallies[..., :2].sum(axis=0).astype(float))
+    origin = Origin(kind="subjects", people=len(people), simulated=answers.simulated)
+    return Panel(people, responses, dataset, origin, _means(total / counts), {})
+
+
+def usable_subjects(
+    answers: SubjectAnswers, ids: Sequence[str], truth: Ints, space: FaceSpace, persons: Ints
+) -> tuple[Panel | None, dict[str, str]]:
+    """Those from whom a classifier can learn, if any, and why the others are left out."""
+    everyone = subject_panel(answers, ids)
+    with working("Checking the subjects' answers"):
+        reasons = faults(everyone.responses, truth, space, persons)
+    left_out = {}
+    for subject, labels, why in zip(everyone.people, everyone.dataset.labels, reasons, strict=True):
+        if why:
+            left_out[subject] = why
+        elif smaller_class(labels) < MIN_PER_CLASS:
+            left_out[subject] = f"gave one of the answers to fewer than {MIN_PER_CLASS} faces"
+    _name(left_out)
+    if not (kept := [subject for subject in everyone.people if subject not in left_out]):
+        return None, left_out
+    panel = subject_panel(answers.of(kept), ids)
+    origin = panel.origin.model_copy(update={"left_out": len(left_out)})
+    return replace(panel, origin=origin, left_out=left_out), left_out
+
+
+def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons: Ints) -> Panel:
+    """The classifiers learn one label for each face, as thousands of raters would take hours."""
+    with working("Checking the raters' answers"):
+        reasons = np.array(faults(table.responses, truth, space, persons))
+    if len(table.raters) == 1:  # perhaps a table of means, which the test of prediction judges
+        reasons[:] = ""
+    raters, kept = np.array(table.raters), reasons == ""
+    left_out = dict(zip(raters[~kept].tolist(), reasons[~kept].tolist(), strict=True))
+    _name(left_out)
+    responses, counts = table.responses[kept], table.counts[kept]
+    means = _means(responses)
+    if len(np.unique(means[np.isfinite(means)])) < 2:
+        raise InputError(
+            f"{table.source} leaves nothing to learn: no face is judged differently from another. "
+            "Check its column of responses, and any raters named above."
+        )
+    divide = 0.0 if table.kind == "binary" else _even_split(means[np.isfinite(means)])
+    dataset = replace(
+        Dataset.of_labels(np.sign(np.nan_to_num(means - divide)).astype(int)), means=means - divide
+    )
+    split = f"faces were split at the median of their mean ratings, {divide:.3g}"
+    if table.kind == "binary":
+        second = np.nansum(counts * (1 + responses) / 2, axis=0)
+        dataset = replace(dataset, counts=np.column_stack([counts.sum(axis=0) - second, second]))
+        split = "each face took the answer that most raters gave it"
+    origin = Origin(
+        kind="raters",
+        people=0 if table.raters == ("all",) else int(kept.sum()),
+        left_out=len(left_out),
+        responses=table.kind,
+        split=split,
+    )
+    return Panel(tuple(raters[kept].tolist()), responses, dataset, origin, means, left_out)
+
+
+def _means(responses: Floats) -> Floats:
+    counts = np.isfinite(responses).sum(axis=0)
+    return np.nansum(responses, axis=0) / np.where(counts, counts, np.nan)
+
+
+def _even_split(means: Floats) -> float:
+    """The point between two neighbouring means that comes closest to halving the faces."""
+    values, counts = np.unique(means, return_counts=True)
+    below = np.argmin(abs(np.cumsum(counts)[:-1] - len(means) / 2))
+    return float(values[below : below + 2].mean())
+
+
+def _name(left_out: Mapping[str, str]) -> None:
+    for why in dict.fromkeys(left_out.values()):
+        names = [name for name, reason in left_out.items() if reason == why]
+        shown = ", ".join(names[:_NAMED])
+        if len(names) > _NAMED:
+            shown += f" and {len(names) - _NAMED} more, named in observers.csv,"
+        warn(f"{shown} {why}.", kind="Left out")
+
+
+def true_labels(faces: FaceSet) -> Ints | None:
+    """The labels, unless the judgements are of something else, or stand alone."""
+    if not faces.judgements:
+        return faces.labels.astype(int)
+    alike = [*map(str.casefold, faces.classes)] == [*map(str.casefold, faces.judgements.classes)]
+    enough = smaller_class(faces.labels) >= MIN_PER_CLASS
+    return faces.labels.astype(int) if alike and enough else None
+
+
+def check_classes(labels: Ints, classes: tuple[str, str], persons: Ints) -> None:
+    counts = [len(np.unique(persons[labels == label])) for label in (-1, 1)]
+    if min(counts) < MIN_PER_CLASS:
+        have = " and ".join(f"{n} {name}" for n, name in zip(counts, classes, strict=True))
+        raise InputError(
+            f"There are {have} faces, counting each person once. "
+            f"Give at least {MIN_PER_CLASS} of each class, or see the setting `persons`."
+        )
+
+
+def usable_classifiers(faces: FaceSet, settings: StimulusSettings) -> list[str]:
+    usual: tuple[str, ...] = PAPER_CLASSIFIERS
+    if faces.judgements:
+        usual = ("ridge" if faces.judgements.kind == "ratings" else "logistic", *usual)
+    names = choose_learners(settings.classifiers or usual)
+    if faces.landmarks is not None:
+        return names
+    for name in ON_LANDMARKS.intersection(names):
+        need = f"{figure_name(name)} needs a WebMorph .tem file of landmarks for every face"
+        if name in map(column_name, settings.classifiers):
+            raise InputError(f"{need}. Add those, or take {name} out of the classifiers.")
+        say(f"{need}, so it is skipped.")
+        names.remove(name)
+    return names
+
+
+def usable_attribute(
+    faces: FaceSet, order: Ints, settings: StimulusSettings, group: Panel | None
+) -> Attribute | None:
+    """The attribute that the settings name, or else the ratings, or else the first column."""
+    offered = [Attribute(name, values[order]) for name, values in faces.attributes.items()]
+    if group:
+        offered.insert(0, Attribute(RATING, group.ratings, group.origin.simulated))
+    usable = {column_name(each.name): each for each in offered if each.is_learnable}
+    wanted = column_name(settings.attribute) or next(iter(usable), RATING)
+    if wanted not in usable:
+        if wanted != RATING:
+            raise InputError(
+                f"The attribute '{settings.attribute}' is not a column of numbers that vary over "
+                f"at least {MIN_FACES} faces. {suggest(wanted, dict.fromkeys([*usable, RATING]))}"
+            )
+        say("There are no subjects' ratings yet, so there is no figure of analysis and synthesis.")
+    return usable.get(wanted)

@@ -1,0 +1,1 @@
+"""The files in a study's stimulus_set folder."""
