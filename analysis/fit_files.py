@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 
 from lab_common.errors import InputError
 from lab_common.files import atomic_writes, remove, replacing, versions, write_json
+from lab_common.hashing import checksum
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class FitFiles:
         """Write these, and remove whatever else the last run wrote."""
         own = self._own()
         _refuse_others(contents, own)
-        hashes = {self._name(path): _hash(content) for path, content in contents.items()}
+        hashes = {self._name(path): checksum(content) for path, content in contents.items()}
         with atomic_writes():
             for stale in own - contents.keys():
                 remove(stale)
@@ -49,14 +49,13 @@ class FitFiles:
             return set()
         paths = [self.thresholds, self.pooled, self.contrasts, *self.plots.glob("*")]
         listed = [path for path in paths if path.is_file() and self._name(path) in hashes]
-        return {self.record, *(p for p in listed if _hash(p.read_bytes()) == hashes[self._name(p)])}
+        return {
+            self.record,
+            *(p for p in listed if checksum(p.read_bytes()) == hashes[self._name(p)]),
+        }
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.record.parent).as_posix()
-
-
-def _hash(content: bytes) -> str:
-    return sha256(content).hexdigest()
 
 
 def _refuse_others(paths: Iterable[Path], own: set[Path]) -> None:

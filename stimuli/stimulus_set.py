@@ -1,6 +1,5 @@
 """The stimulus set as the experiment sees it."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import numpy as np
 
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError, suggest
+from lab_common.hashing import fingerprint, fingerprint_of_arrays
 from stimuli.store.provenance import Provenance
 
 IMAGES_FILE = "decision_images.npz"
@@ -80,7 +80,7 @@ class StimulusSet:
 
     def fingerprint(self, axis: Floats) -> str:
         """Changes if any pixel of the stimuli along this axis does. Session records hold it."""
-        return hashlib.sha256(self.mean_face.tobytes() + axis.tobytes()).hexdigest()[:16]
+        return fingerprint(self.mean_face, axis)
 
 
 class Pairs(NamedTuple):
@@ -129,20 +129,12 @@ def load_stored_faces(folder: Path) -> StoredFaces:
 def load_arrays(path: Path, made: Provenance) -> Arrays:
     with _reading(path) as file:
         arrays = dict(np.load(file))
-    if path.name in made.digests and digest(arrays) != made.digests[path.name]:
+    if path.name in made.digests and fingerprint_of_arrays(arrays) != made.digests[path.name]:
         raise InputError(
             f"{path} is not of the same stimulus set as {PROVENANCE_FILE}. Copy the whole folder "
             "again, or build it again with `decision-images stimuli`."
         )
     return arrays
-
-
-def digest(arrays: Arrays) -> str:
-    found = hashlib.sha256()
-    for name, array in arrays.items():
-        found.update(name.encode())
-        found.update(np.ascontiguousarray(array).data)
-    return found.hexdigest()[:16]
 
 
 def load_provenance(folder: Path) -> Provenance:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from hashlib import sha256
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from analysis.psychometric import newton
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
+from lab_common.hashing import checksum
 from lab_common.psychometric.curve import SIGMOIDS, Curve, to_axis
 from lab_common.psychometric.options import Options
 
@@ -73,7 +73,7 @@ class Counts:
         """Seeded by the data, so that what they are called and where they stand do not matter."""
         rows = (self.level.tolist(), self.n_correct.tolist(), self.n_trials.tolist())
         name = repr((int(seed), key, rows))
-        return np.random.default_rng(int.from_bytes(sha256(name.encode()).digest()))
+        return np.random.default_rng(int(checksum(name), 16))
 
 
 def deviances(n_correct: Ints, n_trials: Ints, psi: Floats | float) -> Floats:

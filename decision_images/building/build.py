@@ -21,6 +21,7 @@ from experiment.study.conditions import (
 )
 from experiment.study.folder import StudyFolder
 from lab_common.files import atomic_writes, check_replaceable, leftovers, remove
+from lab_common.hashing import fingerprint_of_arrays
 from lab_common.notices import say, warn, working
 from lab_common.tables import read_table
 from stimuli.figures.stored_results import (
@@ -35,7 +36,6 @@ from stimuli.stimulus_set import (
     IMAGES_FILE,
     Pairs,
     StimulusSet,
-    digest,
     load_provenance,
     load_stimulus_set,
 )
@@ -173,7 +173,7 @@ def _replace_pairs(study: StudyFolder, shown: Sequence[Pairs], made: Provenance)
 
 def _identity(study: StudyFolder) -> dict[str, str]:
     """All that the figures follow from."""
-    images = digest(dict(load_stimulus_set(study.stimulus_folder).decision_images))
+    images = fingerprint_of_arrays(dict(load_stimulus_set(study.stimulus_folder).decision_images))
     return {
         "stimulus set": load_provenance(study.stimulus_folder).model_dump_json() + images,
         "conditions": str(conditions_or_papers(study.conditions_file)),

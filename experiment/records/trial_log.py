@@ -1,7 +1,6 @@
 """The format of trial CSVs: a row as it is written, and a file as it is read back."""
 
 import csv
-import hashlib
 import io
 from collections.abc import Iterable
 from functools import cache
@@ -14,6 +13,7 @@ from experiment.records.subject import Seal
 from experiment.tasks.base import ANSWER, Task, words_in
 from experiment.tasks.person import Phase, Side
 from lab_common.files import read_bytes
+from lab_common.hashing import fingerprint
 from lab_common.tables import Table, as_text, read_table
 
 KEY = ["session", "phase", "block", "trial"]
@@ -56,7 +56,7 @@ def seal_of(trials: pd.DataFrame, task: type[Task]) -> Seal:
     """Made from values, not bytes, so that it outlives a spreadsheet's way of writing them."""
     cells = (cell for column in task.sealed for cell in trials[column].tolist())
     text = ",".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in cells)
-    return Seal(trials=len(trials), checksum=hashlib.sha256(text.encode()).hexdigest()[:16])
+    return Seal(trials=len(trials), checksum=fingerprint(text))
 
 
 def _whole_rows(content: bytes) -> bytes:

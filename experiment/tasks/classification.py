@@ -1,6 +1,5 @@
 """The task that collects labels: is this face female or male, and how sure are you?"""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from random import Random
@@ -16,6 +15,7 @@ from experiment.study.settings import Settings
 from experiment.tasks.base import ANSWER, Cells, Task, random_side, shuffled, words_in
 from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Floats
+from lab_common.hashing import fingerprint
 from lab_common.tables import Table
 from stimuli.stimulus_set import StoredFaces, load_stored_faces
 
@@ -33,10 +33,7 @@ class FaceSetup(Setup, frozen=True):
 
 
 def faces_fingerprint(faces: StoredFaces) -> str:
-    digest = hashlib.sha256(repr((faces.ids, faces.labels.tolist())).encode())
-    for image in faces.images:
-        digest.update(image.tobytes())
-    return digest.hexdigest()[:16]
+    return fingerprint(repr((faces.ids, faces.labels.tolist())), *faces.images)
 
 
 def _stored_faces(study: StudyFolder) -> tuple[StoredFaces, str]:
@@ -66,9 +63,9 @@ class Classification(Task[FaceTrial]):
 
     def __init__(self, study: StudyFolder, subject: Subject) -> None:
         super().__init__(study, subject)
-        self._faces, fingerprint = study.once(_stored_faces)
+        self._faces, name = study.once(_stored_faces)
         self.face_ids, self.block_size = self._faces.ids, len(self._faces.ids)
-        self.setup = FaceSetup(**self.presentation, faces=fingerprint)
+        self.setup = FaceSetup(**self.presentation, faces=name)
         self._labels = first, second = self.settings.display.class_labels or self.classes
         text = self.settings.text.classification
         self.instructions = text.replace("{first}", first).replace("{second}", second)

@@ -162,7 +162,7 @@ def _read_all(
 
 def _duplicates(entries: Sequence[Entry], faces: Mapping[int, Face]) -> dict[int, str]:
     """A copy would be on both sides of a cross-validation. With two labels, neither is safe."""
-    copies: dict[bytes, list[int]] = {}
+    copies: dict[str, list[int]] = {}
     for i, face in faces.items():
         group = next((copies[digest] for digest in face.digests if digest in copies), [])
         group.append(i)

@@ -1,6 +1,5 @@
 """From one photograph's file to an aligned face."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from PIL import Image, ImageOps
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.files import decode, read_bytes
+from lab_common.hashing import checksum
 from stimuli.faces import prepare
 from stimuli.faces.face_set import SIZE_PX, Unusable
 from stimuli.faces.prepare import OVAL, PUPIL_DISTANCE_PX
@@ -29,7 +29,7 @@ class Face:
     landmarks: Floats | None
     """(points, 2) in the aligned image."""
     aligned_by: str
-    digests: tuple[bytes, bytes]
+    digests: tuple[str, str]
     """Of the file and of the aligned pixels. A copy shares at least one."""
 
 
@@ -59,7 +59,7 @@ def read_face(
         landmarks = None if template is None else prepare.align_points(template, pupils)
     else:
         image, aligned_by = _framed(path, contrast), ""
-    digests = hashlib.sha256(path.read_bytes()).digest(), hashlib.sha256(image.data).digest()
+    digests = checksum(path.read_bytes()), checksum(image)
     return Face(image, landmarks, aligned_by, digests)
 
 

@@ -1,6 +1,5 @@
 """A stimulus set's files in the results folder, and whether they are still its own."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from lab_common.files import write_json
+from lab_common.hashing import fingerprint
 from stimuli.store.provenance import Provenance
 
 CAPTIONS = {
@@ -65,7 +65,7 @@ def outdated(folder: Path, identity: Mapping[str, str]) -> set[str]:
 def _contents(folder: Path, identity: Mapping[str, str]) -> dict[str, str]:
     files = {path.name: path.read_bytes() for path in result_files(folder) if path.exists()}
     files |= {name: text.encode() for name, text in identity.items()}
-    return {name: hashlib.sha256(content).hexdigest()[:16] for name, content in files.items()}
+    return {name: fingerprint(content) for name, content in files.items()}
 
 
 def read_results(folder: Path, made: Provenance) -> StimulusResults:

@@ -9,6 +9,7 @@ import numpy as np
 
 from lab_common.arrays import Floats
 from lab_common.files import atomic_writes, replacing, versions, write_json
+from lab_common.hashing import fingerprint_of_arrays
 from lab_common.tables import write_table
 from stimuli.build import Build, Training
 from stimuli.evidence import tables
@@ -23,7 +24,6 @@ from stimuli.stimulus_set import (
     Arrays,
     StimulusSet,
     StoredFaces,
-    digest,
     load_arrays,
     load_provenance,
     load_stimulus_set,
@@ -55,7 +55,7 @@ def save_stimuli(build: Build, folder: Path, named_settings: Collection[str] = (
         FACES_FILE: {"ids": np.array(faces.ids), "images": faces.images, "labels": faces.labels},
         TRAINING_FILE: _training_arrays(build),
     }
-    digests = {name: digest(arrays) for name, arrays in files.items()}
+    digests = {name: fingerprint_of_arrays(arrays) for name, arrays in files.items()}
     made = _provenance(build, digests, named_settings)
     with atomic_writes():
         for name, arrays in files.items():

@@ -16,8 +16,9 @@ from experiment.tasks.search.space import SearchSpace
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
 from lab_common.files import replacing
+from lab_common.hashing import fingerprint_of_arrays
 from lab_common.notices import working
-from stimuli.stimulus_set import Arrays, digest
+from stimuli.stimulus_set import Arrays
 
 AXIS_FILE = "own_axis.npz"
 SPACE_PATTERN = r"space_[0-9a-f]{16}"
@@ -31,7 +32,7 @@ def as_cell(coordinates: Ints) -> str:
 
 def space_name(space: SearchSpace) -> str:
     """It follows from the contents, so a file cannot pass for another."""
-    return f"space_{digest(_arrays(space))}"
+    return f"space_{fingerprint_of_arrays(_arrays(space))}"
 
 
 def save_space(space: SearchSpace, folder: Path) -> None:
@@ -42,7 +43,7 @@ def save_space(space: SearchSpace, folder: Path) -> None:
 def load_space(folder: Path, name: str) -> SearchSpace:
     path = folder / f"{name}.npz"
     arrays = _load(path)
-    if f"space_{digest(arrays)}" != name:
+    if f"space_{fingerprint_of_arrays(arrays)}" != name:
         raise InputError(
             f"{path} is missing or damaged, and the search trials beside it mean nothing without "
             "it. Restore it from a backup, or from any subject who has a file of that name. Or "
@@ -101,7 +102,7 @@ def frozen_axis(subject: Subject) -> Floats:
             "Find it first, with `--task search`."
         )
     space, choices = searched(subject)
-    source = digest({"d": choices.coordinates, "chose_plus": choices.chose_plus})
+    source = fingerprint_of_arrays({"d": choices.coordinates, "chose_plus": choices.chose_plus})
     if str(stored.get("source")) == source:
         return stored["axis"]
     if p_guessing(*(predicted := choices.expected("probe"))) >= ALPHA:

@@ -20,9 +20,10 @@ from experiment.tasks.search.probes import ProbeChooser
 from experiment.tasks.search.space import SearchSpace, search_space
 from lab_common.arrays import Ints
 from lab_common.errors import InputError
+from lab_common.hashing import fingerprint_of_arrays
 from lab_common.notices import working
 from lab_common.tables import Table
-from stimuli.stimulus_set import digest, load_stimulus_set, load_stored_faces
+from stimuli.stimulus_set import load_stimulus_set, load_stored_faces
 
 BLOCK_SIZE = 256
 _OPENING = 32  # probes, which give the catch trials an axis and the repeats their pairs
@@ -91,7 +92,7 @@ class Search(PairTask[SearchPair]):
         self.block_size = BLOCK_SIZE
         self.setup = SearchSetup(
             **self.presentation,
-            faces=digest({"mean_face": space.mean_face}),
+            faces=fingerprint_of_arrays({"mean_face": space.mean_face}),
             space=self._name,
         )
 
