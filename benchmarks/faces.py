@@ -24,6 +24,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from experiment.study.conditions import Condition
+from experiment.tasks.discrimination.images import ConditionImages
 from lab_common.arrays import Floats, Ints
 from stimuli.build import Training, build_stimuli
 from stimuli.faces.eyes import detect_pupils
@@ -115,7 +117,9 @@ def report_contrast(sets: dict[str, FaceSet]) -> None:
         axes = stimuli.decision_images.values()
         darkest = min((stimuli.mean_face - 2.5 * abs(axis)).min() for axis in axes)
         figures = np.mean(inside.std(axis=1) / inside.mean(axis=1)), faces.images.min(), darkest
-        row(name, *(f"{x:.2f}" for x in figures), f"{min(map(stimuli.max_level, axes)):.1f}")
+        images = (ConditionImages(Condition("svm"), stimuli.mean_face, axis) for axis in axes)
+        limit = min(each.max_level() for each in images)
+        row(name, *(f"{x:.2f}" for x in figures), f"{limit:.1f}")
 
 
 def report_copies(london: FaceSet, scratch: Path) -> None:

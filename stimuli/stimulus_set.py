@@ -1,6 +1,6 @@
 """The stimulus set as the experiment sees it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,8 +41,8 @@ class StimulusSet:
     other_axes: Mapping[Axis, Floats] = field(default_factory=dict)
 
     def stimulus(self, classifier: str, level: float) -> Floats:
-        """I(λ) = mean face + λ·W/‖W‖."""
-        return self.mean_face + level * self.decision_images[classifier]
+        """I(λ) along this classifier's decision image."""
+        return stimulus(self.mean_face, self.decision_images[classifier], level)
 
     @property
     def axes(self) -> dict[Axis, Floats]:
@@ -74,29 +74,14 @@ class StimulusSet:
             "`decision-images stimuli`, which names anyone whose answers it cannot use."
         )
 
-    def max_level(self, axis: Floats) -> float:
-        """The largest λ at which I(-λ) and I(λ) both stay within [0, 1]."""
-        return max_level(self.mean_face, axis)
-
     def fingerprint(self, axis: Floats) -> str:
         """Changes if any pixel of the stimuli along this axis does. Session records hold it."""
         return fingerprint(self.mean_face, axis)
 
 
-class Pairs(NamedTuple):
-    """The stimuli of one condition: `face` ± λ·`axis`."""
-
-    title: str
-    classifier: str
-    dataset: str
-    face: Floats
-    axis: Floats
-    levels: Sequence[float]
-
-
-def max_level(face: Floats, axis: Floats, black: float = 0) -> float:
-    room = np.minimum(face - black, 1 - face)
-    return float(np.min(room / np.maximum(abs(axis), 1e-300)))
+def stimulus(mean_face: Floats, axis: Floats, level: float) -> Floats:
+    """I(λ) = mean face + λ·W/‖W‖."""
+    return mean_face + level * axis
 
 
 @dataclass(frozen=True)

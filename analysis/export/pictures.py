@@ -13,13 +13,13 @@ from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.study.conditions import (
     SEARCH,
     Condition,
-    check_level,
     conditions_or_papers,
     in_paper_order,
     levels_by_condition,
 )
 from experiment.study.folder import StudyFolder
-from experiment.tasks.discrimination.axes import axis_of
+from experiment.tasks.discrimination.axes import images_of
+from experiment.tasks.discrimination.images import ConditionImages
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.files import atomic_writes, replacing
@@ -48,21 +48,21 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
         )
     rows = []
     with atomic_writes():
-        for condition, subject, axis in track(axes, "Writing the pictures"):
-            check_level(condition, max(levels[condition]), stimuli.max_level(axis))
+        for images, subject in track(axes, "Writing the pictures"):
+            condition = images.condition
+            images.check_level(highest := max(levels[condition]))
             stem = condition.name.replace(", ", "_").replace(" ", "")
             if subject:
                 stem += f"_{subject.id}"
-            face, axis = condition.oriented(stimuli.mean_face), condition.oriented(axis)
             about = _described(condition, subject, study, made.dataset, made.simulated)
             for level in levels[condition]:
-                pair = {signed: _picture(face + signed * axis) for signed in (-level, level)}
-                fidelity = _fidelity(pair[-level], pair[level], axis)
+                pair = {signed: _picture(images.at(signed)) for signed in (-level, level)}
+                fidelity = _fidelity(pair[-level], pair[level], images.step)
                 for signed, picture in pair.items():
                     sign = "plus" if signed > 0 else "minus"  # a + does not survive in every URL
                     _write_png(picture, path := folder / f"{stem}_{sign}{level}.png")
                     rows.append({"file": path.name, **about, "level": signed, "fidelity": fidelity})
-            frames = [_picture(face + share * max(levels[condition]) * axis) for share in _MORPH]
+            frames = [_picture(images.at(share * highest)) for share in _MORPH]
             _write_morph(frames, folder / f"morph_{stem}.gif")
         write_table(manifest := pd.DataFrame(rows), folder / "manifest.csv")
     _warn_of_limits(manifest)
@@ -77,8 +77,8 @@ def refuse_filled(folder: Path) -> None:
 
 def _axes(
     conditions: Sequence[Condition], study: StudyFolder, stimuli: StimulusSet
-) -> Iterator[tuple[Condition, Subject | None, Floats]]:
-    """Each confined axis, with its owner if it is a personal one."""
+) -> Iterator[tuple[ConditionImages, Subject | None]]:
+    """Each condition's images, with their owner if the axis is a personal one."""
     subjects = []
     if any(condition.is_personal for condition in conditions):
         subjects = of_one_kind([s for s in read_subjects(study) if not s.withdrawn])
@@ -86,15 +86,15 @@ def _axes(
             warn("There are no participants yet, so there are no pictures of their own axes.")
     for condition in conditions:
         if not condition.is_personal:
-            yield condition, None, condition.confined(axis_of(condition, stimuli))
+            yield images_of(condition, stimuli), None
             continue
         for subject in subjects:
             try:
-                axis = axis_of(condition, stimuli, subject)
+                images = images_of(condition, stimuli, subject)
             except InputError as error:
                 warn(f"{subject.id} has no pictures for {condition.name}. {error}")
             else:
-                yield condition, subject, condition.confined(axis)
+                yield images, subject
 
 
 def _described(
@@ -120,10 +120,10 @@ def _picture(luminance: Floats) -> Image.Image:
     return Image.fromarray(np.rint(255 * to_srgb(luminance)).astype(np.uint8))
 
 
-def _fidelity(minus: Image.Image, plus: Image.Image, axis: Floats) -> float:
-    """The cosine of the axis with the difference in luminance that the two files really hold."""
+def _fidelity(minus: Image.Image, plus: Image.Image, step: Floats) -> float:
+    """The cosine of the intended difference in luminance with the one that the files hold."""
     held = _LUMINANCES[np.asarray(plus)] - _LUMINANCES[np.asarray(minus)]
-    return round(float(np.vdot(held, axis) / (np.linalg.norm(held) or 1)), 3)
+    return round(float(np.vdot(held, step) / (np.linalg.norm(held) * np.linalg.norm(step) or 1)), 3)
 
 
 def _write_png(picture: Image.Image, path: Path) -> None:

@@ -22,7 +22,7 @@ from experiment.study.conditions import (
 )
 from experiment.study.folder import StudyFolder
 from experiment.tasks import MAIN_TASK
-from experiment.tasks.discrimination.axes import axis_of
+from experiment.tasks.discrimination.axes import images_of
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED, track, warn
 from stimuli.stimulus_set import StimulusSet, load_stimulus_set
@@ -108,8 +108,8 @@ def _levels_of(
         trials = _trials(subject, phase)
         if (trials := trials[trials.condition == condition.name]).empty:
             continue
-        axis = axis_of(condition, stimuli, subject)
-        now = stimuli.fingerprint(axis)
+        images = images_of(condition, stimuli, subject)
+        now = images.fingerprint
         changed = [
             session
             for session, record in subject.records_of(MAIN_TASK).items()
@@ -119,7 +119,7 @@ def _levels_of(
             unused.append(subject.id)
             continue
         pilots.append(trials)
-        limits.append(stimuli.max_level(condition.confined(axis)))
+        limits.append(images.max_level_on_screen())
     enough = f"{_MIN_TRIALS} {phase} trials of {condition.name} with the present stimuli"
     if not pilots:
         raise InputError(

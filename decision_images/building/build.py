@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +23,7 @@ from lab_common.files import atomic_writes, check_replaceable, leftovers, remove
 from lab_common.hashing import fingerprint_of_arrays
 from lab_common.notices import say, warn, working
 from lab_common.tables import read_table
+from stimuli.figures.paper import Pairs
 from stimuli.figures.stored_results import (
     StimulusResults,
     outdated,
@@ -34,7 +34,6 @@ from stimuli.figures.stored_results import (
 from stimuli.names import PAPER_CLASSIFIERS
 from stimuli.stimulus_set import (
     IMAGES_FILE,
-    Pairs,
     StimulusSet,
     load_provenance,
     load_stimulus_set,
@@ -99,8 +98,8 @@ def build_stimulus_set(
             f"nearly the same thresholds along them: {', '.join(close)}."
         )
     levels: dict[tuple[str, str], list[float]] = {}
-    for pair in shown:
-        levels.setdefault((pair.dataset, pair.classifier), []).extend(pair.levels)
+    for c, pair in shown.items():
+        levels.setdefault((c.dataset or made.dataset, c.classifier), []).extend(pair.levels)
     return StimulusSummary(
         made, tables.accuracies(build), tables.predictions(build), tables.reach(build, levels)
     )
@@ -161,14 +160,18 @@ def _write_results(study: StudyFolder, build: Build) -> None:
     write_results(build, study.results_folder)
 
 
-def _replace_pairs(study: StudyFolder, shown: Sequence[Pairs], made: Provenance) -> None:
+def _replace_pairs(study: StudyFolder, shown: dict[Condition, Pairs], made: Provenance) -> None:
     from lab_common.plotting import save_figure
     from stimuli.figures.paper import pairs
 
     remove(study.results_folder / "pairs.png", study.results_folder / "pairs.pdf")
     if shown:
-        simulated = any(made.datasets[pair.dataset].simulated for pair in shown)
-        save_figure(pairs(shown, made.classes), study.results_folder / "pairs", simulated=simulated)
+        simulated = any(made.datasets[c.dataset or made.dataset].simulated for c in shown)
+        save_figure(
+            pairs(list(shown.values()), made.classes),
+            study.results_folder / "pairs",
+            simulated=simulated,
+        )
 
 
 def _identity(study: StudyFolder) -> dict[str, str]:

@@ -9,36 +9,35 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from experiment.display.calibrating import calibration_in_force
-from experiment.display.geometry import resample_spectrum
 from experiment.study.conditions import (
     SEARCH,
     Condition,
     Row,
-    check_level,
     in_paper_order,
     levels_by_condition,
 )
 from experiment.study.folder import StudyFolder
+from experiment.tasks.discrimination.axes import images_of
+from experiment.tasks.discrimination.images import USUAL_BLACK, ConditionImages, enlarged
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import say, track, warn
-from stimuli.stimulus_set import Pairs, StimulusSet, max_level
+from stimuli.figures.paper import Pairs
+from stimuli.stimulus_set import StimulusSet
 
 if TYPE_CHECKING:
     from stimuli.build import Build
 
-_USUAL_BLACK = 0.005  # relative luminance: an LCD's 0.5 cd/m² about a mean of 50
 _NO_ROOM = 0.02
 
 
-def shown_pairs(rows: Sequence[Row], stimuli: StimulusSet) -> list[Pairs]:
+def shown_pairs(rows: Sequence[Row], stimuli: StimulusSet) -> dict[Condition, Pairs]:
     """Each condition that has one axis for everyone, as it is shown."""
-    levels, shown = levels_by_condition(rows), []
+    levels, shown = levels_by_condition(rows), {}
     for c in in_paper_order(levels):
         with suppress(InputError):  # `check_clipping` names what is missing
-            axis = c.oriented(c.confined(stimuli.axis(c.classifier, c.dataset)))
-            face, dataset = c.oriented(stimuli.mean_face), c.dataset or stimuli.dataset
-            shown.append(Pairs(c.title, c.classifier, dataset, face, axis, levels[c]))
+            images = images_of(c, stimuli)
+            shown[c] = Pairs(c.title, images.at, levels[c], images.max_level())
     return shown
 
 
@@ -47,7 +46,7 @@ def check_clipping(
 ) -> None:
     """Refuse faces that leave no room for a stimulus, and name whatever else would stop `run`."""
     stimuli, black = build.stimulus_set, _black(study)
-    face = _enlarged(stimuli.mean_face)
+    face = enlarged(stimuli.mean_face)
     if np.minimum(face - black, 1 - face).min() < _NO_ROOM:
         fault = (
             f"The mean face itself runs from {face.min():.3f} to "
@@ -61,7 +60,7 @@ def check_clipping(
     try:
         for condition, levels in track(levels_by_condition(rows).items(), "Checking the levels"):
             for axis in _axes(condition, stimuli):
-                check_level(condition, max(levels), max_level(face, _enlarged(axis), black))
+                ConditionImages(condition, stimuli.mean_face, axis).check_level(max(levels), black)
     except InputError as error:
         warn(f"No 2AFC session can start yet. {error}")
     if (darkest := float(build.faces.images.min())) < black:
@@ -74,17 +73,12 @@ def check_clipping(
         say(f"To test {', '.join(spare)} too, add rows to {study.conditions_file.name}.")
 
 
-def _enlarged(image: Floats) -> Floats:
-    """As the screen draws it, which overshoots at sharp edges."""
-    return resample_spectrum(image, 3 * len(image))
-
-
 def _axes(condition: Condition, stimuli: StimulusSet) -> list[Floats]:
     if condition.classifier == SEARCH:
         return []
     whose = {axis.subject for axis in stimuli.axes if axis.subject} if condition.is_personal else ()
     found = (stimuli.axis(condition.classifier, condition.dataset, who) for who in whose or [""])
-    return [condition.confined(axis) for axis in found]
+    return list(found)
 
 
 def _black(study: StudyFolder) -> float:
@@ -94,4 +88,4 @@ def _black(study: StudyFolder) -> float:
         if calibration and calibration.in_cd_m2:
             palette = calibration.palette(study.settings.display.mean_luminance_cd_m2)
             return float(palette.contrasts[0] + 1) / 2
-    return _USUAL_BLACK
+    return USUAL_BLACK

@@ -197,12 +197,3 @@ def condition_columns(conditions: Sequence[Condition]) -> pd.DataFrame:
 def write_conditions(rows: Sequence[Row], path: Path) -> None:
     conditions, levels, repetitions = zip(*rows, strict=True)
     write_table(condition_columns(conditions).assign(level=levels, repetitions=repetitions), path)
-
-
-def check_level(condition: Condition, level: float, limit: float) -> None:
-    """Refuse a level above the `max_level` of the condition's `confined` axis."""
-    if level > limit:
-        raise InputError(
-            f"Level {level:g} of {condition.name} in conditions.csv would clip: pixels would leave "
-            f"the screen's range. Keep its levels at or below {np.floor(limit * 100) / 100:g}."
-        )

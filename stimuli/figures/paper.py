@@ -1,6 +1,7 @@
 """The paper's Figures 1 and 2, and the contact sheet of the 2AFC pairs."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,11 +11,19 @@ from stimuli.figures.strips import Strip, draw_strips, stretched
 from stimuli.learners.hyperplane import Hyperplane
 from stimuli.learners.pca import FaceSpace
 from stimuli.names import figure_name
-from stimuli.stimulus_set import Pairs, max_level
 
 _PAIRS_PER_ROW = 8
 _MAX_STRIPS = 80
 _CUT = "The sheet is full: `export-stimuli` writes the rest."
+
+
+class Pairs(NamedTuple):
+    """One condition's part of the contact sheet."""
+
+    title: str
+    image_at: Callable[[float], Floats]
+    levels: Sequence[float]
+    max_level: float
 
 
 def figure1(
@@ -61,15 +70,13 @@ def figure2(
 
 def pairs(shown: Sequence[Pairs], classes: tuple[str, str]) -> Figure:
     strips = []
-    for title, _, _, face, axis, levels in shown:
-        rising, limit, label = sorted(levels), max_level(face, axis), title.replace(", ", "\n")
+    for title, image_at, levels, limit in shown:
+        rising, label = sorted(levels), title.replace(", ", "\n")
         for start in range(0, len(rising), _PAIRS_PER_ROW):
             row = rising[start : start + _PAIRS_PER_ROW]
             captions = [f"λ = {level:.3g}" + (" clips" if level > limit else "") for level in row]
-            strips.append(
-                Strip(f"{label}\nI(−λ)", [face - level * axis for level in row], captions)
-            )
-            strips.append(Strip(f"{label}\nI(λ)", [face + level * axis for level in row]))
+            strips.append(Strip(f"{label}\nI(−λ)", [image_at(-level) for level in row], captions))
+            strips.append(Strip(f"{label}\nI(λ)", [image_at(level) for level in row]))
     note = f"Every pair, as a monitor shows it: I(−λ) is {classes[0]} and I(λ) is {classes[1]}."
     return draw_strips(
         strips[:_MAX_STRIPS], note if len(strips) <= _MAX_STRIPS else f"{note} {_CUT}"

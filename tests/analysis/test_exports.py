@@ -10,8 +10,12 @@ import pytest
 from PIL import Image, ImageCms, ImageSequence
 
 from decision_images import Study
+from decision_images.building.clipping import shown_pairs
+from experiment.study.conditions import Condition, read_conditions
 from experiment.tasks import TASKS
 from lab_common.errors import InputError
+from stimuli.faces.tones import to_srgb
+from stimuli.stimulus_set import load_stimulus_set
 from tests.experiment.conftest import Lab
 
 FACTORIAL = (
@@ -187,3 +191,18 @@ def test_own_axes_that_nobody_has_yet_are_named_and_not_exported(lab, cli):
     printed = cli("export-stimuli", lab.folder / "a", "--study", lab.folder)
     assert "S01 has no pictures for search" in printed
     assert {p.name for p in lab.folder.glob("a/*.png")} == {"svm_minus1.0.png", "svm_plus1.0.png"}
+
+
+def test_a_new_factor_reaches_the_screen_the_sheet_and_the_export_alike(lab, monkeypatch):
+    """Contrast polarity, added as docs/architecture.md says."""
+    monkeypatch.setattr(Condition, "oriented", lambda _, image: 1 - image)
+    lab.conditions("classifier,level,repetitions", "svm,20,1")
+    person = lab.sit(1)
+    shown = person.shown[0][person.seen[0].male_side]
+    stimuli = load_stimulus_set(lab.folder / "stimulus_set")
+    assert np.allclose(shown, 1 - stimuli.stimulus("svm", 20))
+    (sheet,) = shown_pairs(read_conditions(lab.folder / "conditions.csv"), stimuli).values()
+    assert np.array_equal(sheet.image_at(20), shown)
+    assert Study(lab.folder).export_stimuli(lab.folder / "out").fidelity.min() > 0.99
+    with Image.open(lab.folder / "out" / "svm_plus20.0.png") as picture:
+        assert abs(np.asarray(picture) / 255 - to_srgb(shown)).max() < 0.002

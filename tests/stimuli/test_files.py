@@ -15,11 +15,11 @@ from lab_common.errors import InputError
 from lab_common.plotting import save_figure
 from stimuli.build import Training, build_stimuli
 from stimuli.evidence import tables
-from stimuli.figures.paper import figure1, pairs
+from stimuli.figures.paper import Pairs, figure1, pairs
 from stimuli.figures.results import write_results
 from stimuli.figures.stored_results import result_files
 from stimuli.learners.registry import LEARNERS
-from stimuli.stimulus_set import Pairs, load_provenance, load_stimulus_set, load_stored_faces
+from stimuli.stimulus_set import load_provenance, load_stimulus_set, load_stored_faces
 from stimuli.store.provenance import Provenance
 from stimuli.store.storage import load_stored, save_stimuli
 
@@ -32,7 +32,7 @@ def is_marked_simulated(path):
 
 
 def svm_pairs(build, levels):
-    return [Pairs("SVM", "svm", "true", build.mean_face, build.stimulus_set.axis("svm"), levels)]
+    return [Pairs("SVM", partial(build.stimulus_set.stimulus, "svm"), levels, 5)]
 
 
 def test_a_saved_set_loads_back(faces, everything, tmp_path):

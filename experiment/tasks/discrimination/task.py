@@ -14,7 +14,6 @@ from experiment.study.conditions import (
     Condition,
     Row,
     block_size,
-    check_level,
     condition_columns,
     conditions_in,
     in_schedule_order,
@@ -24,11 +23,10 @@ from experiment.study.conditions import (
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import MAX_PRACTICE_ROUNDS, Placement, Settings
 from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
-from experiment.tasks.discrimination.axes import axis_of
+from experiment.tasks.discrimination.axes import images_of
 from experiment.tasks.discrimination.guessing import doubt_on_easy_trials
 from experiment.tasks.discrimination.placement import Placer
 from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
-from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import warn
 from lab_common.psychometric.options import CRITERIA
@@ -102,15 +100,14 @@ class Discrimination(PairTask[Pair]):
         super().__init__(study, subject)
         self._rows = read_conditions(study.conditions_file)
         self._levels = levels_by_condition(self._rows)
-        self._stimuli = stimuli = load_stimulus_set(study.stimulus_folder)
-        stored = {c: axis_of(c, stimuli, subject) for c in self._levels}
-        self._axes = {c: c.confined(axis) for c, axis in stored.items()}
+        stimuli = load_stimulus_set(study.stimulus_folder)
+        self._images = {c: images_of(c, stimuli, subject) for c in self._levels}
         self._check_conditions()
 
         self.block_size = block_size(self._rows)
         self.setup = setup = PairSetup(
             **self.presentation,
-            stimuli={c.name: stimuli.fingerprint(axis) for c, axis in stored.items()},
+            stimuli={c.name: images.fingerprint for c, images in self._images.items()},
             conditions={f"{c.name}{_AT}{level}": n for c, level, n in self._rows},
             placement=self.settings.experiment.placement,
         )
@@ -127,7 +124,7 @@ class Discrimination(PairTask[Pair]):
 
     def _check_conditions(self) -> None:
         for condition, levels in self._levels.items():
-            check_level(condition, max(levels), self._stimuli.max_level(self._axes[condition]))
+            self._images[condition].check_level(max(levels))
             if condition.plateau_s == 0 and self.settings.display.rise_s == 0:
                 raise InputError(f"With rise_s = 0, {condition.name} never shows. Raise either.")
         has_regions = any(condition.region != "whole" for condition in self._levels)
@@ -188,23 +185,22 @@ class Discrimination(PairTask[Pair]):
         level = self._placers[trial.condition].choose().item()
         return trial._replace(level=level, placement="adaptive")
 
-    def _image(self, condition: Condition, level: float) -> Floats:
-        return condition.oriented(self._stimuli.mean_face + level * self._axes[condition])
-
     def check(self, person: Person) -> None:
         for condition, levels in self._levels.items():
             for level in max(levels), -max(levels):
-                person.check(f"{condition.name} at level {level:g}", self._image(condition, level))
+                person.check(
+                    f"{condition.name} at level {level:g}", self._images[condition].at(level)
+                )
 
     def show(self, trial: Pair, person: Person) -> Answer:
         images = {
-            trial.male_side: self._image(trial.condition, trial.level),
-            OTHER_SIDE[trial.male_side]: self._image(trial.condition, -trial.level),
+            trial.male_side: self._images[trial.condition].at(trial.level),
+            OTHER_SIDE[trial.male_side]: self._images[trial.condition].at(-trial.level),
         }
         return person.choose_side(images, trial.condition.plateau_s)
 
     def simulate(self, trial: Pair, observer: SimulatedObserver) -> Answer:
-        gain = observer.gain(trial.condition, self._axes[trial.condition])
+        gain = observer.gain(trial.condition, self._images[trial.condition].axis)
         return observer.choose_side(self.wanted_side(trial.male_side), gain * trial.level)
 
     def score(self, trial: Pair, answer: Answer) -> Cells:
@@ -220,8 +216,8 @@ class Discrimination(PairTask[Pair]):
         }
 
     def truth(self, observer: SimulatedObserver) -> pd.DataFrame:
-        pairs = [(condition, criterion) for condition in self._axes for criterion in CRITERIA]
-        gains = np.array([observer.gain(c, self._axes[c]) for c, _ in pairs])
+        pairs = [(condition, criterion) for condition in self._images for criterion in CRITERIA]
+        gains = np.array([observer.gain(c, self._images[c].axis) for c, _ in pairs])
         along_template = [observer.function.threshold(criterion) for _, criterion in pairs]
         return condition_columns([condition for condition, _ in pairs]).assign(
             criterion=[criterion for _, criterion in pairs],

@@ -1,0 +1,71 @@
+"""The image of a condition at a level, and the levels at which it fits a screen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from experiment.display.geometry import resample_spectrum
+from experiment.study.conditions import Condition
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.hashing import fingerprint
+from stimuli.stimulus_set import stimulus
+
+USUAL_BLACK = 0.005
+"""In relative luminance: an LCD's 0.5 cd/m², on a background of 50."""
+
+
+@dataclass(frozen=True)
+class ConditionImages:
+    condition: Condition
+    mean_face: Floats
+    stored_axis: Floats
+    """(256, 256) the decision image, before the condition confines it to a region."""
+
+    def at(self, level: float) -> Floats:
+        """I(λ), as it is shown. The screen, the figures and the exports all take it from here."""
+        return self.condition.oriented(stimulus(self.mean_face, self.axis, level))
+
+    @cached_property
+    def axis(self) -> Floats:
+        return self.condition.confined(self.stored_axis)
+
+    @property
+    def step(self) -> Floats:
+        """How the shown image changes with each unit of level."""
+        return self.at(1) - self.at(0)
+
+    @property
+    def fingerprint(self) -> str:
+        """The name by which a session's record knows the mean face and the axis."""
+        return fingerprint(self.mean_face, self.stored_axis)
+
+    def max_level(self) -> float:
+        """The largest λ at which I(-λ) and I(λ) both stay within 0 and 1."""
+        return _max_level(self.at(0), self.step, black=0)
+
+    def max_level_on_screen(self, black: float = USUAL_BLACK) -> float:
+        """It is lower, as a screen's black is above 0, and enlarging overshoots at sharp edges."""
+        return _max_level(enlarged(self.at(0)), enlarged(self.step), black)
+
+    def check_level(self, level: float, black: float | None = None) -> None:
+        """Refuse a level that no screen can show or, given its `black`, that this one cannot."""
+        if level <= (self.max_level() if black is None else self.max_level_on_screen(black)):
+            return
+        limit = self.max_level_on_screen(USUAL_BLACK if black is None else black)
+        limit = np.floor(limit * 100) / 100
+        raise InputError(
+            f"Level {level:g} of {self.condition.name} in conditions.csv would clip: pixels would "
+            f"leave the screen's range. Keep its levels at or below {limit:g}."
+        )
+
+
+def enlarged(image: Floats) -> Floats:
+    """The image as a large screen draws it."""
+    return resample_spectrum(image, 3 * len(image))
+
+
+def _max_level(face: Floats, step: Floats, black: float) -> float:
+    room = np.minimum(face - black, 1 - face).astype(float)
+    return float(np.min(room / np.maximum(abs(step), 1e-30)))
