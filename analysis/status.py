@@ -1,6 +1,6 @@
 """Where each subject stands, and how their sessions went."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from math import sqrt
@@ -11,10 +11,10 @@ import pandas as pd
 from experiment.records.comparing import refuse_unlike
 from experiment.records.subject import Subject
 from experiment.records.subjects import of_one_kind, read_subjects
-from experiment.sessions.progress import is_stable, progress_of, what_next
+from experiment.sessions.progress import is_stable, progress_of
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Settings
-from experiment.tasks import MAIN_TASK
+from experiment.tasks import TASKS, task_named
 from lab_common.errors import InputError
 from lab_common.notices import working
 
@@ -24,7 +24,7 @@ _BIAS_Z = 3.29  # p < 0.001, as the table is looked at after every session
 @dataclass(frozen=True)
 class Status:
     table: pd.DataFrame
-    """A row of plain words for each subject."""
+    """A row of plain words for each subject and task."""
     lines: list[str]
     """Accuracy by block, and whatever the experimenter should know."""
     figure_file: Path | None
@@ -39,7 +39,7 @@ class Status:
 
 def status_of(study: StudyFolder) -> Status:
     subjects = read_subjects(study)
-    if lines := accuracy_lines(subjects):
+    if lines := [line for subject in subjects for line in accuracy_lines(subject)]:
         lines.insert(0, "Percent correct by block, unfinished ones in brackets:")
     lines += [note for subject in subjects for note in notes(subject, study.settings)]
     try:
@@ -50,36 +50,44 @@ def status_of(study: StudyFolder) -> Status:
     return Status(status_table(subjects, study.settings), lines, figure_file)
 
 
-def accuracy_by_block(subject: Subject) -> pd.DataFrame:
+def accuracy_by_block(subject: Subject, task: str) -> pd.DataFrame:
     """Phase, block, accuracy and trials of each training and test block, in the order run."""
-    trials = subject.trials(MAIN_TASK, "training", "test")
-    blocks = trials.groupby(["phase", "block"], sort=False).correct
-    return blocks.agg(accuracy="mean", trials="size").reset_index()
+    blocks = subject.trials(task, "training", "test").groupby(["phase", "block"], sort=False)
+    return blocks.correct.agg(accuracy="mean", trials="size").reset_index()
 
 
-def accuracy_lines(subjects: Sequence[Subject]) -> list[str]:
-    lines = []
-    for subject in subjects:
-        blocks, size = accuracy_by_block(subject), subject.block_size(MAIN_TASK)
-        for phase, own in blocks.groupby("phase", sort=False):
+def accuracy_lines(subject: Subject) -> Iterator[str]:
+    for task in subject.begun_tasks:
+        size = subject.block_size(task)
+        for phase, own in accuracy_by_block(subject, task).groupby("phase", sort=False):
             cells = (
                 f"{100 * row.accuracy:.0f}" if row.trials >= size else f"({100 * row.accuracy:.0f})"
                 for row in own.itertuples()
             )
-            lines.append(f"  {subject.id} {phase:8}  {' '.join(cells)}")
-    return lines
+            yield f"  {subject.id} {task_named(task).phase_name(phase):8}  {' '.join(cells)}"
 
 
 def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> Path | None:
-    drawn = of_one_kind([s for s in subjects if len(s.trials(MAIN_TASK, "training", "test"))])
+    """Of the tasks that have training."""
+    trained = [task for task in TASKS if task_named(task).has_training]
+    drawn = of_one_kind([s for s in subjects if set(trained) & set(s.begun_tasks)])
     if not drawn:
         return None
+    curves = {
+        f"{subject.id}, {task}" if len(trained) > 1 else subject.id: accuracy_by_block(
+            subject, task
+        )
+        for subject in drawn
+        for task in trained
+        if task in subject.begun_tasks
+    }
     with working("Drawing the learning curves"):  # the table need not wait for matplotlib
         from analysis.figures.learning_curves import learning_curves
         from lab_common.plotting import save_figure
 
-        figure = learning_curves({subject.id: accuracy_by_block(subject) for subject in drawn})
-        save_figure(figure, folder / "learning_curves", simulated=drawn[0].simulated)
+        save_figure(
+            learning_curves(curves), folder / "learning_curves", simulated=drawn[0].simulated
+        )
     return folder / "learning_curves.png"
 
 
@@ -99,44 +107,37 @@ def timing_faults(trials: pd.DataFrame) -> str:
     return f"{(timed > 0).sum()} of {len(timed)} trials dropped frames" if timed.any() else "none"
 
 
-def other_tasks(subject: Subject) -> str:
-    done = {task: subject.trials(task, "test") for task in subject.logs if task != MAIN_TASK}
-    return "; ".join(
-        f"{task}: {len(trials)} trials, {trials.correct.mean():.0%} correct"
-        for task, trials in done.items()
-        if len(trials)
-    )
-
-
 def status_table(subjects: Sequence[Subject], settings: Settings) -> pd.DataFrame:
-    """One row of plain words for each subject."""
+    """A row of plain words for each task that each subject has been launched on."""
     rows = []
     for subject in subjects:
-        progress = progress_of(subject, MAIN_TASK, settings)
-        pilot = subject.trials(MAIN_TASK, "pilot")
-        real = subject.trials(MAIN_TASK, "training", "test")
-        rows.append(
-            {
-                "subject": f"{subject.id} (simulated)" if subject.simulated else subject.id,
-                "next": "excluded" if subject.withdrawn else what_next(subject, settings),
-                "pilot trials": len(pilot),
-                "training blocks": len(progress.finished("training")),
-                "test blocks": f"{len(progress.finished('test'))} of {progress.test_blocks}",
-                "other tasks": other_tasks(subject) or "-",
-                "side bias": side_bias(real if len(real) else pilot),
-                "timing faults": timing_faults(pd.concat(subject.logs.values())),
-            }
-        )
+        launched = [t for t, log in subject.logs.items() if len(log) or subject.records_of(t)]
+        for task in launched:
+            progress = progress_of(subject, task, settings)
+            pilot, real = subject.trials(task, "pilot"), subject.trials(task, "training", "test")
+            rows.append(
+                {
+                    "subject": f"{subject.id} (simulated)" if subject.simulated else subject.id,
+                    "next": "excluded" if subject.withdrawn else progress.what_next,
+                    "task": task,
+                    "pilot trials": len(pilot),
+                    "training blocks": len(progress.finished("training")),
+                    "test blocks": f"{len(progress.finished('test'))} of {progress.test_blocks}",
+                    "side bias": side_bias(real if len(real) else pilot),
+                    "timing faults": timing_faults(subject.logs[task]),
+                }
+            )
     return pd.DataFrame(rows)
 
 
 def notes(subject: Subject, settings: Settings) -> list[str]:
     """What the experimenter should know about this subject's sessions."""
     found = [f"session {n}: {r.overruled}" for n, r in subject.records.items() if r.overruled]
-    progress = {task: progress_of(subject, task, settings) for task in subject.logs}
-    training, rule = progress[MAIN_TASK].accuracies("training"), settings.training
-    if training and len(training) >= rule.max_blocks and not is_stable(training, rule):
-        found.append("training reached its maximum before accuracy had settled above chance.")
-    doubts = (p.doubt for p in progress.values())
-    found += [f"{doubt}." for doubt in doubts if doubt]
+    for task in subject.begun_tasks:
+        progress, rule = progress_of(subject, task, settings), settings.training
+        training = progress.accuracies("training")
+        if training and len(training) >= rule.max_blocks and not is_stable(training, rule):
+            found.append("training reached its maximum before accuracy had settled above chance.")
+        if progress.doubt:
+            found.append(f"{progress.doubt}.")
     return [f"{subject.id}: {note}" for note in found]

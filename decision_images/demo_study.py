@@ -7,7 +7,6 @@ from decision_images.building.build import build_stimulus_set
 from decision_images.simulating import simulate_subjects
 from experiment.records.subjects import read_subjects
 from experiment.study.folder import create_study, open_study
-from experiment.tasks import MAIN_TASK
 from lab_common.errors import InputError
 from lab_common.files import write_text
 from lab_common.notices import say
@@ -27,7 +26,7 @@ def collect_demo(folder: Path, faces: str | None, seed: int) -> None:
     say("3. Training the classifiers on those answers too, for Figures 1 and 2.")
     build_stimulus_set(study, faces=faces)
     say("4. The observers train on the 2AFC task, and are tested.")
-    simulate_subjects(open_study(folder), _OBSERVERS, task=MAIN_TASK, seed=seed)
+    simulate_subjects(open_study(folder), _OBSERVERS, task="discrimination", seed=seed)
 
 
 def _make_room(folder: Path) -> None:

@@ -10,7 +10,7 @@ from experiment.records.subjects import MAX_SUBJECTS, locked, read_subjects
 from experiment.sessions.loop import Request, Session
 from experiment.simulation.observer import SimulatedObserver, draw_traits, load_traits, save_traits
 from experiment.study.folder import StudyFolder
-from experiment.tasks import MAIN_TASK, TASKS, task_named
+from experiment.tasks import TASKS, task_named
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import track
@@ -32,7 +32,7 @@ def simulate_subjects(
         raise InputError(f"Simulate 1 to {MAX_SUBJECTS} subjects, for 1 to 100 blocks.")
     task, subjects = task_named(task).name, read_subjects(study)
     for subject in subjects:
-        if not subject.simulated and len(subject.trials(MAIN_TASK, "training", "test")):
+        if not subject.simulated and len(subject.trials(task, "training", "test")):
             raise InputError(
                 f"This study holds people's trials ({subject.id}), and simulated ones are never "
                 "mixed with them. Simulate in another study: `decision-images init DIR`."

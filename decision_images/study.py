@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from experiment.tasks import MAIN_TASK
+from experiment.tasks import DEFAULT_TASK
 from lab_common.notices import working
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Study:
         self,
         subjects: int = 4,
         *,
-        task: str = MAIN_TASK,
+        task: str = DEFAULT_TASK,
         blocks: int | None = None,
         seed: int = 0,
         pilot: bool = False,
@@ -165,7 +165,7 @@ class Study:
 
         return status_of(self._open())
 
-    def trials(self, task: str = MAIN_TASK) -> pd.DataFrame:
+    def trials(self, task: str = DEFAULT_TASK) -> pd.DataFrame:
         """Every subject's checked trials. `counted` marks those that enter results."""
         from experiment.records.subjects import all_trials
 

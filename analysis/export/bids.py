@@ -8,22 +8,20 @@ from collections.abc import Collection, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from analysis.exclusions import exclusion_table
 from analysis.export.key import ExportKey
 from analysis.export.pictures import refuse_filled
-from analysis.tasks.search import SPACE_COLUMNS, find_own_axes, space_table
+from analysis.tasks import analyses
 from experiment.records.subject import SessionRecord, Subject
 from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.study.folder import StudyFolder
 from experiment.tasks import task_named
 from lab_common.errors import InputError
-from lab_common.files import atomic_writes, replacing, write_json, write_text
+from lab_common.files import atomic_writes, write_json, write_text
 from lab_common.notices import SIMULATED, track, warn
-from lab_common.tables import write_table
-from stimuli.stimulus_set import load_stimulus_set
+from lab_common.tables import write_tsv
 
 KEY_FILE = "export_key.csv"
 
@@ -71,9 +69,11 @@ def export_bids(study: StudyFolder, folder: Path) -> Path:
             _write_sessions(subject, labels[subject.id], faces, folder)
         for task in {task for s in subjects for task, log in s.logs.items() if len(log)}:
             write_json(folder / f"task-{task}_beh.json", _task_sidecar(task))
-        _write_own_axes(study, subjects, labels, folder / "derivatives" / "own_axes")
+        for task, analysis in analyses().items():
+            if with_trials := {labels[s.id]: s for s in subjects if len(s.counted(task))}:
+                analysis.export(study, with_trials, folder / "derivatives")
         participants = pd.DataFrame({"participant_id": list(labels.values())})
-        _write_tsv(participants, folder / "participants.tsv")
+        write_tsv(participants, folder / "participants.tsv")
         _describe(folder, simulated=subjects[0].simulated)
     return key_file
 
@@ -115,31 +115,9 @@ def _write_sessions(subject: Subject, sub: str, faces: Mapping[str, str], folder
         for session, trials in table.groupby("session"):
             ses = f"ses-{session:02d}"
             stem = folder / sub / ses / "beh" / f"{sub}_{ses}_task-{task}_beh"
-            _write_tsv(trials[[*_columns(task)]], stem.with_suffix(".tsv"))
+            write_tsv(trials[[*_columns(task)]], stem.with_suffix(".tsv"))
             if record := subject.records_of(task).get(session):
                 write_json(stem.with_suffix(".json"), _session_sidecar(record))
-
-
-def _write_own_axes(
-    study: StudyFolder, subjects: Sequence[Subject], labels: Mapping[str, str], folder: Path
-) -> None:
-    """Each space goes without its basis images, as together they would give away the faces."""
-    if not (found := find_own_axes(study, subjects)):
-        return
-    stimuli = load_stimulus_set(study.stimulus_folder)
-    for name, table in ("cosines", found.cosines), ("observers", found.observers):
-        _write_tsv(table.assign(subject=table.subject.map(labels)), folder / f"{name}.tsv")
-    for subject in subjects:
-        if subject.id in set(found.observers.subject):
-            _write_tsv(space_table(subject, stimuli), folder / f"{labels[subject.id]}_space.tsv")
-    write_json(folder / "space.json", {c: {"Description": d} for c, d in SPACE_COLUMNS.items()})
-    for name, image in found.images.items():
-        with replacing(folder / f"{labels[name]}_axis.npy") as file:
-            np.save(file, image)
-
-
-def _write_tsv(table: pd.DataFrame, path: Path) -> None:
-    write_table(table, path, sep="\t", missing="n/a")
 
 
 def _task_sidecar(task: str) -> dict[str, object]:

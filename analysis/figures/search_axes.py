@@ -1,24 +1,22 @@
 """The subjects' own decision images, beside those of Figure 1."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from analysis.search_axes import SearchAxes
 from lab_common.plotting import looks, mark_simulated, styled
 from stimuli.figures.strips import Strip, draw_strips, stretched
 from stimuli.names import figure_name
-
-if TYPE_CHECKING:
-    from analysis.tasks.search import OwnAxes
 
 MAX_IMAGES = 35
 _COSINES_IN = 2.5
 
 
 @styled
-def own_axes_figure(found: "OwnAxes") -> Figure:
+def search_axes_figure(found: SearchAxes) -> Figure:
     own = list(found.images.items())[:MAX_IMAGES]
     if found.group is not None:
         own.insert(0, ("The group", found.group))
@@ -44,7 +42,7 @@ def own_axes_figure(found: "OwnAxes") -> Figure:
     return figure
 
 
-def _draw_cosines(axes: Axes, found: "OwnAxes") -> None:
+def _draw_cosines(axes: Axes, found: SearchAxes) -> None:
     """At each classifier, the subjects from left to right, then the group."""
     tables = [rows for _, rows in found.cosines.groupby("subject", sort=False)]
     styles: list[dict[str, Any]] = [

@@ -21,8 +21,8 @@ from experiment.study.conditions import (
     write_conditions,
 )
 from experiment.study.folder import StudyFolder
-from experiment.tasks import MAIN_TASK
 from experiment.tasks.discrimination.axes import images_of
+from experiment.tasks.discrimination.task import Discrimination
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED, track, warn
 from stimuli.stimulus_set import StimulusSet, load_stimulus_set
@@ -96,8 +96,10 @@ def propose_levels(pilots: Sequence[pd.DataFrame], max_level: float) -> Proposal
 
 
 def _trials(subject: Subject, phase: str) -> pd.DataFrame:
-    log = subject.logs[MAIN_TASK]
-    return log[(log.phase == phase) & ~subject.excluded(MAIN_TASK) & (not subject.withdrawn)]
+    log = subject.logs[Discrimination.name]
+    return log[
+        (log.phase == phase) & ~subject.excluded(Discrimination.name) & (not subject.withdrawn)
+    ]
 
 
 def _levels_of(
@@ -112,7 +114,7 @@ def _levels_of(
         now = images.fingerprint
         changed = [
             session
-            for session, record in subject.records_of(MAIN_TASK).items()
+            for session, record in subject.records_of(Discrimination.name).items()
             if record.setup.model_dump().get("stimuli", {}).get(condition.name, now) != now
         ]
         if len(trials := trials[~trials.session.isin(changed)]) < _MIN_TRIALS:

@@ -10,8 +10,7 @@ from experiment.records.subject import Subject
 from experiment.records.subjects import subject_ids
 from experiment.study.conditions import Condition
 from experiment.study.folder import StudyFolder
-from experiment.tasks import MAIN_TASK
-from experiment.tasks.discrimination.task import PairSetup
+from experiment.tasks.discrimination.task import Discrimination, PairSetup
 from lab_common.notices import SIMULATED, warn
 from lab_common.tables import read_table
 from stimuli.evidence.summary import StimulusSummary
@@ -80,7 +79,7 @@ def _warned(part: StimulusPart) -> StimulusPart:
 
 def _saw(subject: Subject, stimuli: StimulusSet) -> bool:
     """Whether the axes that the subject shared with others are these."""
-    if not isinstance(setup := subject.setup(MAIN_TASK), PairSetup):
+    if not isinstance(setup := subject.setup(Discrimination.name), PairSetup):
         return True
     stored = {stimuli.fingerprint(axis) for axis in stimuli.axes.values()}
     return all(

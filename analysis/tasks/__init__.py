@@ -1,1 +1,13 @@
-"""The analysis of each task."""
+"""A task's analysis is a module here, of the same name, whose `FINDINGS` extends `Findings`."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+from analysis.tasks.base import Findings
+from experiment.tasks import TASKS
+
+
+def analyses() -> dict[str, type[Findings]]:
+    """By the name of the task. A task need not have one."""
+    modules = {task: f"{__name__}.{task}" for task in TASKS}
+    return {task: import_module(name).FINDINGS for task, name in modules.items() if find_spec(name)}

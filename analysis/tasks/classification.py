@@ -1,28 +1,77 @@
 """Do people find easy the faces that a classifier finds easy? After Graf et al. (2006)."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from analysis.figures.people_and_machines import people_and_machines
+from analysis.formatting import with_interval
+from analysis.report.parts import ReportFigure, ReportSection, ReportTable
+from analysis.tasks.base import Findings
 from experiment.records.subject import Subject
 from experiment.study.folder import StudyFolder
 from experiment.tasks.classification import Classification
 from lab_common.errors import InputError
 from lab_common.notices import warn
-from lab_common.tables import read_table
+from lab_common.plotting import save_figure
+from lab_common.tables import read_table, write_table
+from stimuli.names import figure_name
 from stimuli.stimulus_set import load_provenance
 
 MEASURES = ("error_rate", "rt", "confidence")
 _MIN_FACES = 10
 
 
-def correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFrame | None:
-    """None unless someone has classified the faces."""
+@dataclass(frozen=True)
+class PeopleAndMachines(Findings):
+    files = tuple(f"people_and_machines.{suffix}" for suffix in ("csv", "png", "pdf"))
+
+    table: pd.DataFrame
+    confidence: float
+    simulated: bool
+
+    @classmethod
+    def of(cls, study: StudyFolder, subjects: Sequence[Subject]) -> Self | None:
+        if (table := _correlations(study, subjects)) is None:
+            return None
+        return cls(table, study.settings.analysis.confidence, subjects[0].simulated)
+
+    def write(self, folder: Path) -> None:
+        stem = folder / "people_and_machines"
+        write_table(self.table.assign(simulated=int(self.simulated)), stem.with_suffix(".csv"))
+        figure = people_and_machines(self.table, self.confidence)
+        save_figure(figure, stem, simulated=self.simulated)
+
+    def sections(self, folder: Path) -> list[ReportSection]:
+        cells = self.table.assign(
+            measure=self.table.measure.replace({"error_rate": "error rate", "rt": "response time"}),
+            classifier=self.table.classifier.map(figure_name),
+            cell=with_interval(self.table, "rho", "ci", ".2f"),
+        )
+        rows = ["dataset", "measure"]
+        wide = cells.pivot_table("cell", rows, "classifier", "first", "-", sort=False).reset_index()
+        figure = ReportFigure(
+            folder / "people_and_machines.png",
+            "A face's cross-validated distance from each hyperplane, against the responses to it.",
+        )
+        caption = f"Spearman's rank correlations over faces, with {self.confidence:.0%} intervals."
+        table = ReportTable(wide, caption)
+        return [ReportSection("people", "People against machines", [figure, table])]
+
+
+FINDINGS = PeopleAndMachines
+
+
+def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFrame | None:
+    """None if the stimulus set has no distances to set the answers against."""
     path = study.stimulus_folder / "distances.csv"
     judged = pd.concat((s.counted(Classification.name) for s in subjects), ignore_index=True)
-    if judged.empty or not path.exists():
+    if not path.exists():
         return None
     table = read_table(path, "dataset", "classifier", "face", "distance")
     if len(unknown := judged[~judged.face.isin(table.text("face"))]):

@@ -13,8 +13,7 @@ from decision_images.building.options import changed_settings
 from experiment.records.subject import Subject
 from experiment.study.conditions import SEARCH, Condition
 from experiment.study.folder import StudyFolder
-from experiment.tasks import MAIN_TASK
-from experiment.tasks.discrimination.task import PairSetup
+from experiment.tasks.discrimination.task import Discrimination, PairSetup
 from lab_common.errors import InputError
 from lab_common.notices import warn
 from stimuli.build import Build, Training, build_stimuli
@@ -118,7 +117,7 @@ class History:
 
     @staticmethod
     def _tested(subject: Subject, default: str) -> set[Axis]:
-        names = {*_earnest(subject, MAIN_TASK).condition, *_on_record(subject)}
+        names = {*_earnest(subject, Discrimination.name).condition, *_on_record(subject)}
         conditions = map(Condition.named, sorted(names))
         return {_axis(c, default, subject) for c in conditions if c.classifier != SEARCH}
 
@@ -145,7 +144,7 @@ class History:
         stimuli = build.stimulus_set
         for subject in self.people:
             recorded = _on_record(subject)
-            is_sure = bool(self.stored or recorded) or _earnest(subject, MAIN_TASK).empty
+            is_sure = bool(self.stored or recorded) or _earnest(subject, Discrimination.name).empty
             for name, seen in recorded.items():
                 axis = _axis(Condition.named(name), stimuli.dataset, subject)
                 if axis.classifier != SEARCH:
@@ -167,7 +166,7 @@ def _earnest(subject: Subject, task: str) -> pd.DataFrame:
 
 def _on_record(subject: Subject) -> dict[str, str]:
     """The fingerprint of each of the subject's conditions, even those that are yet to come up."""
-    setup = subject.setup(MAIN_TASK)
+    setup = subject.setup(Discrimination.name)
     return setup.stimuli if isinstance(setup, PairSetup) else {}
 
 

@@ -20,13 +20,13 @@ def analyse(study: StudyOption = HERE) -> None:
         say(SIMULATED)
     for title, table in results.summaries().items():
         show_frame(table, title=f"{title}:")
-    if results.discriminations:
+    if has_thresholds := not results.thresholds.empty:
         for line in missing_thresholds(results.thresholds):
             warn(line, kind="No threshold")
     if len(results.exclusions):
         show_frame(results.exclusions.fillna("all"), title="Excluded:")
     folder = study / "results"
-    figure = f" See {folder / 'figure3.png'}." if results.discriminations else ""
+    figure = f" See {folder / 'figure3.png'}." if has_thresholds else ""
     say(f"Wrote the results in {folder}.{figure}")
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Option, confirm
 
 from decision_images.cli.options import HERE, StudyOption, TaskOption, WindowedOption
-from experiment.tasks import MAIN_TASK
+from experiment.tasks import DEFAULT_TASK
 from lab_common.errors import InputError
 from lab_common.notices import say
 
@@ -21,7 +21,7 @@ def run(
     pilot: Annotated[bool, Option("--pilot", help="Try it out; needs no calibration.")] = False,
     blocks: Annotated[int | None, Option(min=1, max=100, help="Blocks in this sitting.")] = None,
     windowed: WindowedOption = False,
-    task: TaskOption = MAIN_TASK,
+    task: TaskOption = DEFAULT_TASK,
     study: StudyOption = HERE,
 ) -> None:
     """Run one session. A known subject resumes at their next unanswered trial."""
@@ -54,4 +54,5 @@ def run(
     session = run_session(opened, request, windowed=windowed)
     say(f"Trials saved in {session.subject.folder}: {session.answered}.")
     if not pilot:
-        say(f"Next for {subject}: {what_next(read_subject(opened, subject), opened.settings)}.")
+        due = what_next(read_subject(opened, subject), task, opened.settings)
+        say(f"Next for {subject}: {due}.")

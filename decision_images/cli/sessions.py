@@ -8,7 +8,7 @@ from typer import Argument, Option
 from decision_images import Study
 from decision_images.cli.console import show_frame
 from decision_images.cli.options import HERE, SeedOption, StudyOption, TaskOption
-from experiment.tasks import MAIN_TASK
+from experiment.tasks import DEFAULT_TASK
 from lab_common.notices import SIMULATED, say
 
 
@@ -27,7 +27,7 @@ def simulate(
     subjects: Annotated[int, Option(help="How many observers to run.")] = 4,
     blocks: Annotated[int | None, Option(help="Test blocks for each.")] = None,
     seed: SeedOption = 0,
-    task: TaskOption = MAIN_TASK,
+    task: TaskOption = DEFAULT_TASK,
     pilot: Annotated[bool, Option("--pilot", help="Pilot blocks only.")] = False,
     template: Annotated[
         Path | None, Option(metavar="FILE.npy", help="The observers' template, 256 x 256.")

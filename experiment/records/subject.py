@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, SerializeAsAny
 
 from experiment.study.settings import Exclusion
+from stimuli.stimulus_set import Axis
 from stimuli.store.provenance import Provenance
 
 RECORD_FORMAT = 2
@@ -24,6 +26,11 @@ class Setup(BaseModel, frozen=True):
     separation_deg: float
     rise_s: float
     plateau_s: float
+
+    @property
+    def axes(self) -> dict[Axis, str]:
+        """The fingerprint of each stored decision image that is shown. Their subject is empty."""
+        return {}
 
     def shared(self) -> dict[str, Any]:
         """The part that must also be the same for all subjects who are pooled."""
@@ -99,6 +106,11 @@ class Subject:
         """Excluded as a whole."""
         return any(not exclusion.selection for exclusion in self.exclusions)
 
+    @cached_property
+    def begun_tasks(self) -> list[str]:
+        """The tasks in which the subject has training or test trials."""
+        return [task for task in self.logs if len(self.trials(task, "training", "test"))]
+
     def trials(self, task: str, *phases: str) -> pd.DataFrame:
         return self.logs[task][self.logs[task].phase.isin(phases)]
 
@@ -118,6 +130,11 @@ class Subject:
     def counted(self, task: str) -> pd.DataFrame:
         """The trials that enter results."""
         return self.logs[task][(self.logs[task].phase == "test") & ~self.excluded(task)]
+
+    def counted_records(self, task: str) -> list[SessionRecord]:
+        """The records of the sessions that have trials which enter results."""
+        sessions = set(self.counted(task).session)
+        return [record for n, record in self.records_of(task).items() if n in sessions]
 
     def block_size(self, task: str) -> int:
         return block_size_of(self.logs[task], self.records_of(task))

@@ -18,7 +18,7 @@ from experiment.records.subjects import next_session, read_subject
 from experiment.sessions.progress import Progress, Step
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.folder import StudyFolder
-from experiment.tasks import MAIN_TASK, task_named
+from experiment.tasks import DEFAULT_TASK, task_named
 from experiment.tasks.person import Person, Phase, SessionStopped
 from lab_common.errors import InputError
 from lab_common.files import versions
@@ -34,7 +34,7 @@ class Request:
 
     subject: str
     blocks: int
-    task: str = MAIN_TASK
+    task: str = DEFAULT_TASK
     phase: Phase | None = None
     simulated: bool = False
     seed: int | None = None

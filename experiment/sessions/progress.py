@@ -7,7 +7,7 @@ from typing import get_args
 
 from experiment.records.subject import Subject
 from experiment.study.settings import Settings, TrainingSettings
-from experiment.tasks import MAIN_TASK, task_named
+from experiment.tasks import DEFAULT_TASK, task_named
 from experiment.tasks.base import Cells, Task
 from experiment.tasks.person import Phase
 from lab_common.notices import warn
@@ -33,13 +33,12 @@ class Step:
     phase: Phase
     block: int
     trials: tuple[int, ...]
-    task: str
+    task: type[Task]
 
     def __str__(self) -> str:
         if self.phase == "practice":
             return f"practice, trial {self.trials[0]}"
-        kind = self.task if self.phase == "test" and self.task != MAIN_TASK else self.phase
-        return f"{kind} block {self.block}, trial {self.trials[0]}"
+        return f"{self.task.phase_name(self.phase)} block {self.block}, trial {self.trials[0]}"
 
 
 class Progress:
@@ -98,14 +97,14 @@ class Progress:
         last = max(self._answers[phase], default=0)
         left = tuple(t for t in every if t not in self._answers[phase].get(last, every))
         if left and resume:
-            return Step(phase, last, left, self._task.name)
-        return Step(phase, last + 1, every, self._task.name)
+            return Step(phase, last, left, self._task)
+        return Step(phase, last + 1, every, self._task)
 
     def practice(self) -> Step | None:
         """What is left of the practice, for someone who has not begun."""
         done = max(self._answers["practice"].get(1, ()), default=0)
         left = tuple(range(done + 1, self._practice_size + 1))
-        return Step("practice", 1, left, self._task.name) if left and not self._latest else None
+        return Step("practice", 1, left, self._task) if left and not self._latest else None
 
     def due(self) -> Step | None:
         """The block that comes next by the study's rules. None if finished, or held."""
@@ -130,13 +129,12 @@ def progress_of(subject: Subject, task: str, settings: Settings) -> Progress:
     return Progress(subject, task_named(task), settings, subject.block_size(task), 0)
 
 
-def what_next(subject: Subject, settings: Settings) -> str:
-    """Any other task that the subject is part way through, or else the main one."""
-    for task in subject.logs:
-        begun = task != MAIN_TASK and len(subject.trials(task, "test"))
-        if begun and (step := progress_of(subject, task, settings).due()):
-            return str(step)
-    return progress_of(subject, MAIN_TASK, settings).what_next
+def what_next(subject: Subject, task: str, settings: Settings) -> str:
+    """The rest of this task or, once that is finished, of the one that `run` starts by default."""
+    progress = progress_of(subject, task, settings)
+    if not (progress.due() or progress.is_held):
+        progress = progress_of(subject, DEFAULT_TASK, settings)
+    return progress.what_next
 
 
 def warn_of_incomplete(subjects: Sequence[Subject], settings: Settings) -> None:

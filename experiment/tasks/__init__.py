@@ -1,4 +1,4 @@
-"""The tasks. Each is a module here, whose class `TASK` extends `base.Task`."""
+"""The tasks. Each is a module or package here, whose class `TASK` extends `base.Task`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -8,12 +8,13 @@ from lab_common.errors import InputError, suggest
 if TYPE_CHECKING:
     from experiment.tasks.base import Task
 
-MAIN_TASK = "discrimination"
 TASKS = (
-    MAIN_TASK,
+    "discrimination",
     "classification",
     "search",
 )
+DEFAULT_TASK = TASKS[0]
+"""The task of a command that names none."""
 
 
 def task_named(name: str) -> "type[Task]":

@@ -58,6 +58,11 @@ class Task(ABC, Generic[T]):
     def test_blocks(cls, settings: Settings) -> int: ...
 
     @classmethod
+    def phase_name(cls, phase: str) -> str:
+        """What the experimenter is told. A task without training has only one kind of block."""
+        return cls.name if phase == "test" and not cls.has_training else phase
+
+    @classmethod
     def practice_size(cls, settings: Settings, setup: Any) -> int:
         """How many trials with feedback a new participant starts with."""
         return 0

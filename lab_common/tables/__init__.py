@@ -2,7 +2,7 @@
 
 from lab_common.tables.reading import Need, read_table
 from lab_common.tables.table import YES_NO, Table, column_name
-from lab_common.tables.writing import as_text, table_text, write_table
+from lab_common.tables.writing import as_text, table_text, write_table, write_tsv
 
 __all__ = [
     "YES_NO",
@@ -13,4 +13,5 @@ __all__ = [
     "read_table",
     "table_text",
     "write_table",
+    "write_tsv",
 ]

@@ -9,8 +9,13 @@ from lab_common.files import write_text
 from lab_common.tables.table import as_number
 
 
-def write_table(table: pd.DataFrame, path: Path, *, sep: str = ",", missing: str = "") -> None:
-    write_text(path, table_text(table, sep=sep, missing=missing))
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    write_text(path, table_text(table))
+
+
+def write_tsv(table: pd.DataFrame, path: Path) -> None:
+    """As BIDS wants it."""
+    write_text(path, table_text(table, sep="\t", missing="n/a"))
 
 
 def table_text(table: pd.DataFrame, *, sep: str = ",", missing: str = "") -> str:

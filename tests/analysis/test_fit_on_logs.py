@@ -32,7 +32,7 @@ def test_logs_and_their_bids_export_give_the_intervals_of_analyse(study, cli, tm
 
     def assert_agree(paths):
         found = fit(paths, reference="classifier=svm", bootstrap=199).thresholds
-        expected = Study(study).analyse().discriminations.thresholds
+        expected = Study(study).analyse().thresholds
         pd.testing.assert_frame_equal(estimates(found), estimates(expected))
 
     assert_agree(study.glob("subjects/*/*_trials*.csv"))

@@ -91,5 +91,8 @@ def test_classification_names_its_classes_and_is_followed_by_the_2afc_task(lab, 
     assert re.search(r"female\sor male", person.texts[0])
     assert person.shown[1][person.seen[0].male_side] == "male"
     assert lab.subject().records[1].first_trial == "classification block 1, trial 1"
-    assert what_next(lab.subject(), open_study(lab.folder).settings) == "training block 1, trial 1"
+    assert (
+        what_next(lab.subject(), "classification", open_study(lab.folder).settings)
+        == "training block 1, trial 1"
+    )
     assert "classification: 20 trials, 50% correct" in cli("status", "--study", lab.folder)

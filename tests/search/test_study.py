@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.tasks.search import find_own_axes, space_table, write_own_axes
+from analysis.figures.search_axes import search_axes_figure
+from analysis.search_axes import find_search_axes, space_table
+from analysis.tasks.search import SearchFindings
 from decision_images import Study
 from experiment.records.subjects import read_subject, read_subjects
 from experiment.sessions.loop import Request, Session
@@ -54,7 +56,7 @@ def sit(study, person, subject="S01", phase=None):
 
 def analysed(study):
     opened = open_study(study)
-    return find_own_axes(opened, read_subjects(opened))
+    return find_search_axes(opened, read_subjects(opened))
 
 
 def condition_on_own_axis(study):
@@ -147,7 +149,7 @@ def test_a_guesser_gets_no_image_and_no_test(study, capsys):
         own_fingerprint(study)
     sit(study, Person(np.zeros((256, 256))))
     sit(study, Person(-small_set()[2]["svm"], 100), "file")
-    write_own_axes(analysed(study), study / "results")
+    SearchFindings(analysed(study)).write(study / "results")
     said = " ".join("".join(capsys.readouterr()).split())
     for words in "S01 seems to be guessing", "S01 gets no image", "file points backwards":
         assert words in said
@@ -181,7 +183,7 @@ def test_the_shared_table_gives_each_pairs_level_along_each_axis(study):
     sit(study, Person(far_template(), 1))
     subject = read_subject(open_study(study), "S01")
     stimuli = load_stimulus_set(study / "stimulus_set")
-    table, row = space_table(subject, stimuli), subject.logs["search"].iloc[0]
+    table, row = space_table(subject, stimuli.decision_images), subject.logs["search"].iloc[0]
     d = np.array(row.d[1:-1].split(), int)
     with np.load(subject.folder / f"{row.space}.npz") as space:
         image = np.tensordot(d, space["basis"], 1) * (space["length"] / (500 * 32767))
@@ -194,7 +196,7 @@ def test_from_search_through_test_to_an_elevation_below_one(study):
     condition_on_own_axis(study)
     Study(study).simulate(3, blocks=3)
     results = Study(study).analyse()
-    found, pooled = results.own_axes, results.pooled.query("classifier == 'search'")
+    found, pooled = results.findings["search"].found, results.pooled.query("classifier == 'search'")
     assert (pooled.ci_high < 0.6).all()
     assert pooled.elevation.to_numpy() == pytest.approx([0.42, 0.42], abs=0.15)
 
@@ -208,6 +210,6 @@ def test_from_search_through_test_to_an_elevation_below_one(study):
     cosines = pd.read_csv(study / "results/own_axes.csv").query("classifier == 'svm'")
     assert cosines.cosine.to_numpy() == pytest.approx([0.4] * 3, abs=0.12)
     assert (found.observers.attention > 0.8).all()
-    drawn = found.figure().axes[-1].containers
+    drawn = search_axes_figure(found).axes[-1].containers
     assert [bars.get_label() for bars in drawn] == ["sim01", "sim02", "sim03", "The group"]
     assert drawn[1][0].get_ydata()[0] == pytest.approx(cosines.cosine.iloc[1], abs=1e-4)

@@ -11,6 +11,7 @@ from experiment.records.subject import Setup, Subject
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.conditions import (
     FACTORS,
+    SEARCH,
     Condition,
     Row,
     block_size,
@@ -31,7 +32,7 @@ from lab_common.errors import InputError
 from lab_common.notices import warn
 from lab_common.psychometric.options import CRITERIA
 from lab_common.tables import Table
-from stimuli.stimulus_set import load_stimulus_set
+from stimuli.stimulus_set import Axis, load_stimulus_set
 
 _AT = " at level "
 
@@ -60,6 +61,13 @@ class PairSetup(Setup, frozen=True):
             name, level = key.split(_AT)
             rows.append(Row(Condition.named(name), float(level), repetitions))
         return in_schedule_order(rows)
+
+    @property
+    def axes(self) -> dict[Axis, str]:
+        named = {Condition.named(name): stored for name, stored in self.stimuli.items()}
+        return {
+            Axis(c.classifier, c.dataset): f for c, f in named.items() if c.classifier != SEARCH
+        }
 
     def shared(self) -> dict[str, Any]:
         """Subjects may differ in their levels, and in axes that are their own."""

@@ -1,0 +1,37 @@
+"""What a section of the report is made of. The template draws each part by its `kind`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class ReportFigure:
+    path: Path
+    caption: str
+    kind: str = "figure"
+
+
+@dataclass(frozen=True)
+class ReportTable:
+    frame: pd.DataFrame | None
+    """Nothing is shown if there are no rows."""
+    caption: str
+    kind: str = "table"
+
+
+@dataclass(frozen=True)
+class ReportList:
+    items: Sequence[Any]
+    kind: str = "list"
+    """Or "sketches", whose items are each fit's title, the fit and its panels."""
+
+
+@dataclass(frozen=True)
+class ReportSection:
+    anchor: str
+    title: str
+    parts: Sequence[ReportFigure | ReportTable | ReportList]

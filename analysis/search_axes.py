@@ -1,0 +1,121 @@
+"""What the search found: each subject's own decision image, the group's, and their cosines."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from experiment.records.subject import Subject
+from experiment.study.folder import StudyFolder
+from experiment.tasks.search.estimates import estimate, group_axis, group_cosine
+from experiment.tasks.search.model import ALPHA, Choices, p_guessing, prior_sds
+from experiment.tasks.search.space import STEPS
+from experiment.tasks.search.stored import searched
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.notices import track, warn
+from stimuli.stimulus_set import load_provenance, load_stimulus_set
+
+SPACE_COLUMNS = {
+    "dimension": "The place of a coordinate in the column d of the search trials, from 1.",
+    "unit": "The length of a coordinate of 1, in the unit of λ. The dimensions are orthonormal.",
+    "prior_sd": "The prior SD of a template of length 1.",
+    "face_sd": "The faces' SD, in the dimensions that are at right angles to all the axes.",
+}
+"""`space_table` also has a column for each classifier: the coordinates of its unit axis."""
+_INTERVAL = ["cosine", "ci_low", "ci_high"]
+_REVERSED = -0.2  # a mean cosine with the classifiers' axes
+
+
+@dataclass(frozen=True)
+class SearchAxes:
+    observers: pd.DataFrame
+    """A row for everyone who searched: the held-out test, attention and consistency."""
+    images: Mapping[str, Floats]
+    """(256, 256) and of length 1, by subject, for those who passed the held-out test."""
+    cosines: pd.DataFrame
+    group: Floats | None
+    """None with fewer than two images."""
+    group_cosines: pd.DataFrame
+    classifiers: Mapping[str, Floats]
+    classes: tuple[str, str]
+    confidence: float
+    simulated: bool
+
+
+def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> SearchAxes:
+    """Each of the `searchers` has search trials that count."""
+    stimuli = load_stimulus_set(study.stimulus_folder)
+    confidence = study.settings.analysis.confidence
+    axes, simulated = stimuli.decision_images, searchers[0].simulated
+    observers, images, unshrunk, cosines = [], {}, [], []
+    for subject in track(searchers, "Estimating own axes"):
+        space, choices = searched(subject)
+        if not np.allclose(space.mean_face, stimuli.mean_face, rtol=0, atol=1e-4):
+            raise InputError(
+                f"{subject.id} did the search with other faces than those in "
+                f"{study.stimulus_folder}. Restore that set, or exclude them in study.toml."
+            )
+        observers.append(row := {"subject": subject.id, **_checks(choices)})
+        if row["p_guessing"] >= ALPHA:
+            warn(
+                f"{subject.id} gets no image: {row['predicted']} of {row['probes']} answers in the "
+                f"search were as predicted, which may be chance (p = {row['p_guessing']:.2g})."
+            )
+            continue
+        found = estimate(space, choices)
+        images[subject.id], row["precision"] = found.axis, found.precision
+        unshrunk.append(found.unshrunk)
+        own = [(subject.id, name, *found.cosine(axes[name], confidence)) for name in axes]
+        cosines += own
+        if np.mean([cosine for _, _, cosine, _, _ in own]) < _REVERSED:
+            warn(f"The axis of {subject.id} points backwards. They may have the question reversed.")
+
+    group_rows = []
+    for name in axes if len(images) > 1 else ():
+        intervals = [(middle, low, high) for _, axis, middle, low, high in cosines if axis == name]
+        group_rows.append((name, *group_cosine(intervals, confidence)))
+    mark = {"simulated": int(simulated)}
+    return SearchAxes(
+        observers=pd.DataFrame(observers).assign(**mark),
+        images=images,
+        cosines=pd.DataFrame(cosines, columns=["subject", "classifier", *_INTERVAL]).assign(**mark),
+        group=group_axis(unshrunk) if group_rows else None,
+        group_cosines=pd.DataFrame(group_rows, columns=["classifier", *_INTERVAL]).assign(**mark),
+        classifiers=axes,
+        classes=load_provenance(study.stimulus_folder).classes,
+        confidence=confidence,
+        simulated=simulated,
+    )
+
+
+def space_table(subject: Subject, classifiers: Mapping[str, Floats]) -> pd.DataFrame:
+    """Enough of a subject's space to repeat their analysis, with no pixel of any face."""
+    space, _ = searched(subject)
+    return pd.DataFrame(
+        {
+            "dimension": np.arange(1, len(space.basis) + 1),
+            "unit": space.length / STEPS,
+            "prior_sd": prior_sds(space),
+            "face_sd": np.concatenate([np.full(len(space.axis_shares), np.nan), space.face_sds]),
+            **{name: space.project(axis) for name, axis in classifiers.items()},
+        }
+    )
+
+
+def _checks(choices: Choices) -> dict:
+    predicted, probes = choices.expected("probe")
+    caught, catches = choices.expected("catch")
+    same, repeats = choices.consistent()
+    return {
+        "trials": len(choices.kinds),
+        "probes": probes,
+        "predicted": predicted,
+        "p_guessing": p_guessing(predicted, probes),
+        "catches": catches,
+        "attention": caught / catches if catches else np.nan,
+        "repeats": repeats,
+        "consistency": same / repeats if repeats else np.nan,
+        "precision": np.nan,
+    }
