@@ -4,25 +4,33 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from experiment.records.ids import likeness
 from experiment.records.subject import Subject
 from experiment.study.conditions import FACTORS
-from experiment.study.settings import AnalysisSettings, Exclusion
+from experiment.study.folder import StudyFolder
+from experiment.study.settings import Exclusion
 from lab_common.errors import InputError
+from lab_common.notices import warn
 
 
-def exclusion_table(subjects: Sequence[Subject], settings: AnalysisSettings) -> pd.DataFrame:
-    """A row for each exclusion, with its number of test trials. One that is a slip is refused."""
-    by_id = {subject.id: subject for subject in subjects}
+def exclusion_table(subjects: Sequence[Subject], study: StudyFolder) -> pd.DataFrame:
+    """A row for each exclusion, with the number of test trials that it leaves out."""
+    ids = {likeness(subject.id): subject.id for subject in subjects}
+    for name in dict.fromkeys(exclusion.subject for exclusion in study.settings.analysis.exclude):
+        if likeness(name) not in ids:
+            warn(f"study.toml excludes {name}, who has no files in {study.subjects_folder}.")
+        elif (meant := ids[likeness(name)]) != name:
+            raise InputError(f"study.toml excludes '{name}', but the ID is '{meant}'. Correct it.")
     listed = []
-    for exclusion in settings.exclude:
-        subject, chosen = by_id.get(exclusion.subject), exclusion.selection
-        trials = sum(subject.excluded(t, exclusion).sum() for t in subject.logs) if subject else 0
-        if not subject or not (trials or not chosen or exclusion.session in subject.damaged):
-            which = "".join(f", {column} {value}" for column, value in chosen.items())
-            raise InputError(
-                f"study.toml excludes subject {exclusion.subject}{which}, but there are no such "
-                "test trials. `decision-images status` lists subjects and blocks."
-            )
-        listed.append(exclusion.model_dump() | {"trials": int(trials)})
+    for subject in subjects:
+        for exclusion in subject.exclusions:
+            trials = sum(int(subject.excluded(task, exclusion).sum()) for task in subject.logs)
+            listed.append(exclusion.model_dump() | {"trials": trials})
+            if exclusion.selection and not trials:
+                which = "".join(f", {name} {value}" for name, value in exclusion.selection.items())
+                warn(
+                    f"study.toml excludes subject {subject.id}{which}, which leaves out no test "
+                    "trial. `decision-images status` lists subjects and blocks."
+                )
     table = pd.DataFrame(listed, columns=[*Exclusion.model_fields, "trials"], dtype=object)
     return table.drop(columns=[factor for factor in FACTORS if table[factor].isna().all()])

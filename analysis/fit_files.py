@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab_common.errors import InputError
-from lab_common.files import atomic_writes, remove, replacing, versions, write_json
+from lab_common.files import atomic_writes, remove, versions, write_bytes, write_json
 from lab_common.hashing import checksum
 
 
@@ -37,8 +37,7 @@ class FitFiles:
             for stale in own - contents.keys():
                 remove(stale)
             for path, content in contents.items():
-                with replacing(path) as file:
-                    file.write(content)
+                write_bytes(path, content)
             write_json(self.record, {**settings, "versions": versions(), "sha256": hashes})
 
     def _own(self) -> set[Path]:

@@ -79,7 +79,7 @@ class Results(formatting.Summarised):
 
 def analyse_study(study: StudyFolder) -> Results:
     settings, everyone = study.settings.analysis, read_subjects(study)
-    exclusions = exclusion_table(everyone, settings)
+    exclusions = exclusion_table(everyone, study)
     subjects = of_one_kind([s for s in everyone if any(len(s.counted(t)) for t in s.logs)])
     if not subjects:
         raise NoTestTrials(

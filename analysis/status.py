@@ -10,7 +10,7 @@ import pandas as pd
 
 from experiment.records.comparing import refuse_unlike
 from experiment.records.subject import Subject
-from experiment.records.subjects import of_one_kind, read_subjects
+from experiment.records.subjects import of_one_kind, readable_subjects, refuse_lost_or_doubled
 from experiment.sessions.progress import is_stable, progress_of
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Settings
@@ -27,18 +27,25 @@ class Status:
     """A row of plain words for each subject and task."""
     lines: list[str]
     """Accuracy by block, and whatever the experimenter should know."""
+    faults: list[str]
+    """The files that `analyse` would refuse, each with its remedy."""
     figure_file: Path | None
 
     def __repr__(self) -> str:
-        return "\n".join([self.table.to_string(index=False), *self.lines])
+        return "\n".join([self.table.to_string(index=False), *self.lines, *self.faults])
 
     def _repr_html_(self) -> str:
-        text = escape("\n".join(self.lines))
+        text = escape("\n".join([*self.lines, *self.faults]))
         return f"{self.table.to_html(index=False)}<pre>{text}</pre>"
 
 
 def status_of(study: StudyFolder) -> Status:
-    subjects = read_subjects(study)
+    subjects, unread = readable_subjects(study)
+    faults = list(unread.values())
+    try:
+        refuse_lost_or_doubled(study, subjects, unread)
+    except InputError as error:
+        faults.append(str(error))
     if lines := [line for subject in subjects for line in accuracy_lines(subject)]:
         lines.insert(0, "Percent correct by block, unfinished ones in brackets:")
     lines += [note for subject in subjects for note in notes(subject, study.settings)]
@@ -47,7 +54,7 @@ def status_of(study: StudyFolder) -> Status:
     except InputError as error:
         lines.append(str(error))
     figure_file = draw_learning_curves(subjects, study.results_folder)
-    return Status(status_table(subjects, study.settings), lines, figure_file)
+    return Status(status_table(subjects, study.settings), lines, faults, figure_file)
 
 
 def accuracy_by_block(subject: Subject, task: str) -> pd.DataFrame:
@@ -118,7 +125,7 @@ def status_table(subjects: Sequence[Subject], settings: Settings) -> pd.DataFram
             rows.append(
                 {
                     "subject": f"{subject.id} (simulated)" if subject.simulated else subject.id,
-                    "next": "excluded" if subject.withdrawn else progress.what_next,
+                    "next": "excluded" if subject.is_left_out else progress.what_next,
                     "task": task,
                     "pilot trials": len(pilot),
                     "training blocks": len(progress.finished("training")),

@@ -8,7 +8,7 @@ from decision_images.simulating import simulate_subjects
 from experiment.records.subjects import read_subjects
 from experiment.study.folder import create_study, open_study
 from lab_common.errors import InputError
-from lab_common.files import write_text
+from lab_common.files import is_empty, write_text
 from lab_common.notices import say
 
 _OBSERVERS = 4
@@ -32,7 +32,7 @@ def collect_demo(folder: Path, faces: str | None, seed: int) -> None:
 def _make_room(folder: Path) -> None:
     """Start a study, or clear what an earlier demo made. Nothing else is ever removed."""
     if not (folder / _MARK).exists():
-        if folder.exists() and any(folder.iterdir()):
+        if not is_empty(folder):
             raise InputError(f"{folder} is not empty. Give the demo a new folder.")
         create_study(folder)
         write_text(folder / _MARK, "`decision-images demo` replaces this study's simulations.\n")

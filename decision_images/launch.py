@@ -1,15 +1,19 @@
 """Starting a person's session."""
 
-from collections.abc import Mapping
-
 from decision_images.building.build import prepared_stimuli
 from experiment.display.calibrating import calibration_in_force
 from experiment.display.participant import open_participant
-from experiment.records.subjects import locked, readable_subjects, refuse_misplaced, subject_ids
+from experiment.records.subjects import (
+    has_simulated_observer,
+    left_out_ids,
+    locked,
+    read_subject,
+    subject_ids,
+)
 from experiment.sessions.loop import Request, Session
 from experiment.sessions.progress import progress_of
 from experiment.study.folder import StudyFolder
-from experiment.tasks import TASKS
+from lab_common.errors import InputError
 from lab_common.notices import say, warn
 
 NAMELESS_PILOT = "pilot"
@@ -17,7 +21,6 @@ NAMELESS_PILOT = "pilot"
 
 def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Session:
     pilot = request.phase == "pilot"
-    refuse_misplaced(study)  # or someone whose folder has slipped would start again as new
     with locked(study, request.subject):
         calibration = calibration_in_force(study)
         prepared_stimuli(study, pilot=pilot)
@@ -37,14 +40,15 @@ def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Sess
     return session
 
 
-def next_for_people(study: StudyFolder) -> Mapping[str, Mapping[str, str]]:
-    """What comes next for each known person, in each task."""
-    unreadable = dict.fromkeys(TASKS, "unreadable: run `decision-images status`")
-    status_table = dict.fromkeys(subject_ids(study), unreadable)
-    for subject in readable_subjects(study):
-        status_table[subject.id] = {
-            t: progress_of(subject, t, study.settings).what_next for t in TASKS
-        }
-        if subject.simulated or subject.id == NAMELESS_PILOT:
-            del status_table[subject.id]
-    return status_table
+def returning_people(study: StudyFolder) -> list[str]:
+    """The IDs that the dialog offers."""
+    unlisted = {NAMELESS_PILOT, *left_out_ids(study)}
+    ids = (name for name in subject_ids(study) if name not in unlisted)
+    return [name for name in ids if not has_simulated_observer(study, name)]
+
+
+def next_step(study: StudyFolder, subject: str, task: str) -> str:
+    try:
+        return progress_of(read_subject(study, subject), task, study.settings).what_next
+    except InputError:
+        return "unreadable: run `decision-images status`"

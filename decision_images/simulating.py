@@ -6,7 +6,12 @@ import numpy as np
 
 from decision_images.building.build import prepared_stimuli
 from experiment.records.subject import Subject
-from experiment.records.subjects import MAX_SUBJECTS, locked, read_subjects
+from experiment.records.subjects import (
+    MAX_SUBJECTS,
+    locked,
+    subject_ids,
+    usable_subjects,
+)
 from experiment.sessions.loop import Request, Session
 from experiment.simulation.observer import SimulatedObserver, draw_traits, load_traits, save_traits
 from experiment.study.folder import StudyFolder
@@ -30,14 +35,15 @@ def simulate_subjects(
     """Run `number` observers who have not done this yet: earlier ones first, then new ones."""
     if not 1 <= number <= MAX_SUBJECTS or not (blocks is None or 1 <= blocks <= 100):
         raise InputError(f"Simulate 1 to {MAX_SUBJECTS} subjects, for 1 to 100 blocks.")
-    task, subjects = task_named(task).name, read_subjects(study)
+    task, subjects = task_named(task).name, usable_subjects(study)
     for subject in subjects:
         if not subject.simulated and len(subject.trials(task, "training", "test")):
             raise InputError(
                 f"This study holds people's trials ({subject.id}), and simulated ones are never "
                 "mixed with them. Simulate in another study: `decision-images init DIR`."
             )
-    taken = {subject.id for subject in subjects if not _is_free(subject, task, pilot, template)}
+    taken = set(subject_ids(study))
+    taken -= {subject.id for subject in subjects if _is_free(subject, task, pilot, template)}
     names = ((n, f"sim{n:02d}") for n in count(1))
     free = dict(islice((pair for pair in names if pair[1] not in taken), number))
     if len({*free.values(), *(subject.id for subject in subjects)}) > MAX_SUBJECTS:

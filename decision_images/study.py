@@ -39,6 +39,11 @@ class Study:
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
 
+    @property
+    def results_folder(self) -> Path:
+        """Where results are written: `results/`, or a temporary folder if that is read-only."""
+        return self._open().results_folder
+
     def _open(self) -> StudyFolder:
         from experiment.study.folder import open_study
 

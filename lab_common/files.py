@@ -3,12 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from platform import platform, python_version
+from time import sleep
 from typing import IO, Any
 
 from bs4.dammit import UnicodeDammit
@@ -17,6 +19,8 @@ from lab_common.errors import InputError
 
 MAX_BYTES = 100_000_000
 _PACKAGES = ("decision-images", "numpy", "scipy", "scikit-learn", "pandas", "psychopy", "psignifit")
+_WAITS_S = (0, 0.02, 0.1, 0.3, 0.6, 1)
+_SYSTEM_FILES = {".ds_store", "._.ds_store", ".localized", ".directory", "thumbs.db", "desktop.ini"}
 
 Changes = dict[Path, Path | None]
 """Each file's replacement, or None to remove it."""
@@ -78,26 +82,52 @@ def atomic_writes() -> Iterator[None]:
     finally:
         _changes.reset(token)
         for scratch in filter(None, changes.values()):
-            scratch.unlink(missing_ok=True)
+            with suppress(OSError):
+                scratch.unlink()
 
 
 def _apply(changes: Changes, *, resumed: bool = False) -> None:
     for path, scratch in changes.items():
         if scratch is None:
-            path.unlink(missing_ok=True)
+            _patiently(partial(path.unlink, missing_ok=True), path)
         elif not resumed or scratch.exists():
-            scratch.replace(path)
+            _patiently(partial(scratch.replace, path), path)
 
 
 def check_replaceable(paths: Iterable[Path]) -> None:
     """Windows cannot replace a file that is open in Excel or a PDF viewer, nor rename it."""
     for path in filter(Path.exists, paths):
-        try:
-            path.replace(path)
-        except PermissionError:
-            raise InputError(
-                f"{path} is open in another program, or is read-only. Close it, and try again."
-            ) from None
+        _patiently(partial(path.replace, path), path)
+
+
+def _patiently(change: Callable[[], object], path: Path) -> None:
+    """On Windows, a virus scanner or sync client holds each new file for a moment."""
+    for wait_s in _WAITS_S:
+        sleep(wait_s)
+        with suppress(PermissionError):
+            change()
+            return
+    raise InputError(
+        f"{path} is open in another program, or is read-only. Close it, and try again."
+    )
+
+
+def is_writable(folder: Path) -> bool:
+    """Whether files can be made in the folder, which need not exist yet."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    probe = existing / f".probe.{os.getpid()}.part"  # os.access knows nothing of Windows's rights
+    try:
+        probe.touch()
+    except OSError:
+        return False
+    with suppress(OSError):
+        probe.unlink()
+    return True
+
+
+def is_empty(folder: Path) -> bool:
+    """Whether the folder is absent, or holds only what a file manager leaves behind."""
+    return all(path.name.casefold() in _SYSTEM_FILES for path in folder.glob("*"))
 
 
 @contextmanager
@@ -133,9 +163,13 @@ def _change(path: Path, scratch: Path | None) -> None:
     changes[path] = scratch
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as file:
-        file.write(text.encode())
+        file.write(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, content: object) -> None:

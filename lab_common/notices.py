@@ -26,6 +26,11 @@ class Listener:
         return nullcontext()
 
 
+class Silence(Listener):
+    def warn(self, message: str, kind: str) -> None:
+        return
+
+
 _listeners = [Listener()]
 
 

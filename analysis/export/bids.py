@@ -19,7 +19,7 @@ from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.study.folder import StudyFolder
 from experiment.tasks import task_named
 from lab_common.errors import InputError
-from lab_common.files import atomic_writes, write_json, write_text
+from lab_common.files import atomic_writes, is_writable, write_json, write_text
 from lab_common.notices import SIMULATED, track, warn
 from lab_common.tables import write_tsv
 
@@ -57,14 +57,16 @@ def export_bids(study: StudyFolder, folder: Path) -> Path:
     """Write the data set. Returns the private key from the study's IDs to those in it."""
     refuse_filled(folder)
     everyone = read_subjects(study)
-    exclusion_table(everyone, study.settings.analysis)  # a mistyped withdrawal must stop the export
+    exclusion_table(everyone, study)  # a mistyped exclusion must stop the export
     subjects = _participants(everyone, study)
     key_file = study.subjects_folder / KEY_FILE
     key = ExportKey(key_file, {"sub": [s.id for s in everyone], "face": _faces_of(everyone)})
     labels = key.labels("sub", [subject.id for subject in subjects])
     faces = key.labels("face", sorted(_faces_of(subjects)))
+    if not is_writable(study.subjects_folder):
+        key_file = study.results_folder / KEY_FILE
     with atomic_writes():
-        key.save()
+        key.save(key_file)
         for subject in track(subjects, "Exporting"):
             _write_sessions(subject, labels[subject.id], faces, folder)
         for task in {task for s in subjects for task, log in s.logs.items() if len(log)}:
@@ -84,9 +86,9 @@ def is_participant(subject: Subject) -> bool:
 
 
 def _participants(everyone: Sequence[Subject], study: StudyFolder) -> list[Subject]:
-    if gone := [subject.id for subject in everyone if subject.withdrawn]:
+    if gone := [subject.id for subject in everyone if subject.is_left_out]:
         warn(f"Excluded, and so not exported: {', '.join(gone)}.")
-    staying = [subject for subject in everyone if not subject.withdrawn]
+    staying = [subject for subject in everyone if not subject.is_left_out]
     if pilots := [subject.id for subject in staying if not is_participant(subject)]:
         warn(f"No trials but a pilot's, and so not exported: {', '.join(pilots)}.")
     subjects = of_one_kind([subject for subject in staying if is_participant(subject)])

@@ -30,13 +30,13 @@ class ExportKey:
                 numbers[name] = max(numbers.values(), default=0) + 1
         return {name: f"{kind}-{numbers[name]:02d}" for name in names}
 
-    def save(self) -> None:
+    def save(self, path: Path) -> None:
         rows = [
             (kind, name, label, _EXACT + name)
             for kind, numbers in self._numbers.items()
             for name, label in self.labels(kind, list(numbers)).items()
         ]
-        write_table(pd.DataFrame(rows, columns=[*_COLUMNS, "exact_id"]), self._path)
+        write_table(pd.DataFrame(rows, columns=[*_COLUMNS, "exact_id"]), path)
 
     def _read(self, known: dict[str, Collection[str]]) -> None:
         table = read_table(self._path, *_COLUMNS)

@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from experiment.records.subject import Subject
-from experiment.records.subjects import of_one_kind, read_subjects
+from experiment.records.subjects import of_one_kind, usable_subjects
 from experiment.study.conditions import (
     SEARCH,
     Condition,
@@ -22,7 +22,7 @@ from experiment.tasks.discrimination.axes import images_of
 from experiment.tasks.discrimination.images import ConditionImages
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
-from lab_common.files import atomic_writes, replacing
+from lab_common.files import atomic_writes, is_empty, replacing
 from lab_common.notices import track, warn
 from lab_common.tables import write_table
 from stimuli.faces.tones import to_srgb
@@ -71,7 +71,7 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
 
 def refuse_filled(folder: Path) -> None:
     """A file of an earlier export must not pass for part of this one."""
-    if folder.exists() and any(folder.iterdir()):
+    if not is_empty(folder):
         raise InputError(f"{folder} is not empty. Export to a new folder.")
 
 
@@ -81,7 +81,7 @@ def _axes(
     """Each condition's images, with their owner if the axis is a personal one."""
     subjects = []
     if any(condition.is_personal for condition in conditions):
-        subjects = of_one_kind([s for s in read_subjects(study) if not s.withdrawn])
+        subjects = of_one_kind([s for s in usable_subjects(study) if not s.is_left_out])
         if not subjects:
             warn("There are no participants yet, so there are no pictures of their own axes.")
     for condition in conditions:

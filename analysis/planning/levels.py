@@ -98,7 +98,7 @@ def propose_levels(pilots: Sequence[pd.DataFrame], max_level: float) -> Proposal
 def _trials(subject: Subject, phase: str) -> pd.DataFrame:
     log = subject.logs[Discrimination.name]
     return log[
-        (log.phase == phase) & ~subject.excluded(Discrimination.name) & (not subject.withdrawn)
+        (log.phase == phase) & ~subject.excluded(Discrimination.name) & (not subject.is_left_out)
     ]
 
 

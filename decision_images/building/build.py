@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from decision_images.building.clipping import check_clipping, shown_pairs
 from decision_images.building.options import refuse_outdated, stimulus_settings
-from experiment.records.subjects import read_subjects
+from experiment.records.subjects import usable_subjects
 from experiment.study.conditions import (
     PAPER_CONDITIONS,
     PAPER_LEVELS,
@@ -76,7 +76,7 @@ def build_stimulus_set(
     conditions_or_papers(study.conditions_file)  # a fault in them should not wait for the build
     check_replaceable([*study.stimulus_folder.glob("*.*"), *result_files(study.results_folder)])
     with working("Reading the study"):
-        history = History.of(study, read_subjects(study))
+        history = History.of(study, usable_subjects(study))
     build = history.rebuild(settings)
     with atomic_writes():
         rows = _with_learner_of_judgements(study, history, build)
@@ -145,7 +145,7 @@ def _learnt_again(study: StudyFolder) -> Build:
     training, settings = stored.training, stored.made.settings
     if not stored.made.digests:  # format 1 stored no answers, landmarks or attributes
         if stored.made.subjects:
-            settled = History(study, stored, read_subjects(study)).settled_answers()
+            settled = History(study, stored, usable_subjects(study)).settled_answers()
             training = replace(training, settled=settled)
         names = tuple(name for name in settings.classifiers if name != "hyperbf")
         settings = settings.model_copy(update={"classifiers": names, "attribute": ""})

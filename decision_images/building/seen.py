@@ -77,7 +77,7 @@ class History:
         if settled and build.group:
             origin = self.stored.made.datasets["subject"]
             build = replace(build, group=replace(build.group, origin=origin))
-            _warn_of_settled(build, [s.id for s in self.subjects if s.withdrawn])
+            _warn_of_settled(build, [s.id for s in self.subjects if s.is_left_out])
         build = self._keeping(build, tested, changed)
         self._check_records(build)
         return build

@@ -43,4 +43,4 @@ def plan(
     """Find by simulation how many observers and blocks it takes to detect an elevation."""
     options = {name: value for name, value in context.params.items() if name != "study"}
     show_summary(Study(study).plan(**options).summary())
-    say(f"Wrote plan.csv and plan.png in {study / 'results'}.")
+    say(f"Wrote plan.csv and plan.png in {Study(study).results_folder}.")

@@ -25,7 +25,7 @@ def analyse(study: StudyOption = HERE) -> None:
             warn(line, kind="No threshold")
     if len(results.exclusions):
         show_frame(results.exclusions.fillna("all"), title="Excluded:")
-    folder = study / "results"
+    folder = Study(study).results_folder
     figure = f" See {folder / 'figure3.png'}." if has_thresholds else ""
     say(f"Wrote the results in {folder}.{figure}")
 

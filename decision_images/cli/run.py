@@ -1,6 +1,7 @@
 """The command that runs a person's session."""
 
 import sys
+from functools import partial
 from typing import Annotated, Literal
 
 from typer import Option, confirm
@@ -25,7 +26,7 @@ def run(
     study: StudyOption = HERE,
 ) -> None:
     """Run one session. A known subject resumes at their next unanswered trial."""
-    from decision_images.launch import NAMELESS_PILOT, next_for_people, run_session
+    from decision_images.launch import NAMELESS_PILOT, next_step, returning_people, run_session
     from experiment.records.ids import check_id
     from experiment.records.subjects import read_subject, subject_ids
     from experiment.sessions.loop import Request
@@ -39,7 +40,8 @@ def run(
     if subject is None and not pilot:
         from experiment.display.dialog import choose_session
 
-        if (choice := choose_session(next_for_people(opened), task)) is None:
+        choice = choose_session(returning_people(opened), partial(next_step, opened), task)
+        if choice is None:
             return
         subject, task, pilot = choice
     subject = NAMELESS_PILOT if subject is None else subject

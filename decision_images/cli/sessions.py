@@ -9,6 +9,7 @@ from decision_images import Study
 from decision_images.cli.console import show_frame
 from decision_images.cli.options import HERE, SeedOption, StudyOption, TaskOption
 from experiment.tasks import DEFAULT_TASK
+from lab_common.errors import InputError
 from lab_common.notices import SIMULATED, say
 
 
@@ -44,14 +45,16 @@ def simulate(
 def status(study: StudyOption = HERE) -> None:
     """Show where each subject stands, and draw their learning curves."""
     found = Study(study).status()
-    if found.table.empty:
+    if not found.table.empty:
+        show_frame(found.table)
+    elif not found.faults:
         say("No subjects yet. Start one with `decision-images run`.")
-        return
-    show_frame(found.table)
     for line in found.lines:
         say(line)
     if found.figure_file:
         say(f"Learning curves: {found.figure_file}")
+    if found.faults:
+        raise InputError("\n".join(found.faults))
 
 
 def part(

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from experiment.tasks import TASKS
@@ -19,8 +19,10 @@ class Choice(NamedTuple):
     pilot: bool
 
 
-def choose_session(known: Mapping[str, Mapping[str, str]], task: str) -> Choice | None:
-    """None on Cancel. `known` says what comes next for each person in each task."""
+def choose_session(
+    known: Sequence[str], what_next: Callable[[str, str], str], task: str
+) -> Choice | None:
+    """None on Cancel. `what_next` is asked about a person and a task only once they are chosen."""
     _check_qt()
     from psychopy import gui
 
@@ -31,6 +33,7 @@ def choose_session(known: Mapping[str, Mapping[str, str]], task: str) -> Choice 
     typed = dialog.addField("id", label="New ID (a pseudonym)")
     tasks = dialog.addField("task", label="Task", choices=TASKS, initial=task)
     pilot = dialog.addField("pilot", label="Pilot (not in the results; needs no ID)", initial=False)
+    due = dialog.addText("")
     who.setSizeAdjustPolicy(who.SizeAdjustPolicy.AdjustToContents)
     dialog.requiredMsg.hide()
 
@@ -41,8 +44,10 @@ def choose_session(known: Mapping[str, Mapping[str, str]], task: str) -> Choice 
 
     def refresh() -> None:
         choice = chosen()
-        for name, due in known.items():
-            who.setItemText(names.index(name), f"{name}: {due[choice.task]}")
+        if (name := names[who.currentIndex()]) in known:
+            due.setText(f"Next for {name}: {what_next(name, choice.task)}")
+        else:
+            due.setText("")
         typed.setEnabled(who.currentText() == _NEW)
         dialog.okBtn.setEnabled(bool(choice.subject or choice.pilot))
 

@@ -1,50 +1,44 @@
-"""A log follows from its seed, so damage shows: changed rows, missing rows, and edited copies."""
+"""A log follows from its seed, so damage shows: rows that are changed or missing."""
 
-from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from experiment.records.file_names import SessionFile
 from experiment.records.ids import likeness
 from experiment.records.subject import SessionRecord
 from experiment.records.trial_log import KEY, seal_of
 from experiment.tasks.base import Cells, Task
 from lab_common.errors import InputError
 
-
-@dataclass
-class Excuses:
-    """The sessions that are excluded from the results. Their files may be damaged or gone."""
-
-    sessions: Container[object]
-    used: set[int] = field(default_factory=set)
-
-    def cover(self, *suspects: int | None) -> bool:
-        """Whether a fault that lies in one of these sessions may pass."""
-        covered = {n for n in suspects if n and n in self.sessions}
-        self.used |= covered
-        return bool(covered)
-
-    @contextmanager
-    def pardoning(self, session: int | None) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            if not self.cover(session):
-                raise
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE_OR_NUMBER = re.compile(rf"\d+([-./e]\d+)+|{_MONTH}[- ]?\d+|\d+[- ]?{_MONTH}", re.IGNORECASE)
+"""Face IDs that a spreadsheet rewrites beyond recognition, such as MAR1, 3-4 and 1E5."""
 
 
-def remedy(subject: str, session: int | None) -> str:
-    if session is None:
-        return "Restore it from a backup or, if it is no session's file, move it out of the study."
+def remedy(subject: str, session: int) -> str:
     return (
-        "Restore it from a backup, or let it finish syncing. Move a damaged copy out of the study. "
-        f'To do without that session, add {{subject = "{subject}", session = {session}, '
-        'reason = "..."} to `exclude` under [analysis] in study.toml.'
+        "Restore it from a backup, or let it finish syncing. To do without that session, add "
+        f'{{subject = "{subject}", session = {session}, reason = "..."}} to `exclude` under '
+        "[analysis] in study.toml."
     )
+
+
+def in_order(trials: pd.DataFrame, file: SessionFile) -> pd.DataFrame:
+    """A file's rows in the order in which they were run, however a spreadsheet has sorted them."""
+    trials = trials.drop_duplicates()
+    faults = {
+        f"is not of session {file.session}": trials.session != file.session,
+        "answers an earlier row's trial differently": trials.duplicated(KEY),
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            raise InputError(f"{file.path}, row {rows.idxmax()} {fault}.")
+    # By alphabet, only test would come too soon.
+    return trials.sort_values(KEY, key=lambda column: column.replace("test", "~"))
 
 
 def as_scheduled(
@@ -74,7 +68,7 @@ def as_implied(
 
 
 def _refuse_unlike(trials: pd.DataFrame, wanted: Cells, path: Path) -> pd.DataFrame:
-    """A spreadsheet may round a level, or drop an ID's leading zeros. Both are put back."""
+    """A spreadsheet may round a level, or respell an ID. Both are put back."""
     for column in wanted:
         found, values = trials[column].to_numpy(), np.asarray(wanted[column])
         differing = np.flatnonzero(found != values)
@@ -93,22 +87,8 @@ def _refuse_unlike(trials: pd.DataFrame, wanted: Cells, path: Path) -> pd.DataFr
 def _is_respelt(found: object, value: object) -> bool:
     if isinstance(found, float) and isinstance(value, float):
         return bool(np.isclose(found, value, rtol=1e-6, atol=0, equal_nan=True))
-    return likeness(str(found).removeprefix("'")) == likeness(str(value))
-
-
-def each_once(trials: pd.DataFrame, task: type[Task]) -> pd.DataFrame:
-    """In the order run, without copies, which must agree. The index is (file, row)."""
-    again = trials.duplicated(KEY)
-    if again.any():
-        versions = trials.round(4).drop_duplicates([*KEY, *task.sealed])
-        clashes = versions[versions.duplicated(KEY, keep=False)].sort_values(KEY, kind="stable")
-        if len(clashes):
-            where = " and ".join(f"{path}, row {row}" for path, row in clashes.index[:2])
-            raise InputError(
-                f"{where} disagree about the same trial. Move the edited copy out of the study."
-            )
-    # By alphabet, only test would come too soon.
-    return trials[~again].sort_values(KEY, key=lambda column: column.replace("test", "~"))
+    is_alike = likeness(str(found).removeprefix("'")) == likeness(str(value))
+    return is_alike or (isinstance(value, str) and bool(_DATE_OR_NUMBER.fullmatch(value)))
 
 
 def check_seal(trials: pd.DataFrame, task: type[Task], record: SessionRecord, path: Path) -> None:
@@ -122,7 +102,7 @@ def check_seal(trials: pd.DataFrame, task: type[Task], record: SessionRecord, pa
 
 
 def refuse_gaps(
-    trials: pd.DataFrame, block_size: int, logs: Mapping[int, Path], excuses: Excuses
+    trials: pd.DataFrame, block_size: int, logs: Mapping[int, Path], excluded: Collection[int]
 ) -> None:
     """Training and test are each run in order, so they have no gaps. `logs` go by session."""
     for phase in "training", "test":
@@ -131,11 +111,11 @@ def refuse_gaps(
         sessions = [1, *own.session]  # a gap lies in or between the sessions on either side of it
         for i in np.flatnonzero(np.diff(places) > 1):
             earlier, later = sorted(sessions[i : i + 2])
-            if excuses.cover(*range(earlier, later + 1)):
+            if any(earlier <= session <= later for session in excluded):
                 continue
             folder = logs[later].parent
-            if absent := [n for n in range(earlier, later) if n not in logs]:
-                session, where = absent[0], f"{folder} has no file of session {absent[0]}, and"
+            if absent := next((n for n in range(earlier, later) if n not in logs), None):
+                session, where = absent, f"{folder} has no file of session {absent}, and"
             else:
                 session = earlier if i else later
                 where = str(logs[session])

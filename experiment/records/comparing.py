@@ -6,8 +6,6 @@ from typing import Any
 
 from experiment.calibration.model import SAME_GREY, SAME_LUMINANCE
 from experiment.records.subject import Display, SessionRecord, Subject
-from experiment.records.subjects import readable_subjects
-from experiment.study.folder import StudyFolder
 from lab_common.errors import InputError
 from lab_common.notices import warn
 
@@ -73,13 +71,11 @@ def refuse_unlike(subjects: Sequence[Subject]) -> None:
         warn_of_unmeasured_screens([record.display for _, record in kinds.values()])
 
 
-def refuse_unlike_earlier_people(study: StudyFolder, record: SessionRecord) -> None:
+def refuse_unlike_earlier(earlier: Sequence[Subject], record: SessionRecord) -> None:
     """Before someone's first trial, so that nobody is paid for hours that cannot be pooled."""
-    for other in readable_subjects(study):
+    for other in earlier:
         first = other.first_record(record.task)
-        if other.simulated or other.withdrawn or not first:
-            continue
-        if unlike := _differences(first, record):
+        if first and (unlike := _differences(first, record)):
             raise InputError(
                 f"{record.subject} could not be pooled with {other.id}, as there is a change in "
                 f"{'; '.join(unlike)}. Restore what the records in {other.folder} show, "

@@ -8,13 +8,13 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+from experiment.records.file_names import FORMER_ID_FILE, log_name, own_files, record_name
 from experiment.records.subject import SessionRecord
-from experiment.records.subject_folder import RECORD_SUFFIX, visible_files
 from experiment.records.trial_log import as_line, header, parse_log, seal_of
 from experiment.tasks import task_named
 from experiment.tasks.base import Cells
 from lab_common.errors import InputError
-from lab_common.files import replacing, sync
+from lab_common.files import sync, write_bytes
 from lab_common.notices import warn
 
 _MAX_COPIES = 100
@@ -25,13 +25,12 @@ class LiveLog:
         self._record, self._task = record, task_named(record.task)
         self._header = header(self._task)
         self._content = bytearray(as_line(self._header))
-        stem = f"{record.subject}_{record.session:03d}"
-        self._record_path = folder / f"{stem}{RECORD_SUFFIX}.json"
-        self._path = folder / f"{stem}{self._task.suffix}.csv"
-        self._spare_paths = (
-            self._path.with_stem(f"{stem}{self._task.suffix}_{n}") for n in count(2)
-        )
-        self._others = {path: path.read_bytes() for path in visible_files(folder)}
+        self._record_path = folder / record_name(record.subject, record.session)
+        self._path = first = folder / log_name(record.subject, record.session, self._task)
+        self._spare_paths = (first.with_stem(f"{first.stem}_{n}") for n in count(2))
+        ours = [file.path for file in own_files(folder)]
+        ours += [*folder.glob("*.npz"), *folder.glob(FORMER_ID_FILE)]
+        self._others = {path: path.read_bytes() for path in ours}
         folder.mkdir(parents=True, exist_ok=True)
         self._save()
         self._write_record(record)  # second, so that a record without its log means a lost file
@@ -54,7 +53,7 @@ class LiveLog:
 
     def _write_record(self, record: SessionRecord) -> None:
         self._others[self._record_path] = content = record.to_bytes()
-        _write(self._record_path, content)
+        write_bytes(self._record_path, content)
 
     def _save(self) -> None:
         try:
@@ -91,13 +90,8 @@ class LiveLog:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         for path, content in self._others.items():
             if not path.exists():
-                _write(path, content)
+                write_bytes(path, content)
         warn(
             f"Files of {self._path.parent} were moved or deleted during the session, and are "
             "written there again. If you moved the study, copy that folder to its new place."
         )
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)

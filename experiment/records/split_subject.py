@@ -1,34 +1,31 @@
 """Parting two people who were given one ID. Files are moved, and none is rewritten."""
 
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from experiment.records.checks import as_scheduled
+from experiment.records.file_names import FORMER_ID_FILE, SessionFile, session_files
 from experiment.records.ids import check_id, likeness
 from experiment.records.subject import SessionRecord
-from experiment.records.subject_folder import (
-    FORMER_ID_FILE,
-    is_record,
-    read_record,
-    task_of,
-    visible_files,
-)
+from experiment.records.subject_folder import readable_records
 from experiment.records.subjects import locked, subject_ids
 from experiment.records.trial_log import read_log
 from experiment.study.folder import StudyFolder
 from lab_common.errors import InputError, suggest
-from lab_common.files import atomic_writes, remove, replacing, write_text
+from lab_common.files import atomic_writes, is_empty, remove, write_bytes, write_text
 
 
 def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
     """Give `new_id` to whoever in the folder `subject` began last. Returns their sessions."""
     known, folder = subject_ids(study), study.subjects_folder / subject
-    if subject not in known:
+    if folder not in study.subjects_folder.glob("*/"):
         raise InputError(f"There is no folder {folder}. {suggest(subject, known)}")
     check_id(new_id, known)
     with locked(study, subject):
-        records = {path: read_record(path) for path in visible_files(folder) if is_record(path)}
+        records = readable_records(session_files(folder))
         began = {r.seed: r for r in sorted(records.values(), key=lambda r: -r.session)}
         if not began:
             raise InputError(f"{folder} has no session records. Restore them from a backup.")
@@ -36,13 +33,15 @@ def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
         theirs = {path: record for path, record in records.items() if record.seed == last.seed}
         target = study.subjects_folder / new_id
         # Their own folder is there after an interruption, or if a sync brings old files back.
-        if target.exists() and (len(began) == 1 or not _was_parted_to(target, last)):
+        if not is_empty(target) and (len(began) == 1 or not _was_parted_to(target, last)):
             raise InputError(f"There is a subject {new_id} already. Choose a new ID.")
         if len(began) == 1:
             namesakes = [name for name in known if likeness(name) == likeness(last.subject)]
             if namesakes == [subject]:
                 raise InputError(f"{folder} holds one person, so there is nobody to part.")
             write_text(folder / FORMER_ID_FILE, last.subject)
+            if target.exists():
+                shutil.rmtree(target)
             folder.rename(target)
         else:
             others = [record for record in records.values() if record.seed != last.seed]
@@ -52,7 +51,7 @@ def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
 
 
 def _was_parted_to(target: Path, record: SessionRecord) -> bool:
-    seeds = {read_record(path).seed for path in visible_files(target) if is_record(path)}
+    seeds = {other.seed for other in readable_records(session_files(target)).values()}
     return (target / FORMER_ID_FILE).exists() and seeds <= {record.seed}
 
 
@@ -61,11 +60,14 @@ def _move_out(
 ) -> None:
     """Each log goes with the seed that it follows from. Nothing is removed until all is copied."""
     logs, shared = [], list(folder.glob("*.npz"))  # arrays that logs refer to
-    for path in filter(task_of, visible_files(folder)):
-        fits = [_follows(path, records) for records in (list(theirs.values()), others)]
+    for file in session_files(folder):
+        if not file.task:
+            continue
+        path = file.path
+        fits = [_follows(file, records) for records in (list(theirs.values()), others)]
         if fits[0] is None:
             shared.append(path)
-        elif fits[0] == fits[1]:
+        elif fits[0] == fits[1] and (fits[0] or file.is_exact):
             raise InputError(
                 f"{path} follows the schedule of {'both' if fits[0] else 'neither'} of the two. "
                 "Move it out of the study, part them, and put it in the right one's folder."
@@ -83,21 +85,17 @@ def _copy(path: Path, folder: Path) -> None:
     content, copy = path.read_bytes(), folder / path.name
     while copy.exists() and copy.read_bytes() != content:
         copy = copy.with_stem(f"{copy.stem} copy")
-    with replacing(copy) as file:
-        file.write(content)
+    write_bytes(copy, content)
 
 
-def _follows(path: Path, records: list[SessionRecord]) -> bool | None:
+def _follows(file: SessionFile, records: list[SessionRecord]) -> bool | None:
     """None for a log with no trial, which could be anyone's."""
-    task = task_of(path)
-    assert task
-    if (log := read_log(path, task)).empty:
-        return None
-    for record in records:
-        if record.task == task.name and (log.session == record.session).all():
-            try:
-                as_scheduled(log, task, record, path)
-            except InputError:
-                continue
-            return True
+    assert file.task
+    with suppress(InputError):
+        if (log := read_log(file.path, file.task)).empty:
+            return None
+        for record in records:
+            if (record.task, record.session) == (file.task.name, file.session):
+                as_scheduled(log, file.task, record, file.path)
+                return True
     return False

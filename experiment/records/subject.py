@@ -1,6 +1,6 @@
 """What is known of a subject: their sessions' records, and their trials."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -79,6 +79,10 @@ class SessionRecord(BaseModel, frozen=True):
     seal: Seal | None = None
     """None until the session has ended, and so for good after a crash."""
 
+    @property
+    def is_pilot(self) -> bool:
+        return self.first_trial.startswith("pilot")
+
     def to_bytes(self) -> bytes:
         return self.model_dump_json(indent=2).encode() + b"\n"
 
@@ -93,8 +97,6 @@ class Subject:
     """Each task's trials in the order in which they were answered, each trial once."""
     exclusions: Sequence[Exclusion]
     """Those of the study's settings that name this subject."""
-    damaged: Container[object] = ()
-    """Sessions whose files are faulty or gone, and that pass only because they are excluded."""
 
     @property
     def simulated(self) -> bool:
@@ -102,9 +104,32 @@ class Subject:
         return marked or any(log.simulated.any() for log in self.logs.values())
 
     @property
-    def withdrawn(self) -> bool:
-        """Excluded as a whole."""
+    def is_left_out(self) -> bool:
+        """Whether the subject is excluded as a whole."""
         return any(not exclusion.selection for exclusion in self.exclusions)
+
+    @property
+    def seed(self) -> int | None:
+        """It is drawn at their first launch, and tells apart two people who were given one ID."""
+        pilots_last = sorted(self.records.values(), key=lambda record: record.is_pilot)
+        return pilots_last[0].seed if pilots_last else None
+
+    @property
+    def sessions(self) -> set[int]:
+        return {
+            *self.records,
+            *(int(n) for log in self.logs.values() for n in log.session.unique()),
+        }
+
+    @property
+    def excluded_sessions(self) -> set[int]:
+        """The sessions that are excluded as a whole. Their files may be damaged or gone."""
+        return {e.session for e in self.exclusions if e.session and [*e.selection] == ["session"]}
+
+    def takes_part_in(self, task: str) -> bool:
+        """Whether the subject has begun the task, in a session that is on record and may count."""
+        sessions = set(self.trials(task, "training", "test").session) - self.excluded_sessions
+        return bool(sessions and self.first_record(task)) and not self.is_left_out
 
     @cached_property
     def begun_tasks(self) -> list[str]:

@@ -1,75 +1,137 @@
 """A study's subjects, read from their folders."""
 
 import re
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from experiment.records.checks import Excuses
+from experiment.records.file_names import own_files
 from experiment.records.ids import likeness
+from experiment.records.misplaced import refuse_misplaced
 from experiment.records.subject import Subject
-from experiment.records.subject_folder import (
-    is_record,
-    read_folder,
-    session_of,
-    task_of,
-    visible_files,
-)
+from experiment.records.subject_folder import read_folder
+from experiment.records.trial_log import no_trials
+from experiment.simulation.observer import TRAITS_FILE
 from experiment.study.folder import StudyFolder
-from experiment.tasks import task_named
+from experiment.tasks import TASKS, task_named
 from lab_common.errors import InputError
-from lab_common.notices import track, warn
+from lab_common.notices import Silence, heard_by, track, warn
 from stimuli.stimulus_set import PROVENANCE_FILE, load_provenance
 
 MAX_SUBJECTS = 1000
 
 
 def subject_ids(study: StudyFolder) -> list[str]:
-    folders = (path for path in study.subjects_folder.glob("[!._]*") if path.is_dir())
-    ids = [folder.name for folder in folders]
+    """The folders that hold a session's file under their own name, in natural order."""
+    ids = [folder.name for folder in study.subjects_folder.glob("[!._]*") if own_files(folder)]
     if len(ids) > MAX_SUBJECTS:
         raise InputError(f"A study holds at most {MAX_SUBJECTS} subjects. Split this one up.")
     return sorted(ids, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
 
 
+def left_out_ids(study: StudyFolder) -> set[str]:
+    """The subjects who enter no result."""
+    return study.settings.analysis.excluded_subjects
+
+
+def has_simulated_observer(study: StudyFolder, subject: str) -> bool:
+    """Whether a subject is simulated, found without reading their sessions."""
+    return (study.subjects_folder / subject / TRAITS_FILE).exists()
+
+
 def read_subject(study: StudyFolder, subject: str) -> Subject:
     exclusions = [e for e in study.settings.analysis.exclude if e.subject == subject]
-    excuses = Excuses({e.session for e in exclusions if [*e.selection] == ["session"]})
-    if subject in study.settings.analysis.excluded_subjects:
-        excuses = Excuses(range(sys.maxsize))
-    classes = study.settings.stimuli.classes
+    logs = {task: no_trials(task_named(task)) for task in TASKS}
+    unread = Subject(subject, study.subjects_folder / subject, {}, logs, exclusions)
+    try:
+        records, logs = read_folder(
+            unread.folder, unread.excluded_sessions, lambda: _classes(study)
+        )
+    except InputError:
+        if not unread.is_left_out:
+            raise
+        return unread
+    return replace(unread, records=records, logs=logs)
+
+
+def _classes(study: StudyFolder) -> tuple[str, str]:
     if (study.stimulus_folder / PROVENANCE_FILE).exists():
-        classes = load_provenance(study.stimulus_folder).classes
-    folder = study.subjects_folder / subject
-    records, logs = read_folder(folder, excuses, classes)
-    return Subject(subject, folder, records, logs, exclusions, excuses.used)
+        return load_provenance(study.stimulus_folder).classes
+    return study.settings.stimuli.classes
 
 
-def read_subjects(study: StudyFolder) -> list[Subject]:
-    refuse_misplaced(study)
-    subjects = [read_subject(study, name) for name in track(subject_ids(study), "Reading trials")]
-    seen: dict[object, Subject] = {}
-    for subject in subjects:
-        sessions = [(likeness(r.subject), r.seed) for r in subject.records.values()]
-        for mark in (likeness(subject.id), *sessions):
-            if (first := seen.setdefault(mark, subject)) is not subject:
-                raise InputError(
-                    f"{first.folder} and {subject.folder} are one subject. Gather their files in "
-                    f"one folder. If they are two people, run `decision-images part {subject.id} "
-                    "NEW_ID`."
-                )
+def readable_subjects(study: StudyFolder) -> tuple[list[Subject], dict[str, str]]:
+    """The subjects whose files can be read, and by ID what is wrong with the others'."""
+    subjects, faults = [], {}
+    for name in track(subject_ids(study), "Reading trials"):
+        try:
+            subjects.append(read_subject(study, name))
+        except InputError as error:
+            faults[name] = str(error)
+    return subjects, faults
+
+
+def usable_subjects(study: StudyFolder) -> list[Subject]:
+    """For work that a participant may be waiting for, which others' damage must not hold up."""
+    subjects, faults = readable_subjects(study)
+    for name, fault in faults.items():
+        warn(f"{name}, whose files cannot be read. {fault}", kind="Left out")
     return subjects
 
 
-def readable_subjects(study: StudyFolder) -> Iterator[Subject]:
-    """One damaged folder must not keep another participant waiting."""
-    for name in subject_ids(study):
-        with suppress(InputError):
-            yield read_subject(study, name)
+def read_subjects(study: StudyFolder) -> list[Subject]:
+    """Everyone, for results. Trials that are damaged, misplaced or doubled are refused."""
+    subjects, faults = readable_subjects(study)
+    if faults:
+        raise InputError("\n".join(faults.values()))
+    refuse_lost_or_doubled(study, subjects)
+    return subjects
+
+
+def refuse_lost_or_doubled(
+    study: StudyFolder, subjects: Sequence[Subject], unread: Collection[str] = ()
+) -> None:
+    refuse_misplaced(study.subjects_folder, subjects, {*left_out_ids(study), *unread})
+    owners: dict[object, Subject] = {}
+    for subject in subjects:
+        sessions = [(likeness(r.subject), r.seed) for r in subject.records.values()]
+        for mark in (likeness(subject.id), *sessions):
+            if (first := owners.setdefault(mark, subject)) is not subject:
+                raise InputError(
+                    f"{first.folder} and {subject.folder} are one subject. Gather their files in "
+                    "one folder, or move a copy out of the study. If they are two people, run "
+                    f"`decision-images part {subject.id} NEW_ID`."
+                )
+
+
+def earlier_subjects(study: StudyFolder, task: str, simulated: bool) -> list[Subject]:
+    """The first and the last, by ID, of those whom a newcomer to the task will be pooled with.
+
+    Each newcomer is held to these two, so they stand for everyone, and a launch need not read all.
+    """
+    left_out = left_out_ids(study)
+    ids = [name for name in subject_ids(study) if name not in left_out]
+
+    def first_begun(names: Iterable[str]) -> Subject | None:
+        for name in names:
+            if has_simulated_observer(study, name) != simulated:
+                continue
+            if any(f.task is task_named(task) for f in own_files(study.subjects_folder / name)):
+                # Their trouble is their own, and `status` tells of it.
+                with suppress(InputError), heard_by(Silence()):
+                    subject = read_subject(study, name)
+                    if subject.takes_part_in(task) and subject.simulated == simulated:
+                        return subject
+        return None
+
+    if not (first := first_begun(ids)):
+        return []
+    last = first_begun(reversed(ids[ids.index(first.id) + 1 :]))
+    return [first, last] if last else [first]
 
 
 def all_trials(study: StudyFolder, task: str) -> pd.DataFrame:
@@ -83,24 +145,9 @@ def all_trials(study: StudyFolder, task: str) -> pd.DataFrame:
 
 def next_session(subject: Subject) -> int:
     """A number that no session has had, nor one that a crash left empty, nor an excluded one."""
-    named = (session_of(path) or 0 for path in visible_files(subject.folder))
-    logged = (int(n) for log in subject.logs.values() for n in log.session.unique())
+    named = [file.session for file in own_files(subject.folder) if file.is_exact]
     excluded = {exclusion.session for exclusion in subject.exclusions}
-    last = max([0, *subject.records, *logged, *named])
-    return next(n for n in count(last + 1) if n not in excluded)
-
-
-def refuse_misplaced(study: StudyFolder) -> None:
-    """A session's file anywhere but directly in a subject's folder would never be read."""
-    for path in sorted(study.subjects_folder.rglob("*")):
-        parts = path.relative_to(study.subjects_folder).parts
-        is_hidden = any(part.startswith((".", "~")) for part in parts)
-        in_place = len(parts) == 2 and not parts[0].startswith("_")
-        if not (in_place or is_hidden) and (is_record(path) or task_of(path)):
-            raise InputError(
-                f"{path} is not directly in a subject's folder, so it would not be read. Move it "
-                f"to {study.subjects_folder / 'ID'} or, if it is a copy, out of the study."
-            )
+    return next(n for n in count(max([0, *subject.sessions, *named]) + 1) if n not in excluded)
 
 
 def of_one_kind(subjects: Sequence[Subject]) -> list[Subject]:

@@ -9,12 +9,13 @@ from typing import Any, NoReturn
 from experiment.records.comparing import (
     background_change,
     changes,
-    refuse_unlike_earlier_people,
+    refuse_unlike_earlier,
     warn_of_unmeasured_screens,
 )
 from experiment.records.live_log import LiveLog
+from experiment.records.misplaced import refuse_own_misplaced
 from experiment.records.subject import Display, SessionRecord
-from experiment.records.subjects import next_session, read_subject
+from experiment.records.subjects import earlier_subjects, next_session, read_subject
 from experiment.sessions.progress import Progress, Step
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.folder import StudyFolder
@@ -49,6 +50,7 @@ class Session:
     def __init__(self, study: StudyFolder, request: Request) -> None:
         self._study, self._settings, self._request = study, study.settings, request
         self.subject = subject = read_subject(study, request.subject)
+        refuse_own_misplaced(subject)
         kind = task_named(request.task)
         self.task = task = kind(study, subject)
         self.number, self.answered = next_session(subject), 0
@@ -204,7 +206,7 @@ class Session:
             self._refuse(background_change(first.display, record.display))
             warn_of_unmeasured_screens([first.display, record.display])
         else:
-            refuse_unlike_earlier_people(self._study, record)
+            refuse_unlike_earlier(earlier_subjects(self._study, record.task, False), record)
 
     def _refuse(self, changed: list[str]) -> None:
         if changed:
@@ -215,8 +217,8 @@ class Session:
             )
 
     def _subject_seed(self) -> int:
-        if records := self.subject.records:
-            return records[min(records)].seed
+        if self.subject.seed is not None:
+            return self.subject.seed
         return secrets.randbits(31) if self._request.seed is None else self._request.seed
 
     def _record(self, display: Display | None) -> SessionRecord:

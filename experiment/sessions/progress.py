@@ -140,7 +140,7 @@ def what_next(subject: Subject, task: str, settings: Settings) -> str:
 def warn_of_incomplete(subjects: Sequence[Subject], settings: Settings) -> None:
     """Before an analysis. A last session that has not synced yet would show in no other way."""
     for subject in subjects:
-        if subject.simulated or subject.withdrawn:
+        if subject.simulated or subject.is_left_out:
             continue
         for task in subject.logs:
             if subject.trials(task, "practice", "training", "test").empty:

@@ -3,14 +3,17 @@
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from experiment.study.settings import Placement, Settings, commented_settings
 from lab_common.errors import InputError
-from lab_common.files import decode, read_bytes, write_text
+from lab_common.files import decode, is_writable, read_bytes, write_text
+from lab_common.notices import warn
 from lab_common.settings import Section
 
 T = TypeVar("T")
@@ -45,9 +48,18 @@ class StudyFolder:
     def subjects_folder(self) -> Path:
         return self.folder / "subjects"
 
-    @property
+    @cached_property
     def results_folder(self) -> Path:
-        return self.folder / "results"
+        """A study that is kept read-only, as in an archive, has its results in a new folder."""
+        folder = self.folder / "results"
+        return folder if is_writable(folder) else _in_place_of(folder.resolve())
+
+
+@cache
+def _in_place_of(folder: Path) -> Path:
+    temporary = Path(mkdtemp(prefix="decision-images-results-"))
+    warn(f"{folder} cannot be written to. Results go to {temporary}, so copy what you will keep.")
+    return temporary
 
 
 def create_study(folder: Path, placement: Placement = "fixed") -> None:

@@ -76,7 +76,9 @@ def test_exclusions_are_applied_and_listed(study, cli, simulate, result):
     assert list(result("exclusions").trials) == [1024, 256, 256]
     assert result("exclusions").reason[0] == "'=asleep"
     (study / "study.toml").write_text(exclude.replace("block = 1", "block = 9"))
-    assert "sim02, block 9" in cli("analyse", "--study", study, code=1)
+    assert "sim02, block 9" in cli("analyse", "--study", study)
+    (study / "study.toml").write_text(exclude.replace("sim01", "Sim1"))
+    assert "the ID is 'sim01'" in cli("analyse", "--study", study, code=1)
 
 
 def test_people_are_never_mixed_with_simulations_or_dropped_for_being_out_of_range(

@@ -18,11 +18,10 @@ from decision_images.cli.run import run
 from experiment.display.dialog import choose_session
 from experiment.display.participant import open_participant
 from experiment.display.systems import computer_name
-from experiment.tasks import TASKS
 from lab_common.errors import InputError
 from tests.display.rig import SessionWatcher, grab, key, lopsided_stimuli, on_screen, tap, xdotool
 
-KNOWN = {name: dict.fromkeys(TASKS, "test block 1") for name in ("S01", "S02")}
+KNOWN = (["S01", "S02"], lambda subject, task: "test block 1")
 
 
 @contextmanager
@@ -58,9 +57,9 @@ def test_picking_typing_and_cancelling():
         ("End Return Escape", None),
     ):
         with typing(keys):
-            assert choose_session(KNOWN, "discrimination") == choice
+            assert choose_session(*KNOWN, "discrimination") == choice
     with typing("End Tab S 0 1 Return"), pytest.raises(InputError, match="S01 is taken"):
-        choose_session(KNOWN, "discrimination")
+        choose_session(*KNOWN, "discrimination")
 
 
 def sit(study, keys, trials):
@@ -121,4 +120,4 @@ def test_from_the_dialog_to_the_released_studys_next_trials(shared, tmp_path):
 def test_no_screen_is_a_plain_error():
     no_screen = patch.dict(os.environ, DISPLAY="", QT_QPA_PLATFORM="xcb")
     with no_screen, pytest.raises(InputError, match="--subject"):
-        choose_session(KNOWN, "discrimination")
+        choose_session(*KNOWN, "discrimination")

@@ -43,6 +43,8 @@ def other_flag(flag):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        (with_cell("session", "2"), "row 5 is not of session 1"),
+        (with_cell("trial", "3"), "row 5 answers an earlier row"),
         (lambda log: log[log.correct == "1"], r"lacks training block 1, trial \d+"),
         (lambda log: log[1:], "lacks training block 1, trial 1,"),
         (with_cell("correct", other_flag), "row 5: correct is"),
@@ -60,7 +62,7 @@ def test_a_log_is_checked_against_its_schedule_even_after_a_crash(lab, change, m
     lab.sit(40)
     lab.crash()
     edit(lab.file(), change)
-    with pytest.raises(InputError, match=rf"S01_001_trials.csv.* {message}.*Restore it"):
+    with pytest.raises(InputError, match=rf"S01_001_trials.csv.*{message}.*Restore it"):
         lab.log()
 
 
@@ -111,18 +113,13 @@ def test_a_lost_session_is_refused_until_it_is_excluded(lab):
 @pytest.mark.parametrize("ending", ["trials.csv", "session.json"])
 def test_the_remedy_for_a_damaged_training_session_lets_the_study_go_on(lab, ending):
     lab.sit(10), lab.sit(10), lab.sit(10, phase="test")
-    lab.configure(EXCLUDE.format("session = 2,"))
-    with pytest.raises(InputError, match="no such test trials"):  # a slip, while it is whole
-        Study(lab.folder).analyse()
-    lab.configure()
     path = lab.file(2, ending)
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError) as refusal:
         lab.log()
     lab.configure(f"[analysis]\nexclude = [{re.search('{.*}', str(refusal.value))[0]}]")
     lab.sit(10)
-    settings = open_study(lab.folder).settings.analysis
-    assert list(exclusion_table([lab.subject()], settings).trials) == [0]
+    assert list(exclusion_table([lab.subject()], open_study(lab.folder)).trials) == [0]
     assert len(lab.subject().counted("discrimination")) == 20
 
 
@@ -130,7 +127,6 @@ def test_a_new_session_never_gets_the_number_of_an_excluded_one(lab):
     lab.configure(EXCLUDE.format("session = 2,"), NO_TRAINING)
     lab.sit(3), lab.sit(2)
     assert list(lab.subject().counted("discrimination").session) == [1, 1, 1, 3, 3]
-    assert 2 in lab.subject().damaged
 
 
 @pytest.mark.parametrize("task", ["discrimination", "classification"])
@@ -180,7 +176,7 @@ def test_misplaced_files_are_refused(lab, cli, place):
         shutil.move(path, target)
     for command in ["status"], ["analyse"], ["run", "--subject", "S01"]:
         printed = cli(*command, "--study", lab.folder, code=1)
-        assert f"{target / 'S01_001_session.json'} is not directly in" in printed
+        assert f"{target / 'S01_001_session.json'} is not directly in the folder of S01" in printed
 
 
 @pytest.mark.parametrize("name", ["pilot_classification", "a_001_trials", "x_session", "007"])
@@ -304,8 +300,8 @@ def test_parting_that_was_killed_is_finished_by_running_it_again(lab, monkeypatc
     for path in lab.folder.glob("S01*"):
         shutil.move(path, lab.file().parent)
 
-    stray = lab.file(ending="trials (2).csv")
-    stray.write_text(lab.file().read_text().replace(",male,", ",female,"))
+    stray = lab.file(2)
+    stray.write_text(lab.file().read_text())
     with pytest.raises(InputError, match="the schedule of neither"):
         Study(lab.folder).part("S01", "S07")
     stray.unlink()
@@ -367,7 +363,41 @@ def lose_session(path, rng):
         each.unlink()
 
 
-HARMLESS = [resave, lambda path, _: shutil.copy(path, path.with_name(f"Copy of {path.name}"))]
+def copy_beside(path, rng):
+    name = rng.choice(["Copy of {}", "{} (1)", "{} (Ann's conflicted copy)", "old_{}", "{}_backup"])
+    shutil.copy(path, path.with_stem(name.format(path.stem)))
+
+
+def keep_a_worked_copy(path, rng):
+    shutil.copy(path, copy := path.with_stem(f"{path.stem} worked"))
+    rng.choice(TO_LOGS)(copy, rng)
+
+
+def back_up(path, rng):
+    subjects = path.parents[1]
+    place = rng.choice(["S01/backup", "S01 backup", "_old/S01", "backup/2027/S01", "S02/S01"])
+    (subjects / place).mkdir(parents=True, exist_ok=True)
+    for each in path.parent.glob("S01_*"):
+        shutil.copy(each, subjects / place)
+
+
+def add_a_file(path, rng):
+    name = rng.choice(USERS_FILES)
+    (path.parent / name).parent.mkdir(exist_ok=True)
+    (path.parent / name).write_bytes(rng.choice([b"", b"fine, he said", b"{}", b"\x00\xff%PDF"]))
+
+
+def gather_the_trials(path, rng):
+    name = rng.choice(["all_trials.csv", "S01/all_trials.csv", "S01/S01_all_2027_trials.csv"])
+    Study(path.parents[2]).trials().to_csv(path.parents[1] / name, index=False)
+
+
+USERS_FILES = [
+    *("consent_20270102_signed.pdf", "S01_search_notes.txt", "missed_trials.xlsx", ".DS_Store"),
+    *("S01_001_trials_fits.csv", "S01_002_session_notes.json", "S01_20270102_trials.csv"),
+    *("~$S01_002_trials.xlsx", "../notes_001_session.json", "../S02/consent.pdf", "../Thumbs.db"),
+]
+HARMLESS = [resave, copy_beside, keep_a_worked_copy, back_up, add_a_file, gather_the_trials]
 TO_ANY_FILE = [cut, move, lose_session, lambda path, _: path.unlink()]
 TO_LOGS = [
     edit_a_cell,
@@ -376,7 +406,7 @@ TO_LOGS = [
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_random_interruptions_and_damage_change_no_result_in_silence(lab, tmp_path, capsys, seed):
+def test_damage_is_never_silent_and_innocent_acts_block_nobody(lab, tmp_path, capsys, seed):
     def counted():
         study = open_study(lab.folder)
         warn_of_incomplete(subjects := read_subjects(study), study.settings)
@@ -397,23 +427,26 @@ def test_random_interruptions_and_damage_change_no_result_in_silence(lab, tmp_pa
                 lab.crash(max(lab.subject().records))
     assert counted() == unbroken
     shutil.copytree(subjects, tmp_path / "backup")
+    sessions = max(lab.subject().records)
 
-    for _ in range(15):
-        damage = rng.choice(HARMLESS + TO_ANY_FILE + TO_LOGS)
-        damage(
-            rng.choice(sorted(subjects.glob("S01/*" if damage in TO_ANY_FILE else "S01/*.csv"))),
-            rng,
-        )
+    for turn in range(24):
+        is_innocent = turn % 2
+        damage = rng.choice(HARMLESS if is_innocent else TO_ANY_FILE + TO_LOGS)
+        paths = sorted(subjects.glob("S01/*" if damage in TO_ANY_FILE else "S01/*.csv"))
+        damage(rng.choice(paths), rng)
         capsys.readouterr()
         try:
             same, message = counted() == unbroken, capsys.readouterr().err
         except InputError as error:
             same, message = False, str(error)
-        if damage in HARMLESS:
-            assert same and not message
+        if is_innocent:
+            assert same and not message, damage
+            assert len(lab.sit(1, phase="pilot").seen) == 1
+            assert max(lab.subject().records) == sessions + 1
         elif not same:
             assert str(subjects) in message
             assert re.search("[Rr]estore|Move", message), message
+        assert len(lab.sit(1, subject="S09", seed=9).seen) == 1  # whatever happened to S01
         shutil.rmtree(subjects)
         shutil.copytree(tmp_path / "backup", subjects)
         for stray in lab.folder.glob("S01_*"):

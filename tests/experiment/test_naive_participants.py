@@ -95,4 +95,4 @@ def test_classification_names_its_classes_and_is_followed_by_the_2afc_task(lab, 
         what_next(lab.subject(), "classification", open_study(lab.folder).settings)
         == "training block 1, trial 1"
     )
-    assert "classification: 20 trials, 50% correct" in cli("status", "--study", lab.folder)
+    assert "S01 classification  50" in cli("status", "--study", lab.folder)

@@ -99,11 +99,24 @@ def test_copies_of_a_trial_file_count_once_however_they_were_saved(lab):
     log.to_excel(folder / "S01_001_trials.xlsx", index=False)
     assert list(lab.log().trial) == [*range(1, 31)]
 
+    lab.crash()
     swapped = log.response_side.map({"left": "right", "right": "left"})
-    log.assign(correct=1 - log.correct, response_side=swapped).to_csv(
-        folder / "edited_trials.csv", index=False
-    )
-    with pytest.raises(InputError, match=r"edited_trials.csv, row 2 and .* disagree"):
+    edited = log.assign(correct=1 - log.correct, response_side=swapped)
+    edited.to_csv(folder / "S01_001_trials edited.csv", index=False)
+    assert list(lab.log().response_side) == list(log.response_side)
+    for name in "Copy of S01_001_trials.csv", "S01_001_trials.xlsx":
+        (folder / name).unlink()
+    log[:20].to_csv(lab.file(), index=False)  # now only the edited copy has the last trials
+    with pytest.raises(InputError, match=r"trials.csv and .*edited.csv disagree"):
+        lab.log()
+
+
+def test_a_shorter_copy_never_stands_in_for_a_crashed_sessions_damaged_log(lab):
+    lab.sit(30)
+    lab.crash()
+    pd.read_csv(lab.file())[:10].to_csv(lab.file(ending="trials (1).csv"), index=False)
+    lab.file().write_text("nonsense")
+    with pytest.raises(InputError, match="Restore it"):
         lab.log()
 
 
@@ -111,8 +124,11 @@ def test_copies_of_a_trial_file_count_once_however_they_were_saved(lab):
 def test_a_copied_subject_folder_is_not_a_second_subject(lab, name):
     lab.sit(3)
     shutil.copytree(lab.file().parent, lab.folder / "subjects" / name)
-    with pytest.raises(InputError, match=r"holds trials of 'S01'|are one subject"):
-        read_subjects(open_study(lab.folder))
+    if name == "S1":
+        with pytest.raises(InputError, match="are one subject"):
+            read_subjects(open_study(lab.folder))
+    else:
+        assert [subject.id for subject in read_subjects(open_study(lab.folder))] == ["S01"]
 
 
 def flip_svm(lab):
@@ -248,15 +264,14 @@ def test_a_lost_trial_file_is_noticed_and_its_return_counts_nothing_twice(lab, t
     assert "5 trials in two sessions" in capsys.readouterr().err
 
 
-def test_logs_that_a_spreadsheet_saved_keep_their_faces_and_their_last_row(lab, capsys):
+def test_logs_that_a_spreadsheet_saved_keep_their_faces_and_their_last_row(lab):
     lab.sit(task="classification")
     before = lab.subject().logs["classification"]
     (path,) = lab.file().parent.glob("*.csv")
     text = pd.read_csv(path).assign(notes="").to_csv(index=False).rstrip()
-    path.rename(path.with_name("misnamed.csv"))
+    path.unlink()
     path.with_suffix(".txt").write_text(text)
     pd.testing.assert_frame_equal(lab.subject().logs["classification"], before)
-    assert "misnamed.csv is not read" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("setting", ['classes = ["male", "female"]', 'faces = "london"'])

@@ -73,4 +73,5 @@ def hold_open(monkeypatch):
         return replace(source, target)
 
     monkeypatch.setattr(Path, "replace", refusing)
+    monkeypatch.setattr("lab_common.files.sleep", lambda _: None)
     return held.add

@@ -72,3 +72,17 @@ def test_sync_flushes_and_on_macos_empties_the_drives_cache(tmp_path, monkeypatc
         file.write("row")
         sync(file)
     assert calls == [3, 51]
+
+
+def test_a_file_that_a_scanner_holds_for_a_moment_is_waited_for(tmp_path, old, monkeypatch):
+    refusals = dict.fromkeys("ac", 2)
+
+    def replace(source, target):
+        if source != target and refusals[target.name]:
+            refusals[target.name] -= 1
+            raise PermissionError
+        os.replace(source, target)  # noqa: PTH105
+
+    monkeypatch.setattr(Path, "replace", replace)
+    change(tmp_path)
+    assert contents(tmp_path) == {"a": "new", "c": "new"}

@@ -1,0 +1,79 @@
+"""The names of a session's two files. Every other file in a subject's folder is the user's own."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from experiment.records.ids import likeness
+from experiment.tasks import TASKS, task_named
+from experiment.tasks.base import Task
+from lab_common.files import decode, read_bytes
+
+FORMER_ID_FILE = "former_id.txt"
+"""In the folder of someone who was parted from a namesake. Their raw files keep the old ID."""
+LAST_SESSION = 999
+"""A longer number in a name is most likely a date."""
+_RECORD = "_session"
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx")
+
+
+class SessionFile(NamedTuple):
+    path: Path
+    subject: str
+    session: int
+    task: type[Task] | None
+    """The task of a trial log, or None for a session's record."""
+    is_exact: bool
+    """If not, the name only contains a session file's, as a sync client's conflicted copy does.
+
+    Such a file may as well be someone's notes, so it counts only if its contents bear it out.
+    """
+
+
+def record_name(subject: str, session: int) -> str:
+    return f"{subject}_{session:03d}{_RECORD}.json"
+
+
+def log_name(subject: str, session: int, task: type[Task]) -> str:
+    return f"{subject}_{session:03d}{task.suffix}.csv"
+
+
+def session_file(path: Path) -> SessionFile | None:
+    """What the name says that the file is. The side files of macOS and Excel are nothing."""
+    pattern, tasks = _pattern()
+    if path.name.startswith((".", "~")) or not (found := pattern.search(path.stem)):
+        return None
+    task, suffix = tasks.get(found["ending"].lower()), path.suffix.lower()
+    if suffix not in (_TABLES if task else [".json"]):
+        return None
+    session = int(found["session"])
+    is_exact = found[0] == path.stem and suffix in (".csv", ".json") and session <= LAST_SESSION
+    return SessionFile(path, found["subject"], session, task, is_exact)
+
+
+def session_files(folder: Path) -> list[SessionFile]:
+    """Whoever's they are. Exact names come first."""
+    files = filter(None, map(session_file, sorted(folder.glob("*.*"))))
+    return sorted(files, key=lambda file: not file.is_exact)
+
+
+def own_files(folder: Path) -> list[SessionFile]:
+    """The files that bear the ID of the folder's subject."""
+    ids = logged_ids(folder)
+    return [file for file in session_files(folder) if likeness(file.subject) in ids]
+
+
+def logged_ids(folder: Path) -> set[str]:
+    """The `likeness` of each ID that the files of the folder's subject may bear."""
+    path = folder / FORMER_ID_FILE
+    former = decode(path, read_bytes(path)).split() if path.exists() else []
+    return {likeness(name) for name in (folder.name, *former)}
+
+
+@cache
+def _pattern() -> tuple[re.Pattern[str], dict[str, type[Task]]]:
+    tasks = {task.suffix: task for task in map(task_named, TASKS)}
+    endings = "|".join([_RECORD, *tasks])
+    name = rf"(?P<subject>[a-z0-9][a-z0-9_-]*)_(?P<session>\d{{3,}})(?P<ending>{endings})"
+    return re.compile(name, re.IGNORECASE), tasks

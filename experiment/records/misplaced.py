@@ -1,0 +1,85 @@
+"""Session files that lie where they are not read. Backups are harmless, and lost sessions not."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from experiment.records.file_names import SessionFile, logged_ids, session_file
+from experiment.records.ids import likeness
+from experiment.records.subject import Subject
+from experiment.records.subject_folder import readable_records
+from experiment.records.trial_log import read_log
+from lab_common.errors import InputError
+
+
+def misplaced_files(subjects_folder: Path) -> Iterator[SessionFile]:
+    """Each file with a session's name that is not directly in its own subject's folder."""
+    for name, subfolders, names in os.walk(subjects_folder):
+        subfolders[:] = sorted(each for each in subfolders if not each.startswith("."))
+        folder = Path(name)
+        at_home = logged_ids(folder) if folder.parent == subjects_folder else set()
+        for file in filter(None, (session_file(folder / each) for each in sorted(names))):
+            if likeness(file.subject) not in at_home:
+                yield file
+
+
+def refuse_misplaced(
+    subjects_folder: Path, subjects: Sequence[Subject], ignored: Collection[str]
+) -> None:
+    """Refuse a session that none of the `subjects` has. Those of the `ignored` IDs may be lost."""
+    left_out = set(map(likeness, ignored))
+    starts = {(r.seed, r.started) for subject in subjects for r in subject.records.values()}
+    read, excluded = set(), set()
+    for subject in subjects:
+        for name in logged_ids(subject.folder):
+            read |= {(name, session) for session in subject.sessions}
+            excluded |= {(name, session) for session in subject.excluded_sessions}
+            left_out |= {name} if subject.id in ignored else set()
+    for file in misplaced_files(subjects_folder):
+        session = likeness(file.subject), file.session
+        if session[0] in left_out or session in excluded:
+            continue
+        if file.task:
+            is_lost = session not in read and not _sessions_in(file) <= read
+        else:
+            records = readable_records([file]).values()
+            is_lost = any(not r.is_pilot and (r.seed, r.started) not in starts for r in records)
+        if is_lost:
+            _refuse(file, subjects_folder)
+
+
+def refuse_own_misplaced(subject: Subject) -> None:
+    """Before a launch, or someone whose files have slipped would do those trials again."""
+    subjects_folder, ids = subject.folder.parent, logged_ids(subject.folder)
+    known = {*subject.sessions, *subject.excluded_sessions}
+    for file in misplaced_files(subjects_folder):
+        if likeness(file.subject) in ids and file.session not in known:
+            for record in readable_records([file]).values():
+                if not record.is_pilot and subject.seed in (None, record.seed):
+                    _refuse(file, subjects_folder)
+
+
+def _sessions_in(file: SessionFile) -> set[tuple[str, int]]:
+    """The IDs and sessions in a log, but for pilots. Any other file has none."""
+    assert file.task
+    try:
+        log = read_log(file.path, file.task)
+    except InputError:
+        return set()
+    log = log[log.phase != "pilot"]
+    return set(zip(log.subject.map(likeness), log.session.tolist(), strict=True))
+
+
+def _refuse(file: SessionFile, subjects_folder: Path) -> NoReturn:
+    folder = file.path.parent
+    message = (
+        f"{file.path} is not directly in the folder of {file.subject}, which lacks that session. "
+        f"Move it to {subjects_folder / file.subject} or, if it is not to count, out of the study."
+    )
+    if folder.parent == subjects_folder:
+        message += (
+            " If its folder is that of another person with the same ID, run "
+            f'`decision-images part "{folder.name}" NEW_ID`.'
+        )
+    raise InputError(message)
