@@ -86,7 +86,7 @@ def analyse_study(study: StudyFolder) -> Results:
             f"{study.subjects_folder} has no test trials to analyse; pilot and training trials "
             "never count. See `decision-images status`, or try `decision-images simulate`."
         )
-    refuse_unlike(subjects)
+    refuse_unlike(subjects, study.store)
     warn_of_incomplete(everyone, study.settings)
     findings = {}
     for task, analysis in analyses().items():

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from experiment.records.subject import Subject
+from experiment.study.conditions import SEARCH
 from experiment.study.folder import StudyFolder
 from experiment.tasks.search.estimates import estimate, group_axis, group_cosine
 from experiment.tasks.search.model import ALPHA, Choices, p_guessing, prior_sds
@@ -15,7 +16,8 @@ from experiment.tasks.search.stored import searched
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import track, warn
-from stimuli.stimulus_set import load_provenance, load_stimulus_set
+from stimuli.stimulus_set import shared_axes
+from stimuli.store.store import are_same_images
 
 SPACE_COLUMNS = {
     "dimension": "The place of a coordinate in the column d of the search trials, from 1.",
@@ -46,16 +48,18 @@ class SearchAxes:
 
 def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> SearchAxes:
     """Each of the `searchers` has search trials that count."""
-    stimuli = load_stimulus_set(study.stimulus_folder)
-    confidence = study.settings.analysis.confidence
-    axes, simulated = stimuli.decision_images, searchers[0].simulated
+    store, confidence = study.store, study.settings.analysis.confidence
+    setup = searchers[0].setup(SEARCH)
+    build = store.latest_with(setup.stored_names if setup else ()) or store.current
+    axes, mean_face = shared_axes(store, build), store.mean_face(build.mean_face)
+    simulated = searchers[0].simulated
     observers, images, unshrunk, cosines = [], {}, [], []
     for subject in track(searchers, "Estimating own axes"):
         space, choices = searched(subject)
-        if not np.allclose(space.mean_face, stimuli.mean_face, rtol=0, atol=1e-4):
+        if not are_same_images([space.mean_face], [mean_face]):
             raise InputError(
                 f"{subject.id} did the search with other faces than those in "
-                f"{study.stimulus_folder}. Restore that set, or exclude them in study.toml."
+                f"{store.folder}. Restore that set, or exclude them in study.toml."
             )
         observers.append(row := {"subject": subject.id, **_checks(choices)})
         if row["p_guessing"] >= ALPHA:
@@ -84,7 +88,7 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
         group=group_axis(unshrunk) if group_rows else None,
         group_cosines=pd.DataFrame(group_rows, columns=["classifier", *_INTERVAL]).assign(**mark),
         classifiers=axes,
-        classes=load_provenance(study.stimulus_folder).classes,
+        classes=build.provenance.classes,
         confidence=confidence,
         simulated=simulated,
     )

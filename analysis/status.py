@@ -50,7 +50,7 @@ def status_of(study: StudyFolder) -> Status:
         lines.insert(0, "Percent correct by block, unfinished ones in brackets:")
     lines += [note for subject in subjects for note in notes(subject, study.settings)]
     try:
-        refuse_unlike([subject for subject in subjects if not subject.simulated])
+        refuse_unlike([subject for subject in subjects if not subject.simulated], study.store)
     except InputError as error:
         lines.append(str(error))
     figure_file = draw_learning_curves(subjects, study.results_folder)

@@ -1,6 +1,7 @@
 """Starting a person's session."""
 
-from decision_images.building.build import prepared_stimuli
+from decision_images.building.options import refuse_outdated
+from decision_images.building.preparing import prepare_stimuli
 from experiment.display.calibrating import calibration_in_force
 from experiment.display.participant import open_participant
 from experiment.records.subjects import (
@@ -23,8 +24,10 @@ def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Sess
     pilot = request.phase == "pilot"
     with locked(study, request.subject):
         calibration = calibration_in_force(study)
-        prepared_stimuli(study, pilot=pilot)
+        prepare_stimuli(study, pilot=pilot)
         session = Session(study, request)
+        if request.task not in session.subject.begun_tasks:  # who has begun keeps their stimuli
+            refuse_outdated(study)
         if session.overruled:
             warn(f"{session.overruled} This goes on record.")
         source = session.task.provenance.source

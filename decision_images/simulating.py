@@ -4,7 +4,8 @@ from itertools import count, islice
 
 import numpy as np
 
-from decision_images.building.build import prepared_stimuli
+from decision_images.building.options import refuse_outdated
+from decision_images.building.preparing import prepare_stimuli
 from experiment.records.subject import Subject
 from experiment.records.subjects import (
     MAX_SUBJECTS,
@@ -20,6 +21,7 @@ from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import track
 from lab_common.tables import write_table
+from stimuli.stimulus_set import shared_axes
 
 
 def simulate_subjects(
@@ -49,7 +51,9 @@ def simulate_subjects(
     if len({*free.values(), *(subject.id for subject in subjects)}) > MAX_SUBJECTS:
         raise InputError(f"A study holds at most {MAX_SUBJECTS} subjects. Simulate fewer.")
 
-    stimuli = prepared_stimuli(study, pilot=pilot)
+    prepare_stimuli(study, pilot=pilot)
+    refuse_outdated(study)
+    axes = shared_axes(study.store, study.store.current)
     for n, name in track(free.items(), "Simulating observers", len(free)):
         # The task is part of the seed, so that one observer's tasks have independent noise.
         rng = np.random.default_rng([seed, n, TASKS.index(task), pilot, 1])
@@ -67,7 +71,7 @@ def simulate_subjects(
             folder = session.subject.folder
             # An observer is drawn once, and stays the same through later tasks and stimulus sets.
             if not (traits := load_traits(folder)):
-                traits = draw_traits(stimuli, np.random.default_rng([seed, n, 2]), template)
+                traits = draw_traits(axes, np.random.default_rng([seed, n, 2]), template)
                 save_traits(traits, folder)
             session.run(observer := SimulatedObserver(traits, rng))
             if (truth := session.task.truth(observer)) is not None:

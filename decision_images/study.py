@@ -91,7 +91,8 @@ class Study:
         trait: str | None = None,
     ) -> StimulusSummary:
         """Build the stimulus set and its figures. What is not given stays as it was last built."""
-        from decision_images.building.build import build_stimulus_set
+        with working("Loading the classifiers"):
+            from decision_images.building.build import build_stimulus_set
 
         return build_stimulus_set(
             self._open(),
@@ -196,7 +197,7 @@ class Study:
         """Analyse afresh, and write it all up on one self-contained page. Returns its path."""
         with working("Loading"):
             from analysis.report.page import write_report
-            from decision_images.building.build import stimulus_results
+            from decision_images.building.figures import stimulus_results
 
         return write_report(self._open(), stimulus_results)
 

@@ -148,7 +148,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 def leftovers(folder: Path) -> list[Path]:
     """The scratch files of a process that was killed while it wrote there."""
-    return list(folder.glob(".*.part"))
+    return list(folder.rglob(".*.part"))
 
 
 def remove(*paths: Path) -> None:

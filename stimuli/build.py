@@ -21,7 +21,6 @@ from stimuli.learners.training_data import (
     SubjectAnswers,
     check_classes,
     rater_panel,
-    subject_panel,
     true_labels,
     usable_attribute,
     usable_classifiers,
@@ -32,7 +31,8 @@ from stimuli.lecture.hyperbf_features import geometric_features
 from stimuli.lecture.synthesis import Attribute
 from stimuli.names import figure_name
 from stimuli.settings import StimulusSettings
-from stimuli.stimulus_set import Axis, StimulusSet
+from stimuli.stimulus_set import StimulusSet
+from stimuli.store.contents import Axis
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,6 @@ class Training:
     faces: FaceSet
     answers: SubjectAnswers | None = None
     """Of this study's subjects. Each gets an image of their own."""
-    settled: SubjectAnswers | None = None
-    """If given, the subject dataset is learnt from exactly these answers, and no newer ones."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +80,7 @@ class Build:
 
     @property
     def stimulus_set(self) -> StimulusSet:
-        others = {axis: image for axis, image in self.axes.items() if axis.dataset != self.dataset}
-        return StimulusSet(self.mean_face, self.images(self.dataset), self.dataset, others)
+        return StimulusSet.of(self.mean_face, self.axes, self.dataset)
 
     def images(self, dataset: str) -> dict[str, Floats]:
         return {a.classifier: image for a, image in self.axes.items() if a.dataset == dataset}
@@ -129,8 +126,6 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
         group = rater_panel(faces.judgements.of_faces(order), truth, space, persons)
         check_classes(group.dataset.labels[0], faces.judgements.classes, persons)
         labels = np.where(labels, labels, np.where(group.dataset.labels[0] > 0, 1, -1))
-    elif training.settled:
-        group = subject_panel(training.settled, ids)
     if training.answers:
         subjects, left_out = usable_subjects(training.answers, ids, labels, space, persons)
     if group := group or subjects:

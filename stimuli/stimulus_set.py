@@ -1,33 +1,21 @@
-"""The stimulus set as the experiment sees it."""
+"""A mean face and its decision images."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, NamedTuple
-from zipfile import BadZipFile
+from typing import TypeVar
 
-import numpy as np
-
-from lab_common.arrays import Floats, Ints
+from lab_common.arrays import Floats
 from lab_common.errors import InputError, suggest
-from lab_common.hashing import fingerprint, fingerprint_of_arrays
-from stimuli.store.provenance import Provenance
+from stimuli.store.contents import Axis, BuildRecord
+from stimuli.store.store import Store
 
-IMAGES_FILE = "decision_images.npz"
-OTHER_AXES_FILE = "other_axes.npz"
-FACES_FILE = "faces.npz"
-PROVENANCE_FILE = "provenance.json"
-
-Arrays = dict[str, np.ndarray]
+T = TypeVar("T")
 
 
-class Axis(NamedTuple):
-    """Names a decision image. Only the dataset "own" has a subject."""
-
-    classifier: str
-    dataset: str
-    subject: str = ""
+def stimulus(mean_face: Floats, axis: Floats, level: float) -> Floats:
+    """I(λ) = mean face + λ·W/‖W‖."""
+    return mean_face + level * axis
 
 
 @dataclass(frozen=True)
@@ -39,6 +27,12 @@ class StimulusSet:
     dataset: str = "true"
     """Whose labels `decision_images` were learnt from."""
     other_axes: Mapping[Axis, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, mean_face: Floats, axes: Mapping[Axis, Floats], dataset: str) -> "StimulusSet":
+        default = {a.classifier: image for a, image in axes.items() if a.dataset == dataset}
+        others = {axis: image for axis, image in axes.items() if axis.dataset != dataset}
+        return cls(mean_face, default, dataset, others)
 
     def stimulus(self, classifier: str, level: float) -> Floats:
         """I(λ) along this classifier's decision image."""
@@ -52,92 +46,48 @@ class StimulusSet:
 
     def axis(self, classifier: str, dataset: str = "", subject: str = "") -> Floats:
         """W/‖W‖ from one dataset: by default the set's own, and for `own` this subject's."""
-        dataset, axes = dataset or self.dataset, self.axes
-        whose = subject if dataset == "own" else ""
-        if (wanted := Axis(classifier, dataset, whose)) in axes:
-            return axes[wanted]
-        if others := [a.classifier for a in axes if (a.dataset, a.subject) == (dataset, whose)]:
-            raise InputError(
-                f"The stimulus set has no decision image for '{classifier}' in the {dataset} "
-                f"dataset. {suggest(classifier, others)} "
-                "Mend or remove its rows in conditions.csv or, if it was never trained, run "
-                "`decision-images stimuli --classifiers all`."
-            )
-        if dataset == "true":
-            raise InputError(
-                "The stimulus set has no true dataset, as it was learnt from judgements and no "
-                "labels name the same classes. Write `subject` as the dataset in conditions.csv."
-            )
+        dataset = dataset or self.dataset
+        return find_axis(self.axes, Axis(classifier, dataset, subject if dataset == "own" else ""))
+
+
+def load_stimulus_set(folder: str | Path) -> StimulusSet:
+    """The axes of the latest build in a study's stimulus_set folder."""
+    store = Store(Path(folder))
+    return stimulus_set_of(store, store.current)
+
+
+def stimulus_set_of(store: Store, build: BuildRecord) -> StimulusSet:
+    images = {axis: store.axis(name)[1] for axis, name in build.axes.items()}
+    return StimulusSet.of(store.mean_face(build.mean_face), images, build.provenance.dataset)
+
+
+def shared_axes(store: Store, build: BuildRecord) -> dict[str, Floats]:
+    """The decision images of the build's default dataset, by classifier."""
+    names = {
+        a.classifier: n for a, n in build.axes.items() if a.dataset == build.provenance.dataset
+    }
+    return {classifier: store.axis(name)[1] for classifier, name in names.items()}
+
+
+def find_axis(axes: Mapping[Axis, T], wanted: Axis) -> T:
+    """Look an axis up, or say why it is missing."""
+    if wanted in axes:
+        return axes[wanted]
+    classifier, dataset, whose = wanted
+    if others := [a.classifier for a in axes if (a.dataset, a.subject) == (dataset, whose)]:
         raise InputError(
-            f"The stimulus set has no {dataset} dataset{f' for {whose}' if whose else ''}. "
-            "Collect answers with `decision-images run --task classification`, then run "
-            "`decision-images stimuli`, which names anyone whose answers it cannot use."
+            f"The stimulus set has no decision image for '{classifier}' in the {dataset} "
+            f"dataset. {suggest(classifier, others)} "
+            "Mend or remove its rows in conditions.csv or, if it was never trained, run "
+            "`decision-images stimuli --classifiers all`."
         )
-
-    def fingerprint(self, axis: Floats) -> str:
-        """Changes if any pixel of the stimuli along this axis does. Session records hold it."""
-        return fingerprint(self.mean_face, axis)
-
-
-def stimulus(mean_face: Floats, axis: Floats, level: float) -> Floats:
-    """I(λ) = mean face + λ·W/‖W‖."""
-    return mean_face + level * axis
-
-
-@dataclass(frozen=True)
-class StoredFaces:
-    """The aligned faces that the classification task shows; see `FaceSet` for the shapes."""
-
-    ids: tuple[str, ...]
-    images: Floats
-    labels: Ints
-
-
-def load_stimulus_set(folder: Path) -> StimulusSet:
-    with _reading(folder / IMAGES_FILE):
-        made = load_provenance(folder)
-        images = load_arrays(folder / IMAGES_FILE, made)
-        mean_face = images.pop("mean_face")
-        if not images or any(image.shape != mean_face.shape for image in images.values()):
-            raise ValueError("its images do not match")
-    others = load_arrays(folder / OTHER_AXES_FILE, made) if OTHER_AXES_FILE in made.digests else {}
-    other_axes = {Axis(*name.split("/")): image for name, image in others.items()}
-    return StimulusSet(mean_face, images, made.dataset, other_axes)
-
-
-def load_stored_faces(folder: Path) -> StoredFaces:
-    with _reading(folder / FACES_FILE):
-        stored = load_arrays(folder / FACES_FILE, load_provenance(folder))
-        return StoredFaces(tuple(stored["ids"].tolist()), stored["images"], stored["labels"])
-
-
-def load_arrays(path: Path, made: Provenance) -> Arrays:
-    with _reading(path) as file:
-        arrays = dict(np.load(file))
-    if path.name in made.digests and fingerprint_of_arrays(arrays) != made.digests[path.name]:
+    if dataset == "true":
         raise InputError(
-            f"{path} is not of the same stimulus set as {PROVENANCE_FILE}. Copy the whole folder "
-            "again, or build it again with `decision-images stimuli`."
+            "The stimulus set has no true dataset, as it was learnt from judgements and no "
+            "labels name the same classes. Write `subject` as the dataset in conditions.csv."
         )
-    return arrays
-
-
-def load_provenance(folder: Path) -> Provenance:
-    with _reading(folder / PROVENANCE_FILE) as file:
-        return Provenance.model_validate_json(file.read())
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[IO[bytes]]:
-    if not path.is_file():
-        raise InputError(f"There is no {path}. Build it with `decision-images stimuli`.")
-    with path.open("rb") as file:
-        try:
-            yield file
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, EOFError, BadZipFile):
-            raise InputError(
-                f"{path} is damaged, or was not made by this version. Restore it from a backup, "
-                "or remove it and run `decision-images stimuli`."
-            ) from None
+    raise InputError(
+        f"The stimulus set has no {dataset} dataset{f' for {whose}' if whose else ''}. "
+        "Collect answers with `decision-images run --task classification`, then run "
+        "`decision-images stimuli`, which names anyone whose answers it cannot use."
+    )

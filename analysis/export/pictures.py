@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from experiment.records.subject import Subject
-from experiment.records.subjects import of_one_kind, usable_subjects
+from experiment.records.subjects import earlier_subjects, of_one_kind, usable_subjects
 from experiment.study.conditions import (
     SEARCH,
     Condition,
@@ -18,15 +18,16 @@ from experiment.study.conditions import (
     levels_by_condition,
 )
 from experiment.study.folder import StudyFolder
-from experiment.tasks.discrimination.axes import images_of
+from experiment.tasks.discrimination.axes import ShownAxes
 from experiment.tasks.discrimination.images import ConditionImages
+from experiment.tasks.discrimination.task import Discrimination
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.files import atomic_writes, is_empty, replacing
 from lab_common.notices import track, warn
 from lab_common.tables import write_table
 from stimuli.faces.tones import to_srgb
-from stimuli.stimulus_set import StimulusSet, load_provenance, load_stimulus_set
+from stimuli.store.provenance import Provenance
 
 MIN_FIDELITY = 0.9
 """Below this cosine, rounding adds noise of about half the signal's size, or more."""
@@ -39,16 +40,15 @@ _LUMINANCES = np.interp(np.arange(256) / 255, to_srgb(_FINE), _FINE)  # of each 
 def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
     """Write I(-λ) and I(λ) for each row of conditions.csv, and morphs. Returns the manifest."""
     refuse_filled(folder)
-    stimuli, made = load_stimulus_set(study.stimulus_folder), load_provenance(study.stimulus_folder)
     levels = levels_by_condition(conditions_or_papers(study.conditions_file))
-    if not (axes := list(_axes(in_paper_order(levels), study, stimuli))):
+    if not (axes := list(_axes(in_paper_order(levels), study))):
         raise InputError(
             "conditions.csv has only participants' own axes, and nobody has one yet. Export once "
             "they have, or add a row for a classifier."
         )
     rows = []
     with atomic_writes():
-        for images, subject in track(axes, "Writing the pictures"):
+        for images, subject, made in track(axes, "Writing the pictures"):
             condition = images.condition
             images.check_level(highest := max(levels[condition]))
             stem = condition.name.replace(", ", "_").replace(" ", "")
@@ -76,25 +76,27 @@ def refuse_filled(folder: Path) -> None:
 
 
 def _axes(
-    conditions: Sequence[Condition], study: StudyFolder, stimuli: StimulusSet
-) -> Iterator[tuple[ConditionImages, Subject | None]]:
-    """Each condition's images, with their owner if the axis is a personal one."""
-    subjects = []
+    conditions: Sequence[Condition], study: StudyFolder
+) -> Iterator[tuple[ConditionImages, Subject | None, Provenance]]:
+    """The images that participants are shown, with their owner if the axis is a personal one."""
+    earlier = earlier_subjects(study, Discrimination.name, simulated=False)
+    shared, subjects = ShownAxes(study.store, None, earlier), []
     if any(condition.is_personal for condition in conditions):
         subjects = of_one_kind([s for s in usable_subjects(study) if not s.is_left_out])
         if not subjects:
             warn("There are no participants yet, so there are no pictures of their own axes.")
+    own = [(subject, ShownAxes(study.store, subject, ())) for subject in subjects]
     for condition in conditions:
         if not condition.is_personal:
-            yield images_of(condition, stimuli), None
+            yield shared.images(condition), None, shared.provenance
             continue
-        for subject in subjects:
+        for subject, axes in own:
             try:
-                images = images_of(condition, stimuli, subject)
+                images = axes.images(condition)
             except InputError as error:
                 warn(f"{subject.id} has no pictures for {condition.name}. {error}")
             else:
-                yield images, subject
+                yield images, subject, axes.provenance
 
 
 def _described(

@@ -11,7 +11,7 @@ import pandas as pd
 from analysis.formatting import Summarised
 from analysis.psychometric.adaptive import posterior_draws
 from experiment.records.subject import Subject
-from experiment.records.subjects import of_one_kind, read_subjects
+from experiment.records.subjects import earlier_subjects, of_one_kind, read_subjects
 from experiment.study.conditions import (
     PAPER_LEVELS,
     Condition,
@@ -21,11 +21,10 @@ from experiment.study.conditions import (
     write_conditions,
 )
 from experiment.study.folder import StudyFolder
-from experiment.tasks.discrimination.axes import images_of
+from experiment.tasks.discrimination.axes import ShownAxes
 from experiment.tasks.discrimination.task import Discrimination
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED, track, warn
-from stimuli.stimulus_set import StimulusSet, load_stimulus_set
 
 _PHASES = ("pilot", "training", "test")
 _MIN_TRIALS = 32
@@ -60,7 +59,6 @@ def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> Prop
         raise InputError(f"There is no phase '{phase}'. {suggest(phase, _PHASES)}")
     if out and out.exists():
         raise InputError(f"{out} exists, and may be in use. Give --out a new name.")
-    stimuli = load_stimulus_set(study.stimulus_folder)
     subjects = of_one_kind([s for s in read_subjects(study) if len(_trials(s, phase))])
     if not subjects:
         raise InputError(
@@ -68,8 +66,10 @@ def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> Prop
             "trials with --phase."
         )
     conditions = in_paper_order(row.condition for row in read_conditions(study.conditions_file))
+    earlier = earlier_subjects(study, Discrimination.name, subjects[0].simulated)
+    shown = [(subject, ShownAxes(study.store, subject, earlier)) for subject in subjects]
     levels = {
-        condition: _levels_of(condition, subjects, phase, stimuli)
+        condition: _levels_of(condition, shown, phase)
         for condition in track(conditions, "Fitting the pilot data")
     }
     out = out or _unused_name(study.folder)
@@ -103,14 +103,14 @@ def _trials(subject: Subject, phase: str) -> pd.DataFrame:
 
 
 def _levels_of(
-    condition: Condition, subjects: Sequence[Subject], phase: str, stimuli: StimulusSet
+    condition: Condition, shown: Sequence[tuple[Subject, ShownAxes]], phase: str
 ) -> list[float]:
     pilots, limits, unused = [], [], []
-    for subject in subjects:
+    for subject, axes in shown:
         trials = _trials(subject, phase)
         if (trials := trials[trials.condition == condition.name]).empty:
             continue
-        images = images_of(condition, stimuli, subject)
+        images = axes.images(condition)
         now = images.fingerprint
         changed = [
             session

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from analysis.report.phrases import counted, either, span
+from analysis.report.stimuli import StimulusPart
 from analysis.results import Results
 from experiment.records.subject import Subject
-from experiment.study.settings import AnalysisSettings
 from experiment.tasks import TASKS, task_named
 from lab_common.files import versions
 from stimuli.store.provenance import Provenance
@@ -18,21 +18,19 @@ _CITATION = (
 _SIMULATED = "All observers were simulated; these results are no evidence about people."
 
 
-def methods(
-    results: Results | None, stored: Provenance | None, settings: AnalysisSettings, withdrawn: int
-) -> str:
-    """`stored` speaks for the stimuli only where no session's record does."""
+def methods(results: Results | None, stimuli: StimulusPart, withdrawn: int) -> str:
+    """The stored set speaks for the stimuli only where no session's record does."""
     subjects = results.subjects if results else []
     records = [record for s in subjects for task in TASKS for record in s.counted_records(task)]
     records.sort(key=lambda record: record.started)
     made = [record.stimuli for record in records if record.stimuli and record.setup.axes]
     datasets = [axis.dataset for record in records for axis in record.setup.axes]
-    if stored and not made:
-        made, datasets = [stored], [""]
+    if stimuli.made and not made:
+        made, datasets = [stimuli.made], [""]
 
     sentences = [_SIMULATED, _CITATION] if results and results.simulated else [_CITATION]
     if made:
-        sentences += _learning(made, datasets, settings.excluded_subjects)
+        sentences += _learning(made, datasets, stimuli.gone)
     for task in TASKS:
         findings = results.findings.get(task) if results else None
         sentences += (findings and findings.methods()) or _in_brief(task, subjects)
@@ -48,7 +46,7 @@ def methods(
     return " ".join(sentences)
 
 
-def _learning(made: Sequence[Provenance], datasets: Sequence[str], gone: set[str]) -> list[str]:
+def _learning(made: Sequence[Provenance], datasets: Sequence[str], gone: int) -> list[str]:
     """Only the datasets that were shown: the set may hold others, which made no stimulus."""
     last = made[-1]
     sentences = [f"The {last.faces:,} faces ({last.source}) were {last.preparation}."]
@@ -61,8 +59,8 @@ def _learning(made: Sequence[Provenance], datasets: Sequence[str], gone: set[str
         if (dataset or last.dataset) == "own":
             whose = "each observer's own answers, shrunk towards the group's"
         sentences.append(f"{what} were learnt from the faces' principal components and {whose}.")
-        if origins[-1].kind == "subjects" and (since := len(gone.intersection(last.subjects))):
-            sentences.append(f"Of that group, {since} later withdrew or had to be excluded.")
+        if origins[-1].kind == "subjects" and gone:
+            sentences.append(f"Of that group, {gone} later withdrew or had to be excluded.")
         if left_out := origins[-1].left_out:
             sentences.append(f"That left out {left_out:,} who guessed or never varied.")
         if split := origins[-1].split:

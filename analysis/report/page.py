@@ -2,7 +2,7 @@
 was excluded as a whole, and nothing on it is computed from their answers."""
 
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +11,7 @@ from analysis.export.bids import is_participant
 from analysis.outputs import remove_results, write_results
 from analysis.report import TEMPLATES
 from analysis.report.methods import methods
-from analysis.report.stimuli import stimulus_part
+from analysis.report.stimuli import ResultsOfBuild, stimulus_part
 from analysis.results import NoTestTrials, Results, analyse_study
 from analysis.status import draw_learning_curves, notes, status_table, timing_faults
 from experiment.records.subject import Subject
@@ -19,26 +19,22 @@ from experiment.records.subjects import read_subject
 from experiment.study.folder import StudyFolder
 from lab_common.files import versions, write_text
 from lab_common.notices import SIMULATED
-from stimuli.figures.stored_results import StimulusResults
-from stimuli.stimulus_set import PROVENANCE_FILE
 
 
-def write_report(
-    study: StudyFolder, stimulus_results: Callable[[StudyFolder], StimulusResults]
-) -> Path:
+def write_report(study: StudyFolder, results_of: ResultsOfBuild) -> Path:
     """Analyse the study, if it has test trials, and write results/report.html."""
-    folder, settings = study.results_folder, study.settings.analysis
+    folder = study.results_folder
     results = _analysed(study)
     subjects = results.subjects if results else []
     simulated = bool(results and results.simulated)
     stimuli, withdrawn = (
-        stimulus_part(study, subjects, stimulus_results),
+        stimulus_part(study, subjects, results_of),
         _withdrawn(study, simulated=simulated),
     )
     parts = {
         "study": study.folder.resolve().name,
         "simulated": SIMULATED if simulated else "",
-        "methods": methods(results, stimuli.made, settings, withdrawn),
+        "methods": methods(results, stimuli, withdrawn),
         "stimuli": stimuli,
         "withdrawn": withdrawn,
         "results": results and _results(results, study),
@@ -54,7 +50,7 @@ def _analysed(study: StudyFolder) -> Results | None:
     try:
         results = analyse_study(study)
     except NoTestTrials:
-        if not (study.stimulus_folder / PROVENANCE_FILE).exists():
+        if not study.store.exists:
             raise
         remove_results(study.results_folder)
         return None

@@ -21,7 +21,6 @@ from lab_common.notices import warn
 from lab_common.plotting import save_figure
 from lab_common.tables import read_table, write_table
 from stimuli.names import figure_name
-from stimuli.stimulus_set import load_provenance
 
 MEASURES = ("error_rate", "rt", "confidence")
 _MIN_FACES = 10
@@ -69,11 +68,13 @@ FINDINGS = PeopleAndMachines
 
 def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFrame | None:
     """None if the stimulus set has no distances to set the answers against."""
-    path = study.stimulus_folder / "distances.csv"
     judged = pd.concat((s.counted(Classification.name) for s in subjects), ignore_index=True)
-    if not path.exists():
+    setup, store = subjects[0].setup(Classification.name), study.store
+    build = store.latest_with(setup.stored_names if setup else ()) or next(store.builds(), None)
+    if not build or "distances.csv" not in build.tables:
         return None
-    table = read_table(path, "dataset", "classifier", "face", "distance")
+    path, content = store.folder / "distances.csv", build.tables["distances.csv"].encode()
+    table = read_table(path, "dataset", "classifier", "face", "distance", content=content)
     if len(unknown := judged[~judged.face.isin(table.text("face"))]):
         raise InputError(
             f"{unknown.subject.iloc[0]} judged a face '{unknown.face.iloc[0]}' that is not in the "
@@ -83,9 +84,8 @@ def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFra
     is_second = dict(zip(table.text("face"), table.numbers("label") > 0, strict=True))
     judged["correct"] = (judged.response_side == judged.male_side) == judged.face.map(is_second)
     distances = table.cells.assign(distance=table.numbers("distance", optional=True))
-    settings, provenance = study.settings.analysis, load_provenance(study.stimulus_folder)
-    withdrawn = settings.excluded_subjects.intersection(provenance.subjects)
-    if provenance.subjects and (withdrawn or provenance.simulated != subjects[0].simulated):
+    staying = {build.id_of(subject.ids, subject.seed) for subject in subjects}
+    if not staying.issuperset(build.group):
         warn(
             "The axes of the dataset 'subject' were learnt from observers who are left out here, "
             "so they are not set against people. Run `decision-images stimuli` again."
@@ -93,7 +93,7 @@ def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFra
         distances = distances[distances.dataset == "true"]
     if distances.empty:
         return None
-    return rank_correlations(face_measures(judged), distances, settings.confidence)
+    return rank_correlations(face_measures(judged), distances, study.settings.analysis.confidence)
 
 
 def face_measures(judged: pd.DataFrame) -> pd.DataFrame:

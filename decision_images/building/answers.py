@@ -1,19 +1,42 @@
 """The subjects' answers, from the classification logs."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from experiment.records.subject import Subject
 from experiment.records.subjects import of_one_kind
-from experiment.tasks.classification import Classification, FaceSetup, faces_fingerprint
+from experiment.tasks.classification import Classification, FaceSetup
 from lab_common.errors import InputError
+from lab_common.notices import warn
+from stimuli.faces.face_set import FaceSet
 from stimuli.learners.training_data import SubjectAnswers
-from stimuli.stimulus_set import StoredFaces
+from stimuli.store.contents import StoredFaces
+from stimuli.store.store import Store, are_same_images
 
 
-def subject_answers(faces: StoredFaces, subjects: Sequence[Subject]) -> SubjectAnswers | None:
-    if not (judges := _judges_of(faces, subjects)):
-        return None
-    return SubjectAnswers({judge.id: _ratings(judge) for judge in judges}, judges[0].simulated)
+def subject_answers(
+    store: Store, faces: FaceSet, subjects: Sequence[Subject]
+) -> SubjectAnswers | None:
+    """Of those subjects who classified these faces."""
+    judges = of_one_kind([s for s in subjects if len(s.counted(Classification.name))])
+
+    @cache
+    def are_these(name: str) -> bool:
+        try:
+            seen = store.faces(name)
+        except InputError:  # the store was lost, and only the very same faces can be vouched for
+            return name == StoredFaces(faces.ids, faces.images, faces.labels).fingerprint
+        return seen.ids == faces.ids and are_same_images(seen.images, faces.images)
+
+    def saw_these(judge: Subject) -> bool:
+        if isinstance(setup := judge.setup(Classification.name), FaceSetup):
+            return are_these(setup.faces)
+        return set(judge.counted(Classification.name).face) <= set(faces.ids)
+
+    if others := [judge.id for judge in judges if not saw_these(judge)]:
+        warn(f"{', '.join(others)} classified other faces than these.", kind="Left out")
+    ratings = {judge.id: _ratings(judge) for judge in judges if judge.id not in others}
+    return SubjectAnswers(ratings, judges[0].simulated) if ratings else None
 
 
 def _ratings(judge: Subject) -> dict[str, list[int]]:
@@ -24,22 +47,3 @@ def _ratings(judge: Subject) -> dict[str, list[int]]:
     for face, rating in zip(judged.face, signed.tolist(), strict=True):
         ratings.setdefault(face, []).append(rating)
     return ratings
-
-
-def _judges_of(faces: StoredFaces, subjects: Sequence[Subject]) -> list[Subject]:
-    """The subjects who classified exactly these faces. People must not have judged others."""
-    judges = of_one_kind([s for s in subjects if len(s.counted(Classification.name))])
-    fingerprint = faces_fingerprint(faces) if judges else ""
-
-    def saw_these(judge: Subject) -> bool:
-        if isinstance(setup := judge.setup(Classification.name), FaceSetup):
-            return setup.faces == fingerprint
-        return set(judge.counted(Classification.name).face) <= set(faces.ids)
-
-    same = list(filter(saw_these, judges))
-    if len(same) < len(judges) and not judges[0].simulated:
-        raise InputError(
-            "These are not the faces that this study's subjects have classified. Restore "
-            "stimulus_set/ from a backup, or use a new study: `decision-images init DIR`."
-        )
-    return same

@@ -1,12 +1,21 @@
-"""Building a study's stimulus set. A session that has one never loads the learners."""
+"""Adding a build to a study's store. No stored face or axis changes."""
 
-from __future__ import annotations
-
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from decision_images.building.clipping import check_clipping, shown_pairs
-from decision_images.building.options import refuse_outdated, stimulus_settings
+from decision_images.building.answers import subject_answers
+from decision_images.building.clipping import check_clipping
+from decision_images.building.faces import choose_faces, faces_seen_by
+from decision_images.building.figures import (
+    figures_identity,
+    shown_pairs,
+    write_figures,
+)
+from decision_images.building.options import stimulus_settings
+from decision_images.building.repeating import usable_settings
+from experiment.records.subject import Subject
 from experiment.records.subjects import usable_subjects
 from experiment.study.conditions import (
     PAPER_CONDITIONS,
@@ -15,103 +24,136 @@ from experiment.study.conditions import (
     Row,
     conditions_or_papers,
     crossed,
-    read_conditions,
     write_conditions,
 )
 from experiment.study.folder import StudyFolder
+from experiment.tasks.classification import Classification
+from experiment.tasks.discrimination.axes import can_share_axes
+from experiment.tasks.discrimination.task import Discrimination
+from lab_common.errors import InputError
 from lab_common.files import atomic_writes, check_replaceable, leftovers, remove
-from lab_common.hashing import fingerprint_of_arrays
 from lab_common.notices import say, warn, working
 from lab_common.tables import read_table
-from stimuli.figures.paper import Pairs
-from stimuli.figures.stored_results import (
-    StimulusResults,
-    outdated,
-    read_results,
-    result_files,
-    stamp,
-)
+from stimuli.build import Build, Training, build_stimuli
+from stimuli.evidence import tables
+from stimuli.evidence.summary import StimulusSummary
+from stimuli.faces.face_set import FaceSet
+from stimuli.figures.stored_results import result_files, stamp
 from stimuli.names import PAPER_CLASSIFIERS
-from stimuli.stimulus_set import (
-    IMAGES_FILE,
-    StimulusSet,
-    load_provenance,
-    load_stimulus_set,
-)
-from stimuli.store.provenance import Provenance
-
-if TYPE_CHECKING:
-    from decision_images.building.seen import History
-    from stimuli.build import Build
-    from stimuli.evidence.summary import StimulusSummary
-
-
-def prepared_stimuli(study: StudyFolder, *, pilot: bool) -> StimulusSet:
-    """The study's stimulus set, built first if need be. A pilot needs no files at all."""
-    if pilot and not study.conditions_file.exists():
-        write_conditions(PAPER_CONDITIONS, study.conditions_file)
-        say(f"Wrote the paper's conditions to {study.conditions_file}.")
-    read_conditions(study.conditions_file)  # a fault in them should not wait for the build
-    if not (study.stimulus_folder / IMAGES_FILE).exists():
-        say(f"There is no stimulus set yet. Building one from: {stimulus_settings(study).faces}.")
-        build_stimulus_set(study, figures=not pilot)
-    refuse_outdated(study)
-    return load_stimulus_set(study.stimulus_folder)
+from stimuli.settings import StimulusSettings
+from stimuli.store.builds import contents_of, stored_face_set
+from stimuli.store.contents import Axis, BuildRecord
+from stimuli.store.store import Store, are_same_axis
+from stimuli.store.views import write_views
 
 
 def build_stimulus_set(
     study: StudyFolder, *, figures: bool = True, **options: Any
 ) -> StimulusSummary:
-    """Replace the set and its figures as one unit, keeping whatever people have seen.
-
-    `options` are those of `stimulus_settings`.
-    """
-    with working("Loading the classifiers"):
-        from decision_images.building.seen import History
-        from stimuli.evidence import tables
-        from stimuli.evidence.summary import StimulusSummary
-        from stimuli.store.storage import save_stimuli
-
+    """`options` are those of `stimulus_settings`."""
     settings = stimulus_settings(study, **options)
     conditions_or_papers(study.conditions_file)  # a fault in them should not wait for the build
-    check_replaceable([*study.stimulus_folder.glob("*.*"), *result_files(study.results_folder)])
-    with working("Reading the study"):
-        history = History.of(study, usable_subjects(study))
-    build = history.rebuild(settings)
+    check_replaceable([*study.store.folder.glob("*.*"), *result_files(study.results_folder)])
+    study.store.upgrade()
+    subjects = usable_subjects(study)
+    faces, earlier = choose_faces(study, settings, _people(subjects))
+    named = study.settings.stimuli.model_fields_set
+    return _add_build(study, subjects, faces, earlier, settings, named, figures=figures)
+
+
+def learn_again(study: StudyFolder) -> StimulusSummary:
+    """Repeat the current build, from its stored faces and the answers that count now."""
+    current = study.store.current
+    made, faces = current.provenance, stored_face_set(study.store, current)
+    settings = usable_settings(made.settings, faces)
+    return _add_build(study, usable_subjects(study), faces, current, settings, made.named_settings)
+
+
+def _add_build(
+    study: StudyFolder,
+    subjects: Sequence[Subject],
+    faces: FaceSet,
+    earlier: BuildRecord | None,
+    settings: StimulusSettings,
+    named_settings: Collection[str],
+    *,
+    figures: bool = True,
+) -> StimulusSummary:
+    store, people = study.store, _people(subjects)
+    build = build_stimuli(Training(faces, subject_answers(store, faces, subjects)), settings)
+    if earlier:
+        build = _with_stored_axes(build, store, earlier, subjects)
+    judges = [s for s in subjects if Classification.name in s.begun_tasks and not s.is_left_out]
+    files, record = contents_of(build, {judge.id: judge.seed for judge in judges}, named_settings)
     with atomic_writes():
-        rows = _with_learner_of_judgements(study, history, build)
-        check_clipping(study, rows, build, may_refuse=not history.people)
-        shown = shown_pairs(rows, build.stimulus_set)
+        rows = _with_learner_of_judgements(study, build, people)
+        check_clipping(study, rows, build, may_refuse=not people)
         with working("Saving the stimulus set and its figures"):
-            remove(*leftovers(study.stimulus_folder), *leftovers(study.results_folder))
+            remove(*leftovers(store.folder), *leftovers(study.results_folder))
             remove(*result_files(study.results_folder))
-            named = study.settings.stimuli.model_fields_set
-            made = save_stimuli(build, study.stimulus_folder, named)
             if figures:
-                _write_results(study, build)
-                _replace_pairs(study, shown, made)
+                write_figures(study, rows, build, record.provenance)
+            store.add(files, record)
+            write_views(store, record)
     if figures:
-        stamp(study.results_folder, _identity(study))
+        stamp(study.results_folder, figures_identity(study, record))
+
+    _tell_what_people_keep(store, people)
     if close := tables.coinciding(build.images(build.dataset)):
         warn(
             f"These axes nearly coincide, with a cosine above {tables.COINCIDING}, so expect "
             f"nearly the same thresholds along them: {', '.join(close)}."
         )
     levels: dict[tuple[str, str], list[float]] = {}
-    for c, pair in shown.items():
-        levels.setdefault((c.dataset or made.dataset, c.classifier), []).extend(pair.levels)
+    for c, pairs in shown_pairs(rows, build.stimulus_set).items():
+        levels.setdefault((c.dataset or build.dataset, c.classifier), []).extend(pairs.levels)
     return StimulusSummary(
-        made, tables.accuracies(build), tables.predictions(build), tables.reach(build, levels)
+        record.provenance,
+        tables.accuracies(build),
+        tables.predictions(build),
+        tables.reach(build, levels),
     )
 
 
-def _with_learner_of_judgements(study: StudyFolder, history: History, build: Build) -> list[Row]:
+def _people(subjects: Sequence[Subject]) -> list[Subject]:
+    """The human subjects who have training or test trials that may count."""
+    return [s for s in subjects if not s.simulated and any(map(s.takes_part_in, s.logs))]
+
+
+def _with_stored_axes(
+    build: Build, store: Store, earlier: BuildRecord, subjects: Sequence[Subject]
+) -> Build:
+    """Use the stored copy of an axis where a new one would only fill the store.
+
+    That is so if the two differ by rounding alone, and for the own axes of someone who has begun
+    the 2AFC task, as they will be shown no others.
+    """
+    axes, stored = dict(build.axes), earlier.axes
+    kept = {
+        Axis(classifier, "own", subject.id): name
+        for subject in subjects
+        if Discrimination.name in subject.begun_tasks
+        for classifier, name in store.own_axes(subject.ids, subject.seed, earlier.mean_face).items()
+    }
+    for axis in axes.keys() & (stored | kept).keys():
+        with suppress(InputError):  # a damaged file is made again
+            _, image = store.axis(kept.get(axis) or stored[axis])
+            if axis in kept or are_same_axis(image, axes[axis]):
+                axes[axis] = image
+    with suppress(InputError):
+        build = replace(build, mean_face=store.mean_face(earlier.mean_face))
+    return replace(build, axes=axes)
+
+
+def _with_learner_of_judgements(
+    study: StudyFolder, build: Build, people: Sequence[Subject]
+) -> list[Row]:
     """Add ridge or logistic to conditions that are still as `init` wrote them."""
     path, rows = study.conditions_file, conditions_or_papers(study.conditions_file)
-    before = history.stored.stimuli.decision_images if history.stored else {}
+    before = {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
     new = build.images(build.dataset).keys() - {*PAPER_CLASSIFIERS, *before}
     is_from_init = (study.folder / "study.toml").exists() and path.exists()
-    if not new or build.settings.classifiers or history.people or not is_from_init:
+    if not new or build.settings.classifiers or people or not is_from_init:
         return rows
     if set(rows) != set(PAPER_CONDITIONS) or "note" in read_table(path, "level"):
         return rows
@@ -121,63 +163,31 @@ def _with_learner_of_judgements(study: StudyFolder, history: History, build: Bui
     return rows
 
 
-def stimulus_results(study: StudyFolder) -> StimulusResults:
-    """The stored set's own figures. Any that are missing, or of another set, are drawn again."""
-    made, identity = load_provenance(study.stimulus_folder), _identity(study)
-    if changes := outdated(study.results_folder, identity):
-        with atomic_writes(), working("Drawing the stimulus set's figures again"):
-            if changes != {"conditions"}:
-                remove(*result_files(study.results_folder))
-                _write_results(study, _learnt_again(study))
-            rows = conditions_or_papers(study.conditions_file)
-            _replace_pairs(study, shown_pairs(rows, load_stimulus_set(study.stimulus_folder)), made)
-        stamp(study.results_folder, identity)
-    return read_results(study.results_folder, made)
+def _tell_what_people_keep(store: Store, people: Sequence[Subject]) -> None:
+    """Where the new build is not what participants are shown, the experimenter must know."""
+    current, builds = store.current, list(store.builds())
 
+    def is_current(axis: Axis, name: str) -> bool:
+        now = current.axes.get(axis._replace(dataset=axis.dataset or current.provenance.dataset))
+        return axis.dataset == "own" or bool(now and store.are_alike(name, now))
 
-def _learnt_again(study: StudyFolder) -> Build:
-    """The stored set with its evidence, and with the stored axes to the last bit."""
-    from decision_images.building.seen import History
-    from stimuli.build import build_stimuli
-    from stimuli.store.storage import load_stored
-
-    stored = load_stored(study.stimulus_folder)
-    training, settings = stored.training, stored.made.settings
-    if not stored.made.digests:  # format 1 stored no answers, landmarks or attributes
-        if stored.made.subjects:
-            settled = History(study, stored, usable_subjects(study)).settled_answers()
-            training = replace(training, settled=settled)
-        names = tuple(name for name in settings.classifiers if name != "hyperbf")
-        settings = settings.model_copy(update={"classifiers": names, "attribute": ""})
-    build = build_stimuli(training, settings)
-    axes = {axis: stored.stimuli.axes.get(axis, image) for axis, image in build.axes.items()}
-    return replace(build, mean_face=stored.stimuli.mean_face, axes=axes)
-
-
-def _write_results(study: StudyFolder, build: Build) -> None:
-    from stimuli.figures.results import write_results  # a first pilot need not wait for matplotlib
-
-    write_results(build, study.results_folder)
-
-
-def _replace_pairs(study: StudyFolder, shown: dict[Condition, Pairs], made: Provenance) -> None:
-    from lab_common.plotting import save_figure
-    from stimuli.figures.paper import pairs
-
-    remove(study.results_folder / "pairs.png", study.results_folder / "pairs.pdf")
-    if shown:
-        simulated = any(made.datasets[c.dataset or made.dataset].simulated for c in shown)
-        save_figure(
-            pairs(list(shown.values()), made.classes),
-            study.results_folder / "pairs",
-            simulated=simulated,
-        )
-
-
-def _identity(study: StudyFolder) -> dict[str, str]:
-    """All that the figures follow from."""
-    images = fingerprint_of_arrays(dict(load_stimulus_set(study.stimulus_folder).decision_images))
-    return {
-        "stimulus set": load_provenance(study.stimulus_folder).model_dump_json() + images,
-        "conditions": str(conditions_or_papers(study.conditions_file)),
-    }
+    for person in people:
+        first = person.first_record(Discrimination.name)
+        shown = first.setup.axes if first else {}
+        others = [axis.key for axis, name in shown.items() if not is_current(axis, name)]
+        seen = faces_seen_by(person, builds)
+        if first and others and can_share_axes(store, first):
+            warn(
+                f"{person.id} has been tested on earlier axes ({', '.join(others)}). New "
+                "participants get those too, so that all can be pooled. The figures and "
+                f"{store.folder.name}/*.npz show the new ones."
+            )
+            return
+        if others or (seen and not any(store.are_alike(name, current.faces) for name in seen)):
+            warn(
+                f"{person.id} has been tested with other stimuli, and keeps them. Nobody can start "
+                "on the new ones, as they could not be pooled. To go on as before, restore the "
+                f"settings and run `decision-images stimuli`. Or else exclude {person.id} in "
+                "study.toml, or use a new study."
+            )
+            return

@@ -1,10 +1,7 @@
 """Whether a session could show the conditions with a new stimulus set."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,32 +10,17 @@ from experiment.study.conditions import (
     SEARCH,
     Condition,
     Row,
-    in_paper_order,
     levels_by_condition,
 )
 from experiment.study.folder import StudyFolder
-from experiment.tasks.discrimination.axes import images_of
 from experiment.tasks.discrimination.images import USUAL_BLACK, ConditionImages, enlarged
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import say, track, warn
-from stimuli.figures.paper import Pairs
+from stimuli.build import Build
 from stimuli.stimulus_set import StimulusSet
 
-if TYPE_CHECKING:
-    from stimuli.build import Build
-
 _NO_ROOM = 0.02
-
-
-def shown_pairs(rows: Sequence[Row], stimuli: StimulusSet) -> dict[Condition, Pairs]:
-    """Each condition that has one axis for everyone, as it is shown."""
-    levels, shown = levels_by_condition(rows), {}
-    for c in in_paper_order(levels):
-        with suppress(InputError):  # `check_clipping` names what is missing
-            images = images_of(c, stimuli)
-            shown[c] = Pairs(c.title, images.at, levels[c], images.max_level())
-    return shown
 
 
 def check_clipping(
@@ -49,10 +31,10 @@ def check_clipping(
     face = enlarged(stimuli.mean_face)
     if np.minimum(face - black, 1 - face).min() < _NO_ROOM:
         fault = (
-            f"The mean face itself runs from {face.min():.3f} to "
-            f"{face.max():.3f}, and a screen shows {black:.3f} to 1, so stimuli would "
-            "clip whatever their levels. Lower `contrast` under [stimuli] in study.toml, or crop "
-            "away any black or white that all the pictures share."
+            f"The mean face itself runs from {face.min():.3f} to {face.max():.3f}. To leave room "
+            f"for a stimulus on this screen, it must stay within {black + _NO_ROOM:.3f} to "
+            f"{1 - _NO_ROOM:.3f}. Lower `contrast` under [stimuli] in study.toml, or crop away any "
+            "black or white that all the pictures share."
         )
         if may_refuse:
             raise InputError(fault)

@@ -6,9 +6,9 @@ from pathlib import Path
 from experiment.study.folder import StudyFolder, validated
 from lab_common.errors import InputError
 from stimuli.settings import StimulusSettings
-from stimuli.stimulus_set import PROVENANCE_FILE, load_provenance
 from stimuli.store.provenance import Provenance
 
+_BUILT_IN = ("synthetic", "london")
 _PATHS = ("faces", "labels", "judgements")
 _OF_THE_FACES = ("labels", "judgements", "trait")
 _NO_EFFECT_ON_IMAGES = {"classifiers", "folds", "attribute", "persons"}
@@ -26,15 +26,15 @@ def stimulus_settings(
     given = study.settings.stimuli.model_dump(exclude_unset=True)
     for name, path in zip(_PATHS, (faces, labels, judgements), strict=True):
         if path:
-            given[name] = path if path in ("synthetic", "london") else _lasting(study, path)
+            given[name] = path if path in _BUILT_IN else _lasting(study, path)
     if isinstance(classifiers, str):
         classifiers = classifiers.replace(",", " ").split()
     if classifiers:
         given["classifiers"] = [name.casefold() for name in classifiers]
     if trait:
         given["trait"] = trait
-    if (study.stimulus_folder / PROVENANCE_FILE).exists():
-        given = _inherited(study, given) | given
+    if made := study.store.provenance:
+        given = _inherited(study, given, made) | given
     return validated(StimulusSettings, given, "The options")
 
 
@@ -46,9 +46,8 @@ def _lasting(study: StudyFolder, path: str | Path) -> str:
     return str(whole)
 
 
-def _inherited(study: StudyFolder, given: Mapping[str, str]) -> dict[str, object]:
+def _inherited(study: StudyFolder, given: Mapping[str, str], made: Provenance) -> dict[str, object]:
     """A default that changes in a later release must not change a stored study's images."""
-    made = load_provenance(study.stimulus_folder)
     built = made.settings.model_dump(mode="json")
     dropped = {"dataset", *made.named_settings} - {"faces"}  # to take a line out undoes it
     for name, dependents in ("faces", _OF_THE_FACES), ("judgements", ("trait",)):
@@ -57,20 +56,20 @@ def _inherited(study: StudyFolder, given: Mapping[str, str]) -> dict[str, object
     return {name: value for name, value in built.items() if name not in dropped}
 
 
-def changed_settings(study: StudyFolder, settings: StimulusSettings, made: Provenance) -> list[str]:
+def changed_settings(study: StudyFolder, settings: StimulusSettings, made: Provenance) -> set[str]:
     """Those that differ from the stored set's, and could change its images."""
     now, then = _resolved(settings), _resolved(made.settings)
-    return [
+    return {
         name
         for name, value in now.items()
         if value != then[name] and not (name in _PATHS and _same_path(study, value, then[name]))
-    ]
+    }
 
 
 def refuse_outdated(study: StudyFolder) -> None:
     """A set built under other settings shows other faces, or even swaps the classes."""
-    made, wanted = load_provenance(study.stimulus_folder), stimulus_settings(study)
-    for name in changed_settings(study, wanted, made):
+    made, wanted = study.store.current.provenance, stimulus_settings(study)
+    for name in sorted(changed_settings(study, wanted, made)):
         raise InputError(
             f"The stimulus set was built with {name} = {_resolved(made.settings)[name]!r}, but "
             f"the study's setting is {_resolved(wanted)[name]!r}. Run `decision-images stimuli` "
@@ -84,5 +83,10 @@ def _resolved(settings: StimulusSettings) -> dict[str, str]:
 
 
 def _same_path(study: StudyFolder, first: str, second: str) -> bool:
+    if {first, second} & set(_BUILT_IN):
+        return first == second
     first_path, second_path = (study.folder / Path(p).expanduser() for p in (first, second))
-    return first_path.resolve() == second_path.resolve()
+    if not (first and second) or (first_path.exists() and second_path.exists()):
+        return first_path.resolve() == second_path.resolve()
+    # A study that has moved no longer finds its photographs where one of the two paths leads.
+    return first_path.name == second_path.name

@@ -1,13 +1,14 @@
 """Whether two sessions' trials are comparable: one subject's, or those of subjects to be pooled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from experiment.calibration.model import SAME_GREY, SAME_LUMINANCE
 from experiment.records.subject import Display, SessionRecord, Subject
 from lab_common.errors import InputError
 from lab_common.notices import warn
+from stimuli.store.store import Store
 
 _BACKGROUND = {"screen", "background_grey", "mean_luminance_cd_m2"}
 
@@ -52,55 +53,78 @@ def warn_of_unmeasured_screens(displays: Sequence[Display | None]) -> None:
         )
 
 
-def refuse_unlike(subjects: Sequence[Subject]) -> None:
+def refuse_unlike(subjects: Sequence[Subject], store: Store) -> None:
     """Pooled results would mean nothing if subjects saw different things, or answered otherwise."""
     for task in subjects[0].logs if subjects else ():
-        kinds: dict[str, tuple[Subject, SessionRecord]] = {}
+        kinds: dict[str, tuple[Subject, _Shown]] = {}
         for subject in subjects:
             if len(subject.counted(task)) and (record := subject.first_record(task)):
-                _warn_of_later_changes(subject, record)
-                shown = record.display and record.display.model_dump(include=_BACKGROUND)
-                kinds.setdefault(repr((record.setup.shared(), shown)), (subject, record))
+                _warn_of_later_changes(subject, record, store)
+                shown = _Shown.of(record, subject.excluded_conditions(task))
+                background = record.display and record.display.model_dump(include=_BACKGROUND)
+                kinds.setdefault(repr((shown.setup, background)), (subject, shown))
         for (one, first), (other, second) in combinations(kinds.values(), 2):
-            if unlike := _differences(first, second):
+            if unlike := first.differences(second, store):
                 raise InputError(
                     f"{one.id} and {other.id} cannot be pooled. From the records in {one.folder} "
                     f"to those in {other.folder}, there is a change in {'; '.join(unlike)}. "
-                    "Move one of them to another study, or exclude them in study.toml."
+                    "Move one of them to another study or, in study.toml, exclude them or the "
+                    "conditions that differ."
                 )
-        warn_of_unmeasured_screens([record.display for _, record in kinds.values()])
+        warn_of_unmeasured_screens([shown.display for _, shown in kinds.values()])
 
 
-def refuse_unlike_earlier(earlier: Sequence[Subject], record: SessionRecord) -> None:
+def refuse_unlike_earlier(earlier: Sequence[Subject], record: SessionRecord, store: Store) -> None:
     """Before someone's first trial, so that nobody is paid for hours that cannot be pooled."""
     for other in earlier:
-        first = other.first_record(record.task)
-        if first and (unlike := _differences(first, record)):
+        if not (first := other.first_record(record.task)):
+            continue
+        shown = _Shown.of(first, other.excluded_conditions(record.task))
+        if unlike := shown.differences(_Shown.of(record), store):
             raise InputError(
                 f"{record.subject} could not be pooled with {other.id}, as there is a change in "
-                f"{'; '.join(unlike)}. Restore what the records in {other.folder} show, "
-                f"exclude {other.id} in study.toml, or start a new study."
+                f"{'; '.join(unlike)}. Restore what the records in {other.folder} show, exclude "
+                f"{other.id} in study.toml, or start a new study. If the stimuli differ, also copy "
+                f"in {store.folder.name}/ from wherever {other.id} was tested, and then run "
+                "`decision-images stimuli`."
             )
 
 
-def _warn_of_later_changes(subject: Subject, first: SessionRecord) -> None:
-    """A launch refuses these, but not if the first session's files are away, nor in format 1."""
-    sessions = set(subject.counted(first.task).session)
-    for session, record in subject.records_of(first.task).items():
-        if session in sessions and (unlike := _differences(first, record)):
+def _warn_of_later_changes(subject: Subject, first: SessionRecord, store: Store) -> None:
+    """A launch refuses these, but cannot while the first session's files are away."""
+    for record in subject.counted_records(first.task):
+        if unlike := _Shown.of(first).differences(_Shown.of(record), store):
             warn(
-                f"From session {first.session} of {subject.id} to session {session}, there "
+                f"From session {first.session} of {subject.id} to session {record.session}, there "
                 f"is a change in {'; '.join(unlike)}. Consider excluding it in study.toml."
             )
 
 
-def _differences(first: SessionRecord, second: SessionRecord) -> list[str]:
-    """Between two subjects. A condition that only one of them had is no difference."""
-    one, other = first.setup.shared(), second.setup.shared()
-    for name, value in one.items():
-        if isinstance(value, dict):
-            one[name], other[name] = other[name] | value, value | other[name]
-    return changes(one, other) + background_change(first.display, second.display)
+class _Shown(NamedTuple):
+    """What must be the same for all subjects who are pooled."""
+
+    setup: dict[str, Any]
+    display: Display | None
+
+    @classmethod
+    def of(cls, record: SessionRecord, without: Container[str] = ()) -> "_Shown":
+        """`without` names the conditions that do not matter."""
+        setup = record.setup.shared()
+        for name, value in setup.items():
+            if isinstance(value, dict):
+                setup[name] = {key: each for key, each in value.items() if key not in without}
+        return cls(setup, record.display)
+
+    def differences(self, other: "_Shown", store: Store) -> list[str]:
+        """A condition that only one of the two had is no difference, and nor is rounding."""
+
+        def as_ours(ours: Any, theirs: Any) -> Any:
+            if isinstance(ours, dict):
+                return {key: as_ours(value, theirs.get(key, value)) for key, value in ours.items()}
+            return ours if isinstance(ours, str) and store.are_alike(ours, theirs) else theirs
+
+        found = changes(self.setup, as_ours(self.setup, other.setup))
+        return found + background_change(self.display, other.display)
 
 
 def _screen(display: Display) -> str:

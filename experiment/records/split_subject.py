@@ -1,6 +1,7 @@
 """Parting two people who were given one ID. Files are moved, and none is rewritten."""
 
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from experiment.records.subject_folder import readable_records
 from experiment.records.subjects import locked, subject_ids
 from experiment.records.trial_log import read_log
 from experiment.study.folder import StudyFolder
+from experiment.tasks import task_named
 from lab_common.errors import InputError, suggest
 from lab_common.files import atomic_writes, is_empty, remove, write_bytes, write_text
 
@@ -59,7 +61,7 @@ def _move_out(
     folder: Path, theirs: dict[Path, SessionRecord], others: list[SessionRecord], target: Path
 ) -> None:
     """Each log goes with the seed that it follows from. Nothing is removed until all is copied."""
-    logs, shared = [], list(folder.glob("*.npz"))  # arrays that logs refer to
+    logs, shared = [], []
     for file in session_files(folder):
         if not file.task:
             continue
@@ -74,11 +76,26 @@ def _move_out(
             )
         elif fits[0]:
             logs.append(path)
+    moving, staying = _arrays(folder, theirs.values()), _arrays(folder, others)
     write_text(target / FORMER_ID_FILE, next(iter(theirs.values())).subject)
     with atomic_writes():
         for path in *theirs, *logs, *shared:
             _copy(path, target)
+        for name, path in moving.items():
+            write_bytes(target / name, path.read_bytes())
+        remove(*{*moving.values()} - {*staying.values()})
+        for name, path in staying.items():
+            if path.name != name:  # a sync renamed it, as the other person's had that name
+                write_bytes(folder / name, path.read_bytes())
         remove(*logs, *theirs)  # the records last, so that a second try finds the two seeds
+
+
+def _arrays(folder: Path, records: Iterable[SessionRecord]) -> dict[str, Path]:
+    """The files of arrays that these sessions refer to, by their proper names."""
+    arrays: dict[str, Path] = {}
+    for record in records:
+        arrays |= task_named(record.task).arrays_of(folder, record.setup)
+    return arrays
 
 
 def _copy(path: Path, folder: Path) -> None:

@@ -10,11 +10,11 @@ import pandas as pd
 from pydantic import BaseModel, SerializeAsAny
 
 from experiment.study.settings import Exclusion
-from stimuli.stimulus_set import Axis
+from stimuli.store.contents import Axis
 from stimuli.store.provenance import Provenance
 
-RECORD_FORMAT = 2
-"""Format 1 lacks only what has a default here."""
+RECORD_FORMAT = 3
+"""Older formats differ only in their provenance, and in lacking what has a default here."""
 
 
 class Setup(BaseModel, frozen=True):
@@ -31,6 +31,11 @@ class Setup(BaseModel, frozen=True):
     def axes(self) -> dict[Axis, str]:
         """The fingerprint of each stored decision image that is shown. Their subject is empty."""
         return {}
+
+    @property
+    def stored_names(self) -> set[str]:
+        """The fingerprints of all that the task takes from the stimulus store."""
+        return set(self.axes.values())
 
     def shared(self) -> dict[str, Any]:
         """The part that must also be the same for all subjects who are pooled."""
@@ -109,6 +114,11 @@ class Subject:
         return any(not exclusion.selection for exclusion in self.exclusions)
 
     @property
+    def ids(self) -> set[str]:
+        """The subject's ID, and the one that they had if they were parted from a namesake."""
+        return {self.id, *(record.subject for record in self.records.values())}
+
+    @property
     def seed(self) -> int | None:
         """It is drawn at their first launch, and tells apart two people who were given one ID."""
         pilots_last = sorted(self.records.values(), key=lambda record: record.is_pilot)
@@ -155,6 +165,11 @@ class Subject:
     def counted(self, task: str) -> pd.DataFrame:
         """The trials that enter results."""
         return self.logs[task][(self.logs[task].phase == "test") & ~self.excluded(task)]
+
+    def excluded_conditions(self, task: str) -> set[str]:
+        """The names of the conditions whose test trials are all left out."""
+        tested, counted = self.trials(task, "test"), self.counted(task)
+        return set(tested.get("condition", ())) - set(counted.get("condition", ()))
 
     def counted_records(self, task: str) -> list[SessionRecord]:
         """The records of the sessions that have trials which enter results."""

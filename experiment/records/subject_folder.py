@@ -21,6 +21,7 @@ from experiment.tasks.base import Task
 from lab_common.errors import InputError
 from lab_common.files import decode, read_bytes
 from lab_common.notices import warn
+from stimuli.store.migration import migrated_provenance
 
 Classes = Callable[[], tuple[str, str]]
 """Gives the study's classes, which are needed only where a session's record is lost."""
@@ -48,7 +49,8 @@ def read_record(file: SessionFile) -> SessionRecord:
         stored = json.loads(decode(file.path, read_bytes(file.path)))
         if stored["format"] <= RECORD_FORMAT:
             setup = task_named(stored["task"]).setup_model.model_validate(stored["setup"])
-            return SessionRecord.model_validate(stored | {"setup": setup})
+            made = stored.get("stimuli") and migrated_provenance(stored["stimuli"])
+            return SessionRecord.model_validate(stored | {"setup": setup, "stimuli": made})
     except (ValueError, KeyError, TypeError):
         advice = checks.remedy(file.path.parent.name, file.session)
         raise InputError(f"{file.path} is damaged. {advice}") from None

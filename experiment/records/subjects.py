@@ -20,7 +20,6 @@ from experiment.study.folder import StudyFolder
 from experiment.tasks import TASKS, task_named
 from lab_common.errors import InputError
 from lab_common.notices import Silence, heard_by, track, warn
-from stimuli.stimulus_set import PROVENANCE_FILE, load_provenance
 
 MAX_SUBJECTS = 1000
 
@@ -59,9 +58,7 @@ def read_subject(study: StudyFolder, subject: str) -> Subject:
 
 
 def _classes(study: StudyFolder) -> tuple[str, str]:
-    if (study.stimulus_folder / PROVENANCE_FILE).exists():
-        return load_provenance(study.stimulus_folder).classes
-    return study.settings.stimuli.classes
+    return (study.store.provenance or study.settings.stimuli).classes
 
 
 def readable_subjects(study: StudyFolder) -> tuple[list[Subject], dict[str, str]]:

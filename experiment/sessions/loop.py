@@ -14,7 +14,7 @@ from experiment.records.comparing import (
 )
 from experiment.records.live_log import LiveLog
 from experiment.records.misplaced import refuse_own_misplaced
-from experiment.records.subject import Display, SessionRecord
+from experiment.records.subject import Display, SessionRecord, Subject
 from experiment.records.subjects import earlier_subjects, next_session, read_subject
 from experiment.sessions.progress import Progress, Step
 from experiment.simulation.observer import SimulatedObserver
@@ -27,6 +27,9 @@ from lab_common.notices import warn
 from stimuli.judgements.responses import UNNAMED
 
 Observer = Person | SimulatedObserver
+
+_ABOUT_OTHERS = {"analysis": {"exclude", "example_subject"}}
+"""The settings that name subjects. A record stays for good, so it holds nothing about others."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,10 @@ class Session:
         self.subject = subject = read_subject(study, request.subject)
         refuse_own_misplaced(subject)
         kind = task_named(request.task)
-        self.task = task = kind(study, subject)
+        self._earlier: list[Subject] = []
+        if kind.name not in subject.begun_tasks:
+            self._earlier = study.once(earlier_subjects, kind.name, request.simulated)
+        self.task = task = kind(study, subject, self._earlier)
         self.number, self.answered = next_session(subject), 0
         self._refuse_mismatch()
         self.seed = self._subject_seed()
@@ -206,7 +212,7 @@ class Session:
             self._refuse(background_change(first.display, record.display))
             warn_of_unmeasured_screens([first.display, record.display])
         else:
-            refuse_unlike_earlier(earlier_subjects(self._study, record.task, False), record)
+            refuse_unlike_earlier(self._earlier, record, self._study.store)
 
     def _refuse(self, changed: list[str]) -> None:
         if changed:
@@ -234,7 +240,7 @@ class Session:
             block_size=self.task.block_size,
             setup=self.task.setup,
             face_ids=self.task.face_ids,
-            settings=self._settings.model_dump(mode="json"),
+            settings=self._settings.model_dump(mode="json", exclude=_ABOUT_OTHERS),
             versions=versions(),
             display=display,
             stimuli=self.task.provenance,

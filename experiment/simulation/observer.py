@@ -1,5 +1,6 @@
 """A simulated observer. It checks the pipeline and plans studies; it says nothing about people."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import exp
 from pathlib import Path
@@ -13,7 +14,6 @@ from lab_common.errors import InputError
 from lab_common.files import replacing
 from lab_common.psychometric.curve import Weibull
 from stimuli.names import REFERENCE
-from stimuli.stimulus_set import StimulusSet
 
 TRAITS_FILE = "simulated_observer.npz"
 INVERSION_COST = 1.5
@@ -33,9 +33,10 @@ class Traits:
     """How much more often than half it guesses left."""
 
 
-def draw_traits(stimuli: StimulusSet, rng: np.random.Generator, template: Floats | None) -> Traits:
+def draw_traits(
+    axes: Mapping[str, Floats], rng: np.random.Generator, template: Floats | None
+) -> Traits:
     """If none is given, the template is near the SVM's axis, pulled by chance to the others."""
-    axes = stimuli.decision_images
     nearest = REFERENCE if REFERENCE in axes else min(axes)
     drawn = axes[nearest] + sum(rng.uniform(0, 1.2 / len(axes)) * axes[n] for n in sorted(axes))
     traits = Traits(

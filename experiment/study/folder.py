@@ -1,7 +1,7 @@
 """A study is a folder."""
 
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from lab_common.errors import InputError
 from lab_common.files import decode, is_writable, read_bytes, write_text
 from lab_common.notices import warn
 from lab_common.settings import Section
+from stimuli.store.store import Store
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Section)
@@ -26,19 +27,19 @@ class StudyFolder:
     settings: Settings
     _done: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    def once(self, work: Callable[["StudyFolder"], T]) -> T:
-        """Slow work on the stimulus set, done once for all subjects until the study is reopened."""
-        if work not in self._done:
-            self._done[work] = work(self)
-        return self._done[work]
+    def once(self, work: Callable[..., T], *arguments: Hashable) -> T:
+        """`work(study, *arguments)`, done once for all subjects until the study is reopened."""
+        if (key := (work, arguments)) not in self._done:
+            self._done[key] = work(self, *arguments)
+        return self._done[key]
 
     @property
     def conditions_file(self) -> Path:
         return self.folder / "conditions.csv"
 
-    @property
-    def stimulus_folder(self) -> Path:
-        return self.folder / "stimulus_set"
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.folder / "stimulus_set")
 
     @property
     def calibration_folder(self) -> Path:

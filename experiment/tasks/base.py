@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from random import Random
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
@@ -14,7 +15,6 @@ from experiment.study.settings import Settings
 from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.errors import InputError
 from lab_common.tables import Table
-from stimuli.stimulus_set import load_provenance
 
 T = TypeVar("T")
 Cells = Mapping[str, Any]
@@ -46,9 +46,13 @@ class Task(ABC, Generic[T]):
     face_ids: tuple[str, ...] = ()
     learnt_from_simulation = False
 
-    def __init__(self, study: StudyFolder, subject: Subject) -> None:
-        """Checks that the task can run, and picks up where the subject's logs leave it."""
-        self.settings, self.provenance = study.settings, load_provenance(study.stimulus_folder)
+    def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
+        """Checks that the task can run, and picks up where the subject's logs leave it.
+
+        If the subject is new to the task, `earlier` are those whom they will be pooled with.
+        """
+        self.settings, first = study.settings, subject.first_record(self.name)
+        self.provenance = (first and first.stimuli) or study.store.current.provenance
         self.classes = self.provenance.classes
         self.presentation = self.settings.display.model_dump(include=_PRESENTATION)
         self.presentation["classes"] = self.classes
@@ -89,6 +93,11 @@ class Task(ABC, Generic[T]):
         """Why a subject who gave these blocks seems not to be doing the task, if they do."""
         return ""
 
+    @classmethod
+    def arrays_of(cls, folder: Path, setup: Any) -> dict[str, Path]:
+        """The files that `store` wrote for this set-up, by the names that it gave them."""
+        return {}
+
     def store(self) -> None:
         """Write into the subject's folder whatever the log will refer to."""
         return
@@ -122,8 +131,8 @@ class Task(ABC, Generic[T]):
 class PairTask(Task[T]):
     """A task that shows two faces, and asks for the one of a class."""
 
-    def __init__(self, study: StudyFolder, subject: Subject) -> None:
-        super().__init__(study, subject)
+    def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
+        super().__init__(study, subject, earlier)
         names = {name.casefold(): name for name in self.classes}
         asked = (self.settings.experiment.question or self.classes[1]).casefold()
         if asked not in names:

@@ -15,9 +15,8 @@ from experiment.study.settings import Settings
 from experiment.tasks.base import ANSWER, Cells, Task, random_side, shuffled, words_in
 from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Floats
-from lab_common.hashing import fingerprint
 from lab_common.tables import Table
-from stimuli.stimulus_set import StoredFaces, load_stored_faces
+from stimuli.store.contents import StoredFaces
 
 
 class FaceTrial(NamedTuple):
@@ -31,14 +30,13 @@ class FaceSetup(Setup, frozen=True):
     faces: str
     """Their fingerprint."""
 
+    @property
+    def stored_names(self) -> set[str]:
+        return {self.faces}
 
-def faces_fingerprint(faces: StoredFaces) -> str:
-    return fingerprint(repr((faces.ids, faces.labels.tolist())), *faces.images)
 
-
-def _stored_faces(study: StudyFolder) -> tuple[StoredFaces, str]:
-    faces = load_stored_faces(study.stimulus_folder)
-    return faces, faces_fingerprint(faces)
+def _stored_faces(study: StudyFolder, name: str) -> StoredFaces:
+    return study.store.faces(name)
 
 
 def face_block(faces: int, seed: int, phase: Phase, block: int) -> list[FaceTrial]:
@@ -61,9 +59,11 @@ class Classification(Task[FaceTrial]):
     sealed = (*ANSWER, "confidence")
     setup_model = FaceSetup
 
-    def __init__(self, study: StudyFolder, subject: Subject) -> None:
-        super().__init__(study, subject)
-        self._faces, name = study.once(_stored_faces)
+    def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
+        super().__init__(study, subject, earlier)
+        begun = subject.setup(self.name)
+        name = begun.faces if isinstance(begun, FaceSetup) else study.store.current.faces
+        self._faces = study.once(_stored_faces, name)
         self.face_ids, self.block_size = self._faces.ids, len(self._faces.ids)
         self.setup = FaceSetup(**self.presentation, faces=name)
         self._labels = first, second = self.settings.display.class_labels or self.classes

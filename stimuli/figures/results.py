@@ -31,6 +31,7 @@ _OWN_SHOWN = 5
 def write_results(build: Build, folder: Path) -> None:
     """All but the sheet of pairs, which follows the study's conditions."""
     scores, axes = tables.predictions(build), tables.axes(build)
+    write_table(tables.accuracies(build), folder / "accuracy.csv")
     write_table(scores, folder / "prediction.csv")
     write_table(axes, folder / "axes.csv")
     for stem, figure in _of_every_dataset(build, scores, axes):

@@ -1,1 +1,1 @@
-"""The files in a study's stimulus_set folder."""
+"""A study's stimulus_set folder, to which faces and axes are only ever added."""

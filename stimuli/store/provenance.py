@@ -1,15 +1,12 @@
-"""What a stimulus set was made from, and how. Session records embed it."""
+"""What a stimulus set was made from, and how. Session records embed it, so it names nobody."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel
 
-from stimuli.names import PAPER_CLASSIFIERS
 from stimuli.settings import StimulusSettings
 
-_FORMAT_1_SETTINGS = {"contrast": 0.2}
-"""What format 1 did, where a later setting has another default."""
-_FORMAT_1_WIDTH_PX = {"synthetic": 160, "eyes": 134}
+FORMAT = 3
 
 
 class LeftOut(BaseModel, frozen=True):
@@ -18,7 +15,7 @@ class LeftOut(BaseModel, frozen=True):
 
 
 class Origin(BaseModel, frozen=True):
-    """Whose labels a dataset's axes were learnt from. It names nobody."""
+    """Whose labels a dataset's axes were learnt from."""
 
     kind: Literal["labels", "subjects", "raters"]
     """The labels table, this study's subjects, or the people in a table of judgements."""
@@ -48,7 +45,7 @@ class Origin(BaseModel, frozen=True):
 
 
 class Provenance(BaseModel, frozen=True):
-    format: Literal[2] = 2
+    format: int = FORMAT
     source: str
     credit: str = ""
     faces: int
@@ -65,12 +62,6 @@ class Provenance(BaseModel, frozen=True):
     named_settings: tuple[str, ...] = ()
     """Those that study.toml named. The others stay as they are, whatever their defaults become."""
     left_out: tuple[LeftOut, ...] = ()
-    subjects: tuple[str, ...] = ()
-    """This study's subjects whose answers the subject dataset was learnt from."""
-    own_subjects: tuple[str, ...] = ()
-    """Those whose answers the own images were last learnt from."""
-    digests: dict[str, str] = {}
-    """Of each file of arrays, so that a mixture of two sets is noticed."""
     versions: dict[str, str] = {}
 
     @property
@@ -90,24 +81,3 @@ class Provenance(BaseModel, frozen=True):
             f"{placed}, and equalised to one mean luminance and an RMS contrast of "
             f"{self.settings.contrast:g}"
         )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _migrate(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or given.get("format") != 1:
-            return given
-        settings = _FORMAT_1_SETTINGS | given.get("settings", {})
-        if settings.get("classifiers") == list(PAPER_CLASSIFIERS):
-            del settings["classifiers"]  # the default, which now depends on the judgements
-        datasets = {"true": Origin(kind="labels")}
-        if subjects := given.get("subjects"):
-            simulated = given.get("simulated", False)
-            datasets["subject"] = Origin(kind="subjects", people=len(subjects), simulated=simulated)
-        synthetic = settings.get("faces", "synthetic") == "synthetic"
-        width_px = _FORMAT_1_WIDTH_PX.get("synthetic" if synthetic else settings.get("alignment"))
-        return given | {
-            "format": 2,
-            "settings": settings,
-            "datasets": datasets,
-            "face_width_px": width_px,
-        }

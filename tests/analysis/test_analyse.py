@@ -113,6 +113,11 @@ def test_subjects_who_saw_different_stimuli_are_not_pooled(study, cli, simulate)
     record["setup"]["stimuli"]["rvm"] = "another"
     path.write_text(json.dumps(record))
     assert "the stimuli (rvm)" in cli("analyse", "--study", study, code=1)
+    remedy = (
+        '[analysis]\nexclude = [{subject = "sim02", classifier = "rvm", reason = "other axis"}]'
+    )
+    (study / "study.toml").write_text(remedy)
+    cli("analyse", "--study", study)
 
 
 def test_one_seed_gives_one_simulation(study, cli, simulate):

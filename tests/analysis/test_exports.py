@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageCms, ImageSequence
 
 from decision_images import Study
-from decision_images.building.clipping import shown_pairs
+from decision_images.building.figures import shown_pairs
 from experiment.study.conditions import Condition, read_conditions
 from experiment.tasks import TASKS
 from lab_common.errors import InputError

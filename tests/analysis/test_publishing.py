@@ -182,13 +182,13 @@ def test_one_who_withdrew_is_only_counted_and_their_answers_shape_nothing(lab, t
     assert not re.search("JaneD|epilepsy|seizure", page.text)
     assert "excluded as a whole: 1." in page.text
     assert "2 observers gave 16 trials of the classification task" in methods_of(page)
-    assert "run `decision-images stimuli`" in page.text
-    assert "run `decision-images stimuli`" in capsys.readouterr().err
+    assert "learnt again" in page.text and "learnt again" in capsys.readouterr().err
+    assert "the answers of 2 observers" in page.text
 
     Study(lab.folder).build_stimuli()
     page = page_of(lab.folder)
     assert "the answers of 2 observers" in page.text
-    assert "Figure 1" in page.text
+    assert "Figure 1" in page.text and "learnt again" not in page.text
 
 
 def test_the_methods_count_only_those_whose_answers_made_the_stimuli(lab):
@@ -202,7 +202,7 @@ def test_the_methods_count_only_those_whose_answers_made_the_stimuli(lab):
     lab.configure(subject_axes + '[analysis]\nexclude = [{subject = "JaneD", reason = "x"}]', QUICK)
     page = page_of(lab.folder)
     assert "the answers of 2 observers. Of that group, 1 later withdrew" in methods_of(page)
-    assert not re.search("JaneD|Figure 1", page.text)
+    assert "JaneD" not in page.text and "differ from the axes that were built" in page.text
 
 
 def test_a_study_of_ratings_has_a_report_before_any_trial(tmp_path):
@@ -256,6 +256,9 @@ def test_no_figure_is_shown_of_a_set_that_the_observers_did_not_see(lab):
     (path,) = lab.folder.glob("subjects/*/*_session.json")
     record = json.loads(path.read_text("utf-8"))
     record["setup"]["stimuli"]["svm"] = "0" * 16
+    path.write_text(json.dumps(record), "utf-8")
+    assert "of another build than these figures" in page_of(lab.folder).text
+    record["setup"]["stimuli"]["prot"] = "1" * 16
     path.write_text(json.dumps(record), "utf-8")
     page = page_of(lab.folder)
     assert "not the one that these observers saw" in page.text

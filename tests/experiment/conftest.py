@@ -78,6 +78,10 @@ class Lab:
         session.run(person)
         return person
 
+    @property
+    def store(self):
+        return open_study(self.folder).store
+
     def subject(self, name="S01"):
         return read_subject(open_study(self.folder), name)
 

@@ -217,7 +217,7 @@ def test_other_levels_or_another_measured_booth_are_no_bar_to_pooling(lab):
     lab.shorten()
     booth = {"screen": {"computer": "other", "screen": 0}, "background_grey": 120}
     lab.sit(5, subject="S02", shown=booth | {"mean_luminance_cd_m2": 50.3}, phase="test")
-    refuse_unlike(subjects := read_subjects(open_study(lab.folder)))
+    refuse_unlike(subjects := read_subjects(open_study(lab.folder)), lab.store)
     assert len(subjects) == 2
 
 
@@ -259,7 +259,7 @@ def test_a_background_that_moved_between_stored_sessions_is_told_of(lab, capsys)
     lab.sit(2), lab.sit(2, phase="test")
     record = lab.file(2, "session.json")
     record.write_text(record.read_text().replace('m2": 50.0,\n    "view', 'm2": 150,\n    "view'))
-    refuse_unlike([lab.subject()])
+    refuse_unlike([lab.subject()], lab.store)
     assert "to session 2, there is a change in the background" in capsys.readouterr().err
 
 
@@ -289,7 +289,7 @@ def test_two_people_with_one_id_are_parted_with_nothing_lost(lab, cli, tmp_path,
     assert "nobody to part" in cli("part", "S01", "S08", "--study", lab.folder, code=1)
 
 
-@pytest.mark.parametrize("steps", [1, 4, 5])
+@pytest.mark.parametrize("steps", [1, 3, 4])
 def test_parting_that_was_killed_is_finished_by_running_it_again(lab, monkeypatch, steps):
     lab.sit(6, seed=1)
     for path in list(lab.file().parent.iterdir()):
@@ -305,7 +305,6 @@ def test_parting_that_was_killed_is_finished_by_running_it_again(lab, monkeypatc
     with pytest.raises(InputError, match="the schedule of neither"):
         Study(lab.folder).part("S01", "S07")
     stray.unlink()
-    lab.file().with_name("space.npz").touch()
 
     def killed(changes):
         apply(dict(list(changes.items())[:steps] if len(changes) > 1 else changes))
@@ -314,10 +313,9 @@ def test_parting_that_was_killed_is_finished_by_running_it_again(lab, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(files, "_apply", killed)
         Study(lab.folder).part("S01", "S07")
-    if steps < 5:
+    if steps < 4:
         Study(lab.folder).part("S01", "S07")
     assert Study(lab.folder).trials().subject.value_counts().to_dict() == {"S01": 6, "S07": 9}
-    assert len(list(lab.folder.glob("subjects/*/space.npz"))) == 2
     with pytest.raises(InputError, match="S07 already"):
         Study(lab.folder).part("S01", "S07")
 

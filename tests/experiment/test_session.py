@@ -131,17 +131,9 @@ def test_a_copied_subject_folder_is_not_a_second_subject(lab, name):
         assert [subject.id for subject in read_subjects(open_study(lab.folder))] == ["S01"]
 
 
-def flip_svm(lab):
-    path = lab.folder / "stimulus_set" / "decision_images.npz"
-    with np.load(path) as stored:
-        images = dict(stored)
-    np.savez(path, **images | {"svm": -images["svm"]})
-
-
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        (flip_svm, r"the stimuli \(svm\)"),
         (lambda lab: lab.shorten(), r"the conditions \(fld at level 0.05"),
         (lambda lab: lab.configure('[experiment]\nquestion="female"'), "was male, now female"),
         (lambda lab: lab.configure("[display]\nplateau_s=0.2"), "plateau_s"),
@@ -207,7 +199,7 @@ def test_classification_shows_each_face_once_and_resumes(lab):
 def test_a_record_from_a_newer_release_or_none_at_all_is_refused(lab):
     lab.sit(1)
     path = lab.file().with_name("S01_001_session.json")
-    path.write_text(json.dumps({"format": 3}))
+    path.write_text(json.dumps({"format": 4}))
     with pytest.raises(InputError, match="newer"):
         lab.sit()
     path.unlink()

@@ -1,9 +1,9 @@
-"""A stimulus set is whole, and is never rebuilt behind people's backs."""
+"""A stimulus set only grows, and every subject keeps what they were shown."""
 
 import json
 import shutil
-import tarfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,19 +12,22 @@ from numpy.testing import assert_array_equal
 
 from decision_images import Study
 from decision_images.building.answers import subject_answers
-from decision_images.building.build import build_stimulus_set, prepared_stimuli, stimulus_results
-from decision_images.building.options import stimulus_settings
+from decision_images.building.build import build_stimulus_set
+from decision_images.building.figures import stimulus_results
+from decision_images.building.options import refuse_outdated, stimulus_settings
+from experiment.records.comparing import refuse_unlike
 from experiment.records.subjects import read_subjects
 from experiment.study.conditions import PAPER_CONDITIONS, write_conditions
 from experiment.study.folder import open_study
 from experiment.tasks.person import OTHER_SIDE
+from lab_common import files
 from lab_common.errors import InputError
 from stimuli import build
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.judgements.responses import Judgements
 from stimuli.settings import StimulusSettings
-from stimuli.stimulus_set import load_provenance, load_stimulus_set, load_stored_faces
-from stimuli.store import storage
+from stimuli.stimulus_set import load_stimulus_set
+from tests.experiment.conftest import Lab
 
 FACES = synthetic_faces(24)
 RATINGS = FACES.labels[None] + np.linspace(0, 1, 24)
@@ -38,7 +41,7 @@ def source(monkeypatch):
 
     def holds(**changes):
         faces = replace(FACES, **changes)
-        monkeypatch.setattr("decision_images.building.seen.load_faces", lambda *_: faces)
+        monkeypatch.setattr("decision_images.building.faces.load_faces", lambda *_: faces)
 
     holds()
     return holds
@@ -62,16 +65,32 @@ def stimuli(lab):
 
 
 def snapshot(lab):
-    files = (path for name in ("stimulus_set", "results") for path in lab.folder.glob(f"{name}/*"))
-    return {path: path.read_bytes() for path in files}
+    folders = ("stimulus_set", "results")
+    paths = (path for name in folders for path in lab.folder.glob(f"{name}/**/*"))
+    return {path: path.read_bytes() for path in paths if path.is_file()}
 
 
-def classify(lab, subject, wrong=()):
+def first_axis(lab, subject="S01", **options):
+    """Run one trial, and give the mean face and the axis that were on the screen."""
+    person = lab.sit(1, subject=subject, **options)
+    images, side = person.shown[0], person.seen[0].male_side
+    plus, minus = images[side], images[OTHER_SIDE[side]]
+    return np.stack([plus + minus, plus - minus]) / 2
+
+
+def sync(one, other):
+    """Copy each booth's store and subjects over the other's."""
+    for source, target in (one, other), (other, one):
+        for name in "stimulus_set", "subjects":
+            shutil.copytree(source.folder / name, target.folder / name, dirs_exist_ok=True)
+
+
+def classify(lab, subject, wrong=(), seed=7):
     def rule(trial):
         says_male = (FACES.labels[trial.row] > 0) != (trial.row in wrong)
         return trial.male_side if says_male else OTHER_SIDE[trial.male_side]
 
-    lab.sit(subject=subject, task="classification", rule=rule)
+    lab.sit(subject=subject, task="classification", rule=rule, seed=seed)
 
 
 def another_processor(source, monkeypatch):
@@ -84,7 +103,7 @@ def another_processor(source, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "step", ["stimuli.store.storage.write_json", "stimuli.figures.results.figure2"]
+    "step", ["stimuli.store.views.write_text", "stimuli.figures.results.figure2"]
 )
 def test_ctrl_c_leaves_the_old_set_and_its_figures(lab, source, monkeypatch, step):
     (lab.folder / "results").mkdir(exist_ok=True)
@@ -113,7 +132,8 @@ def test_an_open_file_is_named_before_any_training(lab, monkeypatch, name):
         return rename(path, target)
 
     monkeypatch.setattr(type(held), "replace", as_on_windows)
-    monkeypatch.delattr("decision_images.building.seen.load_faces")
+    monkeypatch.setattr(files, "sleep", lambda _: None)
+    monkeypatch.delattr("decision_images.building.faces.load_faces")
     with pytest.raises(InputError, match=f"{held.name} is open.*Close it"):
         rebuild(lab)
     assert snapshot(lab) == before
@@ -131,9 +151,9 @@ def test_no_figure_of_another_set_is_handed_out(lab, source, monkeypatch):
     old = {p: content for p, content in snapshot(lab).items() if p.parent.name == "results"}
     with monkeypatch.context() as patch:
         patch.delattr("stimuli.figures.results.write_results")
-        assert stimulus_results(study).figures[0].path == path
+        assert stimulus_results(study, lab.store.current).figures[0][0] == path
         lab.conditions("classifier,level,repetitions", "svm,2,4")  # which needs no training
-        stimulus_results(study)
+        stimulus_results(study, lab.store.current)
         assert {p.stem for p in old if p.read_bytes() != old[p]} == {"pairs", ".stimulus_set"}
     source(labels=-FACES.labels)
     rebuild(lab)
@@ -141,88 +161,177 @@ def test_no_figure_of_another_set_is_handed_out(lab, source, monkeypatch):
 
     for each, content in old.items():  # as a sync client would bring them back
         each.write_bytes(content)
-    monkeypatch.delattr("decision_images.building.seen.load_faces")
-    assert stimulus_results(study).prediction.classifier.tolist() == ["svm"]
+    monkeypatch.delattr("decision_images.building.faces.load_faces")
+    assert stimulus_results(study, lab.store.current).prediction.classifier.tolist() == ["svm"]
     assert path.read_bytes() != old[path]
 
 
-@pytest.mark.parametrize("records", ["kept", "deleted"])
-def test_tested_images_are_never_overwritten(lab, source, capsys, records):
-    lab.sit(2)
-    if records == "deleted":
-        lab.file(1, "session.json").unlink()
-    tested, before = stimuli(lab), snapshot(lab)
-    for line in ("svm_c = 100", "contrast = 0.1"):
-        lab.configure(SETTINGS + line)
-        with pytest.raises(InputError, match="S01 has been tested with"):
-            rebuild(lab)
+@pytest.mark.parametrize("setting", ["svm_c = 100", "contrast = 0.1", 'dataset = "subject"'])
+def test_a_changed_setting_harms_nobody_and_can_be_undone(lab, source, capsys, setting):
+    classify(lab, "S01", wrong=[3, 4])
+    tested = first_axis(lab)
+    stored = {path: content for path, content in snapshot(lab).items() if len(path.stem) == 16}
+    lab.configure(SETTINGS + setting)
+    with pytest.raises(InputError, match="was built with"):
+        refuse_outdated(open_study(lab.folder))
+    if "contrast" in setting:
+        source(images=0.5 + (FACES.images - 0.5) / 3)
+    rebuild(lab)
+    assert "S01 has been tested with other stimuli, and keeps them" in capsys.readouterr().err
+    assert len(stored) == 4 and stored.items() <= snapshot(lab).items()
+    assert_array_equal(first_axis(lab), tested)
+    with pytest.raises(InputError, match=r"could not be pooled with S01.* the stimuli \(svm\)"):
+        lab.sit(1, subject="S02")
     lab.configure(SETTINGS)
-    with pytest.raises(InputError, match="stimuli of svm, which S01"):
-        rebuild(lab, classifiers="prot")
+    rebuild(lab)  # with the changed photographs still in place
+    assert_array_equal(first_axis(lab, "S02"), tested)
+
+
+def test_changed_photographs_and_dropped_classifiers_change_nothing_for_participants(
+    lab, source, capsys
+):
+    tested = first_axis(lab)
     source(labels=-FACES.labels)
-    with pytest.raises(InputError, match="the faces or their labels, which S01"):
-        rebuild(lab, faces="elsewhere")
-    assert snapshot(lab) == before
-
-    rebuild(lab, classifiers="svm,prot")
+    rebuild(lab, classifiers="prot")
     assert "no longer as they were stored" in capsys.readouterr().err
-    assert_array_equal(stimuli(lab).axis("svm"), tested.axis("svm"))
-    assert np.vdot(stimuli(lab).axis("prot"), tested.axis("svm")) > 0.5
+    assert np.vdot(stimuli(lab).axis("prot"), tested[1]) > 0.5
+    for subject in "S01", "S02":
+        assert_array_equal(first_axis(lab, subject), tested)
 
+
+def test_a_lost_store_is_named_and_the_same_faces_make_it_again(lab):
+    classify(lab, "S01")
+    tested = first_axis(lab)
     shutil.rmtree(lab.folder / "stimulus_set")
-    with pytest.raises(InputError, match="Restore that folder"):
-        rebuild(lab)
+    with pytest.raises(InputError, match="Restore it from a backup"):
+        lab.sit(1)
+    rebuild(lab)
+    assert lab.store.current.group == ("S01",)
+    assert_array_equal(first_axis(lab), tested)
+
+
+def test_an_excluded_testers_trial_does_not_freeze_the_contrast(lab, source, capsys):
+    tried = first_axis(lab, "tester")
+    exclusion = '[[analysis.exclude]]\nsubject = "tester"\nreason = "a try-out"'
+    lab.configure(f"{SETTINGS}contrast = 0.16\n{exclusion}")
+    source(images=0.5 + (FACES.images - 0.5) / 2)
+    rebuild(lab)
+    assert "tester" not in capsys.readouterr().err
+    assert first_axis(lab)[0].std() == pytest.approx(tried[0].std() / 2)
 
 
 def test_another_processor_locks_nothing(lab, source, monkeypatch):
     classify(lab, "S01", wrong=[3])
     lab.sit(2)
-    tested = stimuli(lab)
+    tested = lab.store.current
     another_processor(source, monkeypatch)
-    assert rebuild(lab).provenance.subjects == ("S01",)
-    assert_array_equal(stimuli(lab).axis("svm"), tested.axis("svm"))
-    assert_array_equal(load_stored_faces(lab.folder / "stimulus_set").images, FACES.images)
-    assert len(lab.sit(1).seen) == 1
+    rebuild(lab)
+    assert lab.store.current.group == ("S01",) and tested.names <= lab.store.current.names
+
+
+def test_booths_that_each_built_the_set_can_be_pooled(lab, source, monkeypatch, tmp_path):
+    other = Lab(shutil.copytree(lab.folder, tmp_path / "booth"))
+    shutil.rmtree(other.folder / "stimulus_set")
+    another_processor(source, monkeypatch)
+    rebuild(other)
+    assert not lab.store.current.names & other.store.current.names
+    for seed, (booth, subject) in enumerate([(lab, "S01"), (other, "S02")]):
+        classify(booth, subject, seed=seed)
+        booth.sit(2, subject=subject, phase="test")
+    sync(lab, other)
+    rebuild(lab)
+    assert lab.store.current.group == ("S01", "S02")
+    lab.sit(1, subject="S03", phase="test")
+    refuse_unlike(read_subjects(open_study(lab.folder)), lab.store)
+
+
+def test_two_booths_with_own_axes_sync_and_everyone_goes_on(lab, tmp_path):
+    lab.conditions("classifier,dataset,level,repetitions", "svm,own,1,4")
+    other, tested = Lab(shutil.copytree(lab.folder, tmp_path / "booth")), {}
+    classify(other, "S03", wrong=[9], seed=3)  # who has yet to begin
+    for seed, (booth, subject) in enumerate([(lab, "S01"), (other, "S02")]):
+        classify(booth, subject, wrong=[seed, 5 + seed], seed=seed)
+        rebuild(booth)
+        tested[subject] = first_axis(booth, subject, phase="test")
+    waiting = stimuli(other).axis("svm", "own", "S03")
+    rebuild(lab, classifiers="svm,prot")  # so the first booth has the latest build
+    sync(lab, other)
+    assert np.allclose(first_axis(lab, "S03")[1], waiting)
+    for _ in range(2):
+        for booth in lab, other:
+            for subject, axis in tested.items():
+                assert_array_equal(first_axis(booth, subject), axis)
+            rebuild(booth)
+    assert len(Study(lab.folder).analyse().subjects) == 3
+
+
+def test_a_build_that_is_killed_after_any_rename_stops_nobody(lab, monkeypatch, tmp_path):
+    classify(lab, "S01", wrong=[3])
+    tested, apply, renames = first_axis(lab), files._apply, []
+
+    def killed(changes):
+        renames[:] = [(path, scratch) for path, scratch in changes.items() if scratch]
+        apply(dict(renames[:done]))
+        if renames:
+            raise SystemExit
+
+    for done in range(12):
+        booth = Lab(shutil.copytree(lab.folder, tmp_path / str(done)))
+        with monkeypatch.context() as patch, pytest.raises(SystemExit):
+            patch.setattr(files, "_apply", killed)
+            rebuild(booth, classifiers="svm,prot")
+        for subject in "S01", "S02":
+            assert_array_equal(first_axis(booth, subject), tested)
+        if done % 4 == 0:
+            rebuild(booth, classifiers="svm,prot")
+            assert len(stimuli(booth).axes) == 6
+    assert len(renames) == 12
 
 
 @pytest.mark.parametrize("dataset", ["subject", "own"])
-def test_a_newcomer_gets_an_own_image_and_changes_no_tested_one(lab, dataset):
+def test_a_newcomer_gets_an_own_image_and_the_shared_one_that_others_got(lab, capsys, dataset):
     lab.conditions("classifier,dataset,level,repetitions", f"svm,{dataset},1,4")
     classify(lab, "S01", wrong=[3])
     rebuild(lab)
-    lab.sit(2)
-    tested = stimuli(lab).axis("svm", dataset, "S01")
+    tested = first_axis(lab)
     classify(lab, "S02", wrong=[4, 5, 8])
-    for _ in range(2):
-        made = rebuild(lab).provenance
-        assert made.subjects == (("S01",) if dataset == "subject" else ("S01", "S02"))
-        assert made.datasets["subject"].people == len(made.subjects)
-        assert_array_equal(stimuli(lab).axis("svm", dataset, "S01"), tested)
+    rebuild(lab)
+    assert ("New participants get those too" in capsys.readouterr().err) == (dataset == "subject")
+    assert lab.store.current.group == ("S01", "S02")
+    assert len(list(lab.folder.glob("stimulus_set/axes/*"))) == 5  # S01's own is not made again
+    assert_array_equal(first_axis(lab), tested)
+    wanted = tested[1] if dataset == "subject" else stimuli(lab).axis("svm", "own", "S02")
+    assert np.allclose(first_axis(lab, "S02")[1], wanted)
+    origin = lab.subject("S02").records[2].stimuli.datasets["subject"]
+    assert origin.people == (1 if dataset == "subject" else 2)
+
+
+def test_a_namesake_or_an_excluded_session_gives_nobody_an_own_axis(lab):
+    lab.conditions("classifier,dataset,level,repetitions", "svm,own,1,4")
+    classify(lab, "S01", wrong=[3]), classify(lab, "S02", wrong=[4])
+    rebuild(lab)
+    shutil.rmtree(lab.file().parent)
+    classify(lab, "S01", wrong=[5], seed=8)
+    with pytest.raises(InputError, match="no own dataset for S01"):
+        lab.sit(1)
+    lab.configure(SETTINGS + '[[analysis.exclude]]\nsubject = "S02"\nsession = 1\nreason = "noise"')
+    rebuild(lab)
     lab.sit(1)
-    shown = lab.sit(1, subject="S02")
-    image = stimuli(lab).mean_face + stimuli(lab).axis("svm", dataset, "S02")
-    assert_array_equal(shown.shown[0][shown.seen[0].male_side], image)
+    with pytest.raises(InputError, match="no own dataset for S02"):
+        lab.sit(1, subject="S02")
 
 
-def test_a_withdrawn_subjects_answers_leave_a_set_whose_true_axes_were_tested(lab):
-    for subject in ("S01", "S02"):
-        classify(lab, subject)
-    lab.sit(2)
-    rebuild(lab)
-    lab.configure(SETTINGS + '[[analysis.exclude]]\nsubject = "S02"\nreason = "withdrew"')
-    assert rebuild(lab).provenance.subjects == ("S01",)
-    assert not any(b"S02" in content for content in snapshot(lab).values())
-
-
-def test_a_withdrawal_that_cannot_leave_a_tested_dataset_is_named(lab, capsys):
-    lab.conditions("classifier,dataset,level,repetitions", "svm,subject,1,4")
-    for subject in ("S01", "S02"):
-        classify(lab, subject)
-    rebuild(lab)
-    lab.sit(2)
-    lab.configure(SETTINGS + '[[analysis.exclude]]\nsubject = "S02"\nreason = "withdrew"')
-    assert rebuild(lab).provenance.own_subjects == ("S01",)
-    assert "S02, who withdrew, stay in" in capsys.readouterr().err
+def test_a_study_that_moved_without_its_photographs_runs(tmp_path, source):
+    (tmp_path / "old" / "photos").mkdir(parents=True)
+    lab = Lab(Study.create(tmp_path / "old" / "study").folder)
+    lab.configure(SETTINGS + 'faces = "../photos"')
+    rebuild(lab, faces=tmp_path / "old" / "photos")
+    (tmp_path / "new").mkdir()
+    moved = Lab(Path(shutil.move(lab.folder, tmp_path / "new")))
+    refuse_outdated(open_study(moved.folder))
+    moved.configure(SETTINGS + 'faces = "../other photos"')
+    with pytest.raises(InputError, match="was built with faces"):
+        refuse_outdated(open_study(moved.folder))
 
 
 @pytest.mark.parametrize("edit", ["", "level", "note"])
@@ -268,39 +377,30 @@ def test_a_new_table_is_learnt_and_does_not_inherit_the_old_ones_trait(lab, sour
     assert np.vdot(stimuli(lab).axis("prot"), before) < -0.5
 
 
-def test_a_changed_dataset_stops_sessions_and_never_replaces_a_tested_one(lab, source):
-    classify(lab, "S01", wrong=[3])
-    lab.sit(2)
-    lab.configure(SETTINGS + 'dataset = "subject"')
-    with pytest.raises(InputError, match="built with dataset = 'true'"):
-        prepared_stimuli(open_study(lab.folder), pilot=False)
-    with pytest.raises(InputError, match="stimuli of svm, which S01"):
-        rebuild(lab)
-
-
-def test_answers_are_never_paired_with_other_faces(lab, source):
+def test_answers_are_never_paired_with_other_faces(lab, source, capsys):
     classify(lab, "S01")
     shutil.rmtree(lab.folder / "stimulus_set")
     source(images=FACES.images[::-1])
-    with pytest.raises(InputError, match="not the faces that this study's subjects"):
-        rebuild(lab)
+    assert "subject" not in rebuild(lab).provenance.datasets
+    assert "S01 classified other faces" in capsys.readouterr().err
 
 
 def test_ratings_are_positive_for_the_second_class(lab):
     classify(lab, "S01", wrong=[3])
-    faces = load_stored_faces(lab.folder / "stimulus_set")
-    ratings = subject_answers(faces, read_subjects(open_study(lab.folder))).ratings["S01"]
+    ratings = subject_answers(lab.store, FACES, read_subjects(open_study(lab.folder))).ratings[
+        "S01"
+    ]
     said = np.where(np.arange(24) == 3, -FACES.labels, FACES.labels)
     assert [ratings[face] for face in FACES.ids] == [[2 * label] for label in said]
 
 
 def test_a_stored_study_keeps_its_settings_when_defaults_change_or_come(lab):
-    path = lab.folder / "stimulus_set" / "provenance.json"
+    (path,) = lab.folder.glob("stimulus_set/builds/*")
     stored = json.loads(path.read_text())
-    stored["settings"]["contrast"] = 0.25  # an earlier default
-    del stored["settings"]["svm_c"]  # a later setting
+    stored["provenance"]["settings"]["contrast"] = 0.25  # an earlier default
+    del stored["provenance"]["settings"]["svm_c"]  # a later setting
     path.write_text(json.dumps(stored))
-    prepared_stimuli(open_study(lab.folder), pilot=False)
+    refuse_outdated(open_study(lab.folder))
     assert rebuild(lab).provenance.settings.contrast == 0.25
 
     lab.configure(SETTINGS + "svm_c = 5")
@@ -319,7 +419,7 @@ def test_a_mean_face_that_would_clip_is_named_as_the_cause(lab, source):
     before, images = snapshot(lab), FACES.images.copy()
     images[:, 100:110, 100:110] = 0.04  # within range, but the screen overshoots at its edge
     source(images=images)
-    with pytest.raises(InputError, match="The mean face itself"):
+    with pytest.raises(InputError, match=r"The mean face itself runs from -0.09.* within 0.025 to"):
         rebuild(lab)
     assert snapshot(lab) == before
 
@@ -337,24 +437,6 @@ def test_levels_are_set_beside_the_faces_and_what_clips_is_named(lab, source, ca
     assert "100%" in repr(summary) and "<table" in summary._repr_html_()
 
 
-def test_the_released_study_is_redrawn_and_rebuilt_without_its_photographs(shared, tmp_path):
-    with tarfile.open(shared / "released" / "format-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    study = open_study(tmp_path / "format-1" / "study")
-    shutil.rmtree(study.folder / "faces")
-    before = storage.load_stored(study.stimulus_folder)
-    assert {"figure1", "figure2"} <= {f.path.stem for f in stimulus_results(study).figures}
-    assert not load_provenance(study.stimulus_folder).digests
-    build_stimulus_set(study, figures=False)
-    after = storage.load_stored(study.stimulus_folder)
-    assert after.made.settings.contrast == 0.2
-    assert_array_equal(after.faces.images, before.faces.images)
-    for name, image in before.stimuli.decision_images.items():
-        assert after.stimuli.fingerprint(after.stimuli.axis(name)) == before.stimuli.fingerprint(
-            image
-        )
-
-
 def test_the_london_ratings_make_a_study_of_attractiveness(shared, tmp_path, cli):
     study = Study.create(tmp_path)
     table = shared / "judgements" / "london_faces_ratings.csv"
@@ -366,9 +448,9 @@ def test_the_london_ratings_make_a_study_of_attractiveness(shared, tmp_path, cli
     assert scores.p_permutation.max() < 0.01 and scores.r2_within_male["ridge"] > 0.2
     people = pd.read_csv(tmp_path / "results" / "observers.csv")
     assert len(people) == 2513 and people.r_own.median() > people.r_group.median()
-    assert not any(b"either" in path.read_bytes() for path in tmp_path.glob("*/*.*"))  # raters' own
+    assert not any(b"either" in path.read_bytes() for path in tmp_path.rglob("*.*"))  # raters' own
 
-    assert 132 <= load_provenance(tmp_path / "stimulus_set").face_width_px <= 136  # the oval
+    assert 132 <= Lab(tmp_path).store.provenance.face_width_px <= 136  # the oval
 
     study.simulate(1, blocks=1)
     assert set(study.trials().question) == {"attractive"}

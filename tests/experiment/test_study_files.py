@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from decision_images.building.build import stimulus_settings
+from decision_images.building.options import stimulus_settings
 from experiment.sessions.loop import Request, Session
 from experiment.study.conditions import PAPER_CONDITIONS, in_schedule_order, read_conditions
 from experiment.study.folder import open_study

@@ -19,9 +19,11 @@ from stimuli.figures.paper import Pairs, figure1, pairs
 from stimuli.figures.results import write_results
 from stimuli.figures.stored_results import result_files
 from stimuli.learners.registry import LEARNERS
-from stimuli.stimulus_set import load_provenance, load_stimulus_set, load_stored_faces
-from stimuli.store.provenance import Provenance
-from stimuli.store.storage import load_stored, save_stimuli
+from stimuli.stimulus_set import load_stimulus_set
+from stimuli.store.builds import contents_of, stored_face_set
+from stimuli.store.migration import migrated_provenance
+from stimuli.store.store import Store
+from stimuli.store.views import write_views
 
 CLASSES = ("female", "male")
 
@@ -35,9 +37,21 @@ def svm_pairs(build, levels):
     return [Pairs("SVM", partial(build.stimulus_set.stimulus, "svm"), levels, 5)]
 
 
+def save_stimuli(build, folder):
+    files, record = contents_of(build, {})
+    Store(folder).add(files, record)
+    write_views(Store(folder), record)
+    return record
+
+
+def stored_training(folder):
+    return Training(stored_face_set(Store(folder), Store(folder).current))
+
+
 def test_a_saved_set_loads_back(faces, everything, tmp_path):
-    made = save_stimuli(everything, tmp_path)
-    loaded, stored = load_stimulus_set(tmp_path), load_stored_faces(tmp_path)
+    record = save_stimuli(everything, tmp_path)
+    made = record.provenance
+    loaded, stored = load_stimulus_set(tmp_path), Store(tmp_path).faces(record.faces)
     assert list(loaded.decision_images) == [name for name in LEARNERS if name != "hyperbf"]
     assert loaded.axes.keys() == everything.axes.keys()
     for axis, image in everything.axes.items():
@@ -45,7 +59,13 @@ def test_a_saved_set_loads_back(faces, everything, tmp_path):
     assert_array_equal(loaded.mean_face, everything.stimulus_set.mean_face)
     assert stored.ids == faces.ids
     assert_array_equal(stored.images, faces.images)
-    assert made == load_provenance(tmp_path) and made.simulated and made.subjects == ("S1",)
+    assert record == Store(tmp_path).current and made.simulated and record.group == ("S1",)
+    with np.load(tmp_path / "other_axes.npz") as view:
+        assert_array_equal(view["svm/own/S1"], loaded.axis("svm", "own", "S1"))
+    with np.load(tmp_path / "axes" / f"{record.fingerprints['svm/subject']}.npz") as file:
+        about = json.loads(file["about"].item())
+    assert (about["classifier"], about["dataset"]) == ("svm", "subject")
+    assert about["learnt_from"] == "the answers of one simulated observer"
     assert made.datasets["subject"].description == "the answers of one simulated observer"
 
     accuracies = pd.read_csv(tmp_path / "classifiers.csv")
@@ -60,15 +80,18 @@ def test_a_saved_set_loads_back(faces, everything, tmp_path):
     )
 
 
-def test_a_set_holds_all_that_it_was_learnt_from(build, patterns, tmp_path):
+def test_a_set_holds_the_faces_and_ratings_that_it_was_learnt_from(build, patterns, tmp_path):
     faces = patterns()
     ratings = faces.labels + np.random.default_rng(0).normal(size=(5, 40))
     first = build(faces, [faces.labels], ratings, classifiers=["ridge"])
-    made = save_stimuli(first, tmp_path)
+    record = save_stimuli(first, tmp_path)
+    made = record.provenance
     assert made.datasets["subject"].description == "the ratings of 5 raters"
-    assert not made.simulated and made.datasets["own"].simulated and not made.subjects
-    again = build_stimuli(load_stored(tmp_path).training, made.settings)
-    assert save_stimuli(again, tmp_path) == made
+    assert not made.simulated and made.datasets["own"].simulated and not record.group
+    again = build_stimuli(
+        replace(stored_training(tmp_path), answers=first.training.answers), made.settings
+    )
+    assert save_stimuli(again, tmp_path) == record and len(list(Store(tmp_path).builds())) == 1
 
 
 def test_raters_times_are_set_against_distance_as_scipy_would(build, patterns, tmp_path):
@@ -79,50 +102,47 @@ def test_raters_times_are_set_against_distance_as_scipy_would(build, patterns, t
     first = build(faces, raters=ratings, classifiers=["ridge"])
     timed = replace(first.training.faces.judgements, measures={"rt": times})
     save_stimuli(replace(first, training=Training(replace(faces, judgements=timed))), tmp_path)
-    stored = replace(first, training=load_stored(tmp_path).training)
+    stored = replace(first, training=stored_training(tmp_path))
     far = abs(first.results["subject", "ridge"].cv_distances)[::-1]
     expected = spearmanr(far, np.median(times[1:], axis=0), nan_policy="omit").statistic
     assert tables.predictions(stored).rho_rt.item() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    "load, name",
-    [
-        (load_stimulus_set, "decision_images.npz"),
-        (load_stored_faces, "faces.npz"),
-        (load_provenance, "provenance.json"),
-    ],
-)
-def test_a_missing_or_damaged_file_has_a_remedy(build, patterns, tmp_path, load, name):
+@pytest.mark.parametrize("kind", ["axes", "mean_faces", "faces", "annotations"])
+def test_a_damaged_file_is_named_and_the_same_build_mends_it(build, patterns, tmp_path, kind):
+    def load():
+        return load_stimulus_set(tmp_path), stored_training(tmp_path)
+
     with pytest.raises(InputError, match=r"There is no.*decision-images stimuli"):
-        load(tmp_path)
+        load()
+    save_stimuli(build(patterns(seed=1), classifiers=["prot"]), tmp_path / "other")
+    save_stimuli(made := build(patterns(41), classifiers=["prot"]), tmp_path)
+    (path,), (another,) = (folder.glob(f"{kind}/*") for folder in (tmp_path, tmp_path / "other"))
+    whole = path.read_bytes()
+    spoilt = whole[:100] + b"\xff" * 20 + whole[120:]
+    for content in (b"", b"[]", whole[: len(whole) // 2], spoilt, another.read_bytes()):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=r"npz is missing or damaged.*decision-images stimuli"):
+            load()
+        save_stimuli(made, tmp_path)
+        load()
+
+
+def test_a_newer_releases_store_is_refused(build, patterns, tmp_path):
     save_stimuli(build(patterns(), classifiers=["prot"]), tmp_path)
-    whole = (tmp_path / name).read_bytes()
-    spoilt = whole[:500] + b"\xff" * 20 + whole[520:]
-    for content in (b"", b"[]", b'{"format": 3}', whole[: len(whole) // 2], spoilt):
-        (tmp_path / name).write_bytes(content)
-        with pytest.raises(InputError, match=r"damaged.*decision-images stimuli"):
-            load(tmp_path)
-
-
-@pytest.mark.parametrize("name", ["decision_images", "faces", "other_axes", "training"])
-def test_a_file_of_another_set_is_noticed(build, patterns, tmp_path, name):
-    for seed in (0, 1):
-        faces = patterns(seed=seed)
-        labels = faces.labels * np.where(np.arange(40) == seed, -1, 1)
-        save_stimuli(build(faces, [labels], classifiers=["prot"]), tmp_path / str(seed))
-    (tmp_path / "1" / f"{name}.npz").replace(tmp_path / "0" / f"{name}.npz")
-    with pytest.raises(InputError, match=f"{name}.npz is not of the same stimulus set"):
-        load_stored(tmp_path / "0")
+    (path,) = tmp_path.glob("builds/*")
+    path.write_text(path.read_text().replace('"format": 3', '"format": 4'))
+    with pytest.raises(InputError, match="newer"):
+        load_stimulus_set(tmp_path)
 
 
 def test_format_1_provenance_keeps_what_it_was_made_with():
     old = {"format": 1, "source": "s", "faces": 20, "dataset": "true", "cross_validation": ""}
     old |= {"settings": {"svm_c": 3}, "subjects": ["A", "B"], "simulated": True}
-    made = Provenance.model_validate_json(json.dumps(old))
+    made = migrated_provenance(old)
     assert (made.settings.contrast, made.settings.svm_c) == (0.2, 3)
     assert made.datasets["subject"].description == "the answers of 2 simulated observers"
-    assert Provenance.model_validate(made.model_dump()) == made
+    assert migrated_provenance(made.model_dump()) == made
 
 
 def test_figures_are_drawn_marked_and_known_by_name(everything, tmp_path, monkeypatch):

@@ -1,17 +1,111 @@
-"""The one place where a condition's axis is looked up."""
+"""Which axis a subject is shown in each condition.
 
-from experiment.records.subject import Subject
+Someone who has begun gets the axes that their first session's record names. A newcomer gets the
+shared axes that earlier subjects got, so that all can be pooled, and otherwise the current build's.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from experiment.records.subject import SessionRecord, Subject
 from experiment.study.conditions import SEARCH, Condition
 from experiment.tasks.discrimination.images import ConditionImages
-from experiment.tasks.search.stored import frozen_axis
-from stimuli.stimulus_set import StimulusSet
+from experiment.tasks.discrimination.setup import NAME, PairSetup
+from experiment.tasks.search.tested_axis import SearchAxis, latest_axis, recorded_axis
+from lab_common.errors import InputError
+from stimuli.stimulus_set import find_axis
+from stimuli.store.contents import Axis
+from stimuli.store.provenance import Provenance
+from stimuli.store.store import Store, are_same_images
+
+_LEARNING_SETTINGS = ("default_dataset", "svm_c", "fld_shrinkage")
 
 
-def images_of(
-    condition: Condition, stimuli: StimulusSet, subject: Subject | None = None
-) -> ConditionImages:
-    """A personal condition needs a subject."""
-    if subject and condition.classifier == SEARCH:
-        return ConditionImages(condition, stimuli.mean_face, frozen_axis(subject))
-    axis = stimuli.axis(condition.classifier, condition.dataset, subject.id if subject else "")
-    return ConditionImages(condition, stimuli.mean_face, axis)
+class ShownAxes:
+    def __init__(self, store: Store, subject: Subject | None, earlier: Sequence[Subject]) -> None:
+        """With no subject, there are only the axes that everyone shares."""
+        self._store, self._subject = store, subject
+        self._first = subject.first_record(NAME) if subject else None
+        records = filter(None, (other.first_record(NAME) for other in earlier))
+        self._precedents = [record for record in records if can_share_axes(store, record)]
+
+    def images(self, condition: Condition) -> ConditionImages:
+        if condition.classifier == SEARCH:
+            return ConditionImages(condition, self.search_axis.mean_face, self.search_axis.axis)
+        if not (name := self._recorded.get(condition.name)):
+            dataset = condition.dataset or self.provenance.dataset
+            whose = self._subject.id if self._subject and dataset == "own" else ""
+            name = find_axis(self._offered, Axis(condition.classifier, dataset, whose))
+        return ConditionImages(condition, *self._store.axis(name))
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """It says whose answers these axes were learnt from, which a later build may not."""
+        if self._first and self._first.stimuli:
+            return self._first.stimuli
+        made = self._store.current.provenance
+        datasets = dict(made.datasets)
+        for record in reversed(self._precedents):
+            assert record.stimuli
+            datasets |= {a.dataset: record.stimuli.datasets[a.dataset] for a in shared_in(record)}
+        return made.model_copy(update={"datasets": datasets})
+
+    @cached_property
+    def search_axis(self) -> SearchAxis:
+        assert self._subject
+        for name, fingerprint in self._recorded.items():
+            if Condition.named(name).classifier == SEARCH:
+                return recorded_axis(self._subject.folder, fingerprint)
+        found, store = latest_axis(self._subject), self._store
+        if not are_same_images([found.mean_face], [store.mean_face(store.current.mean_face)]):
+            raise InputError(
+                f"{self._subject.id} did the search with other faces than the stimulus set now "
+                "has. Restore the settings that it had then, and run `decision-images stimuli`."
+            )
+        return found
+
+    @property
+    def _recorded(self) -> dict[str, str]:
+        setup = self._first.setup if self._first else None
+        return setup.stimuli if isinstance(setup, PairSetup) else {}
+
+    @cached_property
+    def _offered(self) -> dict[Axis, str]:
+        current, subject = self._store.current, self._subject
+        axes = {axis: name for axis, name in current.axes.items() if not axis.subject}
+        for record in reversed(self._precedents):
+            axes |= shared_in(record)
+        if subject:
+            own = self._store.own_axes(subject.ids, subject.seed, current.mean_face)
+            axes |= {Axis(classifier, "own", subject.id): name for classifier, name in own.items()}
+        return axes
+
+
+def shared_in(record: SessionRecord) -> dict[Axis, str]:
+    """The fingerprints of a session's axes that are the same for everyone."""
+    default = record.stimuli.dataset if record.stimuli else "true"
+    return {
+        axis._replace(dataset=axis.dataset or default): name
+        for axis, name in record.setup.axes.items()
+        if axis.dataset != "own"
+    }
+
+
+def can_share_axes(store: Store, record: SessionRecord) -> bool:
+    """Whether only new answers or rounding can have moved the current axes from that session's.
+
+    If the experimenter has changed the faces or a setting, to show the old axes would ignore that.
+    """
+    then, now = record.stimuli, store.current.provenance
+    if not then or then.classes != now.classes:
+        return False
+    if any(getattr(then.settings, s) != getattr(now.settings, s) for s in _LEARNING_SETTINGS):
+        return False
+    try:
+        mean_faces = [store.axis(name)[0] for name in shared_in(record).values()]
+    except InputError:
+        return False
+    current = store.mean_face(store.current.mean_face)
+    return all(np.array_equal(mean_face, current) for mean_face in mean_faces)

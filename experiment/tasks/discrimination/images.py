@@ -9,8 +9,8 @@ from experiment.display.geometry import resample_spectrum
 from experiment.study.conditions import Condition
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
-from lab_common.hashing import fingerprint
 from stimuli.stimulus_set import stimulus
+from stimuli.store.contents import axis_fingerprint
 
 USUAL_BLACK = 0.005
 """In relative luminance: an LCD's 0.5 cd/m², on a background of 50."""
@@ -39,7 +39,7 @@ class ConditionImages:
     @property
     def fingerprint(self) -> str:
         """The name by which a session's record knows the mean face and the axis."""
-        return fingerprint(self.mean_face, self.stored_axis)
+        return axis_fingerprint(self.mean_face, self.stored_axis)
 
     def max_level(self) -> float:
         """The largest λ at which I(-λ) and I(λ) both stay within 0 and 1."""

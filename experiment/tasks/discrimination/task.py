@@ -1,13 +1,15 @@
 """The paper's 2AFC task: which of I(-λ) and I(λ) looks more male?"""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from random import Random
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from experiment.records.subject import Setup, Subject
+from experiment.records.subject import Subject
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.conditions import (
     FACTORS,
@@ -17,24 +19,22 @@ from experiment.study.conditions import (
     block_size,
     condition_columns,
     conditions_in,
-    in_schedule_order,
     levels_by_condition,
     read_conditions,
 )
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import MAX_PRACTICE_ROUNDS, Placement, Settings
 from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
-from experiment.tasks.discrimination.axes import images_of
+from experiment.tasks.discrimination.axes import ShownAxes
 from experiment.tasks.discrimination.guessing import doubt_on_easy_trials
 from experiment.tasks.discrimination.placement import Placer
+from experiment.tasks.discrimination.setup import AT_LEVEL, NAME, PairSetup
 from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
+from experiment.tasks.search.tested_axis import AXIS_FILE, recorded_axis
 from lab_common.errors import InputError
 from lab_common.notices import warn
 from lab_common.psychometric.options import CRITERIA
 from lab_common.tables import Table
-from stimuli.stimulus_set import Axis, load_stimulus_set
-
-_AT = " at level "
 
 
 class Pair(NamedTuple):
@@ -44,35 +44,6 @@ class Pair(NamedTuple):
     level: float
     male_side: Side
     placement: Placement = "fixed"
-
-
-class PairSetup(Setup, frozen=True):
-    stimuli: dict[str, str]
-    """The fingerprint of each condition's axis, by the condition's name."""
-    conditions: dict[str, int]
-    """Repetitions, by "NAME at level LEVEL"."""
-    question: str
-    placement: Placement
-
-    @property
-    def rows(self) -> list[Row]:
-        rows = []
-        for key, repetitions in self.conditions.items():
-            name, level = key.split(_AT)
-            rows.append(Row(Condition.named(name), float(level), repetitions))
-        return in_schedule_order(rows)
-
-    @property
-    def axes(self) -> dict[Axis, str]:
-        named = {Condition.named(name): stored for name, stored in self.stimuli.items()}
-        return {
-            Axis(c.classifier, c.dataset): f for c, f in named.items() if c.classifier != SEARCH
-        }
-
-    def shared(self) -> dict[str, Any]:
-        """Subjects may differ in their levels, and in axes that are their own."""
-        common = {c: f for c, f in self.stimuli.items() if not Condition.named(c).is_personal}
-        return self.model_dump(exclude={"conditions", "placement"}) | {"stimuli": common}
 
 
 def pair_block(rows: Sequence[Row], seed: int, phase: Phase, block: int) -> list[Pair]:
@@ -87,7 +58,7 @@ def pair_block(rows: Sequence[Row], seed: int, phase: Phase, block: int) -> list
 
 
 class Discrimination(PairTask[Pair]):
-    name = "discrimination"
+    name = NAME
     description = "Two faces, I(-λ) and I(λ), left and right: pick the one of the named class."
     suffix = "_trials"
     columns: ClassVar[Mapping[str, str]] = {
@@ -104,19 +75,20 @@ class Discrimination(PairTask[Pair]):
     setup_model = PairSetup
     has_training = True
 
-    def __init__(self, study: StudyFolder, subject: Subject) -> None:
-        super().__init__(study, subject)
+    def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
+        super().__init__(study, subject, earlier)
         self._rows = read_conditions(study.conditions_file)
         self._levels = levels_by_condition(self._rows)
-        stimuli = load_stimulus_set(study.stimulus_folder)
-        self._images = {c: images_of(c, stimuli, subject) for c in self._levels}
+        self._folder, self._axes = subject.folder, ShownAxes(study.store, subject, earlier)
+        self._images = {condition: self._axes.images(condition) for condition in self._levels}
+        self.provenance = self._axes.provenance
         self._check_conditions()
 
         self.block_size = block_size(self._rows)
         self.setup = setup = PairSetup(
             **self.presentation,
             stimuli={c.name: images.fingerprint for c, images in self._images.items()},
-            conditions={f"{c.name}{_AT}{level}": n for c, level, n in self._rows},
+            conditions={f"{c.name}{AT_LEVEL}{level}": n for c, level, n in self._rows},
             placement=self.settings.experiment.placement,
         )
         datasets = {c.dataset or self.provenance.dataset for c in self._levels}
@@ -182,6 +154,20 @@ class Discrimination(PairTask[Pair]):
     @classmethod
     def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
         return doubt_on_easy_trials(blocks)
+
+    @classmethod
+    def arrays_of(cls, folder: Path, setup: PairSetup) -> dict[str, Path]:
+        for name, fingerprint in setup.stimuli.items():
+            if Condition.named(name).classifier == SEARCH:
+                with suppress(InputError):  # a launch says that it is missing
+                    return {
+                        AXIS_FILE: recorded_axis(folder, fingerprint).path or folder / AXIS_FILE
+                    }
+        return {}
+
+    def store(self) -> None:
+        if any(condition.classifier == SEARCH for condition in self._levels):
+            self._axes.search_axis.save(self._folder)
 
     def block(self, seed: int, phase: Phase, block: int) -> list[Pair]:
         return pair_block(self._rows, seed, phase, block)

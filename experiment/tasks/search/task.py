@@ -1,6 +1,7 @@
 """The search for a subject's own axis: the 2AFC screen, with pairs chosen from their answers."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from random import Random
 from typing import Any, ClassVar, NamedTuple
 
@@ -20,10 +21,10 @@ from experiment.tasks.search.probes import ProbeChooser
 from experiment.tasks.search.space import SearchSpace, search_space
 from lab_common.arrays import Ints
 from lab_common.errors import InputError
-from lab_common.hashing import fingerprint_of_arrays
 from lab_common.notices import working
 from lab_common.tables import Table
-from stimuli.stimulus_set import load_stimulus_set, load_stored_faces
+from stimuli.stimulus_set import shared_axes
+from stimuli.store.contents import mean_face_fingerprint
 
 BLOCK_SIZE = 256
 _OPENING = 32  # probes, which give the catch trials an axis and the repeats their pairs
@@ -48,6 +49,10 @@ class SearchSetup(Setup, frozen=True):
     """The fingerprint of the mean face."""
     space: str
     question: str
+
+    @property
+    def stored_names(self) -> set[str]:
+        return {self.faces}
 
     def shared(self) -> dict[str, Any]:
         """Spaces differ with the classifiers and the processor, but not in the faces they span."""
@@ -78,8 +83,8 @@ class Search(PairTask[SearchPair]):
     sealed = (*ANSWER, "d")
     setup_model = SearchSetup
 
-    def __init__(self, study: StudyFolder, subject: Subject) -> None:
-        super().__init__(study, subject)
+    def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
+        super().__init__(study, subject, earlier)
         self._folder, log = subject.folder, subject.logs[self.name]
         self._space = space = _space_for(study, subject, log)
         self._name = stored.space_name(space)
@@ -92,7 +97,7 @@ class Search(PairTask[SearchPair]):
         self.block_size = BLOCK_SIZE
         self.setup = SearchSetup(
             **self.presentation,
-            faces=fingerprint_of_arrays({"mean_face": space.mean_face}),
+            faces=mean_face_fingerprint(space.mean_face),
             space=self._name,
         )
 
@@ -132,6 +137,10 @@ class Search(PairTask[SearchPair]):
         if p_guessing(sum(answers), len(answers)) < _P_DOUBT:
             return ""
         return f"seems to be guessing: {sum(answers)} of {len(answers)} answers were as predicted"
+
+    @classmethod
+    def arrays_of(cls, folder: Path, setup: SearchSetup) -> dict[str, Path]:
+        return {path.name: path for path in folder.glob(f"{setup.space}.npz")}
 
     def store(self) -> None:
         if not (self._folder / f"{self._name}.npz").exists():
@@ -175,19 +184,17 @@ class Search(PairTask[SearchPair]):
 
 
 def _space_for(study: StudyFolder, subject: Subject, log: pd.DataFrame) -> SearchSpace:
-    """A subject keeps their first space, whatever classifiers the study gains."""
+    """A subject keeps their first space, whatever the study builds later."""
     if len(begun := log.space[log.phase == "test"]):
-        space = stored.load_space(subject.folder, begun.iloc[0])
-        if np.array_equal(space.mean_face, load_stimulus_set(study.stimulus_folder).mean_face):
-            return space
+        return stored.load_space(subject.folder, begun.iloc[0])
     return study.once(_new_space)
 
 
 def _new_space(study: StudyFolder) -> SearchSpace:
-    stimuli = load_stimulus_set(study.stimulus_folder)
+    store, build = study.store, study.store.current
     with working("Finding the faces' components"):
-        faces = load_stored_faces(study.stimulus_folder).images
-        return search_space(faces, stimuli.mean_face, stimuli.decision_images.values())
+        faces, mean_face = store.faces(build.faces).images, store.mean_face(build.mean_face)
+        return search_space(faces, mean_face, shared_axes(store, build).values())
 
 
 def _can_show(person: Person, space: SearchSpace, coordinates: Ints) -> bool:

@@ -1,0 +1,91 @@
+"""The faces that a build learns from: those of the settings' source, or the stored ones."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from decision_images.building.options import changed_settings
+from experiment.records.subject import Subject
+from experiment.study.folder import StudyFolder
+from lab_common.errors import InputError
+from lab_common.notices import warn
+from stimuli.faces.face_set import FaceSet
+from stimuli.faces.settings import FaceSettings
+from stimuli.faces.sources import load_faces
+from stimuli.settings import StimulusSettings
+from stimuli.store.builds import stored_face_set
+from stimuli.store.contents import BuildRecord
+from stimuli.store.store import are_same_images
+
+
+def choose_faces(
+    study: StudyFolder, settings: StimulusSettings, people: Sequence[Subject]
+) -> tuple[FaceSet, BuildRecord | None]:
+    """The faces, and the earlier build whose pixels they have, if there is one.
+
+    Once one of the `people` has seen the faces of these settings, a change to the photographs does
+    not alter them, or no newcomer could be pooled with that person.
+    """
+    builds = list(study.store.builds())
+    alike = [
+        build
+        for build in builds
+        if not changed_settings(study, settings, build.provenance)
+        & FaceSettings.model_fields.keys()
+    ]
+    witness, earlier = None, next(iter(alike + builds), None)
+    for person in people:
+        seen = faces_seen_by(person, builds)
+        if shown := next((build for build in alike if build.faces in seen), None):
+            witness, earlier = person, shown
+            break
+    stored = None
+    with suppress(InputError):  # the build will make a damaged file again
+        stored = stored_face_set(study.store, earlier) if earlier else None
+
+    try:
+        faces = load_faces(settings, study.folder)
+    except InputError as error:
+        if not (stored and alike and (witness or _is_away(settings, study.folder))):
+            raise
+        warn(f"The stored faces are used, as their source cannot be read. {error}")
+        return stored, earlier
+    if not (stored and earlier):
+        return faces, None
+    if settings.contrast == earlier.provenance.settings.contrast and _are_same(faces, stored):
+        return replace(faces, images=stored.images), earlier
+    if not witness:
+        return faces, None
+    warn(
+        "The faces, labels or judgements are no longer as they were stored. The stored ones are "
+        f"used, as {witness.id} has been tested with them. Changes need a new study."
+    )
+    return stored, earlier
+
+
+def faces_seen_by(person: Subject, builds: Sequence[BuildRecord]) -> set[str]:
+    """The fingerprints of the faces that the person's stimuli were made from."""
+    setups = [person.setup(task) for task in person.logs if person.takes_part_in(task)]
+    names = {name for setup in setups if setup for name in setup.stored_names}
+    return {build.faces for build in builds if build.names & names}
+
+
+def _is_away(settings: StimulusSettings, base: Path) -> bool:
+    """As when a study has moved to another computer."""
+    paths = {settings.faces, settings.labels, settings.judgements} - {"", "synthetic"}
+    return not all((base / Path(path).expanduser()).exists() for path in paths)
+
+
+def _are_same(new: FaceSet, old: FaceSet) -> bool:
+    if (new.ids, new.labels.tolist(), new.classes) != (old.ids, old.labels.tolist(), old.classes):
+        return False
+    if new.judgements and old.judgements:
+        same = np.array_equal(new.judgements.responses, old.judgements.responses, equal_nan=True)
+        if not same or new.judgements.classes != old.judgements.classes:
+            return False
+    elif new.judgements or old.judgements:
+        return False
+    return are_same_images(new.images, old.images)

@@ -1,0 +1,107 @@
+"""A build's figures in the results folder, drawn again whenever they are not that build's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from experiment.records.subjects import left_out_ids, subject_ids
+from experiment.study.conditions import (
+    Condition,
+    Row,
+    conditions_or_papers,
+    in_paper_order,
+    levels_by_condition,
+)
+from experiment.study.folder import StudyFolder
+from experiment.tasks.discrimination.images import ConditionImages
+from lab_common.errors import InputError
+from lab_common.files import atomic_writes, remove
+from lab_common.notices import working
+from lab_common.plotting import save_figure
+from stimuli.figures.paper import Pairs, pairs
+from stimuli.figures.stored_results import (
+    StimulusResults,
+    outdated,
+    read_results,
+    result_files,
+    stamp,
+)
+from stimuli.stimulus_set import StimulusSet, stimulus_set_of
+from stimuli.store.contents import BuildRecord
+from stimuli.store.provenance import Provenance
+from stimuli.store.store import are_same_axis
+
+if TYPE_CHECKING:
+    from stimuli.build import Build
+
+_LEARNT_AGAIN = (
+    "These figures and tables were learnt again from the answers that count now, and without those "
+    "of anyone who has been excluded. So they differ from the axes that were built at the time."
+)
+
+
+def write_figures(study: StudyFolder, rows: Sequence[Row], build: Build, made: Provenance) -> None:
+    from stimuli.figures.results import write_results  # which brings the slow scikit-learn
+
+    write_results(build, study.results_folder)
+    _write_pairs(rows, build.stimulus_set, made, study.results_folder)
+
+
+def figures_identity(study: StudyFolder, record: BuildRecord) -> dict[str, str]:
+    """All that the figures follow from."""
+    staying = (record.seeds.keys() & subject_ids(study)) - left_out_ids(study)
+    return {
+        "build": record.model_dump_json() + str(sorted(staying)),
+        "conditions": str(conditions_or_papers(study.conditions_file)),
+    }
+
+
+def stimulus_results(study: StudyFolder, record: BuildRecord) -> StimulusResults:
+    """That build's figures and tables, with no share of anyone who has since been left out."""
+    folder, identity = study.results_folder, figures_identity(study, record)
+    if changes := outdated(folder, identity):
+        rows, stored = (
+            conditions_or_papers(study.conditions_file),
+            stimulus_set_of(study.store, record),
+        )
+        note = ""
+        with atomic_writes(), working("Drawing the stimulus set's figures again"):
+            if changes == {"conditions"} and not read_results(folder).note:
+                _write_pairs(rows, stored, record.provenance, folder)
+            else:
+                from decision_images.building.repeating import learnt_again
+
+                remove(*result_files(folder))
+                write_figures(study, rows, build := learnt_again(study, record), record.provenance)
+                note = "" if _has_same_shared_axes(build, stored) else _LEARNT_AGAIN
+        stamp(folder, identity, note)
+    return read_results(folder)
+
+
+def shown_pairs(rows: Sequence[Row], stimuli: StimulusSet) -> dict[Condition, Pairs]:
+    """Each condition that has one axis for everyone, as it is shown."""
+    levels, shown = levels_by_condition(rows), {}
+    for c in in_paper_order(levels):
+        with suppress(InputError):  # `check_clipping` names what is missing
+            images = ConditionImages(c, stimuli.mean_face, stimuli.axis(c.classifier, c.dataset))
+            shown[c] = Pairs(c.title, images.at, levels[c], images.max_level())
+    return shown
+
+
+def _has_same_shared_axes(build: Build, stored: StimulusSet) -> bool:
+    new, old = (
+        {a: w for a, w in axes.items() if not a.subject} for axes in (build.axes, stored.axes)
+    )
+    return new.keys() == old.keys() and all(are_same_axis(new[axis], old[axis]) for axis in new)
+
+
+def _write_pairs(rows: Sequence[Row], stimuli: StimulusSet, made: Provenance, folder: Path) -> None:
+    remove(folder / "pairs.png", folder / "pairs.pdf")
+    if shown := shown_pairs(rows, stimuli):
+        simulated = any(made.datasets[c.dataset or made.dataset].simulated for c in shown)
+        save_figure(
+            pairs(list(shown.values()), made.classes), folder / "pairs", simulated=simulated
+        )

@@ -1,0 +1,21 @@
+"""The stimulus set, made ready for sessions. A study that has one never loads the learners."""
+
+from decision_images.building.options import stimulus_settings
+from experiment.study.conditions import PAPER_CONDITIONS, read_conditions, write_conditions
+from experiment.study.folder import StudyFolder
+from lab_common.notices import say, working
+
+
+def prepare_stimuli(study: StudyFolder, *, pilot: bool) -> None:
+    """Build the set if there is none. A pilot needs no files at all."""
+    if pilot and not study.conditions_file.exists():
+        write_conditions(PAPER_CONDITIONS, study.conditions_file)
+        say(f"Wrote the paper's conditions to {study.conditions_file}.")
+    read_conditions(study.conditions_file)  # a fault in them should not wait for the build
+    study.store.upgrade()
+    if not study.store.exists:
+        say(f"There is no stimulus set yet. Building one from: {stimulus_settings(study).faces}.")
+        with working("Loading the classifiers"):
+            from decision_images.building.build import build_stimulus_set
+
+        build_stimulus_set(study, figures=not pilot)

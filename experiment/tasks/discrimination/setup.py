@@ -1,0 +1,40 @@
+"""What a 2AFC session's record says of its stimuli and conditions."""
+
+from typing import Any
+
+from experiment.records.subject import Setup
+from experiment.study.conditions import SEARCH, Condition, Row, in_schedule_order
+from experiment.study.settings import Placement
+from stimuli.store.contents import Axis
+
+NAME = "discrimination"
+AT_LEVEL = " at level "
+
+
+class PairSetup(Setup, frozen=True):
+    stimuli: dict[str, str]
+    """The fingerprint of each condition's axis, by the condition's name."""
+    conditions: dict[str, int]
+    """Repetitions, by "NAME at level LEVEL"."""
+    question: str
+    placement: Placement
+
+    @property
+    def rows(self) -> list[Row]:
+        rows = []
+        for key, repetitions in self.conditions.items():
+            name, level = key.split(AT_LEVEL)
+            rows.append(Row(Condition.named(name), float(level), repetitions))
+        return in_schedule_order(rows)
+
+    @property
+    def axes(self) -> dict[Axis, str]:
+        named = {Condition.named(name): stored for name, stored in self.stimuli.items()}
+        return {
+            Axis(c.classifier, c.dataset): f for c, f in named.items() if c.classifier != SEARCH
+        }
+
+    def shared(self) -> dict[str, Any]:
+        """Subjects may differ in their levels, and in axes that are their own."""
+        common = {c: f for c, f in self.stimuli.items() if not Condition.named(c).is_personal}
+        return self.model_dump(exclude={"conditions", "placement"}) | {"stimuli": common}

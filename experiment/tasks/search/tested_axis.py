@@ -1,0 +1,75 @@
+"""The axis from a subject's search, on which the 2AFC task tests them.
+
+Sampling differs between processors, so the axis is kept in the subject's folder, and never worked
+out twice.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from experiment.records.subject import Subject
+from experiment.study.conditions import SEARCH
+from experiment.tasks.search.estimates import estimate
+from experiment.tasks.search.model import ALPHA, p_guessing
+from experiment.tasks.search.stored import searched
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.files import replacing
+from lab_common.hashing import fingerprint_of_arrays
+from lab_common.notices import working
+from stimuli.store.contents import axis_fingerprint, read_arrays
+
+AXIS_FILE = "own_axis.npz"
+
+
+class SearchAxis(NamedTuple):
+    mean_face: Floats
+    axis: Floats
+    source: str
+    """The fingerprint of the answers that it was estimated from."""
+    path: Path | None
+    """None until it has been saved."""
+
+    def save(self, folder: Path) -> None:
+        if not self.path:
+            with replacing(folder / AXIS_FILE) as file:
+                np.savez(file, axis=self.axis, source=self.source)
+
+
+def recorded_axis(folder: Path, name: str) -> SearchAxis:
+    """The axis with this fingerprint. After a sync, the usual file may hold a namesake's."""
+    for space in folder.glob("*space_*.npz"):
+        if (mean_face := read_arrays(space).get("mean_face")) is None:
+            continue
+        for path in folder.glob("*own_axis*.npz"):
+            stored = read_arrays(path)
+            if "axis" in stored and axis_fingerprint(mean_face, stored["axis"]) == name:
+                return SearchAxis(mean_face, stored["axis"], str(stored["source"]), path)
+    raise InputError(
+        f"{folder / AXIS_FILE} or the search's space_*.npz is missing or damaged, and "
+        f"{folder.name} has been tested on that axis. Restore it from a backup."
+    )
+
+
+def latest_axis(subject: Subject) -> SearchAxis:
+    """From all the subject's search trials so far."""
+    if subject.counted(SEARCH).empty:
+        raise InputError(
+            f"conditions.csv tests each subject on their own axis, and {subject.id} has none yet. "
+            "Find it first, with `--task search`."
+        )
+    space, choices = searched(subject)
+    source = fingerprint_of_arrays({"d": choices.coordinates, "chose_plus": choices.chose_plus})
+    stored = read_arrays(path := subject.folder / AXIS_FILE)
+    if str(stored.get("source")) == source:
+        return SearchAxis(space.mean_face, stored["axis"], source, path)
+    if p_guessing(*(predicted := choices.expected("probe"))) >= ALPHA:
+        raise InputError(
+            f"{subject.id} has no axis to be tested on: only {predicted[0]} of {predicted[1]} "
+            "answers in the search could be predicted, which may be chance. Go through the task "
+            "with them, and run more of it with `--task search --phase test --blocks 1`."
+        )
+    with working(f"Estimating the axis of {subject.id}"):
+        return SearchAxis(space.mean_face, estimate(space, choices).axis, source, None)

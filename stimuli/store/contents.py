@@ -1,0 +1,133 @@
+"""What the store holds: files that are named by their content, and builds that list them."""
+
+import json
+import zlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+from pydantic import BaseModel
+
+from lab_common.arrays import Floats, Ints
+from lab_common.hashing import fingerprint, fingerprint_of_arrays
+from stimuli.store.provenance import Provenance
+
+Arrays = dict[str, np.ndarray]
+Kind = Literal["faces", "annotations", "mean_faces", "axes"]
+"""The store's subfolders. Annotations are what is known of the faces, such as ratings."""
+Files = dict[tuple[Kind, str], Arrays]
+"""Each file's arrays, by its kind and its fingerprint."""
+
+
+class Axis(NamedTuple):
+    """Names a decision image. Only the dataset "own" has a subject."""
+
+    classifier: str
+    dataset: str
+    subject: str = ""
+
+    @property
+    def key(self) -> str:
+        return "/".join(filter(None, self))
+
+    @classmethod
+    def of_key(cls, key: str) -> "Axis":
+        return cls(*key.split("/"))
+
+
+@dataclass(frozen=True)
+class StoredFaces:
+    """The aligned faces that the classification task shows; see `FaceSet` for the shapes."""
+
+    ids: tuple[str, ...]
+    images: Floats
+    labels: Ints
+
+    @classmethod
+    def of_arrays(cls, arrays: Arrays) -> "StoredFaces":
+        return cls(tuple(arrays["ids"].tolist()), arrays["images"], arrays["labels"])
+
+    @property
+    def arrays(self) -> Arrays:
+        return {"ids": np.array(self.ids), "images": self.images, "labels": self.labels}
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(repr((self.ids, self.labels.tolist())), *self.images)
+
+
+class BuildRecord(BaseModel, frozen=True):
+    """What one run of `stimuli` made, as the fingerprints of its files."""
+
+    provenance: Provenance
+    faces: str
+    annotations: str
+    mean_face: str
+    fingerprints: dict[str, str]
+    """Of each axis, by its `Axis.key`."""
+    seeds: dict[str, int | None]
+    """Of each subject who had classified the faces, by ID. A seed tells namesakes apart."""
+    group: tuple[str, ...]
+    """Those of them whose answers the subject dataset was learnt from."""
+    tables: dict[str, str]
+    """The text of classifiers.csv and distances.csv."""
+
+    @property
+    def axes(self) -> dict[Axis, str]:
+        return {Axis.of_key(key): name for key, name in self.fingerprints.items()}
+
+    @property
+    def names(self) -> set[str]:
+        """The fingerprints by which a session's record may refer to this build."""
+        return {self.faces, self.mean_face, *self.fingerprints.values()}
+
+    def id_of(self, ids: Collection[str], seed: int | None) -> str | None:
+        """The ID under which the build knows the person with this seed and one of these IDs."""
+        for name, known in self.seeds.items():
+            if name in ids and (known == seed or None in (known, seed)):
+                return name
+        return None
+
+
+def axis_fingerprint(mean_face: Floats, axis: Floats) -> str:
+    """It changes if any pixel of the stimuli along the axis does."""
+    return fingerprint(mean_face, axis)
+
+
+def mean_face_fingerprint(mean_face: Floats) -> str:
+    return fingerprint_of_arrays({"mean_face": mean_face})
+
+
+def axis_files(
+    mean_face: Floats, axes: Mapping[Axis, Floats], made: Provenance
+) -> tuple[Files, dict[str, str]]:
+    """The files of a mean face and its axes, and each axis's fingerprint by its key."""
+    face = mean_face_fingerprint(mean_face)
+    files: Files = {("mean_faces", face): {"mean_face": mean_face}}
+    fingerprints = {}
+    for axis, image in axes.items():
+        origin = made.datasets.get(axis.dataset)
+        about = {
+            "classifier": axis.classifier,
+            "dataset": axis.dataset,
+            "learnt_from": origin and origin.description,
+            "faces": made.source,
+            "classes": made.classes,
+            "settings": made.settings.model_dump(mode="json"),
+        }
+        fingerprints[axis.key] = name = axis_fingerprint(mean_face, image)
+        arrays = {"axis": image, "mean_face": np.array(face), "about": np.array(json.dumps(about))}
+        files.setdefault(("axes", name), arrays)
+    return files, fingerprints
+
+
+def read_arrays(path: Path) -> Arrays:
+    """Empty if the file is missing or damaged."""
+    try:
+        with path.open("rb") as file:
+            return dict(np.load(file))
+    except (FileNotFoundError, ValueError, TypeError, EOFError, BadZipFile, zlib.error):
+        return {}
