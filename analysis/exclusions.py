@@ -6,6 +6,7 @@ import pandas as pd
 
 from experiment.records.ids import likeness
 from experiment.records.subject import Subject
+from experiment.records.withdrawals import has_withdrawn
 from experiment.study.conditions import FACTORS
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Exclusion
@@ -17,6 +18,8 @@ def exclusion_table(subjects: Sequence[Subject], study: StudyFolder) -> pd.DataF
     """A row for each exclusion, with the number of test trials that it leaves out."""
     ids = {likeness(subject.id): subject.id for subject in subjects}
     for name in dict.fromkeys(exclusion.subject for exclusion in study.settings.analysis.exclude):
+        if has_withdrawn(study, name):
+            continue
         if likeness(name) not in ids:
             warn(f"study.toml excludes {name}, who has no files in {study.subjects_folder}.")
         elif (meant := ids[likeness(name)]) != name:

@@ -11,6 +11,7 @@ import pandas as pd
 from experiment.records.comparing import refuse_unlike
 from experiment.records.subject import Subject
 from experiment.records.subjects import of_one_kind, readable_subjects, refuse_lost_or_doubled
+from experiment.records.withdrawals import withdrawals
 from experiment.sessions.progress import is_stable, progress_of
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Settings
@@ -49,6 +50,8 @@ def status_of(study: StudyFolder) -> Status:
     if lines := [line for subject in subjects for line in accuracy_lines(subject)]:
         lines.insert(0, "Percent correct by block, unfinished ones in brackets:")
     lines += [note for subject in subjects for note in notes(subject, study.settings)]
+    if withdrew := withdrawals(study):
+        lines.append(f"Withdrawn: {', '.join(withdrew)}.")
     try:
         refuse_unlike([subject for subject in subjects if not subject.simulated], study.store)
     except InputError as error:
@@ -125,7 +128,7 @@ def status_table(subjects: Sequence[Subject], settings: Settings) -> pd.DataFram
             rows.append(
                 {
                     "subject": f"{subject.id} (simulated)" if subject.simulated else subject.id,
-                    "next": "excluded" if subject.is_left_out else progress.what_next,
+                    "next": "left out" if subject.is_left_out else progress.what_next,
                     "task": task,
                     "pilot trials": len(pilot),
                     "training blocks": len(progress.finished("training")),

@@ -10,9 +10,10 @@ from experiment.records.subject import Subject
 from experiment.records.subjects import (
     MAX_SUBJECTS,
     locked,
-    subject_ids,
+    taken_ids,
     usable_subjects,
 )
+from experiment.records.withdrawals import withdrawals
 from experiment.sessions.loop import Request, Session
 from experiment.simulation.observer import SimulatedObserver, draw_traits, load_traits, save_traits
 from experiment.study.folder import StudyFolder
@@ -39,13 +40,13 @@ def simulate_subjects(
         raise InputError(f"Simulate 1 to {MAX_SUBJECTS} subjects, for 1 to 100 blocks.")
     task, subjects = task_named(task).name, usable_subjects(study)
     for subject in subjects:
-        if not subject.simulated and len(subject.trials(task, "training", "test")):
+        if not subject.simulated and task in subject.begun_tasks:
             raise InputError(
                 f"This study holds people's trials ({subject.id}), and simulated ones are never "
                 "mixed with them. Simulate in another study: `decision-images init DIR`."
             )
-    taken = set(subject_ids(study))
-    taken -= {subject.id for subject in subjects if _is_free(subject, task, pilot, template)}
+    taken = set(taken_ids(study))
+    taken -= {s.id for s in subjects if _is_free(s, task, pilot, template)} - {*withdrawals(study)}
     names = ((n, f"sim{n:02d}") for n in count(1))
     free = dict(islice((pair for pair in names if pair[1] not in taken), number))
     if len({*free.values(), *(subject.id for subject in subjects)}) > MAX_SUBJECTS:

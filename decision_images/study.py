@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from analysis.planning.plan import Plan
     from analysis.results import Results
     from analysis.status import Status
+    from decision_images.withdrawing import Withdrawn
     from experiment.calibration.model import Calibration
     from experiment.study.folder import StudyFolder
     from lab_common.arrays import Floats
@@ -182,6 +183,13 @@ class Study:
         from experiment.records.split_subject import part
 
         return part(self._open(), subject, new_id)
+
+    def withdraw(self, subject: str, *, erase: bool = False, yes: bool = True) -> Withdrawn:
+        """Leave a subject out for good. `erase` deletes their data, after asking if not `yes`."""
+        with working("Loading"):
+            from decision_images.withdrawing import withdraw
+
+        return withdraw(self._open(), subject, erase=erase, yes=yes)
 
     def analyse(self) -> Results:
         """Fit every subject's test trials, and write the tables and Figure 3."""

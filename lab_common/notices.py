@@ -19,6 +19,9 @@ class Listener:
     def warn(self, message: str, kind: str) -> None:
         logging.getLogger("decision_images").warning("%s: %s", kind, message)
 
+    def confirm(self, question: str) -> bool:
+        return input(f"{question} [y/N] ").strip().casefold() in ("y", "yes")
+
     def track(self, items: Iterable[T], description: str, total: int | None) -> Iterable[T]:
         return items
 
@@ -50,6 +53,10 @@ def say(message: str) -> None:
 def warn(message: str, *, kind: str = "Warning") -> None:
     """For whatever must not pass in silence, such as input that was left out."""
     _listeners[-1].warn(message, kind)
+
+
+def confirm(question: str) -> bool:
+    return _listeners[-1].confirm(question)
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

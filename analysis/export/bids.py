@@ -80,18 +80,13 @@ def export_bids(study: StudyFolder, folder: Path) -> Path:
     return key_file
 
 
-def is_participant(subject: Subject) -> bool:
-    """An ID that was only used to try things out is none."""
-    return any((log.phase != "pilot").any() for log in subject.logs.values())
-
-
 def _participants(everyone: Sequence[Subject], study: StudyFolder) -> list[Subject]:
     if gone := [subject.id for subject in everyone if subject.is_left_out]:
         warn(f"Excluded, and so not exported: {', '.join(gone)}.")
     staying = [subject for subject in everyone if not subject.is_left_out]
-    if pilots := [subject.id for subject in staying if not is_participant(subject)]:
+    if pilots := [subject.id for subject in staying if not subject.is_participant]:
         warn(f"No trials but a pilot's, and so not exported: {', '.join(pilots)}.")
-    subjects = of_one_kind([subject for subject in staying if is_participant(subject)])
+    subjects = of_one_kind([subject for subject in staying if subject.is_participant])
     if not subjects:
         raise InputError(f"{study.subjects_folder} has no participant to export. Run a session.")
     return subjects

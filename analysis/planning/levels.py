@@ -59,12 +59,20 @@ def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> Prop
         raise InputError(f"There is no phase '{phase}'. {suggest(phase, _PHASES)}")
     if out and out.exists():
         raise InputError(f"{out} exists, and may be in use. Give --out a new name.")
-    subjects = of_one_kind([s for s in read_subjects(study) if len(_trials(s, phase))])
-    if not subjects:
+    if not (subjects := [s for s in read_subjects(study) if len(_trials(s, phase))]):
         raise InputError(
             f"There are no {phase} trials. Run `decision-images run --pilot` first, or pick other "
             "trials with --phase."
         )
+    # People come before simulated observers, but only if they have given enough to go by.
+    enough = [
+        s for s in subjects if _trials(s, phase).condition.value_counts().max() >= _MIN_TRIALS
+    ]
+    if enough and (few := [s.id for s in subjects if s not in enough]):
+        warn(
+            f"{', '.join(few)}, with under {_MIN_TRIALS} trials of any condition.", kind="Left out"
+        )
+    subjects = of_one_kind(enough or subjects)
     conditions = in_paper_order(row.condition for row in read_conditions(study.conditions_file))
     earlier = earlier_subjects(study, Discrimination.name, subjects[0].simulated)
     shown = [(subject, ShownAxes(study.store, subject, earlier)) for subject in subjects]

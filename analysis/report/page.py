@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis.export.bids import is_participant
 from analysis.outputs import remove_results, write_results
 from analysis.report import TEMPLATES
 from analysis.report.methods import methods
@@ -15,7 +14,8 @@ from analysis.report.stimuli import ResultsOfBuild, stimulus_part
 from analysis.results import NoTestTrials, Results, analyse_study
 from analysis.status import draw_learning_curves, notes, status_table, timing_faults
 from experiment.records.subject import Subject
-from experiment.records.subjects import read_subject
+from experiment.records.subjects import left_out_ids, read_subject
+from experiment.records.withdrawals import withdrawals
 from experiment.study.folder import StudyFolder
 from lab_common.files import versions, write_text
 from lab_common.notices import SIMULATED
@@ -59,9 +59,12 @@ def _analysed(study: StudyFolder) -> Results | None:
 
 
 def _withdrawn(study: StudyFolder, *, simulated: bool) -> int:
-    """How many observers of the page's kind are excluded as a whole. A pilot is no observer."""
-    gone = (read_subject(study, name) for name in study.settings.analysis.excluded_subjects)
-    return sum(s.simulated == simulated and is_participant(s) for s in gone)
+    """How many observers of the page's kind are left out as a whole. A pilot is no observer."""
+    withdrew = withdrawals(study)
+    excluded = [read_subject(study, name) for name in left_out_ids(study) - withdrew.keys()]
+    kinds = [w.simulated for w in withdrew.values() if w.took_part]
+    kinds += [subject.simulated for subject in excluded if subject.is_participant]
+    return kinds.count(simulated)
 
 
 def _results(results: Results, study: StudyFolder) -> dict[str, object]:

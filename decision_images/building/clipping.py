@@ -13,6 +13,7 @@ from experiment.study.conditions import (
     levels_by_condition,
 )
 from experiment.study.folder import StudyFolder
+from experiment.study.references import missing_reference
 from experiment.tasks.discrimination.images import USUAL_BLACK, ConditionImages, enlarged
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
@@ -30,21 +31,23 @@ def check_clipping(
     stimuli, black = build.stimulus_set, _black(study)
     face = enlarged(stimuli.mean_face)
     if np.minimum(face - black, 1 - face).min() < _NO_ROOM:
-        fault = (
+        message = (
             f"The mean face itself runs from {face.min():.3f} to {face.max():.3f}. To leave room "
             f"for a stimulus on this screen, it must stay within {black + _NO_ROOM:.3f} to "
             f"{1 - _NO_ROOM:.3f}. Lower `contrast` under [stimuli] in study.toml, or crop away any "
             "black or white that all the pictures share."
         )
         if may_refuse:
-            raise InputError(fault)
-        warn(fault)
+            raise InputError(message)
+        warn(message)
     try:
         for condition, levels in track(levels_by_condition(rows).items(), "Checking the levels"):
             for axis in _axes(condition, stimuli):
                 ConditionImages(condition, stimuli.mean_face, axis).check_level(max(levels), black)
     except InputError as error:
         warn(f"No 2AFC session can start yet. {error}")
+    if fault := missing_reference(levels_by_condition(rows), study.settings.analysis.reference):
+        warn(f"No participant can start the 2AFC task yet. {fault}")
     if (darkest := float(build.faces.images.min())) < black:
         warn(
             f"Some faces go down to {darkest:.3f}, below the screen's black ({black:.3f}), so the "

@@ -13,7 +13,7 @@ from decision_images.cli.lecture import lecture
 from decision_images.cli.planning import levels, plan
 from decision_images.cli.results import analyse, demo
 from decision_images.cli.run import run
-from decision_images.cli.sessions import init, part, simulate, status
+from decision_images.cli.sessions import init, part, simulate, status, withdraw
 from decision_images.cli.sharing import export, export_stimuli, report
 from decision_images.cli.stimuli import stimuli
 from lab_common.errors import InputError
@@ -29,7 +29,7 @@ app.callback()(lambda: None)
 
 # Commands import their heavy modules when they run, so that --help is quick.
 for command in (
-    *(demo, init, stimuli, calibrate, check_display, run, simulate, status, part),
+    *(demo, init, stimuli, calibrate, check_display, run, simulate, status, part, withdraw),
     *(analyse, fit, levels, plan, report, export, export_stimuli, lecture),
 ):
     app.command()(command)

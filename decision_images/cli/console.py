@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, TypeVar
 
+import typer
 from rich import box, progress
 from rich.console import Console
 from rich.table import Table
@@ -26,6 +27,9 @@ class Terminal(Listener):
 
     def warn(self, message: str, kind: str) -> None:
         _err.print(f"{kind}: {message}", style="bold", soft_wrap=True)
+
+    def confirm(self, question: str) -> bool:
+        return typer.confirm(question)
 
     def track(self, items: Iterable[T], description: str, total: int | None) -> Iterable[T]:
         return progress.track(

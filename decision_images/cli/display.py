@@ -18,6 +18,9 @@ def calibrate(
     ] = None,
     by_eye: Annotated[bool, Option("--by-eye", help="Match greys with no photometer.")] = False,
     monitor: Annotated[str | None, Option(help="Take this PsychoPy monitor's calibration.")] = None,
+    verify: Annotated[
+        bool, Option("--verify", help="Check the calibration with a photometer, on 7 patches.")
+    ] = False,
     windowed: WindowedOption = False,
     study: StudyOption = HERE,
 ) -> None:
@@ -25,12 +28,17 @@ def calibrate(
     from experiment.display import calibrating
     from experiment.study.folder import open_study
 
-    if gamma is None and readings is None and monitor is None:
-        calibrating.calibrate_at_screen(open_study(study), by_eye=by_eye, windowed=windowed)
-    elif by_eye:
+    is_imported = (gamma, readings, monitor) != (None, None, None)
+    if by_eye and verify:
+        raise InputError("--verify takes a photometer. If you have one, leave out both options.")
+    if by_eye and is_imported:
         raise InputError("Give only one of --gamma, --readings, --by-eye and --monitor.")
-    else:
+    if is_imported:
         Study(study).calibrate(gamma=gamma, readings=readings, monitor=monitor)
+    if verify:
+        calibrating.verify_calibration(open_study(study), windowed=windowed)
+    elif not is_imported:
+        calibrating.calibrate_at_screen(open_study(study), by_eye=by_eye, windowed=windowed)
 
 
 def check_display(windowed: WindowedOption = False, study: StudyOption = HERE) -> None:

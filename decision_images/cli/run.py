@@ -28,7 +28,7 @@ def run(
     """Run one session. A known subject resumes at their next unanswered trial."""
     from decision_images.launch import NAMELESS_PILOT, next_step, returning_people, run_session
     from experiment.records.ids import check_id
-    from experiment.records.subjects import read_subject, subject_ids
+    from experiment.records.subjects import read_subject, taken_ids
     from experiment.sessions.loop import Request
     from experiment.sessions.progress import what_next
     from experiment.study.folder import open_study
@@ -36,7 +36,7 @@ def run(
     if pilot and phase:
         raise InputError("A pilot is a phase of its own. Give --pilot or --phase, not both.")
     opened = open_study(study)
-    known, was_typed = subject_ids(opened), subject is not None
+    known, was_typed = taken_ids(opened), subject is not None
     if subject is None and not pilot:
         from experiment.display.dialog import choose_session
 
@@ -51,7 +51,6 @@ def run(
         if known and was_typed and sys.stdin.isatty():
             confirm("Start a new participant?", abort=True)
 
-    blocks = blocks or (1 if pilot else opened.settings.experiment.session_blocks)
     request = Request(subject, blocks, task, "pilot" if pilot else phase)
     session = run_session(opened, request, windowed=windowed)
     say(f"Trials saved in {session.subject.folder}: {session.answered}.")

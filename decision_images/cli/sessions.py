@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from decision_images import Study
-from decision_images.cli.console import show_frame
+from decision_images.cli.console import show_frame, show_summary
 from decision_images.cli.options import HERE, SeedOption, StudyOption, TaskOption
 from experiment.tasks import DEFAULT_TASK
 from lab_common.errors import InputError
@@ -65,3 +65,13 @@ def part(
     """Part two people who were given one ID. No trial is lost, and no file is rewritten."""
     show_frame(Study(study).part(subject, new_id), title=f"These sessions are now {new_id}'s:")
     say("Correct your list of names, and any exclusions. Sync before either of them runs again.")
+
+
+def withdraw(
+    subject: Annotated[str, Argument(metavar="ID", help="The subject who withdraws.")],
+    erase: Annotated[bool, Option("--erase", help="Delete their data too.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Erase without asking.")] = False,
+    study: StudyOption = HERE,
+) -> None:
+    """Leave a subject out for good, and say what cannot be erased."""
+    show_summary(Study(study).withdraw(subject, erase=erase, yes=yes).summary())

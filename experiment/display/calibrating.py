@@ -1,6 +1,9 @@
 """Making a calibration, and putting it in force for this computer's screen."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +16,7 @@ from experiment.calibration.sources import from_file, from_gamma, from_readings
 from experiment.calibration.store import load_calibration, save_calibration
 from experiment.display import measuring
 from experiment.display.systems import computer_name
-from experiment.display.window import NoScreen, find_screen, open_screen, rescaling_fault
+from experiment.display.window import NoScreen, Screen, find_screen, open_screen, rescaling_fault
 from experiment.study.folder import StudyFolder
 from experiment.tasks.person import SessionStopped
 from lab_common.errors import InputError, suggest
@@ -54,17 +57,31 @@ def calibrate(
 
 def calibrate_at_screen(study: StudyFolder, *, by_eye: bool, windowed: bool) -> Calibration:
     """With a photometer, or else by eye."""
-    place = find_screen(study.settings.display.screen)
-    if fault := rescaling_fault(place):
+    with_photometer = partial(measuring.with_photometer, folder=study.calibration_folder)
+    return _at_screen(study, measuring.by_eye if by_eye else with_photometer, windowed=windowed)
+
+
+def verify_calibration(study: StudyFolder, *, windowed: bool) -> Calibration:
+    """Check the calibration in force with a photometer, and put the result on record."""
+    calibration = calibration_in_force(study)
+    if not (calibration and calibration.in_cd_m2):
+        raise InputError(
+            "This screen has no calibration in cd/m² to verify. With a photometer at hand, run "
+            "`decision-images calibrate` with no option."
+        )
+    anew = calibration.model_copy(update={"made": datetime.now(UTC)})
+    return _at_screen(study, partial(measuring.verified, calibration=anew), windowed=windowed)
+
+
+def _at_screen(
+    study: StudyFolder, measure: Callable[[Screen], Calibration], *, windowed: bool
+) -> Calibration:
+    settings = study.settings.display
+    if fault := rescaling_fault(place := find_screen(settings.screen)):
         raise InputError(fault)
-    with open_screen(
-        study.settings.display, place, measuring.SURROUND, windowed=windowed
-    ) as screen:
+    with open_screen(settings, place, measuring.SURROUND, windowed=windowed) as screen:
         try:
-            if by_eye:
-                calibration = measuring.by_eye(screen)
-            else:
-                calibration = measuring.with_photometer(screen, study.calibration_folder)
+            calibration = measure(screen)
         except SessionStopped:
             raise InputError("Stopped. The study's calibration is unchanged.") from None
     return _put_in_force(calibration, study, place)
@@ -107,6 +124,8 @@ def _put_in_force(calibration: Calibration, study: StudyFolder, place: Place) ->
     path = save_calibration(calibration, study.calibration_folder)
     plot_calibration(calibration, path.with_suffix(""))
     say(f"{calibration.summary}\nSaved for {place}, with a plot, in {path}.")
+    if calibration.in_cd_m2 and not calibration.verification:
+        say("To check it on this screen, with a photometer: `decision-images calibrate --verify`.")
     try:
         calibration.palette(mean_cd_m2)
     except InputError as error:

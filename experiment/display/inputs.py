@@ -39,12 +39,31 @@ def key_name(symbol: str) -> str:
     return symbol.lower().removeprefix("num_").lstrip("_").replace("enter", "return")
 
 
-def check_keys(keys: tuple[str, ...]) -> None:
+def check_distinct(keys: tuple[str, ...]) -> None:
+    """Refuse keys that some system reports as one, as every answer would then be the same side."""
+    names = [key_name(name) for name in keys]
+    if "rshift" in names:
+        raise InputError(
+            "Windows reports the right shift key as the left one, so 'rshift' cannot be in "
+            'response_keys. Choose others, such as ["lctrl", "rctrl"] or ["f", "j"].'
+        )
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"In response_keys, {' and '.join(keys)} count as one key. Choose two different ones."
+        )
+
+
+def check_known(keys: tuple[str, ...]) -> None:
+    """pyglet has several names for some keys, but reports only one. It needs an open window."""
     from pyglet.window import key
 
-    names = {key_name(name) for name in vars(key) if name.isupper() or name[1:].isdigit()}
+    reported = {
+        key_name(name)
+        for name, symbol in vars(key).items()
+        if isinstance(symbol, int) and key.symbol_string(symbol) == name
+    }
     for name in keys:
-        if key_name(name) not in (free := names - {"escape", PAUSE_KEY}):
+        if key_name(name) not in (free := reported - {"escape", PAUSE_KEY}):
             raise InputError(
                 f"'{name}' is unknown or reserved, so it cannot be in response_keys. "
                 + suggest(name, sorted(n for n in free if len(n) == 1 or n in ("left", "right")))

@@ -30,21 +30,24 @@ _NUMBER = re.compile(r"\d{1,5}([.,]\d*)?|[.,]\d+")
 def with_photometer(screen: Screen, folder: Path) -> Calibration:
     """Measure, smooth, linearise, then measure dithered patches to verify."""
     box = _patch(screen)
-    shape = box.height, box.width
-    patches = [np.full(shape, grey, np.uint8) for grey in MEASURED_GREYS]
+    patches = [np.full((box.height, box.width), grey, np.uint8) for grey in MEASURED_GREYS]
     readings = np.array(_typed_readings(screen, patches, "Measuring"))
     # Saved before they are judged, so that one slip does not cost all of them.
     path = Path(f"{next_stem(folder, datetime.now(UTC))}_readings.csv")
     write_table(pd.DataFrame({"grey": MEASURED_GREYS.astype(int), "luminance": readings}), path)
     kept = f"The readings are in {path}, which `calibrate --readings` takes."
     try:
-        calibration = from_readings(MEASURED_GREYS, readings, "photometer")
+        return verified(screen, from_readings(MEASURED_GREYS, readings, "photometer"))
     except InputError as error:
         raise InputError(f"{error} {kept}") from None
 
+
+def verified(screen: Screen, calibration: Calibration) -> Calibration:
+    """Measure dithered patches, drawn as a session draws them, and refuse any that is off."""
+    box = _patch(screen)
     palette = calibration.palette(calibration.brightest_mean)
     contrasts = [c for c in VERIFIED_CONTRASTS if c >= palette.contrasts[0]]
-    patches = [palette.dither(np.full(shape, contrast)) for contrast in contrasts]
+    patches = [palette.dither(np.full((box.height, box.width), contrast)) for contrast in contrasts]
     measured = _typed_readings(screen, patches, "Verifying")
     pairs = tuple((palette.mean * (1 + c), m) for c, m in zip(contrasts, measured, strict=True))
     calibration = calibration.model_copy(update={"verification": pairs})
@@ -52,7 +55,7 @@ def with_photometer(screen: Screen, folder: Path) -> Calibration:
         intended, found = max(pairs, key=lambda pair: abs(pair[0] - pair[1]))
         raise InputError(
             f"A patch meant to be {intended:.1f} cd/m² read {found:g}. If that was no slip, let "
-            f"the screen warm up, turn off dynamic contrast, and calibrate again. {kept}"
+            "the screen warm up, turn off dynamic contrast, and calibrate again."
         )
     return calibration
 

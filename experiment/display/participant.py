@@ -8,7 +8,7 @@ import numpy as np
 
 from experiment.calibration.model import Calibration
 from experiment.display.geometry import SIDES, Box, resample_area, resample_spectrum
-from experiment.display.inputs import ResponseMap, check_keys, key_name
+from experiment.display.inputs import ResponseMap, check_distinct, check_known, key_name
 from experiment.display.presenter import Presenter, open_presenter
 from experiment.display.text import outlined
 from experiment.display.window import Picture
@@ -59,9 +59,9 @@ class Participant:
         contrast = resample(2 * image - 1, self._layout.width_px)
         if not self.presenter.palette.spans(contrast):
             raise InputError(
-                f"To show {name} takes contrasts from {contrast.min():.3f} to "
-                f"{contrast.max():.3f}, and this screen spans "
-                f"{self.presenter.palette.contrasts[0]:.3f} to 1. Lower the level, "
+                f"To show {name} takes contrasts from {contrast.min():.4f} to "
+                f"{contrast.max():.4f}, and this screen spans only "
+                f"{self.presenter.palette.contrasts[0]:.4f} to 1. Lower the level, "
                 "raise mean_luminance_cd_m2, or darken the room and calibrate again."
             )
         return contrast
@@ -143,10 +143,11 @@ def open_participant(
     pilot: bool,
     seed: int,
 ) -> Iterator[Participant]:
+    check_distinct(settings.response_keys)
     with open_presenter(
         settings, calibration, windowed=windowed, pilot=pilot, seed=seed
     ) as presenter:
-        check_keys(settings.response_keys)
+        check_known(settings.response_keys)
         participant = Participant(presenter, pilot=pilot)
         if not presenter.refresh.vsync:
             warn("This window has no vsync, so frames may tear. See `check-display`.")

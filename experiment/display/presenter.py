@@ -99,6 +99,7 @@ def open_presenter(
     calibration = _suited_to(place, calibration or ASSUMED, pilot=pilot)
     palette = calibration.palette(settings.mean_luminance_cd_m2, seed)
     with open_screen(settings, place, palette.background, windowed=windowed) as screen:
+        _check_ramp(calibration, screen, pilot=pilot)
         layout, geometry = _lay_out(settings, screen)
         # Drawing an image here makes the driver compile, and cache on disk, what trials will use.
         blank = {layout.single_face: np.full((2, 2), palette.background, np.uint8)}
@@ -134,9 +135,7 @@ def _refuse_unknowns(settings: DisplaySettings, calibration: Calibration | None)
 
 def _suited_to(place: Place, calibration: Calibration, *, pilot: bool) -> Calibration:
     if fault := rescaling_fault(place):
-        if not pilot:
-            raise InputError(fault)
-        warn(fault)
+        _refuse_unless_pilot(fault, pilot=pilot)
     if calibration.place and not calibration.place.covers(place):
         fault = f"The calibration was made on {calibration.place}, and this is {place}."
         if not pilot:
@@ -144,6 +143,24 @@ def _suited_to(place: Place, calibration: Calibration, *, pilot: bool) -> Calibr
         warn(f"{fault} It is not used.")
         return ASSUMED
     return calibration
+
+
+def _check_ramp(calibration: Calibration, screen: Screen, *, pilot: bool) -> None:
+    """PsychoPy measures a monitor under a linear gamma table, and we draw under the desktop's."""
+    if calibration.source != "psychopy" or calibration.verification or screen.has_linear_ramp():
+        return
+    _refuse_unless_pilot(
+        "PsychoPy measured this monitor under a linear gamma table, but the desktop's is not "
+        "linear. Turn off the colour profile and night light, or measure the screen as it is "
+        "with `decision-images calibrate`.",
+        pilot=pilot,
+    )
+
+
+def _refuse_unless_pilot(fault: str, *, pilot: bool) -> None:
+    if not pilot:
+        raise InputError(fault)
+    warn(fault)
 
 
 def _lay_out(settings: DisplaySettings, screen: Screen) -> tuple[Layout, dict[str, Any]]:

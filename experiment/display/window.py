@@ -27,6 +27,7 @@ Picture = Mapping[Box, Greys]
 
 WINDOWED_SHARE = 0.8
 _MAX_IMAGES = 8
+_LINEAR_RAMP = 1.5 / 255  # PsychoPy's own linear tables for Macs are off by one grey level
 _REDRAW_S = 0.25  # a still picture is drawn again, in case another window has covered it
 
 
@@ -129,6 +130,20 @@ class Screen:
         area = box.left, self.box.height - box.top - box.height, box.width, box.height
         gl.glReadPixels(*area, gl.GL_GREEN, gl.GL_UNSIGNED_BYTE, greys.ctypes.data)
         return greys[::-1]
+
+    def has_linear_ramp(self) -> bool:
+        """Whether the graphics card's gamma table leaves grey levels as they are.
+
+        A table that PsychoPy cannot read is one that it cannot have set, and counts as linear.
+        """
+        try:
+            ramp = self.window.backend.getGammaRamp()
+        except (OSError, RuntimeError):
+            return True
+        if ramp is None:
+            return True
+        ramp = ramp / max(ramp.max(), 1)  # on Windows, PsychoPy gives a linear table as 0 to 257
+        return bool(abs(ramp - np.linspace(0, 1, ramp.shape[1])).max() < _LINEAR_RAMP)
 
     def holding(self, picture: Picture, seconds: float = float("inf")) -> Iterator[None]:
         """Keep a still picture up, and yield after each look at the inputs, until Escape."""

@@ -12,8 +12,9 @@ from experiment.records.file_names import FORMER_ID_FILE, SessionFile, session_f
 from experiment.records.ids import check_id, likeness
 from experiment.records.subject import SessionRecord
 from experiment.records.subject_folder import readable_records
-from experiment.records.subjects import locked, subject_ids
+from experiment.records.subjects import locked, taken_ids
 from experiment.records.trial_log import read_log
+from experiment.records.withdrawals import has_withdrawn
 from experiment.study.folder import StudyFolder
 from experiment.tasks import task_named
 from lab_common.errors import InputError, suggest
@@ -22,7 +23,7 @@ from lab_common.files import atomic_writes, is_empty, remove, write_bytes, write
 
 def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
     """Give `new_id` to whoever in the folder `subject` began last. Returns their sessions."""
-    known, folder = subject_ids(study), study.subjects_folder / subject
+    known, folder = taken_ids(study), study.subjects_folder / subject
     if folder not in study.subjects_folder.glob("*/"):
         raise InputError(f"There is no folder {folder}. {suggest(subject, known)}")
     check_id(new_id, known)
@@ -35,7 +36,8 @@ def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
         theirs = {path: record for path, record in records.items() if record.seed == last.seed}
         target = study.subjects_folder / new_id
         # Their own folder is there after an interruption, or if a sync brings old files back.
-        if not is_empty(target) and (len(began) == 1 or not _was_parted_to(target, last)):
+        is_taken = not is_empty(target) and (len(began) == 1 or not _was_parted_to(target, last))
+        if is_taken or has_withdrawn(study, new_id):
             raise InputError(f"There is a subject {new_id} already. Choose a new ID.")
         if len(began) == 1:
             namesakes = [name for name in known if likeness(name) == likeness(last.subject)]

@@ -110,8 +110,13 @@ class Subject:
 
     @property
     def is_left_out(self) -> bool:
-        """Whether the subject is excluded as a whole."""
+        """Whether the subject has withdrawn, or is excluded as a whole."""
         return any(not exclusion.selection for exclusion in self.exclusions)
+
+    @property
+    def is_participant(self) -> bool:
+        """An ID that was only used to try things out is none."""
+        return any((log.phase != "pilot").any() for log in self.logs.values())
 
     @property
     def ids(self) -> set[str]:

@@ -15,8 +15,10 @@ from experiment.records.misplaced import refuse_misplaced
 from experiment.records.subject import Subject
 from experiment.records.subject_folder import read_folder
 from experiment.records.trial_log import no_trials
+from experiment.records.withdrawals import has_withdrawn, withdrawals
 from experiment.simulation.observer import TRAITS_FILE
 from experiment.study.folder import StudyFolder
+from experiment.study.settings import Exclusion
 from experiment.tasks import TASKS, task_named
 from lab_common.errors import InputError
 from lab_common.notices import Silence, heard_by, track, warn
@@ -33,8 +35,23 @@ def subject_ids(study: StudyFolder) -> list[str]:
 
 
 def left_out_ids(study: StudyFolder) -> set[str]:
-    """The subjects who enter no result."""
-    return study.settings.analysis.excluded_subjects
+    """The subjects who enter no result, as they withdrew or are excluded as a whole."""
+    return study.settings.analysis.excluded_subjects | withdrawals(study).keys()
+
+
+def taken_ids(study: StudyFolder) -> list[str]:
+    """The IDs that no new subject may have. One who has withdrawn keeps theirs for good."""
+    return list(dict.fromkeys([*subject_ids(study), *withdrawals(study)]))
+
+
+def refuse_left_out(study: StudyFolder, subject: str, *, would_count: bool) -> None:
+    if has_withdrawn(study, subject):
+        raise InputError(f"{subject} has withdrawn, and cannot be run. Give a new person a new ID.")
+    if would_count and subject in study.settings.analysis.excluded_subjects:
+        raise InputError(
+            f"{subject} is excluded in study.toml, so their trials would not count. Take that "
+            "exclusion out, or add --pilot."
+        )
 
 
 def has_simulated_observer(study: StudyFolder, subject: str) -> bool:
@@ -44,6 +61,8 @@ def has_simulated_observer(study: StudyFolder, subject: str) -> bool:
 
 def read_subject(study: StudyFolder, subject: str) -> Subject:
     exclusions = [e for e in study.settings.analysis.exclude if e.subject == subject]
+    if has_withdrawn(study, subject):
+        exclusions.append(Exclusion(subject=subject, reason="withdrew"))
     logs = {task: no_trials(task_named(task)) for task in TASKS}
     unread = Subject(subject, study.subjects_folder / subject, {}, logs, exclusions)
     try:
@@ -93,8 +112,14 @@ def refuse_lost_or_doubled(
     study: StudyFolder, subjects: Sequence[Subject], unread: Collection[str] = ()
 ) -> None:
     refuse_misplaced(study.subjects_folder, subjects, {*left_out_ids(study), *unread})
+    for name, withdrawal in withdrawals(study).items():
+        if withdrawal.erased and (study.subjects_folder / name).exists():
+            warn(
+                f"The data of {name} were to be erased, but {study.subjects_folder / name} is "
+                f"there, as after a sync. Run `decision-images withdraw {name} --erase` again."
+            )
     owners: dict[object, Subject] = {}
-    for subject in subjects:
+    for subject in (subject for subject in subjects if not subject.is_left_out):
         sessions = [(likeness(r.subject), r.seed) for r in subject.records.values()]
         for mark in (likeness(subject.id), *sessions):
             if (first := owners.setdefault(mark, subject)) is not subject:

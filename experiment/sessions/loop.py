@@ -15,7 +15,12 @@ from experiment.records.comparing import (
 from experiment.records.live_log import LiveLog
 from experiment.records.misplaced import refuse_own_misplaced
 from experiment.records.subject import Display, SessionRecord, Subject
-from experiment.records.subjects import earlier_subjects, next_session, read_subject
+from experiment.records.subjects import (
+    earlier_subjects,
+    next_session,
+    read_subject,
+    refuse_left_out,
+)
 from experiment.sessions.progress import Progress, Step
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.folder import StudyFolder
@@ -37,7 +42,8 @@ class Request:
     """What the experimenter asked for. With no `phase`, the study's rules decide."""
 
     subject: str
-    blocks: int
+    blocks: int | None = None
+    """The most to run in this sitting. By default the study's number, or one for a pilot."""
     task: str = DEFAULT_TASK
     phase: Phase | None = None
     simulated: bool = False
@@ -46,12 +52,18 @@ class Request:
     test_blocks: int | None = None
     """In place of the study's number."""
 
+    @property
+    def would_count(self) -> bool:
+        """Whether a person is about to give trials for the results."""
+        return self.phase != "pilot" and not self.simulated
+
 
 class Session:
     """Making one checks that it may run, and logs nothing."""
 
     def __init__(self, study: StudyFolder, request: Request) -> None:
         self._study, self._settings, self._request = study, study.settings, request
+        refuse_left_out(study, request.subject, would_count=request.would_count)
         self.subject = subject = read_subject(study, request.subject)
         refuse_own_misplaced(subject)
         kind = task_named(request.task)
@@ -65,12 +77,15 @@ class Session:
         practice_size = kind.practice_size(study.settings, task.setup)
         self.progress = Progress(subject, kind, study.settings, task.block_size, practice_size)
         self.progress.test_blocks = request.test_blocks or self.progress.test_blocks
+        self.overruled = self._overruling()
+        done = len(self.progress.finished("test"))
+        if request.phase == "test" and request.blocks and done >= self.progress.test_blocks:
+            self.progress.test_blocks = done + request.blocks  # more were asked for by number
         self._first_block = self._next_step(resume=self._can_resume()) or self._refuse_more()
         self._practice = None if request.phase == "pilot" else self.progress.practice()
         self.first_step = self._practice or self._first_block
 
-    @property
-    def overruled(self) -> str | None:
+    def _overruling(self) -> str | None:
         """How the experimenter's choice of phase departs from the study's rules, if it does."""
         due = self.progress.due()
         if self._request.phase in (None, "pilot", due and due.phase):
@@ -97,7 +112,8 @@ class Session:
         if self._practice:
             self._run_practice(observer, log, self._practice)
         step: Step | None = self._first_block
-        blocks_left = self._request.blocks
+        usual = 1 if self._request.phase == "pilot" else self._settings.experiment.session_blocks
+        blocks_left = self._request.blocks or usual
         while step and blocks_left:
             self._run_block(observer, log, step, blocks_left)
             blocks_left -= 1
@@ -117,7 +133,7 @@ class Session:
 
     def _run_block(self, observer: Observer, log: LiveLog, step: Step, blocks_left: int) -> None:
         trials = self.task.block(self.seed, step.phase, step.block)
-        if step.phase == "test" and self._request.phase is None:
+        if step.phase == "test":
             blocks_left = min(blocks_left, max(1, self.progress.test_blocks - step.block + 1))
         total = self.answered + len(step.trials) + (blocks_left - 1) * len(trials)
         for number in step.trials:
@@ -154,7 +170,8 @@ class Session:
         return bool(row["correct"])
 
     def _next_step(self, *, resume: bool = True) -> Step | None:
-        phase = self._request.phase
+        if (phase := self._request.phase) == "test":
+            return self.progress.test_step()
         return self.progress.step(phase, resume=resume) if phase else self.progress.due()
 
     def _can_resume(self) -> bool:
@@ -173,7 +190,7 @@ class Session:
             )
         raise InputError(
             f"{self.subject.id} has finished all {self.progress.test_blocks} blocks of the "
-            f"{self.task.name} task. To run more, add --phase test."
+            f"{self.task.name} task. To run more, add --phase test --blocks 1."
         )
 
     def _refuse_mismatch(self) -> None:
@@ -182,6 +199,10 @@ class Session:
             raise InputError(f"{subject.id} is a simulated observer. Give a person another ID.")
         if request.phase == "training" and not task.has_training:
             raise InputError(f"The {task.name} task has no training. Leave out --phase.")
+        if task.name not in subject.begun_tasks and (fault := task.design_fault()):
+            if request.would_count:
+                raise InputError(fault)
+            warn(fault)
         if request.phase == "pilot":
             return
         if task.learnt_from_simulation and not request.simulated:

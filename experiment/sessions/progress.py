@@ -116,8 +116,13 @@ class Progress:
         is_ready = is_trained(self.accuracies("training"), self._rule) and not self.bar_to_test
         if in_training and not is_ready:
             return self.step("training")
+        return self.test_step()
+
+    def test_step(self) -> Step | None:
+        """None once the test blocks are finished. A block that was begun is always finished."""
         step = self.step("test")
-        return step if step.block <= self.test_blocks else None
+        is_begun = step.block in self._answers["test"]
+        return step if step.block <= self.test_blocks or is_begun else None
 
     @property
     def what_next(self) -> str:

@@ -98,6 +98,10 @@ class Task(ABC, Generic[T]):
         """The files that `store` wrote for this set-up, by the names that it gave them."""
         return {}
 
+    def design_fault(self) -> str | None:
+        """Why the trials could be run but not analysed. No newcomer starts until it is mended."""
+        return None
+
     def store(self) -> None:
         """Write into the subject's folder whatever the log will refer to."""
         return

@@ -84,6 +84,12 @@ class BuildRecord(BaseModel, frozen=True):
         """The fingerprints by which a session's record may refer to this build."""
         return {self.faces, self.mean_face, *self.fingerprints.values()}
 
+    @property
+    def has_erased_member(self) -> bool:
+        """Whether someone was taken out of its group, along with the axes that they shaped."""
+        origin = self.provenance.datasets.get("subject")
+        return bool(origin and origin.kind == "subjects" and origin.people > len(self.group))
+
     def id_of(self, ids: Collection[str], seed: int | None) -> str | None:
         """The ID under which the build knows the person with this seed and one of these IDs."""
         for name, known in self.seeds.items():

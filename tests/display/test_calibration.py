@@ -27,7 +27,7 @@ from experiment.display.geometry import Box
 from experiment.display.presenter import open_presenter
 from experiment.display.systems import computer_name
 from experiment.display.window import NoScreen, find_screen, open_screen
-from experiment.study.folder import open_study
+from experiment.study.folder import create_study, open_study
 from experiment.study.settings import DisplaySettings
 from lab_common.errors import InputError
 from tests.display.rig import (
@@ -363,3 +363,53 @@ def test_psychopy_monitors_are_imported():
         saved("blank")
     with pytest.raises(InputError, match="Did you mean 'plain'"):
         calibrating.from_monitor("plane")
+
+
+@on_screen
+def test_psychopys_readings_hold_only_under_a_linear_gamma_table():
+    from psychopy.visual.backends.pygletbackend import PygletBackend
+
+    def start(calibration, ramp=None):
+        reads_the_card = PygletBackend.getGammaRamp
+        table = reads_the_card if ramp is None else lambda _: np.tile(ramp, (3, 1))
+        settings = DisplaySettings(**GEOMETRY)
+        with (
+            patch.object(PygletBackend, "getGammaRamp", table),
+            open_presenter(settings, calibration, windowed=False, pilot=False),
+        ):
+            pass
+
+    imported = sources.from_readings(STEPS, GOOD, "psychopy")
+    profiled = np.linspace(0, 1, 1024) ** 1.1
+    with pytest.raises(InputError, match="desktop's is not linear"):
+        start(imported, profiled)
+    start(imported)  # a virtual screen has no table
+    start(imported, np.arange(1, 257) / 256)  # PsychoPy's own, on a Mac
+    start(imported, np.arange(256) * 257 / 255)  # how it reads a linear one on Windows
+    start(imported.model_copy(update={"verification": ((50, 50),)}), profiled)
+    start(imported.model_copy(update={"source": "photometer"}), profiled)
+
+
+@on_screen
+def test_an_imported_calibration_is_verified_on_the_screen(tmp_path):
+    create_study(tmp_path)
+    study = open_study(tmp_path)
+
+    def verify(gamma):
+        """The photometer sees a screen whose gamma table raises its input to this power."""
+
+        def photometer(_screen, patches, _step):
+            return [modelled_cd_m2(255 * (each / 255) ** gamma).mean() for each in patches]
+
+        with patch.object(measuring, "_typed_readings", photometer):
+            return calibrating.verify_calibration(study, windowed=False)
+
+    with pytest.raises(InputError, match="no calibration in cd/m² to verify"):
+        verify(1)
+    imported = sources.from_readings(STEPS, modelled_cd_m2(STEPS), "psychopy")
+    save_calibration(imported, study.calibration_folder)
+    with pytest.raises(InputError, match="A patch meant to be"):
+        verify(1.15)
+    assert not calibrating.calibration_in_force(study).verification
+    verify(1)
+    assert calibrating.calibration_in_force(study).verification_error < 0.005

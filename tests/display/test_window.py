@@ -202,6 +202,7 @@ def test_pause_waits_for_the_stimulus_and_repeats_only_an_unanswered_trial():
 @on_screen
 def test_escape_and_signals_keep_an_answer_that_was_given():
     stops = [lambda n=n: os.kill(os.getpid(), n) for n in (signal.SIGINT, signal.SIGTERM)]
+    handler = signal.getsignal(signal.SIGINT)
     for stop in lambda: key("Escape"), *stops:
         with session() as (participant, watch):
             watch.when(watch.stimulus, stop)
@@ -212,7 +213,7 @@ def test_escape_and_signals_keep_an_answer_that_was_given():
                 participant.choose_side(TRIAL)
             with pytest.raises(SessionStopped):
                 participant.read("Never seen")
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 @on_screen
@@ -243,6 +244,8 @@ def test_what_the_screen_cannot_show_is_refused_before_any_trial():
         ({"screen": 1}, "no screen 1"),
         ({"viewing_distance_cm": 100}, "does not suit a window of 800 x 600"),
         ({"response_keys": ("f", "escape")}, "reserved"),
+        ({"response_keys": ("hash", "pound")}, "'hash' is unknown"),  # one key, by two names
+        ({"response_keys": ("motion_left", "right")}, "'motion_left' is unknown"),
         ({}, "face 007 takes contrasts from -1.000"),
     ):
         with pytest.raises(InputError, match=cause), session(**settings) as (participant, _):

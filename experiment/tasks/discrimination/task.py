@@ -23,6 +23,7 @@ from experiment.study.conditions import (
     read_conditions,
 )
 from experiment.study.folder import StudyFolder
+from experiment.study.references import missing_reference
 from experiment.study.settings import MAX_PRACTICE_ROUNDS, Placement, Settings
 from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
 from experiment.tasks.discrimination.axes import ShownAxes
@@ -164,6 +165,9 @@ class Discrimination(PairTask[Pair]):
                         AXIS_FILE: recorded_axis(folder, fingerprint).path or folder / AXIS_FILE
                     }
         return {}
+
+    def design_fault(self) -> str | None:
+        return missing_reference(self._levels, self.settings.analysis.reference)
 
     def store(self) -> None:
         if any(condition.classifier == SEARCH for condition in self._levels):
