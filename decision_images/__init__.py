@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 
@@ -20,17 +21,53 @@ def _refuse_shadows() -> None:
 _refuse_shadows()
 
 from decision_images.study import Study  # noqa: E402
+from lab_common.errors import InputError  # noqa: E402
 
 if TYPE_CHECKING:
+    from analysis.psychometric import (
+        Estimate,
+        Fit,
+        Options,
+        fit_from_posterior,
+        fit_groups,
+        p_elevation,
+        sensitivity,
+        tabulate,
+        threshold_elevation,
+    )
+    from analysis.psychometric import fit as fit_counts
+    from analysis.psychometric.plots import draw_diagnostics
     from decision_images.fitting import fit
+    from stimuli.stimulus_set import load_stimulus_set
 
-__all__ = ["Study", "fit"]
+__all__ = [
+    "Estimate",
+    "Fit",
+    "InputError",
+    "Options",
+    "Study",
+    "draw_diagnostics",
+    "fit",
+    "fit_counts",
+    "fit_from_posterior",
+    "fit_groups",
+    "load_stimulus_set",
+    "p_elevation",
+    "sensitivity",
+    "tabulate",
+    "threshold_elevation",
+]
+
+_HOMES = {
+    "fit": "decision_images.fitting:fit",
+    "fit_counts": "analysis.psychometric:fit",
+    "draw_diagnostics": "analysis.psychometric.plots:draw_diagnostics",
+    "load_stimulus_set": "stimuli.stimulus_set:load_stimulus_set",
+}
 
 
 def __getattr__(name: str) -> object:
-    """`fit` brings pandas and Numba, which --help should not wait for."""
-    if name == "fit":
-        from decision_images.fitting import fit
-
-        return fit
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    """These names bring pandas and Numba, which --help should not wait for."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return resolve_name(_HOMES.get(name, f"analysis.psychometric:{name}"))

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import analysis.psychometric
+import decision_images
 from scripts.settings_page import PAGE, page
 
 ROOT = Path(__file__).parents[1]
@@ -35,3 +37,12 @@ def test_the_tutorial_runs_and_finds_what_it_says(tmp_path, monkeypatch):
     assert (pooled.elevation > 1).all()
     inversion = contrasts.query("condition == 'svm, inverted' and versus == 'svm'")
     assert list(inversion.ratio) == pytest.approx([1.5, 1.5], rel=0.25)
+
+
+def test_whatever_the_manual_shows_comes_from_one_package():
+    arrays = (ROOT / "docs/fitting.md").read_text("utf-8").partition("## Arrays")[2]
+    shown = {"Study", "InputError", "load_stimulus_set", *re.findall(r"(?m)^\| `(\w+)", arrays)}
+    assert len(shown) > 8
+    assert shown <= set(decision_images.__all__)
+    assert all(callable(getattr(decision_images, name)) for name in decision_images.__all__)
+    assert decision_images.fit_counts is analysis.psychometric.fit
