@@ -4,6 +4,7 @@ from decision_images.building.options import refuse_outdated
 from decision_images.building.preparing import prepare_stimuli
 from experiment.display.calibrating import calibration_in_force
 from experiment.display.participant import open_participant
+from experiment.records.ids import NAMELESS_PILOT
 from experiment.records.subjects import (
     has_simulated_observer,
     left_out_ids,
@@ -16,8 +17,6 @@ from experiment.sessions.progress import progress_of
 from experiment.study.folder import StudyFolder
 from lab_common.errors import InputError
 from lab_common.notices import say, warn
-
-NAMELESS_PILOT = "pilot"
 
 
 def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Session:

@@ -13,7 +13,7 @@ from analysis.formatting import Summarised
 from analysis.outputs import remove_results
 from decision_images.building.build import learn_again
 from experiment.records.file_names import logged_ids, own_files, session_files
-from experiment.records.ids import likeness
+from experiment.records.ids import NAMELESS_PILOT, likeness
 from experiment.records.misplaced import misplaced_files
 from experiment.records.subject_folder import readable_records
 from experiment.records.subjects import (
@@ -55,7 +55,7 @@ class Withdrawn(Summarised):
         if not self.erased:
             return [*lines, "No data were deleted. To delete theirs, add --erase."]
         lines.append(
-            f"Their files are erased, and so are their own axes. {self.subject}.withdrawn, in "
+            f"Their files are erased, and so are their own axes. {self.subject}.erased, in "
             "subjects/, keeps the ID from being used again."
         )
         if names := sorted({axis._replace(subject="").key for axis in self.lasting_axes}):
@@ -81,6 +81,14 @@ def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Wit
     if subject not in (known := taken_ids(study)):
         raise InputError(f"There is no subject '{subject}'. {suggest(subject, known)}")
     folder = study.subjects_folder / subject
+    records = list(readable_records(own_files(folder)).values())
+    ids, seed = (
+        {subject, *(record.subject for record in records)},
+        min(_seeds(folder), default=None),
+    )
+    if subject == NAMELESS_PILOT and seed is None:
+        raise InputError(f"All pilots without an ID are called {subject}. Just delete {folder}.")
+    copies = _copies(study, folder)
     question = (
         f"Delete {folder}, its copies within subjects/, and the axes learnt from it? This cannot "
         "be undone. If other computers have the study, sync them first."
@@ -89,22 +97,20 @@ def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Wit
         raise InputError("Nothing was changed. To keep the data, leave out --erase.")
 
     with locked(study, subject):
-        _record(study, subject, erase=erase)
-        records = readable_records(own_files(folder)).values()
-        ids = {subject, *(record.subject for record in records)}
-        seed = next((record.seed for record in records if not record.is_pilot), None)
-        has_share = any(build.id_of(ids, seed) for build in study.store.builds())
+        withdrawal = withdrawals(study).get(subject) or Withdrawal(
+            simulated=any(record.simulated for record in records),
+            took_part=not records or seed is not None,
+        )
+        record_withdrawal(study, subject, withdrawal, erase=erase)
         remove_results(study.results_folder)
         remove(*study.results_folder.glob("learning_curves.*"))
-        if has_share:
+        if any(build.id_of(ids, seed) for build in study.store.builds()):
             remove(*result_files(study.results_folder))
         lasting: set[Axis] = set()
         if erase:
             with working("Erasing"):
-                copies = _copies(study, folder)
-                lasting = erase_person(
-                    study.store, ids, seed, _seen_by_others(study, folder, copies)
-                )
+                seen = _seen_by_others(study, folder, copies)
+                lasting = erase_person(study.store, ids, seed, seen)
                 _delete(folder, copies)
 
     current = next(study.store.builds(), None)
@@ -113,31 +119,45 @@ def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Wit
             learn_again(study)
         except InputError as error:
             warn(f"The axes could not be learnt again without {subject}. {error}")
-    return Withdrawn(subject, erase, lasting, _files_that_name(study, subject) if erase else ())
+    left = _files_that_name(study, subject, ids) if erase else ()
+    return Withdrawn(subject, erase, lasting, left)
 
 
-def _record(study: StudyFolder, subject: str, *, erase: bool) -> None:
-    if not (withdrawal := withdrawals(study).get(subject)):
-        records = readable_records(own_files(study.subjects_folder / subject)).values()
-        withdrawal = Withdrawal(
-            simulated=any(record.simulated for record in records),
-            took_part=not records or not all(record.is_pilot for record in records),
-        )
-    record_withdrawal(
-        study, subject, withdrawal.model_copy(update={"erased": erase or withdrawal.erased})
-    )
+def _seeds(folder: Path, ids: Collection[str] = ()) -> set[int]:
+    """Each stands for one person, whose sessions lie here under the folder's ID or these."""
+    files = [f for f in session_files(folder) if likeness(f.subject) in (ids or logged_ids(folder))]
+    return {record.seed for record in readable_records(files).values() if not record.is_pilot}
 
 
 def _copies(study: StudyFolder, folder: Path) -> list[Path]:
-    """The subject's session files elsewhere in subjects/. A parted namesake's ID proves nothing."""
+    """The subject's session files elsewhere in subjects/. Seeds tell them from a namesake's."""
+    ids, own = logged_ids(folder), _seeds(folder)
     others = (study.subjects_folder / name for name in subject_ids(study) if name != folder.name)
-    ids = logged_ids(folder).difference(*map(logged_ids, others))
-    return [f.path for f in misplaced_files(study.subjects_folder) if likeness(f.subject) in ids]
+    parted = {seed for other in others if ids & logged_ids(other) for seed in _seeds(other)}
+    files = [f for f in misplaced_files(study.subjects_folder) if likeness(f.subject) in ids]
+    seeds = {place: _seeds(place, ids) for place in (folder, *(f.path.parent for f in files))}
+    if len(set().union(*seeds.values()) - parted) > 1:
+        shared = max(seeds, key=lambda place: len(seeds[place] | own))
+        raise InputError(
+            f"Two people were given the ID {folder.name}, and {shared} holds the second one's "
+            "sessions. Nothing was changed. Run `decision-images status`, which says how to part "
+            "them, and then withdraw the right one."
+        )
+    originals = {file.path.read_bytes() for file in own_files(folder)}
+
+    def is_theirs(path: Path) -> bool:
+        if beside := seeds[path.parent]:
+            return not beside & parted or path.read_bytes() in originals
+        return not parted or path.read_bytes() in originals
+
+    return [file.path for file in files if is_theirs(file.path)]
 
 
 def _seen_by_others(study: StudyFolder, folder: Path, copies: Collection[Path]) -> set[str]:
     """Every fingerprint in anyone else's records, even in damaged or misplaced ones."""
-    paths = set(study.subjects_folder.rglob("*.json")) - {*folder.rglob("*.json"), *copies}
+    folders = set(study.subjects_folder.glob("*/")) - {folder}
+    paths = {path for other in folders for path in other.rglob("*.json")}
+    paths = paths.union(study.subjects_folder.glob("*.json")).difference(copies)
     texts = (path.read_text("utf-8", errors="replace") for path in paths)
     return {name for text in texts for name in re.findall(r"\b[0-9a-f]{16}\b", text)}
 
@@ -148,18 +168,19 @@ def _delete(folder: Path, copies: Collection[Path]) -> None:
         if not session_files(place):  # it was a copy of their folder, and of nobody else's
             remove(*place.glob("own_axis*.npz"))
     if folder.exists():
-        shutil.rmtree(folder)
+        shutil.rmtree(folder.resolve())
+    folder.unlink(missing_ok=True)  # if it was a link to their folder
 
 
-def _files_that_name(study: StudyFolder, subject: str) -> list[str]:
+def _files_that_name(study: StudyFolder, subject: str, ids: Collection[str]) -> list[str]:
+    """By their name or their text. Also sessions under a former ID that may be a namesake's."""
     word = re.compile(rf"(?<![A-Za-z0-9.]){re.escape(subject)}(?![A-Za-z0-9])".encode())
-    paths = [
-        *study.folder.glob("*"),
-        *study.subjects_folder.rglob("*"),
-        *study.results_folder.rglob("*"),
-    ]
-    return [
-        os.path.relpath(path, study.folder)
-        for path in sorted(paths)
-        if path.suffix in _TEXT_FILES and path.is_file() and word.search(path.read_bytes())
-    ]
+    folders = study.subjects_folder, study.results_folder
+    paths = {*study.folder.glob("*"), *(path for each in folders for path in each.rglob("*"))}
+    named = {file.path for file in misplaced_files(study.subjects_folder) if file.subject in ids}
+    for path in paths:
+        if path.is_file() and path.suffix != ".erased":
+            text = path.read_bytes() if path.suffix in _TEXT_FILES else b""
+            if word.search(os.path.relpath(path, study.folder).encode() + b" " + text):
+                named.add(path)
+    return sorted(os.path.relpath(path, study.folder) for path in named)

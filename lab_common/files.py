@@ -31,7 +31,10 @@ def read_bytes(path: Path) -> bytes:
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check its name and folder.")
     check_size(path, path.stat().st_size)
-    return path.read_bytes()
+    try:
+        return path.read_bytes()
+    except PermissionError:
+        raise InputError(f"{path} may not be read. Close it, or check its permissions.") from None
 
 
 def check_size(path: Path, size: int) -> None:

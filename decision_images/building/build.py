@@ -7,7 +7,7 @@ from typing import Any
 
 from decision_images.building.answers import subject_answers
 from decision_images.building.clipping import check_clipping
-from decision_images.building.faces import choose_faces, faces_seen_by
+from decision_images.building.faces import choose_faces
 from decision_images.building.figures import (
     figures_identity,
     shown_pairs,
@@ -15,6 +15,7 @@ from decision_images.building.figures import (
 )
 from decision_images.building.options import stimulus_settings
 from decision_images.building.repeating import usable_settings
+from experiment.records.comparing import faces_seen_by
 from experiment.records.subject import Subject
 from experiment.records.subjects import usable_subjects
 from experiment.study.conditions import (
@@ -165,7 +166,7 @@ def _with_learner_of_judgements(
 
 def _tell_what_people_keep(store: Store, people: Sequence[Subject]) -> None:
     """Where the new build is not what participants are shown, the experimenter must know."""
-    current, builds = store.current, list(store.builds())
+    current = store.current
 
     def is_current(axis: Axis, name: str) -> bool:
         now = current.axes.get(axis._replace(dataset=axis.dataset or current.provenance.dataset))
@@ -175,7 +176,7 @@ def _tell_what_people_keep(store: Store, people: Sequence[Subject]) -> None:
         first = person.first_record(Discrimination.name)
         shown = first.setup.axes if first else {}
         others = [axis.key for axis, name in shown.items() if not is_current(axis, name)]
-        seen = faces_seen_by(person, builds)
+        seen = faces_seen_by(person, store)
         if first and others and can_share_axes(store, first):
             warn(
                 f"{person.id} has been tested on earlier axes ({', '.join(others)}). New "

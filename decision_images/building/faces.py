@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from decision_images.building.options import changed_settings
+from experiment.records.comparing import faces_seen_by
 from experiment.records.subject import Subject
 from experiment.study.folder import StudyFolder
 from lab_common.errors import InputError
@@ -38,7 +39,7 @@ def choose_faces(
     ]
     witness, earlier = None, next(iter(alike + builds), None)
     for person in people:
-        seen = faces_seen_by(person, builds)
+        seen = faces_seen_by(person, study.store)
         if shown := next((build for build in alike if build.faces in seen), None):
             witness, earlier = person, shown
             break
@@ -64,13 +65,6 @@ def choose_faces(
         f"used, as {witness.id} has been tested with them. Changes need a new study."
     )
     return stored, earlier
-
-
-def faces_seen_by(person: Subject, builds: Sequence[BuildRecord]) -> set[str]:
-    """The fingerprints of the faces that the person's stimuli were made from."""
-    setups = [person.setup(task) for task in person.logs if person.takes_part_in(task)]
-    names = {name for setup in setups if setup for name in setup.stored_names}
-    return {build.faces for build in builds if build.names & names}
 
 
 def _is_away(settings: StimulusSettings, base: Path) -> bool:

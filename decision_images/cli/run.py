@@ -26,8 +26,8 @@ def run(
     study: StudyOption = HERE,
 ) -> None:
     """Run one session. A known subject resumes at their next unanswered trial."""
-    from decision_images.launch import NAMELESS_PILOT, next_step, returning_people, run_session
-    from experiment.records.ids import check_id
+    from decision_images.launch import next_step, returning_people, run_session
+    from experiment.records.ids import NAMELESS_PILOT, check_id
     from experiment.records.subjects import read_subject, taken_ids
     from experiment.sessions.loop import Request
     from experiment.sessions.progress import what_next

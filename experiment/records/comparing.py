@@ -1,6 +1,6 @@
 """Whether two sessions' trials are comparable: one subject's, or those of subjects to be pooled."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -88,6 +88,30 @@ def refuse_unlike_earlier(earlier: Sequence[Subject], record: SessionRecord, sto
                 f"in {store.folder.name}/ from wherever {other.id} was tested, and then run "
                 "`decision-images stimuli`."
             )
+
+
+def refuse_other_faces(people: Iterable[Subject], store: Store) -> None:
+    """Before someone's first trial. All of a study's tasks must show one set of faces."""
+    for person in people:
+        if any(
+            not store.are_alike(name, store.current.faces) for name in faces_seen_by(person, store)
+        ):
+            raise InputError(
+                f"Nobody new could be pooled with {person.id}, as there is a change in the faces. "
+                f"Restore the settings that the records in {person.folder} show, and run "
+                f"`decision-images stimuli`. Or exclude {person.id} in study.toml, or start a new "
+                "study."
+            )
+
+
+def faces_seen_by(person: Subject, store: Store) -> set[str]:
+    """The fingerprints of the faces that the person's stimuli were made from."""
+    seen = set()
+    for task in filter(person.takes_part_in, person.logs):
+        names = setup.stored_names if (setup := person.setup(task)) else set()
+        if names and (build := next((b for b in store.builds() if b.names & names), None)):
+            seen.add(build.faces)
+    return seen
 
 
 def _warn_of_later_changes(subject: Subject, first: SessionRecord, store: Store) -> None:

@@ -1,5 +1,6 @@
 """The names of a session's two files. Every other file in a subject's folder is the user's own."""
 
+import os
 import re
 from functools import cache
 from pathlib import Path
@@ -67,7 +68,8 @@ def own_files(folder: Path) -> list[SessionFile]:
 def logged_ids(folder: Path) -> set[str]:
     """The `likeness` of each ID that the files of the folder's subject may bear."""
     path = folder / FORMER_ID_FILE
-    former = decode(path, read_bytes(path)).split() if path.exists() else []
+    # Unlike `Path.exists`, this does not fail in a folder that belongs to another user.
+    former = decode(path, read_bytes(path)).split() if os.access(path, os.R_OK) else []
     return {likeness(name) for name in (folder.name, *former)}
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from lab_common.errors import InputError
 
+NAMELESS_PILOT = "pilot"
+
 _SAFE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
@@ -15,8 +17,12 @@ def likeness(subject: str) -> str:
     return re.sub(r"[\s_-]", "", re.sub(r"(?<!\d)0+(?=\d)", "", plain))
 
 
+def is_id(text: str) -> bool:
+    return bool(_SAFE.fullmatch(text)) and not _WINDOWS_DEVICE.fullmatch(text)
+
+
 def check_id(subject: str, known: Iterable[str]) -> None:
-    if not _SAFE.fullmatch(subject) or _WINDOWS_DEVICE.fullmatch(subject):
+    if not is_id(subject):
         raise InputError(
             f"'{subject}' cannot be a subject ID. Use a pseudonym such as S01, never a name: up to "
             "32 letters A to Z, digits, - and _, and no name that Windows reserves, such as CON."

@@ -11,6 +11,7 @@ from experiment.records.subject import Subject
 from experiment.records.subject_folder import readable_records
 from experiment.records.trial_log import read_log
 from lab_common.errors import InputError
+from lab_common.notices import warn
 
 
 def misplaced_files(subjects_folder: Path) -> Iterator[SessionFile]:
@@ -36,6 +37,9 @@ def refuse_misplaced(
             read |= {(name, session) for session in subject.sessions}
             excluded |= {(name, session) for session in subject.excluded_sessions}
             left_out |= {name} if subject.id in ignored else set()
+    for folder in subjects_folder.glob("[!.]*/"):
+        if not os.access(folder, os.R_OK | os.X_OK):
+            warn(f"{folder} may not be read. If it is a subject's, they are missing from this.")
     for file in misplaced_files(subjects_folder):
         session = likeness(file.subject), file.session
         if session[0] in left_out or session in excluded:

@@ -15,7 +15,7 @@ from experiment.records.misplaced import refuse_misplaced
 from experiment.records.subject import Subject
 from experiment.records.subject_folder import read_folder
 from experiment.records.trial_log import no_trials
-from experiment.records.withdrawals import has_withdrawn, withdrawals
+from experiment.records.withdrawals import has_withdrawn, is_erased, withdrawals
 from experiment.simulation.observer import TRAITS_FILE
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Exclusion
@@ -112,8 +112,8 @@ def refuse_lost_or_doubled(
     study: StudyFolder, subjects: Sequence[Subject], unread: Collection[str] = ()
 ) -> None:
     refuse_misplaced(study.subjects_folder, subjects, {*left_out_ids(study), *unread})
-    for name, withdrawal in withdrawals(study).items():
-        if withdrawal.erased and (study.subjects_folder / name).exists():
+    for name in withdrawals(study):
+        if is_erased(study, name) and (study.subjects_folder / name).exists():
             warn(
                 f"The data of {name} were to be erased, but {study.subjects_folder / name} is "
                 f"there, as after a sync. Run `decision-images withdraw {name} --erase` again."

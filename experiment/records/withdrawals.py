@@ -4,29 +4,24 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from experiment.records.ids import is_id
 from experiment.study.folder import StudyFolder
-from lab_common.files import write_json
-
-_SUFFIX = ".withdrawn"
+from lab_common.files import remove, write_json
 
 
 class Withdrawal(BaseModel, frozen=True):
     """All that is kept of someone whose data are erased. The report counts them by it."""
 
-    erased: bool = False
     simulated: bool = False
     took_part: bool = True
     """False for someone who only piloted."""
 
 
-def withdrawal_file(study: StudyFolder, subject: str) -> Path:
-    return study.subjects_folder / f"{subject}{_SUFFIX}"
-
-
 def withdrawals(study: StudyFolder) -> dict[str, Withdrawal]:
     """By ID. A file that is damaged withdraws its subject all the same."""
     found = {}
-    for path in sorted(study.subjects_folder.glob(f"[!.]*{_SUFFIX}")):
+    paths = [*study.subjects_folder.glob("*.withdrawn"), *study.subjects_folder.glob("*.erased")]
+    for path in sorted(path for path in paths if is_id(path.stem)):
         try:
             found[path.stem] = Withdrawal.model_validate_json(path.read_bytes())
         except ValidationError:
@@ -35,8 +30,21 @@ def withdrawals(study: StudyFolder) -> dict[str, Withdrawal]:
 
 
 def has_withdrawn(study: StudyFolder, subject: str) -> bool:
-    return withdrawal_file(study, subject).exists()
+    return _file(study, subject, "withdrawn").exists() or is_erased(study, subject)
 
 
-def record_withdrawal(study: StudyFolder, subject: str, withdrawal: Withdrawal) -> None:
-    write_json(withdrawal_file(study, subject), withdrawal.model_dump())
+def is_erased(study: StudyFolder, subject: str) -> bool:
+    """The file's name says so, as a sync could replace its content with an older one."""
+    return _file(study, subject, "erased").exists()
+
+
+def record_withdrawal(
+    study: StudyFolder, subject: str, withdrawal: Withdrawal, *, erase: bool
+) -> None:
+    write_json(_file(study, subject, "erased" if erase else "withdrawn"), withdrawal.model_dump())
+    if is_erased(study, subject):
+        remove(_file(study, subject, "withdrawn"))
+
+
+def _file(study: StudyFolder, subject: str, suffix: str) -> Path:
+    return study.subjects_folder / f"{subject}.{suffix}"

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from experiment.records.comparing import (
     background_change,
     changes,
+    refuse_other_faces,
     refuse_unlike_earlier,
     warn_of_unmeasured_screens,
 )
@@ -24,7 +25,7 @@ from experiment.records.subjects import (
 from experiment.sessions.progress import Progress, Step
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.folder import StudyFolder
-from experiment.tasks import DEFAULT_TASK, task_named
+from experiment.tasks import DEFAULT_TASK, TASKS, task_named
 from experiment.tasks.person import Person, Phase, SessionStopped
 from lab_common.errors import InputError
 from lab_common.files import versions
@@ -234,6 +235,8 @@ class Session:
             warn_of_unmeasured_screens([first.display, record.display])
         else:
             refuse_unlike_earlier(self._earlier, record, self._study.store)
+            for task in (task for task in TASKS if task != self.task.name):
+                refuse_other_faces(earlier_subjects(self._study, task, False), self._study.store)
 
     def _refuse(self, changed: list[str]) -> None:
         if changed:

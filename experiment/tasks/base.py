@@ -99,7 +99,7 @@ class Task(ABC, Generic[T]):
         return {}
 
     def design_fault(self) -> str | None:
-        """Why the trials could be run but not analysed. No newcomer starts until it is mended."""
+        """Why no newcomer should start, though someone who has begun can go on."""
         return None
 
     def store(self) -> None:

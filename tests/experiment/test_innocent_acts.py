@@ -145,3 +145,18 @@ def test_a_log_that_is_restored_after_its_exclusion_displaces_no_trial(lab):
     lab.file().write_bytes(whole)
     assert list(lab.subject().counted("discrimination").session) == [2] * 16
     assert len(Study(lab.folder).analyse().exclusions) == 1
+
+
+def test_a_file_that_may_not_be_read_stops_only_its_own_subject(lab, cli, monkeypatch):
+    lab.sit(2)
+    read = Path.read_bytes
+
+    def refusing(path):
+        if path == lab.file():
+            raise PermissionError(13, "Permission denied")
+        return read(path)
+
+    monkeypatch.setattr(Path, "read_bytes", refusing)
+    lab.sit(1, subject="S09")
+    printed = cli("status", "--study", lab.folder, code=1)
+    assert "S09" in printed and "S01_001_trials.csv may not be read" in printed

@@ -455,3 +455,23 @@ def test_the_london_ratings_make_a_study_of_attractiveness(shared, tmp_path, cli
     study.simulate(1, blocks=1)
     assert set(study.trials().question) == {"attractive"}
     assert "ridge" in set(study.trials().classifier)
+
+
+def test_after_a_change_of_faces_no_task_starts_and_exports_are_of_what_was_shown(
+    lab, source, tmp_path
+):
+    lab.sit(2)
+    Study(lab.folder).export_stimuli(tmp_path / "before")
+    source(images=0.5 + (FACES.images - 0.5) / 2)
+    lab.configure(SETTINGS + "contrast = 0.16")
+    rebuild(lab)
+    with pytest.raises(InputError, match="pooled with S01, as there is a change in the faces"):
+        lab.sit(1, subject="S03", task="classification")
+    Study(lab.folder).export_stimuli(tmp_path / "after")
+    before, after = ((tmp_path / name / "svm_plus1.0.png") for name in ("before", "after"))
+    assert before.read_bytes() == after.read_bytes()
+
+    source()
+    lab.configure(SETTINGS)
+    rebuild(lab)
+    lab.sit(1, subject="S03", task="classification")

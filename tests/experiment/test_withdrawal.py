@@ -10,6 +10,7 @@ from bs4 import BeautifulSoup
 
 from decision_images import Study
 from lab_common.errors import InputError
+from tests.experiment.conftest import Lab
 from tests.experiment.test_stimulus_building import (  # noqa: F401
     SETTINGS,
     classify,
@@ -68,7 +69,7 @@ def test_erasing_leaves_only_the_id_and_a_share_in_what_others_saw(three, cli):
     shutil.copytree(three.folder / "subjects" / "JaneD", three.folder / "subjects" / "_old")
     printed = cli("withdraw", "JaneD", "--erase", "--yes", "--study", three.folder)
     assert "others have been tested on, and must keep (svm/own, svm/subject)" in printed
-    assert holding(three.folder, "JaneD") == ["JaneD.withdrawn"]
+    assert holding(three.folder, "JaneD") == ["JaneD.erased"]
     assert not holding(three.folder, own) and not holding(three.folder, unseen)
 
     for name in "S01", "S02":
@@ -119,7 +120,7 @@ def test_an_erasure_that_was_killed_or_undone_by_a_sync_is_finished(
     for _ in range(2):
         assert "withdraw JaneD --erase` again" in cli("status", "--study", three.folder)
         Study(three.folder).withdraw("JaneD", erase=True)
-        assert holding(three.folder, "JaneD") == ["JaneD.withdrawn"]
+        assert holding(three.folder, "JaneD") == ["JaneD.erased"]
         assert ("svm", "own", "S02") in stimuli(three).axes
         shutil.copytree(booth, three.folder, dirs_exist_ok=True)
 
@@ -148,3 +149,52 @@ def test_erasing_from_a_released_study_names_the_old_records_that_keep_the_id(sh
     assert_resumes(study.parent, "K03")
     page = BeautifulSoup(Study(study).report().read_text("utf-8"), "html.parser").get_text()
     assert "K01" not in page and "Of that group, 1 later withdrew" in page
+
+
+def test_of_two_people_with_one_id_only_the_one_who_asked_is_erased(lab, tmp_path):  # noqa: F811
+    booth = Lab(shutil.copytree(lab.folder, tmp_path / "booth"))
+    lab.sit(2, subject="S05", seed=1)
+    booth.sit(3, subject="S05", seed=2)
+    subjects, study = lab.folder / "subjects", Study(lab.folder)
+    shutil.copytree(subjects / "S05", subjects / "backup" / "first")
+    for place in "S05 (booth 2)", "backup/second":
+        shutil.copytree(booth.folder / "subjects" / "S05", subjects / place)
+    before = sorted(subjects.rglob("*"))
+    with pytest.raises(InputError, match="Two people were given the ID S05"):
+        study.withdraw("S05", erase=True)
+    assert sorted(subjects.rglob("*")) == before
+
+    study.part("S05 (booth 2)", "S06")
+    study.withdraw("S06", erase=True)
+    assert not any((subjects / "backup" / "second").iterdir())
+    assert len(list((subjects / "backup" / "first").iterdir())) == 2
+    assert study.trials().subject.tolist() == ["S05"] * 2
+
+
+def test_nobody_starts_on_an_axis_of_someone_who_withdrew_on_another_computer(lab, tmp_path):  # noqa: F811
+    lab.conditions("classifier,dataset,level,repetitions", "svm,subject,1,2")
+    for seed, name in enumerate(["S01", "S02"]):
+        classify(lab, name, wrong=[seed, 7 + seed], seed=seed)
+    booth = Lab(shutil.copytree(lab.folder, tmp_path / "booth"))
+    rebuild(booth)
+    Study(lab.folder).withdraw("S01")
+    shutil.copytree(booth.folder, lab.folder, dirs_exist_ok=True)
+    with pytest.raises(InputError, match=r"S01, who withdrew. Learn them again"):
+        lab.sit(1, subject="S03")
+    rebuild(lab)
+    lab.sit(1, subject="S03")
+
+
+def test_files_under_their_name_are_listed_and_a_linked_folder_is_erased(lab, tmp_path):  # noqa: F811
+    lab.sit(2)
+    lab.sit(1, subject="pilot", phase="pilot")
+    subjects, study = lab.folder / "subjects", Study(lab.folder)
+    (subjects / "S01").rename(elsewhere := tmp_path / "S01")
+    (subjects / "S01").symlink_to(elsewhere)
+    (subjects / "S01.zip").write_bytes(b"PK")
+    assert list(study.withdraw("S01", erase=True).still_named_in) == ["subjects/S01.zip"]
+    assert not elsewhere.exists()
+    shutil.copy(subjects / "S01.erased", subjects / "S01 (conflicted copy).erased")
+    assert "Withdrawn: S01." in repr(study.status())
+    with pytest.raises(InputError, match="All pilots without an ID"):
+        study.withdraw("pilot")

@@ -4,7 +4,7 @@ Someone who has begun gets the axes that their first session's record names. A n
 shared axes that earlier subjects got, so that all can be pooled, and otherwise the current build's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -25,10 +25,10 @@ _LEARNING_SETTINGS = ("default_dataset", "svm_c", "fld_shrinkage")
 
 class ShownAxes:
     def __init__(self, store: Store, subject: Subject | None, earlier: Sequence[Subject]) -> None:
-        """With no subject, there are only the axes that everyone shares."""
+        """With no subject, these are the shared axes that the earlier ones were shown."""
         self._store, self._subject = store, subject
-        self._first = subject.first_record(NAME) if subject else None
-        records = filter(None, (other.first_record(NAME) for other in earlier))
+        records = list(filter(None, (other.first_record(NAME) for other in earlier)))
+        self._first = subject.first_record(NAME) if subject else next(iter(records), None)
         self._precedents = [record for record in records if can_share_axes(store, record)]
 
     def images(self, condition: Condition) -> ConditionImages:
@@ -39,6 +39,14 @@ class ShownAxes:
             whose = self._subject.id if self._subject and dataset == "own" else ""
             name = find_axis(self._offered, Axis(condition.classifier, dataset, whose))
         return ConditionImages(condition, *self._store.axis(name))
+
+    def learnt_from(self, fingerprints: Iterable[str]) -> set[str]:
+        """The subjects whose answers shaped those of these axes that nobody has been shown yet."""
+        current = self._store.current
+        of_labels = {name for axis, name in current.axes.items() if axis.dataset == "true"}
+        seen = {name for record in self._precedents for name in shared_in(record).values()}
+        new = set(fingerprints).intersection(current.axes.values()) - of_labels - seen
+        return set(current.group) if new else set()
 
     @cached_property
     def provenance(self) -> Provenance:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from experiment.records.subject import Subject
+from experiment.records.withdrawals import withdrawals
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.conditions import (
     FACTORS,
@@ -78,7 +79,7 @@ class Discrimination(PairTask[Pair]):
 
     def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
         super().__init__(study, subject, earlier)
-        self._rows = read_conditions(study.conditions_file)
+        self._study, self._rows = study, read_conditions(study.conditions_file)
         self._levels = levels_by_condition(self._rows)
         self._folder, self._axes = subject.folder, ShownAxes(study.store, subject, earlier)
         self._images = {condition: self._axes.images(condition) for condition in self._levels}
@@ -167,6 +168,12 @@ class Discrimination(PairTask[Pair]):
         return {}
 
     def design_fault(self) -> str | None:
+        teachers = self._axes.learnt_from(images.fingerprint for images in self._images.values())
+        if gone := sorted(teachers & withdrawals(self._study).keys()):
+            return (
+                f"These axes were learnt from the answers of {', '.join(gone)}, who withdrew. "
+                "Learn them again: `decision-images stimuli`."
+            )
         return missing_reference(self._levels, self.settings.analysis.reference)
 
     def store(self) -> None:
