@@ -10,8 +10,8 @@ from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
 from lab_common.notices import track, warn, working
 from stimuli.evidence.observers import OwnImages, own_images
-from stimuli.evidence.prediction import Prediction, gain, predict
-from stimuli.evidence.statistics import Judged
+from stimuli.evidence.prediction import TESTED, Prediction, gain, predict, predict_by_ridge
+from stimuli.evidence.statistics import ALPHA, Judged
 from stimuli.faces.face_set import FaceSet
 from stimuli.learners.hyperplane import Hyperplane, decision_images, unit_image
 from stimuli.learners.pca import FaceSpace
@@ -93,6 +93,11 @@ class Build:
         panels = {"true": [], "subject": [self.group], "own": [self.group, self.subjects]}[dataset]
         return any(panel.origin.simulated for panel in panels if panel)
 
+    def is_chance(self, dataset: str, classifier: str) -> bool:
+        """Whether the judgements fail the test against chance, or this learner's r is negative."""
+        tested, own = (self.predictions[dataset, name].score for name in (TESTED, classifier))
+        return tested.p > ALPHA or own.r <= 0
+
     def own_images(self, panel: Panel, classifier: str) -> OwnImages:
         predicted = self.predictions["subject", classifier].values
         return own_images(panel.responses, self.judged["subject"], predicted)
@@ -145,10 +150,11 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
 
     judged = {title: Judged.of(data.means, space, persons) for title, data in datasets.items()}
     classes = {"true": np.zeros_like(labels), "subject": faces.labels[order]}
-    predictions = {
-        (title, name): predict(name, result, judged[title], space, folds, classes[title])
-        for (title, name), result in track(results.items(), "Testing against chance")
-    }
+    predictions = {}
+    for title in track(datasets, "Testing against chance"):
+        predictions[title, TESTED] = predict_by_ridge(judged[title], classes[title])
+        for name in (name for name in names if name != TESTED):
+            predictions[title, name] = predict(results[title, name], judged[title], classes[title])
     build = Build(
         training=training,
         settings=settings,
@@ -188,8 +194,9 @@ def _axes(build: Build) -> dict[Axis, Floats]:
         for name in names:
             shared = build.gain(name) * axes[Axis(name, "subject")]
             for row, subject in enumerate(build.subjects.people):
-                image = own.slopes[row] * shared + departures[row]
-                axes[Axis(name, "own", subject)] = unit_image(image)
+                if subject not in build.subjects.unproven:
+                    image = own.slopes[row] * shared + departures[row]
+                    axes[Axis(name, "own", subject)] = unit_image(image)
     return axes
 
 
@@ -237,7 +244,7 @@ def _warn_of_chance(build: Build) -> None:
     """Any labelling of faces can be learnt by heart, so wrong labels would still give images."""
     for dataset in build.problem.datasets:
         names = build.hyperplanes(dataset)
-        if weak := [name for name in names if build.predictions[dataset, name].score.is_chance]:
+        if weak := [name for name in names if build.is_chance(dataset, name)]:
             warn(
                 f"On the {dataset} dataset, these predict held-out faces no better than chance, so "
                 f"their decision images may be noise: {', '.join(map(figure_name, weak))}."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,7 @@ def figures_identity(study: StudyFolder, record: BuildRecord) -> dict[str, str]:
     """All that the figures follow from."""
     staying = (record.seeds.keys() & subject_ids(study)) - left_out_ids(study)
     return {
+        "version": version("decision-images"),
         "build": record.model_dump_json() + str(sorted(staying)),
         "conditions": str(conditions_or_papers(study.conditions_file)),
     }

@@ -1,12 +1,9 @@
-"""Where in the face an image, or the difference between two, is more than chance would give."""
-
-from dataclasses import dataclass
-from functools import cached_property
+"""Where in the face the judgements follow the pixels more than chance would give."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from lab_common.arrays import Bools, Floats, Ints
+from lab_common.arrays import Floats, Ints
 from stimuli.evidence.statistics import ALPHA, Judged, centred
 
 _CELLS = 64  # across a map
@@ -28,58 +25,25 @@ def unexplained(means: Floats, labels: Ints) -> Floats:
     return (means - (np.bincount(class_of, means) / np.bincount(class_of))[class_of]).round(12)
 
 
-@dataclass(frozen=True)
-class Mapper:
-    """Permutation tests of images that are linear in the judgements, as a ridge image is.
+def significance_map(judged: Judged, coarse_faces: Floats, values: Floats) -> Ints:
+    """Test the ridge regression's image of `values`, one for each judged face, by permutation.
 
-    A map is (cells, cells): +1 or -1 where the image is significantly above or below 0, else 0.
+    The map is (cells, cells): +1 or -1 where the image is significantly above or below 0, else 0.
+    The limit is the largest |t| anywhere in the face under shuffling (Nichols & Holmes, 2002).
     """
+    ridges, values = judged.ridges, centred(values)
+    cells = coarse_faces[judged.faces].reshape(len(values), -1).astype(float)
+    inside = cells.std(axis=0) > _INSIDE * cells.std(axis=0).max()
+    gains = 1 / (ridges.squares + ridges.best_penalties(values[None])[0])
+    filters = (gains[:, None] * (ridges.vectors.T @ cells[:, inside])).astype(np.float32)
+    filters /= np.maximum(np.linalg.norm(filters, axis=0), 1e-20)
 
-    judged: Judged
-    values: Floats
-    """(judged faces,) what is shuffled, centred."""
-    inside: Bools
-    """(cells²,) all but the background."""
-    components: Floats
-    """(components, cells inside)"""
-
-    @classmethod
-    def of(cls, judged: Judged, coarse_faces: Floats, values: Floats | None = None) -> "Mapper":
-        """`values` replace the mean judgements."""
-        values = centred(judged.means if values is None else values)
-        cells = coarse_faces[judged.faces].reshape(len(judged.means), -1).astype(float)
-        inside = cells.std(axis=0) > _INSIDE * cells.std(axis=0).max()
-        components = judged.ridges.vectors.T @ cells[:, inside]
-        return cls(judged, values, inside, components.astype(np.float32))
-
-    @cached_property
-    def _along(self) -> Floats:
-        """(1 + permutations, components) the values as they are, and then shuffled."""
-        rows = np.vstack([self.values, self.values[self.judged.shuffles()]])
-        return rows @ self.judged.ridges.vectors
-
-    def _gains(self, penalty: float) -> Floats:
-        """(components,) the filter that takes the judgements to their unit-length ridge image."""
-        ridges = self.judged.ridges
-        along = self.judged.means @ ridges.vectors / (ridges.squares + penalty)
-        return 1 / (ridges.squares + penalty) / np.sqrt(along**2 @ ridges.squares)
-
-    def significant(self, image: Floats, penalty: float, less: float | None = None) -> Ints:
-        """Test the ridge image of `penalty`, or its difference from that of `less`.
-
-        The limit is the largest |t| anywhere in the face under shuffling (Nichols & Holmes, 2002).
-        A cell is marked only if `image`, which the ridge stands in for, has the same sign there.
-        """
-        ridges, along, gains = self.judged.ridges, self._along, self._gains(penalty)
-        if less is not None:
-            gains, penalty = gains - self._gains(less), min(penalty, less)
-        filters = self.components * gains[:, None].astype(np.float32)
-        filters /= np.maximum(np.linalg.norm(filters, axis=0), 1e-20)
-        # As in a t statistic, what the faces explain does not count as noise.
-        noise = self.values @ self.values - along**2 @ (ridges.squares / (ridges.squares + penalty))
-        t = (along / np.sqrt(np.maximum(noise, 1e-20))[:, None]).astype(np.float32) @ filters
-        largest = np.sort(abs(t).max(axis=1, initial=0))
-        limit = largest[-1 - int(ALPHA * len(largest))]
-        signs, observed = np.sign(coarse(image)).astype(int), np.zeros(len(self.inside))
-        observed[self.inside] = t[0]
-        return signs * (signs * observed.reshape(signs.shape) > limit)
+    along = np.vstack([values, values[judged.shuffles()]]) @ ridges.vectors
+    # As in a t statistic, what the faces explain does not count as noise.
+    noise = values @ values - along**2 @ (ridges.squares * gains)
+    t = (along / np.sqrt(np.maximum(noise, 1e-20))[:, None]).astype(np.float32) @ filters
+    largest = np.sort(abs(t).max(axis=1, initial=0))
+    limit = largest[-1 - int(ALPHA * len(largest))]
+    signs = np.zeros(len(inside), dtype=int)
+    signs[inside] = np.sign(t[0]) * (abs(t[0]) > limit)
+    return signs.reshape(coarse_faces.shape[1:])

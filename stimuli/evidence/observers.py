@@ -11,6 +11,8 @@ from stimuli.learners.pca import FaceSpace
 NEVER_VARIES = "gave every face the same answer"
 GUESSES = "answered no better than by guessing"
 REVERSED = "mostly contradicted the true labels, as if the keys were swapped"
+UNPROVEN = "may have guessed"
+"""Such a person counts towards the group's image, but has none of their own."""
 
 _SURE = 2.33  # standard errors, for 1% on one side
 _ENOUGH_TO_VARY = 10  # faces
@@ -20,7 +22,7 @@ _LEAST_SLOPE = 0.05
 
 
 def faults(responses: Floats, truth: Ints | None, space: FaceSpace, persons: Ints) -> list[str]:
-    """Why each row of (people, faces) responses is of no use, or "" if it is of use.
+    """What is wrong with each row of (people, faces) responses, or "" if it beats chance.
 
     A guesser agrees with neither the labels, the other people nor the faces themselves, and is
     also clearly worse than those who do. So nobody is left out for having judged few faces.
@@ -46,7 +48,8 @@ def faults(responses: Floats, truth: Ints | None, space: FaceSpace, persons: Int
         usual = min(float(np.median(score[sure])), _COMPETENT)
     guessed = ~sure & (usual - score > _SURE * error) & (usual > 0)
     swapped = with_truth < -_SURE * error
-    return np.select([constant, swapped, guessed], [NEVER_VARIES, REVERSED, GUESSES], "").tolist()
+    found = {NEVER_VARIES: constant, REVERSED: swapped, GUESSES: guessed, UNPROVEN: ~sure}
+    return np.select(list(found.values()), list(found), "").tolist()
 
 
 def _z(first: Floats, second: Floats) -> Floats:

@@ -1,18 +1,18 @@
 """How well each learner predicts the mean judgement of faces that it never saw."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from lab_common.arrays import Bools, Floats, Ints
-from stimuli.evidence.statistics import ALPHA, Judged, correlations, p_value
+from stimuli.evidence.statistics import Judged, correlations, p_value
 from stimuli.faces.face_set import MIN_PER_CLASS
-from stimuli.learners.pca import FaceSpace
-from stimuli.learners.registry import ON_MEANS
 from stimuli.learners.validation import Result
 
+TESTED = "ridge"
+"""The one learner that is tested against chance."""
+_TESTED_PENALTIES = (0.1, 1, 10)  # the test takes the best of these, also for each shuffle
 _HALVINGS = 20
 
 
@@ -20,11 +20,8 @@ _HALVINGS = 20
 class Score:
     r: float
     r2: float
-    p: float
-
-    @property
-    def is_chance(self) -> bool:
-        return self.p > ALPHA
+    p: float = np.nan
+    """Only ridge regression has one. To train another learner 999 times over would take hours."""
 
 
 @dataclass(frozen=True)
@@ -36,46 +33,40 @@ class Prediction:
     """The same predictions, scored within each class of the labels table."""
 
 
-def predict(
-    learner: str, result: Result, judged: Judged, space: FaceSpace, folds: Bools, classes: Ints
-) -> Prediction:
-    """`classes` is (faces,) -1, +1, or 0 for a face that is in neither."""
-    means, classes = judged.means, classes[judged.faces]
-    held_out, groups = result.cv_distances[judged.faces], folds.argmax(axis=0)[judged.faces]
-    if learner in ON_MEANS:
-        # Leaving out one person at a time costs ridge nothing, and cannot be lucky in its folds.
-        held_out, groups = judged.ridges.held_out(means[None], judged.persons)[0], judged.persons
-    retrained = partial(
-        judged.ridges.held_out_evidence, groups=groups, penalty=stand_in(result, judged, space)
-    )
+def predict(result: Result, judged: Judged, classes: Ints) -> Prediction:
+    """By a classifier, in its folds. `classes` is (faces,) -1, +1, or 0 for a face in neither."""
+    means, held_out = judged.means, result.cv_distances[judged.faces]
 
-    def score(among: Bools, shuffled: Floats, null: Floats) -> Score:
+    def score(among: Bools) -> Score:
         r = float(correlations(held_out[among], means[among]))
-        r2 = max(r, 0) ** 2
-        if learner in ON_MEANS:
-            r2 = float(1 - np.mean((held_out - means)[among] ** 2) / means[among].var())
-        return Score(r, r2, p_value(r, correlations(null[:, among], shuffled[:, among])))
+        return Score(r, max(r, 0) ** 2)
 
-    shuffled = means[judged.shuffles()]
-    overall = score(np.ones(len(means), dtype=bool), shuffled, retrained(shuffled))
-    within = {}
-    if labels := [label for label in (-1, 1) if _varies(means[classes == label])]:
-        shuffled = means[judged.shuffles(classes)]
-        null = retrained(shuffled)
-        within = {label: score(classes == label, shuffled, null) for label in labels}
-    if learner not in ON_MEANS:
-        held_out = means.mean() + gain(held_out, means) * (held_out - held_out.mean())
-    return Prediction(held_out, overall, within)
+    within = {label: score(among) for label, among in _scorable(judged, classes).items()}
+    values = means.mean() + gain(held_out, means) * (held_out - held_out.mean())
+    return Prediction(values, score(np.ones(len(means), dtype=bool)), within)
 
 
-def stand_in(result: Result, judged: Judged, space: FaceSpace) -> float:
-    """The penalty of the ridge regression that takes a learner's place under permutation.
+def predict_by_ridge(judged: Judged, classes: Ints) -> Prediction:
+    """With a permutation test of whether the faces predict the judgements at all.
 
-    Training an RVM or a network a thousand times over would take hours.
+    Leaving out one person at a time costs ridge nothing, and cannot be lucky in its folds.
     """
-    if not (plane := result.fit.hyperplane):
-        return 1.0
-    return judged.ridges.nearest_penalty(judged.means, (space.gram @ plane.normal)[judged.faces])
+    means, ridges = judged.means, judged.ridges
+    held_out = ridges.held_out(means[None], judged.persons)[0]
+
+    def scores(strata: Ints | None, subsets: Iterable[Bools]) -> Iterator[Score]:
+        rows = np.vstack([means, means[judged.shuffles(strata)]])
+        relearnt = [ridges.held_out_evidence(rows, judged.persons, p) for p in _TESTED_PENALTIES]
+        for among in subsets:
+            best = np.max([correlations(each[:, among], rows[:, among]) for each in relearnt], 0)
+            r2 = 1 - np.mean((held_out - means)[among] ** 2) / means[among].var()
+            r = correlations(held_out[among], means[among])
+            yield Score(float(r), float(r2), p_value(best[0], best[1:]))
+
+    (overall,), within = scores(None, [np.ones(len(means), dtype=bool)]), {}
+    if subsets := _scorable(judged, classes):
+        within = dict(zip(subsets, scores(classes[judged.faces], subsets.values()), strict=True))
+    return Prediction(held_out, overall, within)
 
 
 def gain(distances: Floats, means: Floats) -> float:
@@ -99,5 +90,11 @@ def ceiling(responses: Floats) -> float:
     return 2 * r / (1 + r)
 
 
-def _varies(means: Floats) -> bool:
-    return len(means) >= MIN_PER_CLASS and bool(np.ptp(means) > 0)
+def _scorable(judged: Judged, classes: Ints) -> dict[int, Bools]:
+    """The judged faces of each class that has enough of them, with judgements that vary."""
+    members = {label: classes[judged.faces] == label for label in (-1, 1)}
+    return {
+        label: among
+        for label, among in members.items()
+        if among.sum() >= MIN_PER_CLASS and np.ptp(judged.means[among]) > 0
+    }

@@ -54,4 +54,5 @@ class StimulusSummary:
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:
     text = table.map(lambda cell: f"{cell:.3f}" if isinstance(cell, float) else cell)
+    text = text.where(table.notna(), "")
     return text.assign(classifier=table.classifier.map(figure_name))

@@ -9,8 +9,8 @@ import pandas as pd
 from lab_common.arrays import Floats, Ints
 from lab_common.notices import track
 from stimuli.build import Build
-from stimuli.evidence.maps import Mapper, coarse, unexplained
-from stimuli.evidence.prediction import ceiling, stand_in
+from stimuli.evidence.maps import coarse, significance_map, unexplained
+from stimuli.evidence.prediction import ceiling
 from stimuli.evidence.statistics import centred, correlations
 from stimuli.learners.validation import cosine, split_half_cosines
 from stimuli.names import figure_name
@@ -58,7 +58,9 @@ def predictions(build: Build) -> pd.DataFrame:
         for label, within in prediction.within.items():
             of = f"within_{build.training.faces.classes[label > 0]}"
             row |= {f"r_{of}": within.r, f"r2_{of}": within.r2, f"p_{of}": within.p}
-        rows.append(row | _against_measures(build, name) if dataset == "subject" else row)
+        if dataset == "subject" and (dataset, name) in build.results:
+            row |= _against_measures(build, name)
+        rows.append(row)
     return pd.DataFrame(rows)
 
 
@@ -139,27 +141,15 @@ def _left_out(reasons: Mapping[str, str], kind: str, *, simulated: bool) -> pd.D
     return table.assign(kind=kind, simulated=int(simulated))
 
 
-def significance_maps(build: Build) -> dict[str, dict[str, Ints]]:
-    """A row's label -> classifier -> map. Images are set against their dataset's first."""
-    faces, space = coarse(build.faces.images)[build.order], build.problem.space
-    rows: dict[str, dict[str, Ints]] = {}
+def significance_maps(build: Build) -> dict[str, Ints]:
+    """By caption: each dataset's map, and that of what people judge beyond the true labels."""
+    faces, maps = coarse(build.faces.images)[build.order], {}
     for dataset, judged in build.judged.items():
-        mapper, images = Mapper.of(judged, faces), build.images(dataset)
-        penalty = {n: stand_in(build.results[dataset, n], judged, space) for n in images}
-        rows[f"{dataset} data"] = {n: mapper.significant(images[n], penalty[n]) for n in images}
-        if images:
-            first, *others = images
-            rows[f"minus {figure_name(first)}\n{dataset} data"] = {
-                n: mapper.significant(images[n] - images[first], penalty[n], penalty[first])
-                for n in others
-            }
-        if dataset == "subject" and (true := build.images("true")):
+        maps[f"{dataset} data"] = significance_map(judged, faces, judged.means)
+        if dataset == "subject" and "true" in build.judged:
             beyond = unexplained(judged.means, build.problem.labels[judged.faces])
-            mapper = Mapper.of(judged, faces, beyond)
-            rows["subject minus\ntrue data"] = {
-                n: mapper.significant(images[n] - true[n], penalty[n]) for n in images if n in true
-            }
-    return {label: row for label, row in rows.items() if row}
+            maps["subject data,\nless true class"] = significance_map(judged, faces, beyond)
+    return maps
 
 
 def reach(build: Build, levels: Mapping[tuple[str, str], Sequence[float]]) -> pd.DataFrame:

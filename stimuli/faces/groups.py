@@ -9,17 +9,19 @@ from scipy.ndimage import gaussian_filter
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from lab_common.arrays import Floats, Ints
+from lab_common.arrays import Bools, Floats, Ints
 from lab_common.errors import InputError
 from lab_common.notices import say, warn, working
 from stimuli.faces.face_set import MIN_PER_CLASS
 from stimuli.faces.labels import PERSON_COLUMNS, Entry
-from stimuli.faces.matching import Files, listed
+from stimuli.faces.matching import Files, listed, name_parts
 from stimuli.faces.prepare import unit_rows
 from stimuli.faces.settings import FaceSettings
 
 COPY_COSINES = (0.75, 0.96)
 """The range of the threshold. Different London faces reach 0.66, and synthetic ones 0.94."""
+_GAP = 1.8  # the ratio of successive cosines. Among the London faces, it stays under 1.5
+_MOST_POSES = 12
 
 Pairs = list[tuple[int, int]]
 
@@ -60,9 +62,7 @@ def _same_person(entries: Sequence[Entry], files: Files, settings: FaceSettings)
     if settings.persons == "folder" and not any(clues["their folders"]):
         raise InputError('persons = "folder" in study.toml, but the images are in no subfolders.')
     if not settings.persons and not certain & clues.keys():
-        starts = [re.sub(r"(?<=\d)\D.*", "", path.stem).casefold() for path in paths]
-        if len(set(zip(starts, (e.label for e in entries), strict=True))) == len(set(starts)):
-            clues["the start of their names"] = starts
+        clues["their names"] = _persons_in_names([path.stem for path in paths], entries)
     pairs = []
     for clue, names in clues.items():
         sizes = Counter(filter(None, names))
@@ -80,21 +80,53 @@ def _same_person(entries: Sequence[Entry], files: Files, settings: FaceSettings)
     return pairs
 
 
+def _persons_in_names(stems: Sequence[str], entries: Sequence[Entry]) -> list[str]:
+    """The part of the names that joins the most faces, in the most groups, each of one class."""
+    up_to_first_number = [re.sub(r"(?<=\d)\D.*", "", stem).casefold() for stem in stems]
+    words, parts = [name_parts(stem) for stem in stems], [up_to_first_number]
+    for place in 0, 1, 2, -1, -2, -3:
+        parts.append([own[place] if -len(own) <= place < len(own) else "" for own in words])
+
+    def merit(names: list[str]) -> tuple[bool, int, int]:
+        sizes = Counter(filter(None, names))
+        labelled = {(name, entry.label) for name, entry in zip(names, entries, strict=True) if name}
+        joined = sum(size for size in sizes.values() if size > 1)
+        is_possible = len(labelled) == len(sizes) and joined > 0
+        return is_possible, joined * (len(sizes) >= 2 * MIN_PER_CLASS), len(sizes)
+
+    best = max(parts, key=merit)
+    return best if merit(best)[0] else []
+
+
 def near_copies(images: Floats) -> Pairs:
     """Pairs that differ from the mean face in the same fine detail, also if one is mirrored.
 
     Where faces vary in few ways, different ones are close by chance. So the threshold rises with
-    the usual size of a cosine.
+    the usual size of a cosine. Below it, faces still count if they are far more alike than either
+    is to any others, as two poses of a person are, or far more opposed, as a noise and its inverse.
     """
     small = images.reshape(-1, 64, 4, 64, 4).mean(axis=(2, 4))
     detail = small - gaussian_filter(small, (0, 3, 3))
     mean = detail.mean(axis=0)
     plain, mirrored = unit_rows(detail - mean), unit_rows(detail[:, :, ::-1] - mean)
     threshold = np.clip(4 * np.median(abs(plain[:100] @ plain.T)), *COPY_COSINES)
-    pairs = set()
+    pairs, outstanding = set(), set()
     for start in range(0, len(images), 500):  # bounds the memory
         block = plain[start : start + 500]
-        rows, columns = np.nonzero(np.maximum(block @ plain.T, block @ mirrored.T) > threshold)
-        found = zip((start + rows).tolist(), columns.tolist(), strict=True)
-        pairs |= {(min(i, j), max(i, j)) for i, j in found if i != j}
-    return sorted(pairs)
+        cosines = block @ plain.T
+        pairs |= _places(np.maximum(cosines, block @ mirrored.T) > threshold, start)
+        outstanding |= _places(_above_gap(abs(cosines)), start)
+    pairs |= {(i, j) for i, j in outstanding if (j, i) in outstanding}
+    return sorted({(min(i, j), max(i, j)) for i, j in pairs if i != j})
+
+
+def _above_gap(likeness: Floats) -> Bools:
+    """In each row, the few nearest faces, if a clear gap parts them from all the others."""
+    count = min(_MOST_POSES, likeness.shape[1] // MIN_PER_CLASS)
+    nearest = -np.sort(-likeness)[:, 1 : count + 2]  # the very nearest is the face itself
+    before_gap = np.where(nearest[:, :-1] > _GAP * nearest[:, 1:], nearest[:, :-1], np.inf)
+    return likeness >= before_gap.min(axis=1, keepdims=True, initial=np.inf)
+
+
+def _places(marks: Bools, first_row: int) -> set[tuple[int, int]]:
+    return {(first_row + row, column) for row, column in np.argwhere(marks).tolist()}

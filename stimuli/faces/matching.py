@@ -39,7 +39,7 @@ class Files:
     def __init__(self, names: Iterable[str]) -> None:
         self.names = [normalize("NFC", name) for name in names]  # macOS splits off accents
         self.paths = [PurePosixPath(name) for name in self.names]
-        self._folders = {_key(str(path.parent)) for path in self.paths}
+        self._folders = {name_parts(str(path.parent)) for path in self.paths}
         self._uses = Counter(n for p in self.paths for n in {p.stem, str(p.with_suffix(""))})
 
     def match(self, ids: Iterable[str]) -> Matches:
@@ -108,7 +108,7 @@ class Files:
         if path.suffix.lower() not in IMAGE_SUFFIXES:
             return text
         tails = ("/".join(path.parts[start:-1]) for start in range(len(path.parts) - 1))
-        folder = next((tail for tail in tails if _key(tail) in self._folders), "")
+        folder = next((tail for tail in tails if name_parts(tail) in self._folders), "")
         return str(PurePosixPath(folder, path.stem))
 
     @cached_property
@@ -123,14 +123,14 @@ class Files:
         return [_index(folders, is_folder=True), *inner]
 
 
-def _key(text: str) -> Key:
+def name_parts(text: str) -> Key:
     """A name's words and numbers, without case, separators and leading zeros."""
     return tuple(part.lstrip("0") or "0" for part in _PARTS.findall(text.casefold()))
 
 
 def _known_key(text: str, index: Index) -> Key:
     """R puts an X before a column's name that starts with a digit."""
-    key = _key(text)
+    key = name_parts(text)
     return key[1:] if key not in index and re.match(r"[Xx]\d", text) else key
 
 
@@ -148,7 +148,7 @@ def _index(spellings: Iterable[Sequence[str]], *, is_folder: bool = False) -> In
     index = defaultdict(list)
     for file, longest_first in enumerate(spellings):
         for shorter, spelling in enumerate(longest_first):
-            if key := _key(spelling):
+            if key := name_parts(spelling):
                 index[key].append((shorter, Match(file, spelling, is_folder)))
     return index
 

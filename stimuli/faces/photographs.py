@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
@@ -21,6 +21,16 @@ MIN_PUPIL_DISTANCE_PX = 16
 MIN_OVAL_COVERED = 0.75
 _DETECTION_PX = 600
 _FORMATS = ("JPEG", "PNG", "TIFF", "PPM", "BMP", "WEBP")
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+"""What undoes each EXIF orientation."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,10 @@ def read_picture(path: Path, *, shrink: float = 1, down_to_px: int | None = None
             shrink = max(1, min(width, height) / down_to_px if down_to_px else shrink)
             file.draft("L", (max(1, int(width / shrink)), max(1, int(height / shrink))))
             shrunk_by = round(width / file.width)
-            picture = ImageOps.exif_transpose(file)
+            file.load()  # a TIFF is turned upright as it loads, and loses the tag
+            # Pillow's `exif_transpose` also rewrites the other tags, and fails on odd ones.
+            turn = _UPRIGHT.get(file.getexif().get(ExifTags.Base.Orientation, 1))
+            picture = file.copy() if turn is None else file.transpose(turn)
         if picture.mode.startswith(("I", "F")):  # `convert` would clip these to 8 bits
             grey = Image.fromarray(np.asarray(picture, dtype=np.float32))
             return Picture(grey, Image.new("F", grey.size, 1), shrunk_by)

@@ -46,7 +46,7 @@ def prediction_figure(scores: pd.DataFrame, faces: pd.DataFrame, measure: str) -
     right.set_yticks(range(len(scores)), scores.classifier.map(figure_name))
     right.set(ylim=(len(scores) - 0.5, -0.5), xlabel="R² for held-out faces")
     right.set_xlim(right=1.03)
-    right.set_title("Open symbols are no better than chance")
+    right.set_title("Open symbols: ridge does no better than chance")
     figure.legend(*right.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 
@@ -58,28 +58,20 @@ def _classes(scores: pd.DataFrame) -> list[str]:
 def _scores(
     axes: Axes, r2: pd.Series, p: pd.Series, colour: str, marker: str, label: str, shift: float
 ) -> None:
-    places, real = np.arange(len(r2)) + shift, (p <= ALPHA).to_numpy()
-    axes.plot(r2[real], places[real], marker, color=colour, ms=4, label=label)
-    axes.plot(r2[~real], places[~real], marker, color=colour, ms=4, markerfacecolor="white")
+    places, fill = np.arange(len(r2)) + shift, colour if p.min() <= ALPHA else "white"
+    axes.plot(r2, places, marker, color=colour, ms=4, markerfacecolor=fill, label=label)
 
 
-def significance_figure(
-    rows: Mapping[str, Mapping[str, Ints]], mean_face: Floats, second_class: str
-) -> Figure:
-    """`rows` is a row's label -> classifier -> map."""
-    names = list(dict.fromkeys(name for row in rows.values() for name in row))
-    strips: list[Strip] = []
-    for label, row in rows.items():
-        images = [_tinted(mean_face, row[name]) if name in row else None for name in names]
-        captions = () if strips else [figure_name(name) for name in names]
-        strips.append(Strip(label, images, captions, encoded=True))
+def significance_figure(maps: Mapping[str, Ints], mean_face: Floats, second_class: str) -> Figure:
+    """`maps` go by their captions."""
+    images = [_tinted(mean_face, signs) for signs in maps.values()]
     note = (
-        f"Orange: lighter here counts as more {second_class}. Blue: darker does. Coloured regions "
-        "have more weight (or differ more) than when the judgements are shuffled among the faces. "
-        f"If judgements were unrelated to faces, {ALPHA:.0%} of maps would show any region. "
-        "Each image is tested through the ridge regression that is most like it."
+        f"Orange: lighter here counts as more {second_class}. Blue: darker does. In coloured "
+        "regions, a ridge regression has more weight than when the judgements are shuffled among "
+        f"the faces. If judgements were unrelated to faces, {ALPHA:.0%} of maps would show any "
+        "region. The other learners' images are not tested."
     )
-    return draw_strips(strips, note, below_in=0.15)
+    return draw_strips([Strip("Ridge", images, list(maps), encoded=True)], note, below_in=0.15)
 
 
 def _tinted(face: Floats, signs: Ints) -> Floats:

@@ -50,7 +50,7 @@ def _of_every_dataset(
     build: Build, scores: pd.DataFrame, axes: pd.DataFrame
 ) -> Iterator[tuple[str, Figure]]:
     datasets, classes = build.problem.datasets, build.faces.classes
-    chance = [key for key, found in build.predictions.items() if found.score.is_chance]
+    chance = [key for key in build.results if build.is_chance(*key)]
     yield "figure1", figure1({d: build.images(d) for d in datasets}, classes, chance)
     planes = {dataset: build.hyperplanes(dataset) for dataset in datasets}
     yield "figure2", figure2(planes, build.problem.space, classes)
@@ -99,7 +99,10 @@ def _write_observers(build: Build, folder: Path) -> None:
     with replacing(folder / "observers.npz") as file:
         np.savez(file, observers=people.observer.to_numpy(str), faces=build.ids, weights=weights)
     if len(people) > 1:
-        people = people.iloc[np.argsort(people.r_group - people.r_own, kind="stable")]
-        own = build.problem.space.combine(weights[people.index[:_OWN_SHOWN]])
+        panels = filter(None, [build.group, build.subjects])
+        is_unproven = people.observer.isin([name for panel in panels for name in panel.unproven])
+        people = people.iloc[np.lexsort([people.r_group - people.r_own, is_unproven])]
+        shown = people.index[: min(_OWN_SHOWN, (~is_unproven).sum())]
+        own = list(build.problem.space.combine(weights[shown])) if len(shown) else []
         figure = observers_figure(people, [build.images("subject")[name], *own], name)
         save_figure(figure, folder / "observers", simulated=build.is_simulated("own"))

@@ -15,7 +15,7 @@ CAPTIONS = {
     "figure1": "Figure 1. The decision images.",
     "figure2": "Figure 2. The generalised portraits.",
     "prediction": "How well each learner predicts the mean judgement of faces that it never saw.",
-    "significance": "Where each image, and each difference between two, is beyond chance.",
+    "significance": "Where a ridge regression's image is beyond chance.",
     "observers": "Each person's own image, and how well it predicts them.",
     "axes": "How stable each axis is, and the cosines between the axes.",
     "pairs": "The stimuli, as an ordinary monitor shows them.",

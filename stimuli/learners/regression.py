@@ -70,14 +70,20 @@ class Ridges:
         squares = np.sum(codes**2, axis=0)
         return cls(codes / np.sqrt(squares), squares)
 
+    def best_penalties(self, values: Floats) -> Floats:
+        """(rows, faces) -> (rows,) the penalty under which each row is most probable."""
+        centred = values - values.mean(axis=1, keepdims=True)
+        fitted = self.squares / (self.squares + PENALTIES[:, None])
+        misfit = (
+            np.sum(centred**2, axis=1, keepdims=True) - (centred @ self.vectors) ** 2 @ fitted.T
+        )
+        evidence = _log_evidence(misfit, -np.log1p(-fitted).sum(axis=1), len(self.vectors))
+        return PENALTIES[evidence.argmax(axis=1)]
+
     def solve(self, values: Floats) -> Floats:
         """(rows, faces) -> (rows, components) c, such that w = Σ αᵢxᵢ with α = `vectors` @ c."""
-        centred = values - values.mean(axis=1, keepdims=True)
-        along = centred @ self.vectors
-        fitted = self.squares / (self.squares + PENALTIES[:, None])
-        misfit = np.sum(centred**2, axis=1, keepdims=True) - along**2 @ fitted.T
-        evidence = _log_evidence(misfit, -np.log1p(-fitted).sum(axis=1), len(self.vectors))
-        return along / (self.squares + PENALTIES[evidence.argmax(axis=1), None])
+        along = (values - values.mean(axis=1, keepdims=True)) @ self.vectors
+        return along / (self.squares + self.best_penalties(values)[:, None])
 
     def held_out(self, values: Floats, groups: Ints, penalties: Floats = PENALTIES) -> Floats:
         """(rows, faces) each value as predicted without its group's faces, in closed form.
@@ -111,13 +117,6 @@ class Ridges:
             others = values.sum(axis=1)[:, None] - values[:, block].sum(axis=2)
             predicted[:, block] -= others[..., None] / (len(groups) - block.shape[1])
         return predicted
-
-    def nearest_penalty(self, values: Floats, projections: Floats) -> float:
-        """The penalty whose image is most like the one on which the faces have `projections`."""
-        lengths = np.sqrt(self.squares)
-        images = lengths * (values @ self.vectors) / (self.squares + PENALTIES[:, None])
-        cosines = images @ (projections @ self.vectors / lengths) / np.linalg.norm(images, axis=1)
-        return float(PENALTIES[cosines.argmax()])
 
 
 def _log_evidence(misfit: Floats, log_determinant: Floats, faces: int) -> Floats:

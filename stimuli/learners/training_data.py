@@ -1,6 +1,6 @@
 """What the classifiers can learn from, with a word to the user on whatever they cannot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError, suggest
 from lab_common.notices import say, warn, working
 from lab_common.tables import column_name
-from stimuli.evidence.observers import faults
+from stimuli.evidence.observers import UNPROVEN, faults
 from stimuli.faces.face_set import MIN_PER_CLASS, FaceSet
 from stimuli.judgements.responses import Judgements
 from stimuli.learners.pca import FaceSpace
@@ -47,6 +47,8 @@ class Panel:
     """(faces,) the mean rating, or the mean signed confidence."""
     left_out: Mapping[str, str]
     """Who else judged them, and why their answers are not used."""
+    unproven: Collection[str] = ()
+    """Those of the `people` whose answers do not show that they did better than guess."""
 
 
 def verdict(ratings: Sequence[int]) -> int:
@@ -78,7 +80,7 @@ def usable_subjects(
         reasons = faults(everyone.responses, truth, space, persons)
     left_out = {}
     for subject, labels, why in zip(everyone.people, everyone.dataset.labels, reasons, strict=True):
-        if why:
+        if why and why != UNPROVEN:
             left_out[subject] = why
         elif smaller_class(labels) < MIN_PER_CLASS:
             left_out[subject] = f"gave one of the answers to fewer than {MIN_PER_CLASS} faces"
@@ -87,7 +89,13 @@ def usable_subjects(
         return None, left_out
     panel = subject_panel(answers.of(kept), ids)
     origin = panel.origin.model_copy(update={"left_out": len(left_out)})
-    return replace(panel, origin=origin, left_out=left_out), left_out
+    unproven = [s for s, why in zip(everyone.people, reasons, strict=True) if why and s in kept]
+    if unproven:
+        warn(
+            f"{', '.join(unproven)} may have guessed, as far as their answers show, and so have no "
+            "axes of their own. To collect more: `--task classification --phase test --blocks 1`."
+        )
+    return replace(panel, origin=origin, left_out=left_out, unproven=unproven), left_out
 
 
 def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons: Ints) -> Panel:
@@ -96,7 +104,7 @@ def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons
         reasons = np.array(faults(table.responses, truth, space, persons))
     if len(table.raters) == 1:  # perhaps a table of means, which the test of prediction judges
         reasons[:] = ""
-    raters, kept = np.array(table.raters), reasons == ""
+    raters, kept = np.array(table.raters), np.isin(reasons, ["", UNPROVEN])
     left_out = dict(zip(raters[~kept].tolist(), reasons[~kept].tolist(), strict=True))
     _name(left_out)
     responses, counts = table.responses[kept], table.counts[kept]
@@ -122,7 +130,8 @@ def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons
         responses=table.kind,
         split=split,
     )
-    return Panel(tuple(raters[kept].tolist()), responses, dataset, origin, means, left_out)
+    people, unproven = (tuple(raters[rows].tolist()) for rows in (kept, reasons == UNPROVEN))
+    return Panel(people, responses, dataset, origin, means, left_out, unproven)
 
 
 def _means(responses: Floats) -> Floats:

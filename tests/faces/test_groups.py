@@ -37,6 +37,8 @@ def load(tmp_path):
         ("P{person}/{serial}.png", "file", "{name}", {"persons": "folder"}),
         ("P{person}/{shot}.png", "id", "P{person}", {}),
         ("P{person}_{shot}.png", "file", "{name}", {}),
+        ("{shot}-5{person}.png", "file", "{name}", {}),
+        ("{serial}_{shot}_{person}.png", "file", "{name}", {}),
         ("P{person}_{shot}.png", "id", "P{person}", {"persons": "id"}),
     ],
 )
@@ -80,3 +82,13 @@ def test_only_copies_of_real_photographs_are_near(london, shared, tmp_path):
 
 def test_faces_that_are_all_alike_are_not_joined_into_one(synthetic):
     assert not near_copies(synthetic.images)
+
+
+def test_poses_and_twins_are_joined_by_their_pixels_whatever_their_names(london):
+    rng, faces = np.random.default_rng(0), london.images[:40]
+    assert near_copies(faces) == []
+    marks = rng.normal(0, 0.05, (120, 64, 64)).repeat(4, axis=1).repeat(4, axis=2)
+    poses = 0.5 + np.tile(marks[:40], (2, 1, 1)) + marks[40:]
+    twins = faces[0] + np.concatenate([marks[:40], -marks[:40]])
+    for images in poses, twins:
+        assert near_copies(images) == [(face, face + 40) for face in range(40)]

@@ -175,7 +175,7 @@ def test_a_persons_pictures_are_held_out_together(build, patterns):
     assert build(faces, classifiers=names).results["true", "lsq"].cv_accuracy > 0.85
     grouped = build(replace(faces, groups=np.arange(90) // 3), classifiers=names)
     assert grouped.results["true", "lsq"].cv_accuracy < 0.7
-    assert all(prediction.score.is_chance for prediction in grouped.predictions.values())
+    assert all(grouped.is_chance(*key) for key in grouped.results)
     with pytest.raises(InputError, match="counting each person once"):
         build(replace(faces, groups=np.arange(90) // 18))
 

@@ -12,8 +12,8 @@ from sklearn import linear_model
 
 from lab_common.errors import InputError
 from stimuli.evidence import tables
-from stimuli.evidence.maps import Mapper, coarse
-from stimuli.evidence.observers import GUESSES, NEVER_VARIES, faults
+from stimuli.evidence.maps import coarse, significance_map
+from stimuli.evidence.observers import GUESSES, NEVER_VARIES, UNPROVEN, faults
 from stimuli.evidence.prediction import ceiling
 from stimuli.evidence.statistics import Judged, correlations
 from stimuli.judgements.responses import Judgements
@@ -123,7 +123,7 @@ def test_a_class_alone_predicts_nothing_within_classes(build, patterns):
     faces = patterns(100, separation=4)
     made = build(faces, raters=[faces.labels + 0.5 * noise(100)], classifiers=["ridge"])
     found = made.predictions["subject", "ridge"]
-    assert found.score.r2 > 0.4 and all(score.is_chance for score in found.within.values())
+    assert found.score.r2 > 0.4 and all(score.p > 0.05 for score in found.within.values())
 
 
 def test_the_test_within_a_class_owes_nothing_to_the_other_class(build, patterns, monkeypatch):
@@ -143,8 +143,8 @@ def test_repeated_answers_keep_their_number(patterns):
 
 
 def test_shuffled_ratings_are_marked_and_no_choice_of_raters_makes_them_agree(build, patterns):
-    made = build(patterns(60), raters=noise(300, 60), classifiers=["ridge", "prot"])
-    assert all(found.score.is_chance for found in made.predictions.values())
+    made = build(patterns(60), raters=noise(300, 60, seed=2), classifiers=["ridge", "prot"])
+    assert all(made.is_chance(*key) for key in made.results)
     assert len(made.group.people) == 300 and ceiling(made.group.responses) < 0.3
 
 
@@ -166,7 +166,7 @@ def test_only_those_who_follow_nothing_are_guessers(patterns):
     few = np.where(np.arange(150) < 6, noise(150), np.nan)
     rows = [*(shared + 0.7 * noise(4, 150, seed=1)), odd, few, noise(150, seed=2), np.ones(150)]
     found = faults(np.array(rows), None, space_of(faces), np.arange(150))
-    assert found == [""] * 6 + [GUESSES, NEVER_VARIES]
+    assert found == [""] * 5 + [UNPROVEN, GUESSES, NEVER_VARIES]
 
 
 def test_own_images_leave_the_groups_only_as_far_as_their_data_require(build, patterns):
@@ -200,8 +200,7 @@ def test_maps_rarely_mark_noise_even_with_several_pictures_of_each_person(patter
     space, persons = space_of(replace(people, images=images, ids=range(40))), np.arange(40) // 2
     marked = 0
     for values in noise(100, 20).repeat(2, axis=1):
-        mapper = Mapper.of(Judged.of(values, space, persons), coarse(images))
-        marked += mapper.significant(space.combine(values), 1000).any()
+        marked += significance_map(Judged.of(values, space, persons), coarse(images), values).any()
     assert 1 <= marked <= 10
 
 
@@ -210,8 +209,21 @@ def test_maps_find_a_planted_region_and_a_planted_difference(build, patterns):
     faces = replace(faces, ids=faces.ids[::-1])
     answers = np.sign(faces.labels - 1.5 * evidence(faces, 60)[0] + 0.3 * noise(5, 150))
     maps = tables.significance_maps(build(faces, raters=answers, classifiers=["prot"]))
-    true, difference = (
-        maps[row]["prot"].ravel() for row in ("true data", "subject minus\ntrue data")
-    )
+    true, _, difference = (signs.ravel() for signs in maps.values())
     assert (true[3:7] == 1).all() and true[60] == 0
     assert difference[60] == -1 and np.count_nonzero(difference) < 4
+
+
+def test_only_the_learner_that_was_retrained_on_shuffles_has_a_p_value(build, patterns):
+    table = tables.predictions(build(patterns(60, separation=3), classifiers=["svm", "prot"]))
+    assert table.dropna(subset="p_permutation").classifier.tolist() == ["ridge"]
+    assert table.classifier.tolist() == ["ridge", "svm", "prot"] and (table.r > 0.5).all()
+
+
+def test_someone_who_may_have_guessed_gets_no_axis_of_their_own(build, patterns, capsys):
+    faces = patterns(20, separation=3)
+    doubtful = faces.labels * np.where(np.arange(20) % 3, 1, -1)
+    made = build(faces, [faces.labels, doubtful], classifiers=["svm"])
+    assert made.subjects.people == ("S1", "S2")
+    assert [axis.subject for axis in made.axes if axis.subject] == ["S1"]
+    assert "S2 may have guessed" in capsys.readouterr().err
