@@ -9,7 +9,7 @@ import pandas as pd
 from experiment.records.subject import Subject
 from experiment.study.conditions import SEARCH
 from experiment.study.folder import StudyFolder
-from experiment.tasks.search.estimates import estimate, group_axis, group_cosine
+from experiment.tasks.search.estimates import NOT_CONVERGED, estimate, group_axis, group_cosine
 from experiment.tasks.search.model import ALPHA, Choices, p_guessing, prior_sds
 from experiment.tasks.search.space import STEPS
 from experiment.tasks.search.stored import searched
@@ -68,7 +68,9 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
                 f"search were as predicted, which may be chance (p = {row['p_guessing']:.2g})."
             )
             continue
-        found = estimate(space, choices)
+        if not (found := estimate(space, choices)):
+            warn(f"{subject.id} gets no image: {NOT_CONVERGED}.")
+            continue
         images[subject.id], row["precision"] = found.axis, found.precision
         unshrunk.append(found.unshrunk)
         own = [(subject.id, name, *found.cosine(axes[name], confidence)) for name in axes]

@@ -13,12 +13,11 @@ from experiment.study.conditions import PAPER_LEVELS, Condition, block_size, cro
 from experiment.tasks.discrimination.placement import Placer
 from lab_common.psychometric.curve import Weibull
 from lab_common.psychometric.options import CRITERIA
-from lab_common.psychometric.prior import cell_centres, prior
+from lab_common.psychometric.prior import placement_prior
 
 OBSERVERS = 1000
 CONDITIONS = crossed({Condition("svm"): PAPER_LEVELS})
 TRIALS_A_BLOCK = block_size(CONDITIONS)
-GRID, LOG_PRIOR = prior(cell_centres(81, 9, 3), PAPER_LEVELS[0], PAPER_LEVELS[-1])
 
 
 class Logistic(Weibull):
@@ -56,9 +55,9 @@ class QuestPlus(Placer):
 
     def estimate(self) -> Weibull:
         """Its parameters' posterior means, as the handler gives them on a log scale."""
-        log_scale, slope, lapse = (
-            self._posterior @ values for values in (np.log(GRID.scale), GRID.slope, GRID.lapse)
-        )
+        curves = self.grid.curves
+        cells = np.broadcast_arrays(curves.location, curves.slope, curves.lapse)
+        log_scale, slope, lapse = (self._posterior @ values.ravel() for values in cells)
         return Weibull(np.exp(log_scale), slope, lapse)
 
 
@@ -75,7 +74,7 @@ def ours(pair, placement: str, blocks: int, rng) -> np.ndarray:
 def quest_plus(pair, blocks: int, rng) -> np.ndarray:
     logs = []
     for observers in pair:
-        placer = QuestPlus(PAPER_LEVELS, OBSERVERS)
+        placer = QuestPlus(PAPER_LEVELS, Options(), OBSERVERS)
         placer.rehearse(observers.proportion_correct, blocks * TRIALS_A_BLOCK, rng)
         logs.append(log_thresholds(placer.estimate()))
     return np.stack([logs[1] - logs[0], logs[1]])[..., None] * [1, np.nan, np.nan]
@@ -104,17 +103,18 @@ def row(name: str, found: np.ndarray, pair) -> None:
 
 def time_choices(rng) -> None:
     """One observer through the real handler, with its choices replayed in our two placers."""
-    placer, twin = Placer(PAPER_LEVELS), QuestPlus(PAPER_LEVELS)
-    slopes = np.unique(GRID.slope)
-    weights = np.exp(LOG_PRIOR[np.unique(GRID.slope, return_index=True)[1]])
+    placer, twin = Placer(PAPER_LEVELS, Options()), QuestPlus(PAPER_LEVELS, Options())
+    curves = placer.grid.curves
+    weights = np.exp(placement_prior(0, 1).log_density(placer.grid))
+    weights /= weights.sum()
     handler = QuestPlusHandler(
         nTrials=3 * TRIALS_A_BLOCK,
         intensityVals=np.log10(placer.levels),
-        thresholdVals=np.log10(np.unique(GRID.scale)),
-        slopeVals=slopes,
+        thresholdVals=curves.location.ravel() / np.log(10),
+        slopeVals=curves.slope.ravel(),
         lowerAsymptoteVals=0.5,
-        lapseRateVals=np.unique(GRID.lapse),
-        prior={"slope": weights / weights.sum()},
+        lapseRateVals=curves.lapse.ravel(),
+        prior={"slope": weights.sum(axis=1), "lapseRate": weights.sum(axis=0)},
     )
 
     def timed(name: str, action: Callable, *arguments):
@@ -147,6 +147,8 @@ def main() -> None:
         "Logistic of log level": (Logistic, (1.5, 3), (0, 0.04)),
         "Weibull, slopes 1 to 1.5, lapses 0.04 to 0.07": (Weibull, (1, 1.5), (0.04, 0.07)),
         "Weibull, drifting between blocks": (Drifting, (1.5, 3), (0, 0.04)),
+        "Weibull, lapses 0.1": (Weibull, (1.5, 3), (0.1, 0.1)),
+        "Weibull, lapses 0.15": (Weibull, (1.5, 3), (0.15, 0.15)),
     }
     for i, (case, (shape, slopes, lapses)) in enumerate(cases.items()):
         # Both scales and slopes differ between an observer's two functions.

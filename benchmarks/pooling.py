@@ -11,7 +11,7 @@ from fitting_common import CRITERIA, LEVELS, Observer, print_table
 from scipy import stats
 
 from analysis.psychometric import Options, fit
-from analysis.psychometric.adaptive import fit_adaptive
+from analysis.psychometric.fitting import fit_adaptive
 from analysis.psychometric.pooling import Evidence, compare
 from experiment.tasks.discrimination.placement import Placer
 
@@ -61,7 +61,7 @@ def fixed_fits(observers, rng):
 
 
 def adaptive_fits(observers, rng):
-    placer, runs = Placer(LEVELS.tolist(), len(observers)), []
+    placer, runs = Placer(LEVELS.tolist(), OPTIONS, len(observers)), []
     alpha, beta, lapse, drift = np.transpose(
         [(o.alpha, o.beta, o.lapse, o.drift) for o in observers]
     )

@@ -1,6 +1,5 @@
 """`fit`: psychometric functions for any table of trials or counts."""
 
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 
 Source = str | PathLike[str]
 
-_MOST_PLOTS = 32  # by default. Of more functions, this many are sketched on one page.
+_MOST_PLOTS = 32  # by default. Drawing more would take far longer than fitting them.
 _MOST_SHOWN = 64  # rows of a summary
 
 
@@ -57,14 +56,11 @@ class Fits(formatting.Summarised):
     def plot(self, number: int = 1) -> "Figure":
         """The data, function and residuals of one of `groups`."""
         from analysis.psychometric.plots import draw_diagnostics  # slow to import
-        from lab_common.plotting import mark_simulated
 
         if number not in self.groups:
             raise InputError(f"There is no function {number} to plot. Choose a key of `groups`.")
-        figure = draw_diagnostics(self.groups[number].fit, self.groups[number].title)
-        if self.reading.simulated:
-            mark_simulated(figure)
-        return figure
+        group = self.groups[number]
+        return draw_diagnostics(group.fit, group.title, simulated=self.reading.simulated)
 
     def summary(self) -> list[str | pd.DataFrame]:
         options, by, confidence = self.options, self.reading.by, self.options.confidence
@@ -129,9 +125,8 @@ def fit(
         warn(note, kind="Note")
 
     total = len(reading.counts.drop_duplicates(reading.by)) if reading.by else 1
-    sketched = plots is None and total > _MOST_PLOTS
     if plots is None:
-        plots = total if files is None else _MOST_PLOTS
+        plots = total if files is None or total <= _MOST_PLOTS else 0
     groups = fit_groups(reading.counts, reading.by, chosen, standard)
     with working("Preparing the fitter, which takes a few seconds the first time"):
         first = next(groups)
@@ -149,8 +144,7 @@ def fit(
             "reference": "=".join(standard) if standard else None,
             "simulated": reading.simulated,
         }
-        pictures = _sketches(found, files) if sketched else _plots(found, files)
-        files.write(_tables(found, files, compared) | pictures, record | asdict(chosen))
+        files.write(_tables(found, files, compared) | _plots(found, files), record | asdict(chosen))
     return found
 
 
@@ -190,10 +184,10 @@ def _reference(reference: str | tuple[str, Any] | None) -> tuple[str, str] | Non
 
 
 def _keeping_worst(groups: Iterable[Group], limit: int, kept: dict[int, Group]) -> Iterator[Group]:
-    """Pass the groups on, and keep those most in need of a look: invalid, then by deviance's p."""
+    """Pass the groups on, and keep those most in need of a look."""
     worst: list[tuple[tuple[bool, float, int], Group]] = []
     for number, group in enumerate(groups, start=1):
-        need = (group.fit.status != "ok", -np.nan_to_num(group.fit.p_deviance), -number)
+        need = (*group.fit.need_of_a_look, -number)
         (heappush if len(worst) < limit else heappushpop)(worst, (need, group))
         yield group
     kept.update(sorted((-need[2], group) for need, group in worst))
@@ -206,18 +200,11 @@ def _tables(found: Fits, files: FitFiles, compared: str | None) -> dict[Path, by
     return {path: table_text(table).encode() for path, table in tables.items()}
 
 
-def _sketches(found: Fits, files: FitFiles) -> dict[Path, bytes]:
-    from analysis.report.sketches import page_of_sketches  # seldom needed
-
-    titled = [(group.title, group.fit) for group in found.groups.values()]
-    page = page_of_sketches(titled, simulated=found.reading.simulated)
-    return {files.plots / "worst.html": page.encode()}
-
-
 def _plots(found: Fits, files: FitFiles) -> dict[Path, bytes]:
     contents = {}
     for number, group in track(found.groups.items(), "Drawing"):
-        found.plot(number).savefig(png := io.BytesIO(), format="png", dpi=150)
+        from lab_common.plotting import as_png  # slow to import
+
         name = re.sub(r"\W+", "_", " ".join(["", *map(str, group.name.values())]))[:60]
-        contents[files.plots / f"fit_{number:04}{name}.png"] = png.getvalue()
+        contents[files.plots / f"fit_{number:04}{name}.png"] = as_png(found.plot(number))
     return contents

@@ -56,8 +56,12 @@ class Page(Figure):
 
     def _repr_png_(self) -> bytes:
         """A notebook shows this, with or without pyplot."""
-        self.savefig(png := io.BytesIO(), format="png", dpi=120)
-        return png.getvalue()
+        return as_png(self, dpi=120)
+
+
+def as_png(figure: Figure, dpi: int = 150) -> bytes:
+    figure.savefig(png := io.BytesIO(), format="png", dpi=dpi)
+    return png.getvalue()
 
 
 def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN, *, auto: bool = True) -> Page:

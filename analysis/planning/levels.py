@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from analysis.formatting import Summarised
-from analysis.psychometric.adaptive import posterior_draws
 from experiment.records.subject import Subject
 from experiment.records.subjects import earlier_subjects, of_one_kind, read_subjects
 from experiment.study.conditions import (
@@ -25,10 +24,13 @@ from experiment.tasks.discrimination.axes import ShownAxes
 from experiment.tasks.discrimination.task import Discrimination
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED, track, warn
+from lab_common.psychometric.options import CAREFUL_LAPSE, Options
+from lab_common.psychometric.prior import placement_prior
 
 _PHASES = ("pilot", "training", "test")
 _MIN_TRIALS = 32
 _NEAR_CHANCE, _NEAR_CEILING = 0.55, 0.94
+_CAREFUL = Options(max_lapse=CAREFUL_LAPSE)  # with more lapses, nobody would get near the ceiling
 _DOUBT = 0.1  # the share of the posterior that each end may fail to cover
 
 
@@ -94,13 +96,14 @@ def propose_levels(pilots: Sequence[pd.DataFrame], max_level: float) -> Proposal
     for own in pilots:
         counts = own.groupby("level").correct.agg(["sum", "size"]).reset_index()
         level, n_correct, n_trials = counts.to_numpy().T
-        posteriors.append(posterior_draws(level, n_correct, n_trials, 2000, rng))
-    low = np.quantile([p.threshold(_NEAR_CHANCE) for p in posteriors], _DOUBT)
-    high = np.quantile([p.threshold(_NEAR_CEILING) for p in posteriors], 1 - _DOUBT)
+        prior = placement_prior(*np.log(level[[0, -1]]))
+        posteriors.append(prior.posterior_draws(np.log(level), n_correct, n_trials, _CAREFUL, rng))
+    low = np.exp(np.quantile([p.threshold(_NEAR_CHANCE) for p in posteriors], _DOUBT))
+    high = np.exp(np.quantile([p.threshold(_NEAR_CEILING) for p in posteriors], 1 - _DOUBT))
     high = np.minimum(high, 0.99 * max_level)  # the 1% leaves room for rounding
     spaced = np.geomspace(min(low, high / 4), high, len(PAPER_LEVELS))
     levels = [float(f"{level:.3g}") for level in spaced]
-    return Proposal(levels, float(np.mean([p.proportion_correct(levels[-1]) for p in posteriors])))
+    return Proposal(levels, float(np.mean([p.psi(np.log(levels[-1])) for p in posteriors])))
 
 
 def _trials(subject: Subject, phase: str) -> pd.DataFrame:

@@ -130,7 +130,9 @@ def _named(name: str, conditions: list[Condition]) -> Condition:
 def _power_table(question: Question, scenario: Scenario, settings: Settings) -> pd.DataFrame:
     rng, rows = np.random.default_rng(question.seed), []
     with working("Simulating observers"):
-        pair = simulated_pair(scenario, question.simulations, question.blocks, rng)
+        pair = simulated_pair(
+            scenario, question.simulations, question.blocks, rng, settings.analysis.options
+        )
     studies = rng.integers(question.simulations, size=(STUDIES, question.observers))
     for blocks in track(range(1, question.blocks + 1), "Testing simulated studies"):
         so_far = [condition.first(blocks) for condition in pair]

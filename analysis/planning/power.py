@@ -8,14 +8,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from analysis.psychometric import Fit, Options, fit, threshold_elevation
-from analysis.psychometric.adaptive import fit_adaptive
+from analysis.psychometric.fitting import fit_adaptive
 from analysis.psychometric.likelihood_grid import shared_grids
 from analysis.psychometric.population import DIFFERENCE, Mean, fit_population, plain_mean
 from experiment.study.conditions import Row, block_size
 from experiment.study.settings import Placement
 from experiment.tasks.discrimination.placement import Placer
 from lab_common.arrays import Floats, Ints
+from lab_common.notices import warn
 from lab_common.psychometric.curve import Weibull
+from lab_common.psychometric.options import DEFAULTS
 
 STUDIES = 2000
 _THRESHOLD_LOG_SD = 0.3  # between observers
@@ -64,10 +66,11 @@ def simulated_blocks(
     placement: Placement,
     blocks: int,
     rng: np.random.Generator,
+    options: Options = DEFAULTS,
 ) -> Blocks:
     level, number = np.array([row.level for row in rows]), np.size(observers.scale)
     if placement == "adaptive":
-        placer, trials = Placer(level.tolist(), number), block_size(rows)
+        placer, trials = Placer(level.tolist(), options, number), block_size(rows)
         runs = [placer.rehearse(observers.proportion_correct, trials, rng) for _ in range(blocks)]
         return Blocks(placement, placer.levels, *np.stack(runs, axis=2))
     n_trials = np.tile([row.repetitions for row in rows], (number, blocks, 1))
@@ -76,7 +79,11 @@ def simulated_blocks(
 
 
 def simulated_pair(
-    scenario: Scenario, number: int, blocks: int, rng: np.random.Generator
+    scenario: Scenario,
+    number: int,
+    blocks: int,
+    rng: np.random.Generator,
+    options: Options = DEFAULTS,
 ) -> tuple[Blocks, Blocks]:
     """The compared condition, then the reference. The elevations are evenly spaced quantiles."""
     shape = Weibull(1.0, rng.uniform(1.5, 3, number), rng.uniform(0, 0.04, number))
@@ -84,7 +91,7 @@ def simulated_pair(
     deviates = rng.permutation(ndtri((np.arange(number) + 0.5) / number))
     elevated = scale * scenario.elevation * np.exp(scenario.spread * deviates)
     compared, reference = (
-        simulated_blocks(replace(shape, scale=own), rows, scenario.placement, blocks, rng)
+        simulated_blocks(replace(shape, scale=own), rows, scenario.placement, blocks, rng, options)
         for own, rows in ((elevated, scenario.compared), (scale, scenario.reference))
     )
     return compared, reference
@@ -116,6 +123,8 @@ def _by_likelihoods(
         for _, level, n_correct, n_trials in pair
     )
     population = fit_population(first, second)
+    if not population.converged:
+        warn("The fit of the simulated population did not settle. Try another --seed.")
     # These observers' luck would be shared by every study drawn from them.
     luck = population.mean_of().value - np.log(elevation)
     population = replace(population, mean=population.mean - luck * DIFFERENCE / 2)

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from analysis.psychometric import estimators
 from analysis.psychometric.bootstrap import Bootstrap
+from analysis.psychometric.estimators import Estimator, MaximumLikelihood
 from analysis.psychometric.goodness import (
     block_dispersion,
     goodness_of_fit,
@@ -14,7 +17,6 @@ from analysis.psychometric.goodness import (
 )
 from analysis.psychometric.intervals import BINOMIAL, NO_ESTIMATE, Estimate, Replicates
 from analysis.psychometric.likelihood import Counts, Fitter
-from analysis.psychometric.posterior import Posterior, mean_curve, psignifit_draws, vague_draws
 from analysis.psychometric.result import Fit
 from analysis.psychometric.status import (
     AS_GOOD,
@@ -25,12 +27,11 @@ from analysis.psychometric.status import (
     status_of_counts,
     status_of_shape,
     status_of_threshold,
+    with_more_lapses,
 )
 from lab_common.errors import InputError
 from lab_common.psychometric.curve import Curve, to_level
 from lab_common.psychometric.options import DEFAULTS, Options
-
-_NO_SUMMIT = 0.1  # with a step this near in deviance, the data do not choose the best slope
 
 
 def fit(
@@ -48,7 +49,26 @@ def fit(
     each row is a block and they were run in the order given. The data and `key` make the seed.
     Data that cannot give a threshold get a status; only malformed data raise `InputError`.
     """
-    return _fit(Counts.checked(level, n_correct, n_trials, block, options), options, key, None)
+    counts = Counts.checked(level, n_correct, n_trials, block, options)
+    return _fit(counts, options, key, estimators.METHODS[options.method])
+
+
+def fit_adaptive(
+    level: ArrayLike,
+    n_correct: ArrayLike,
+    n_trials: ArrayLike,
+    options: Options,
+    *,
+    block: ArrayLike | None = None,
+) -> Fit:
+    """`fit` for trials that our own placement chose: the posterior's mean and central intervals."""
+    if (options.sigmoid, options.scale, options.chance, options.sign) != ("weibull", "log", 0.5, 1):
+        raise InputError(
+            "Adaptive trials are fitted with the function that placed them, a rising 2AFC Weibull "
+            'of log level. Set sigmoid = "weibull", and leave the rest of its shape alone.'
+        )
+    counts = Counts.checked(level, n_correct, n_trials, block, options)
+    return _fit(counts, options, "", estimators.adaptive)
 
 
 def fit_from_posterior(
@@ -71,15 +91,15 @@ def fit_from_posterior(
 
     Estimates are posterior means on the fitted axis, and intervals are central. If `block` is
     given, the method `robust` widens them for drift between blocks. Goodness of fit, outliers
-    and the checks of shape are those of the maximum-likelihood fit, except that the draws' prior
-    is trusted to bound the slope of a step.
+    and the test of a slope are those of the maximum-likelihood fit.
     """
     counts = Counts.checked(level, n_correct, n_trials, block, options)
     draws = np.array(np.broadcast_arrays(log_location, slope, lapse), dtype=float)
     possible = (draws[1] * options.sign > 0) & (draws[2] >= 0)
     if not (possible.all() and np.isfinite(draws).all()):
         raise InputError("Every draw must be finite, run in the direction, and have a lapse rate.")
-    return _fit(counts, options, key, Curve(draws[0], draws[1], draws[2], options))
+    curves = Curve(draws[0], draws[1], draws[2], options)
+    return _fit(counts, options, key, partial(estimators.from_draws, curves))
 
 
 def sensitivity(fit: Fit) -> dict[float, Estimate]:
@@ -90,10 +110,10 @@ def sensitivity(fit: Fit) -> dict[float, Estimate]:
     """
     if not fit.replicates:
         return dict(fit.thresholds)
-    options, fitter = fit.options, Fitter(fit.data, fit.options)
+    options, (fitter, best) = fit.options, best_fit(fit.data, fit.options)
     rng = fit.data.generator(options.seed, "sensitivity")
     intervals = {c: [own.interval(options.confidence)] for c, own in fit.replicates.items()}
-    for origin in fitter.contour(fitter.fit()):
+    for origin in fitter.contour(best):
         bootstrap = Bootstrap(fitter, origin, rng)
         for criterion, found in intervals.items():
             found.append(bootstrap.threshold(origin, criterion).interval(options.confidence))
@@ -105,44 +125,37 @@ def sensitivity(fit: Fit) -> dict[float, Estimate]:
     return worst
 
 
-def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) -> Fit:
+def best_fit(counts: Counts, options: Options) -> tuple[Fitter, Curve]:
+    """The maximum-likelihood function, under the usual bound on lapses unless the data raise it."""
+    _, usual, *raised = options.lapse_limits
+    fitter = Fitter(counts, replace(options, max_lapse=usual))
+    curve = fitter.fit()
+    return (raised and with_more_lapses(fitter, curve, raised[0], AS_GOOD)) or (fitter, curve)
+
+
+def _fit(counts: Counts, options: Options, key: str, estimator: Estimator) -> Fit:
     if (status := status_of_counts(counts, options)) != "ok":
         return _without_curve(counts, options, status)
-    fitter = Fitter(counts, options)
-    best = fitter.fit()
+    fitter, best = best_fit(counts, options)
     deviance = fitter.deviance(best.psi(fitter.x))
-    over_step = deviance_of_step(fitter, through_level=True) - deviance
-    near_step, staircase = over_step < AS_GOOD, is_staircase(fitter)
-    status = status_of_shape(fitter, deviance, near_step)
-    has_prior = posterior is not None or options.method != "paper"
-    prior_bounds_slope = has_prior and (status == "step" or (status == "flat" and staircase))
-    if status != "ok" and not prior_bounds_slope:
+    if (status := status_of_shape(fitter, deviance)) != "ok":
         return replace(_without_curve(counts, options, status), deviance=deviance)
 
-    rng, robust = counts.generator(options.seed, key), options.method == "robust"
-    bootstrap = Bootstrap(fitter, _tempered(fitter, deviance) if robust else best, rng)
+    rng = counts.generator(options.seed, key)
+    bootstrap = Bootstrap(fitter, best, rng)
     goodness = goodness_of_fit(best, bootstrap)
-    if posterior is None and options.method == "bayes":
-        posterior = psignifit_draws(fitter, rng)
-    curve, between_rows = best, goodness.dispersion
-    if posterior is not None:
-        curve, between_rows = mean_curve(posterior), BINOMIAL
-    elif robust and (staircase or near_step):
-        # Resamples of the best function cannot show how little such data say about the slope.
-        posterior = vague_draws(fitter, rng)
-        if staircase:
-            between_rows = BINOMIAL
-        if status != "ok" or over_step < _NO_SUMMIT:
-            curve = mean_curve(posterior)
-
-    source = bootstrap if posterior is None else Posterior(fitter, posterior, rng)
+    if not (estimated := estimator(MaximumLikelihood(bootstrap, goodness, options), rng)):
+        return replace(_without_curve(counts, options, "step"), deviance=deviance)
+    curve, source = estimated
     dispersions = (BINOMIAL, BINOMIAL)
-    if robust:
-        drift = block_dispersion(fitter, bootstrap.origin)
-        # A posterior's intervals have no shortfall for chance widening to make up.
-        dispersions = (between_rows, drift if posterior is None else drift.beyond_chance())
+    if options.method == "robust":
+        # A staircase's rows hold too few trials to show scatter. And a posterior's intervals have
+        # no shortfall for chance widening to make up.
+        rows = BINOMIAL if is_staircase(fitter) else goodness.dispersion
+        drift = block_dispersion(fitter, curve)
+        dispersions = (rows, drift if source is bootstrap else drift.beyond_chance())
 
-    freed = freed_curve(fitter, best, deviance)
+    freed = freed_curve(fitter, best)
     statuses, valid, slopes = {}, {}, dict.fromkeys(options.criteria, NO_ESTIMATE)
     for criterion in options.criteria:
         threshold = replace(source.threshold(curve, criterion), dispersions=dispersions)
@@ -150,7 +163,7 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
         if statuses[criterion] == "ok":
             valid[criterion] = threshold
             log_slope = replace(source.log_steepness(curve, criterion), dispersions=dispersions)
-            slopes[criterion] = _slope_estimate(fitter, log_slope, threshold)
+            slopes[criterion] = _slope_estimate(fitter, deviance, log_slope, threshold)
     return Fit(
         **vars(goodness),
         data=counts,
@@ -165,17 +178,6 @@ def _fit(counts: Counts, options: Options, key: str, posterior: Curve | None) ->
     )
 
 
-def _tempered(fitter: Fitter, deviance: float) -> Curve:
-    """A slightly shallower function to resample from; more so if the rows scatter.
-
-    With one or two levels on the slope, the best fit is often far too steep. Its resamples
-    then agree with each other much better than the observer's data would. The weight of the
-    penalty was set by simulation.
-    """
-    scatter = deviance / max(fitter.x.size - 3, 1)
-    return fitter.fit(temper=np.clip(1.5 * scatter - 1, 0.5, 6))
-
-
 def _threshold_estimates(
     thresholds: Mapping[float, Replicates], options: Options
 ) -> dict[float, Estimate]:
@@ -188,11 +190,14 @@ def _threshold_estimates(
     return {criterion: Estimate(*row) for criterion, row in zip(criteria, levels, strict=True)}
 
 
-def _slope_estimate(fitter: Fitter, log_slope: Replicates, threshold: Replicates) -> Estimate:
-    """The upper limit is infinite if it is steeper than the levels around the threshold resolve."""
+def _slope_estimate(
+    fitter: Fitter, deviance: float, log_slope: Replicates, threshold: Replicates
+) -> Estimate:
+    """The upper limit is infinite if a step fits as well, or if the levels are too far apart."""
     value, low, high = log_slope.interval(fitter.options.confidence)
     above = max(int(np.searchsorted(fitter.tested, threshold.value)), 1)
-    if high > -np.log(fitter.tested[above] - fitter.tested[above - 1]):
+    is_unresolved = high > -np.log(fitter.tested[above] - fitter.tested[above - 1])
+    if is_unresolved or deviance_of_step(fitter, through_level=True) - deviance < AS_GOOD:
         high = np.inf
     value, *limits = (fitter.options.sign * np.exp([value, low, high])).tolist()
     return Estimate(value, *sorted(limits))

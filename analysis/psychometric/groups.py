@@ -11,8 +11,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from analysis.psychometric.adaptive import fit_adaptive
-from analysis.psychometric.fitting import fit, sensitivity
+from analysis.psychometric.fitting import fit, fit_adaptive, sensitivity
 from analysis.psychometric.intervals import Estimate
 from analysis.psychometric.pooling import (
     OUT_OF_RANGE,
@@ -23,6 +22,7 @@ from analysis.psychometric.pooling import (
     holm,
 )
 from analysis.psychometric.result import Fit
+from analysis.psychometric.status import MEANINGS
 from lab_common.errors import InputError, suggest
 from lab_common.notices import track, warn
 from lab_common.psychometric.curve import to_level
@@ -149,6 +149,9 @@ class Tables:
         rows, options = [], self._pool.options
         for (first, second), criterion in track([*product(pairs, options.criteria)], "Pooling"):
             found = self._pool.compare(first, second, criterion)
+            if found.status == "not_converged":
+                what = f"{first[-1]} against {second[-1]} at {criterion:.0%}"
+                warn(f"{what}: {MEANINGS[found.status]}.", kind="Not pooled")
             own = (*to_level(found.own, options), found.p_own)
             between = (*to_level(found.population[1:], options), found.p_population)
             counts = (getattr(found, name) for name in _COUNTS)

@@ -31,9 +31,7 @@ class Dispersion(NamedTuple):
 
     def stretch(self, z: Floats) -> Floats:
         """How much further than the binomial limit at ±z the quasi-binomial t limit lies."""
-        # The discount makes up for intervals being widened by chance, but never narrowed.
-        variance = max(self.ratio - 0.6 / self.dof, 0)
-        return np.sqrt(variance) * stdtrit(self.dof, ndtr(z)) / z
+        return np.sqrt(max(self.ratio, 0)) * stdtrit(self.dof, ndtr(z)) / z
 
 
 BINOMIAL = Dispersion(1.0, 1e12)

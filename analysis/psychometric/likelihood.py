@@ -105,11 +105,11 @@ class Fitter:
         self.totals = k.astype(int), n.astype(int)
         self._scores = np.einsum("ol,ols->s", [k, n - k], self._log_psi)
 
-    def fit(self, temper: float = 0.0) -> Curve:
-        """The best of the maxima found from each starting slope. `temper` penalises steepness."""
+    def fit(self) -> Curve:
+        """The best of the maxima found from each starting slope."""
         k, n = self.counts.n_correct[:, None], self.counts.n_trials[:, None]
         every = np.arange(len(self._starts))
-        return self._maximise(k, n, every, _START_SLOPES, 1e9, 1e-9, temper)[0]
+        return self._maximise(k, n, every, _START_SLOPES, 1e9, 1e-9)[0]
 
     def refit(self, n_correct: Ints, n_trials: Ints) -> Curve:
         """A function for each column of the counts, (rows, data sets)."""
@@ -147,11 +147,10 @@ class Fitter:
         bands: ArrayLike,
         margin: float,
         tolerance: float,
-        temper: float = 0.0,
     ) -> Curve:
         options, starts = self.options, self._starts[chosen]
         floor = options.chance, options.floor_per_lapse
-        numbers = map(float, (*floor, self._steepest, *options.lapse_bounds, temper, tolerance))
+        numbers = map(float, (*floor, self._steepest, *options.lapse_bounds, tolerance))
         problem = newton.Problem(self._u, self.level_of, _table(options.sigmoid), *numbers)
         cuts = np.unique([*np.searchsorted(starts[:, 1], bands), len(starts)])
         log_psi = self._log_psi.take(chosen, axis=2)

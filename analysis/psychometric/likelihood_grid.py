@@ -1,21 +1,19 @@
 """A function's likelihood on a grid of threshold and slope. It exists wherever the threshold is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from analysis.psychometric.likelihood import Counts
 from lab_common.arrays import Floats, Ints
-from lab_common.psychometric.curve import Curve, to_axis
+from lab_common.psychometric.curve import to_axis
+from lab_common.psychometric.grid import Grid
 from lab_common.psychometric.options import Options
 
 _RISES = (0.5, 80)  # of z over the tested range: from all but flat to a step
-# Numbers of thresholds, slopes and lapse rates. Only many trials tell lapse rates finely apart.
-_SHAPE, _SHARED_SHAPE, _FINE_SHAPE, _MANY_TRIALS = (36, 18, 3), (96, 18, 3), (36, 18, 12), 2000
+_SHARED_THRESHOLDS = 96  # a grid that cannot close in on each function needs more
 _LEAST_LOG_REACH = 3.0  # adaptive levels crowd at the top if the threshold lies above them
-_NEGLIGIBLE = 10  # this far below the best log likelihood
-_MOST_ZOOMS = 8
 
 
 @dataclass(frozen=True)
@@ -60,21 +58,8 @@ def likelihood_grid(counts: Counts, criterion: float, options: Options) -> Likel
     """One function's, on a grid that closes in on where its likelihood lies."""
     levels, k, n = counts.by_level()
     x = to_axis(levels, options)
-    box = widest = _widest_box(x, criterion, options)
-    shape = _FINE_SHAPE if n.sum() > _MANY_TRIALS else _SHAPE
-    for _ in range(_MOST_ZOOMS):
-        nodes = _nodes(box, shape)
-        log_likelihood = _log_likelihood(x, k[None], n[None], nodes, criterion, options)
-        likely = np.argwhere(log_likelihood[0] > -_NEGLIGIBLE)
-        low, high = (likely.min(axis=0) - 1) / shape, (likely.max(axis=0) + 2) / shape
-        # A coarser grid may have cut off what this one finds likely at its edge.
-        shares = np.column_stack([np.where(low < 0, -0.5, low), np.where(high > 1, 1.5, high)])
-        next_box = np.clip(box[:, :1] + shares * np.diff(box), widest[:, :1], widest[:, 1:])
-        contained = np.all((next_box >= box[:, :1]) & (next_box <= box[:, 1:]))
-        if contained and np.all(np.diff(next_box) >= 0.6 * np.diff(box)):
-            break
-        box = next_box
-    return _grids(x, nodes, log_likelihood)
+    grid, log_density = _widest_grid(x, criterion, options).zoomed(x, k, n)
+    return _without_lapses(x, grid, log_density[None])
 
 
 def shared_grids(
@@ -82,8 +67,10 @@ def shared_grids(
 ) -> LikelihoodGrids:
     """Many functions' at once, on one finer grid. The counts are (functions, levels)."""
     x = to_axis(level, options)
-    nodes = _nodes(_widest_box(x, criterion, options), _SHARED_SHAPE)
-    return _grids(x, nodes, _log_likelihood(x, n_correct, n_trials, nodes, criterion, options))
+    grid = _widest_grid(x, criterion, options)
+    grid = replace(grid, shape=(_SHARED_THRESHOLDS, *grid.shape[1:]))
+    log_density = grid.log_likelihood(x, n_correct, n_trials) + grid.log_lapse_prior()
+    return _without_lapses(x, grid, log_density - log_density.max(axis=(1, 2, 3), keepdims=True))
 
 
 def reach(width: float, options: Options) -> float:
@@ -91,42 +78,18 @@ def reach(width: float, options: Options) -> float:
     return max(width, _LEAST_LOG_REACH) if options.scale == "log" else width
 
 
-def _widest_box(x: Floats, criterion: float, options: Options) -> Floats:
-    """(3, 2): the limits of the threshold, the log slope and the lapse rate."""
+def _widest_grid(x: Floats, criterion: float, options: Options) -> Grid:
     lowest, highest = _tested(x)
-    width = highest - lowest
-    least, most = options.lapse_bounds
-    # With more lapses than this, the function would never cross the criterion.
-    room = min(1 - criterion, criterion) if options.floor_per_lapse else 1 - criterion
-    lapses = least, max(least, min(most, 0.9 * room))
-    slopes = _RISES[0] / reach(width, options), _RISES[1] / width
-    thresholds = lowest - reach(width, options), highest + reach(width, options)
-    return np.array([thresholds, np.log(slopes), lapses])
+    beyond = reach(width := highest - lowest, options)
+    log_slopes = np.log(_RISES[0] / beyond), np.log(_RISES[1] / width)
+    return Grid.over((lowest - beyond, highest + beyond), log_slopes, options, criterion=criterion)
 
 
 def _tested(x: Floats) -> Floats:
     return np.array([x[np.isfinite(x)].min(), x.max()])
 
 
-def _nodes(box: Floats, shape: Sequence[int]) -> list[Floats]:
-    return [
-        low + (high - low) * (np.arange(count) + 0.5) / count
-        for (low, high), count in zip(box, shape, strict=True)
-    ]
-
-
-def _log_likelihood(
-    x: Floats, k: Ints, n: Ints, nodes: Sequence[Floats], criterion: float, options: Options
-) -> Floats:
-    """(functions, thresholds, slopes, lapse rates), relative to each function's best."""
-    threshold, log_slope, lapse = np.ix_(*nodes)
-    slope = options.sign * np.exp(log_slope)
-    offset = Curve(np.zeros(1), slope, lapse, options).threshold(criterion)
-    psi = Curve(threshold - offset, slope, lapse, options).psi(x[:, None, None, None])
-    found = np.tensordot(k, np.log(psi), 1) + np.tensordot(n - k, np.log(1 - psi), 1)
-    return found - found.max(axis=(1, 2, 3), keepdims=True)
-
-
-def _grids(x: Floats, nodes: Sequence[Floats], log_likelihood: Floats) -> LikelihoodGrids:
-    likelihood = np.exp(np.maximum(log_likelihood, -100)).sum(axis=-1)
-    return LikelihoodGrids(nodes[0][None], nodes[1][None], likelihood, _tested(x)[None])
+def _without_lapses(x: Floats, grid: Grid, log_density: Floats) -> LikelihoodGrids:
+    threshold, log_slope, _ = grid.axes
+    likelihood = np.exp(np.maximum(log_density, -100)).sum(axis=-1)
+    return LikelihoodGrids(threshold[None], log_slope[None], likelihood, _tested(x)[None])

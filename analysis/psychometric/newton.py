@@ -28,8 +28,6 @@ class Problem(NamedTuple):
     greatest_b: float
     least_lapse: float
     greatest_lapse: float
-    temper: float
-    """The weight of a penalty on steepness. With 0 the likelihood itself is maximised."""
     tolerance: float
 
 
@@ -45,7 +43,7 @@ def _expand(
     problem: Problem, hits: Floats, misses: Floats, at: Triple, exact: bool
 ) -> tuple[float, Triple, Hessian]:
     """Log likelihood, gradient and curvature. If not `exact`, the curvature is made positive."""
-    u, table, lift, temper = problem.u, problem.table, problem.floor_per_lapse, problem.temper
+    u, table, lift = problem.u, problem.table, problem.floor_per_lapse
     a, b, lapse = at
     floor = problem.chance + lift * lapse
     span = 1 - floor - lapse
@@ -70,8 +68,6 @@ def _expand(
         ga, gb, gl = ga + score * rise, gb + score * rise * u[i], gl + score * per_lapse
         aa, ab, bb = aa + zz, ab + zz * u[i], bb + zz * u[i] ** 2
         al, bl, ll = al + zl, bl + zl * u[i], ll + weight * per_lapse**2
-    if temper:
-        value, gb = value - temper * log(b + 2), gb - temper / (b + 2)
     return value, (ga, gb, gl), (aa + 1e-9, ab, bb + 1e-9, al, bl, ll + 1e-9)
 
 

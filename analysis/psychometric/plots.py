@@ -6,16 +6,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from analysis.psychometric.result import Fit
-from lab_common.plotting import COLOURS, label_log_axis, new_figure, styled
+from lab_common.plotting import COLOURS, label_log_axis, mark_simulated, new_figure, styled
 from lab_common.psychometric.curve import to_axis, to_level
 
 _BLUE, _RED, _GREY = COLOURS[1], COLOURS[5], COLOURS[8]
 
 
 @styled
-def draw_diagnostics(fit: Fit, title: str) -> Figure:
+def draw_diagnostics(fit: Fit, title: str, *, simulated: bool = False) -> Figure:
     """Data and function, then the residuals against prediction and against order of testing."""
     figure = new_figure(2.7, auto=False)  # a layout engine would take most of the time
+    if simulated:
+        mark_simulated(figure)
     figure.text(0.075, 0.85, title[:75], weight="bold")
     _draw_function(figure.add_axes((0.075, 0.15, 0.39, 0.6)), fit)
     if fit.curve is None:

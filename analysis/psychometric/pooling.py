@@ -1,8 +1,8 @@
 """Two conditions compared over observers: from every trial, or by the paper's mean."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, partial, reduce
 from operator import add
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtrit
 
 from analysis.psychometric.goodness import block_dispersion
 from analysis.psychometric.intervals import BINOMIAL, NO_ESTIMATE, Dispersion, Estimate, Replicates
-from analysis.psychometric.likelihood import Fitter
+from analysis.psychometric.likelihood import Counts, Fitter
 from analysis.psychometric.likelihood_grid import LikelihoodGrids, likelihood_grid, reach
 from analysis.psychometric.population import (
     DIFFERENCE,
@@ -38,8 +38,10 @@ class Evidence:
     status: Status
     replicates: Replicates | None
     """Of a valid threshold."""
-    grid: LikelihoodGrids | None
-    """None if the function does not describe the trials."""
+    grid: Callable[[bool], LikelihoodGrids]
+    """Its likelihood, given whether the observer is known to be careless."""
+    is_careless: bool
+    """Whether these trials raised the usual bound on lapses."""
     dispersions: tuple[Dispersion, ...]
     """Between rows and between blocks."""
     side: int
@@ -56,7 +58,8 @@ class Evidence:
             criterion: cls(
                 status,
                 fit.replicates.get(criterion),
-                likelihood_grid(fit.data, criterion, fit.options) if status in _DESCRIBED else None,
+                cache(partial(_likelihood, fit.data, criterion, fit.options)),
+                fit.lapse > fit.options.lapse_limits[1],
                 dispersions,
                 _side(fit) if status in OUT_OF_RANGE else 0,
             )
@@ -65,7 +68,7 @@ class Evidence:
 
     def counts(self, options: Options) -> bool:
         """Whether it can be pooled."""
-        return self.status == "ok" if options.method == "paper" else self.grid is not None
+        return self.status == "ok" if options.method == "paper" else self.status in _DESCRIBED
 
     def is_lost_with(self, other: "Evidence") -> bool:
         """A guesser says nothing of the ratio, and pooling their two bounds would pull it to 1."""
@@ -75,10 +78,10 @@ class Evidence:
         """On the fitted axis: a valid threshold's interval, a bound if out of range, else NaN."""
         if self.replicates:
             return self.replicates.interval(confidence)[1:]
-        if self.grid is None or self.status not in OUT_OF_RANGE:
+        if self.status not in OUT_OF_RANGE:
             return np.nan, np.nan
         z = ndtri(0.5 + confidence / 2)
-        return self.grid.bound(z * _stretch([self], z))
+        return self.grid(self.is_careless).bound(z * _stretch([self], z))
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,14 @@ def holm(p: Floats) -> Floats:
     return np.minimum(corrected, 1)
 
 
+def _likelihood(
+    counts: Counts, criterion: float, options: Options, is_careless: bool
+) -> LikelihoodGrids:
+    if is_careless:  # their lapse rate may lie anywhere up to the raised bound
+        options = replace(options, max_lapse=options.lapse_bounds[1])
+    return likelihood_grid(counts, criterion, options)
+
+
 def _side(fit: Fit) -> int:
     """1 or -1 if performance stays below or above the middle of its range at every level."""
     overall = fit.data.n_correct.sum() / fit.data.n_trials.sum()
@@ -161,11 +172,12 @@ def _by_thresholds(pairs: Sequence[tuple[Evidence, Evidence]], confidence: float
 def _by_likelihoods(
     pairs: Sequence[tuple[Evidence, Evidence]], criterion: float, options: Options
 ) -> Comparison:
-    first, second = (
-        LikelihoodGrids.stacked([one.grid for one in condition if one.grid])
-        for condition in zip(*pairs, strict=True)
-    )
+    # Someone who lapses often in one condition may well do so in the other.
+    grids = [[one.grid(any(each.is_careless for each in pair)) for one in pair] for pair in pairs]
+    first, second = map(LikelihoodGrids.stacked, zip(*grids, strict=True))
     population = fit_population(first, second)
+    if not population.converged:
+        return Comparison(status="not_converged")
     weights, known, direction = DIFFERENCE.copy(), 0.0, 0
     for i, tested in enumerate((first.tested.mean(axis=0), second.tested.mean(axis=0))):
         if side := _side_out_of_sight(population, i, tested, criterion, options):

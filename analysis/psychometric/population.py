@@ -13,11 +13,11 @@ from scipy.special import ndtr, stdtr
 
 from analysis.psychometric.likelihood_grid import LikelihoodGrids
 from lab_common.arrays import Floats, Ints
+from lab_common.psychometric.prior import USUAL_RISE
 
 DIFFERENCE = np.array([1.0, -1.0, 0.0, 0.0])
 
 _CORRELATED = np.array([[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
-_USUAL_RISE = 8  # of z over the tested range. Mean log slopes have a prior about it, with SD 1
 # One imagined observer keeps the variances off zero. Thresholds are in units of 1 / slope.
 _IMAGINED_LEVEL, _IMAGINED_DIFFERENCE, _IMAGINED_LOG_SLOPE = 0.7, 0.4, 0.3
 _LEAST_INFORMATION = 0.05  # as a share of one perfectly measured observer's
@@ -64,6 +64,7 @@ class Population:
     """(..., observers, 4, 4): its curvature."""
     prior_score: Floats
     prior_information: Floats
+    converged: bool = False
 
     def studies(self, observers: Ints) -> Self:
         """Studies of some of the observers each, (studies, observers)."""
@@ -100,7 +101,7 @@ class Population:
 def fit_population(first: LikelihoodGrids, second: LikelihoodGrids) -> Population:
     """The population under which the trials are likeliest. Both hold the same observers."""
     width = np.array([np.ptp(one.tested) for one in (first, second)])
-    usual = np.log(_USUAL_RISE / width)
+    usual = np.log(USUAL_RISE / width)  # the mean log slopes have a prior about it, with SD 1
     mean = np.array([first.tested.mean(), second.tested.mean(), *usual])
     spread = np.diag([*width / 2, 0.7, 0.7])
     # A narrower population would settle on one line of the grid.
@@ -117,7 +118,7 @@ def fit_population(first: LikelihoodGrids, second: LikelihoodGrids) -> Populatio
         np.fill_diagonal(spread, np.maximum(spread.diagonal(), least))
         stretched = abs(np.linalg.solve(found.spread, spread) - np.eye(4)).max()
         if max(np.sqrt(step @ np.linalg.solve(inverse, step)), stretched) < _TOLERANCE:
-            break
+            return replace(found, converged=True)
     return found
 
 

@@ -43,6 +43,11 @@ class Fit(Goodness):
         """`ok` if every threshold is valid, or else why the first invalid one is not."""
         return next((status for status in self.statuses.values() if status != "ok"), "ok")
 
+    @property
+    def need_of_a_look(self) -> tuple[bool, float]:
+        """Greatest for a fit that lacks a threshold, and then for the poorest fit."""
+        return self.status != "ok", -float(np.nan_to_num(self.p_deviance))
+
     def status_at(self, criterion: float) -> Status:
         if criterion not in self.statuses:
             raise InputError(f"The fit has no criterion {criterion}. Add it to Options.criteria.")
@@ -85,16 +90,16 @@ class Fit(Goodness):
             thresholds=by_criterion("thresholds", _estimate),
             slopes=by_criterion("slopes", _estimate),
             outliers=np.array(stored["outliers"], dtype=bool),
-            curve=_curve(stored["curve"], options),
+            curve=_curve(stored["curve"]),
             replicates=by_criterion("replicates", _replicates),
         )
 
 
-def _curve(stored: dict[str, Any] | None, options: Options) -> Curve | None:
+def _curve(stored: dict[str, Any] | None) -> Curve | None:
     if stored is None:
         return None
     location, slope, lapse = np.array([stored["location"], stored["slope"], stored["lapse"]])
-    return Curve(location, slope, lapse, options)
+    return Curve(location, slope, lapse, Options(**stored["options"]))
 
 
 def _estimate(stored: list[float | str]) -> Estimate:

@@ -25,6 +25,7 @@ Status = Literal[
     "unbounded",
     "lapse_bound",
     "not_reached",
+    "not_converged",
 ]
 MEANINGS: dict[Status, str] = {
     "too_few_levels": "fewer than three levels were tested",
@@ -39,13 +40,17 @@ MEANINGS: dict[Status, str] = {
     "unbounded": "the threshold's interval is wider than the range tested; add trials",
     "lapse_bound": "there are more lapses than max_lapse allows, which would bias it; raise that",
     "not_reached": "the function levels off short of this criterion; choose another",
+    "not_converged": "the population's fit did not settle; add observers, or use method paper",
 }
 
 _SIGNIFICANT = 3.84  # χ² with one degree of freedom at p = 0.05
 _ONE_SIDED = 2.71
+# A yes/no staircase that follows coin flips is a random walk, and seems to rise in a third of all
+# runs. So it needs Dickey and Fuller's critical value. In a forced choice, a guesser's only climbs.
+_RANDOM_WALK = 2.86**2
 _UNSTEADINESS = 0.15  # the η of a beta-binomial observer, whose dips below chance are no fault
 _FEW = 12  # trials at the median level
-AS_GOOD = 1.0  # a step within this deviance of the sigmoid is within its 68% region
+AS_GOOD = 1.0  # a function within this deviance of the best is within its 68% region
 
 
 def status_of_counts(counts: Counts, options: Options) -> Status:
@@ -70,20 +75,32 @@ def rows_below_chance(level: Floats, n_correct: Ints, n_trials: Ints, options: O
     return alone[level_of] > 5**2
 
 
-def status_of_shape(fitter: Fitter, deviance: float, near_step: bool) -> Status:
-    """Does the best sigmoid, of this deviance, fit better than a constant or a step does?"""
+def status_of_shape(fitter: Fitter, deviance: float) -> Status:
+    """Whether performance rises with level, given the deviance of the best sigmoid.
+
+    The sigmoid must beat a constant. With few trials at a level, a step can do that by luck, so
+    the answers must also follow the levels' ranks (Cochran and Armitage's test of trend).
+    """
     k, n, options = fitter.counts.n_correct, fitter.counts.n_trials, fitter.options
     chance = max(options.chance, TINY)
     constant = np.clip(k.sum() / n.sum(), chance, 1 - TINY)
-    if fitter.deviance(constant) - deviance < _SIGNIFICANT:
-        if fitter.deviance(chance) - fitter.deviance(constant) < _SIGNIFICANT:
-            return "at_chance"
-        place = np.searchsorted(fitter.x, fitter.x)
-        rank = options.sign * (place - np.average(place, weights=n))
-        trend = rank @ k / np.sqrt(constant * (1 - constant) * (rank**2 @ n))
-        return "wrong_direction" if trend < -np.sqrt(_SIGNIFICANT) else "flat"
-    is_step = near_step and deviance_of_step(fitter, through_level=False) - deviance < AS_GOOD
-    return "step" if is_step else "ok"
+    place = np.searchsorted(fitter.x, fitter.x)
+    rank = options.sign * (place - np.average(place, weights=n))
+    trend = rank @ k / np.sqrt(constant * (1 - constant) * (rank**2 @ n))
+    if is_staircase(fitter):
+        needed = _RANDOM_WALK if options.yes_no else _SIGNIFICANT
+    else:
+        needed = _SIGNIFICANT * scatter(fitter, deviance)
+    if fitter.deviance(constant) - deviance >= needed and trend > np.sqrt(_ONE_SIDED):
+        return "ok"
+    if fitter.deviance(chance) - fitter.deviance(constant) < _SIGNIFICANT:
+        return "at_chance"
+    return "wrong_direction" if trend < -np.sqrt(_SIGNIFICANT) else "flat"
+
+
+def scatter(fitter: Fitter, deviance: float) -> float:
+    """The deviance per degree of freedom, where that shows more than binomial noise."""
+    return max(deviance / max(fitter.x.size - 3, 1), 1)
 
 
 def is_staircase(fitter: Fitter) -> bool:
@@ -108,15 +125,23 @@ def deviance_of_step(fitter: Fitter, *, through_level: bool) -> float:
     return deviances(*rows, psi[fitter.level_of]).sum(axis=0).min()
 
 
-def freed_curve(fitter: Fitter, curve: Curve, deviance: float) -> Curve | None:
-    """The fit under the widest bound on lapses, if the data reject the bound in the options."""
+def freed_curve(fitter: Fitter, curve: Curve) -> Curve | None:
+    """The fit under the widest bound on lapses, if the data reject the fitter's own bound."""
+    freed = with_more_lapses(fitter, curve, GREATEST_LAPSE, _ONE_SIDED)
+    return freed and freed[1]
+
+
+def with_more_lapses(
+    fitter: Fitter, curve: Curve, bound: float, gain: float
+) -> tuple[Fitter, Curve] | None:
+    """The fit under a higher bound on lapses, if it lowers the deviance by more than `gain`."""
     options = fitter.options
-    if options.lapse is not None or curve.lapse < options.max_lapse - 1e-6:
+    if options.lapse is not None or curve.lapse < options.lapse_bounds[1] - 1e-6:
         return None
-    freed = Fitter(fitter.counts, replace(options, max_lapse=GREATEST_LAPSE)).fit()
-    remaining = fitter.deviance(freed.psi(fitter.x))
-    scatter = max(remaining / max(fitter.x.size - 3, 1), 1)
-    return freed if deviance - remaining > _ONE_SIDED * scatter else None
+    freer = Fitter(fitter.counts, replace(options, max_lapse=bound))
+    freed = freer.fit()
+    before, after = fitter.deviance(curve.psi(fitter.x)), fitter.deviance(freed.psi(fitter.x))
+    return (freer, freed) if before - after > gain * scatter(fitter, after) else None
 
 
 def status_of_threshold(

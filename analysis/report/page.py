@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from analysis.outputs import remove_results, write_results
-from analysis.report import TEMPLATES
 from analysis.report.methods import methods
 from analysis.report.stimuli import ResultsOfBuild, stimulus_part
 from analysis.results import NoTestTrials, Results, analyse_study
@@ -41,8 +41,10 @@ def write_report(study: StudyFolder, results_of: ResultsOfBuild) -> Path:
         "folder": folder,
         "versions": versions(),
     }
-    TEMPLATES.filters["embedded"] = _embedded
-    write_text(folder / "report.html", TEMPLATES.get_template("report.html.jinja").render(parts))
+    loader = PackageLoader("analysis.report", ".")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    templates.filters["embedded"] = _embedded
+    write_text(folder / "report.html", templates.get_template("report.html.jinja").render(parts))
     return folder / "report.html"
 
 
@@ -98,5 +100,6 @@ def _sessions(subject: Subject) -> Iterator[dict[str, object]]:
                 }
 
 
-def _embedded(png: Path) -> str:
-    return "data:image/png;base64," + b64encode(png.read_bytes()).decode()
+def _embedded(png: Path | bytes) -> str:
+    content = png.read_bytes() if isinstance(png, Path) else png
+    return "data:image/png;base64," + b64encode(content).decode()

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 
 @dataclass(frozen=True)
 class ReportFigure:
-    path: Path
+    png: Path | bytes
     caption: str
     kind: str = "figure"
 
@@ -25,9 +24,8 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class ReportList:
-    items: Sequence[Any]
+    items: Sequence[str]
     kind: str = "list"
-    """Or "sketches", whose items are each fit's title, the fit and its panels."""
 
 
 @dataclass(frozen=True)

@@ -107,9 +107,11 @@ def _part_deg(share: float, whole_deg: float) -> float:
 def _analysis(settings: AnalysisSettings, found: Discriminations) -> list[str]:
     widened = ", widened where an observer was unsteady" if settings.method == "robust" else ""
     criteria = " and ".join(f"{c:.0%}" for c in found.thresholds.criterion.unique())
+    _, usual, *raised = settings.options.lapse_limits
+    lapses = f"{usual:g}" + "".join(f" (or {more:g} where the data showed more)" for more in raised)
     sentences = [
         f"{_SIGMOIDS[settings.sigmoid].capitalize()} functions of log λ, with lapse rates up to "
-        f"{settings.max_lapse:g}, were fitted to each observer and condition.",
+        f"{lapses}, were fitted to each observer and condition.",
         *(_fitting(settings, placement) for placement in found.trials.placement.unique()),
         f"Intervals are {settings.confidence:.0%}{widened}.",
         f"{(found.thresholds.status == 'ok').sum()} of {len(found.thresholds)} thresholds, at "
@@ -134,7 +136,7 @@ def _fitting(settings: AnalysisSettings, placement: str) -> str:
         return "Fixed levels gave the means and central intervals of psignifit 4's posterior."
     departures = ""
     if settings.method == "robust":
-        departures = " of a slightly shallower function; step-like data got a posterior instead"
+        departures = "; step-like data got a posterior instead"
     return (
         "Fixed levels were fitted by constrained maximum likelihood (Wichmann & Hill, 2001), with "
         f"BCa intervals from {settings.bootstrap} parametric resamples{departures}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from pathlib import Path
 from typing import Self
 
@@ -10,8 +11,8 @@ from matplotlib.figure import Figure
 
 from analysis import formatting
 from analysis.figures.figure3 import figure3
+from analysis.psychometric.plots import draw_diagnostics
 from analysis.report.parts import ReportFigure, ReportList, ReportSection, ReportTable
-from analysis.report.sketches import sketch
 from analysis.report.threshold_methods import threshold_methods
 from analysis.tasks.base import Findings
 from analysis.thresholds import (
@@ -28,11 +29,11 @@ from experiment.study.settings import AnalysisSettings
 from experiment.tasks.discrimination.task import Discrimination
 from lab_common.errors import InputError, suggest
 from lab_common.files import versions
-from lab_common.notices import track
-from lab_common.plotting import mark_simulated, save_figure
+from lab_common.plotting import as_png, mark_simulated, save_figure
 from lab_common.tables import write_table
 
 _THRESHOLDS, _POOLED, _CONTRASTS = "Thresholds", "Pooled elevations", "Contrasts"
+_FITS_DRAWN = 4
 
 
 @dataclass(frozen=True)
@@ -114,19 +115,32 @@ class Thresholds(Findings):
         ]
         return [
             ReportSection("thresholds", "Thresholds", parts),
-            ReportSection("fits", "Each fit", [self._sketches()]),
+            ReportSection("fits", "Goodness of fit", self._goodness()),
         ]
 
-    def _sketches(self) -> ReportList:
+    def _goodness(self) -> list[ReportFigure | ReportTable]:
         fits = {
             f"{subject}: {Condition.named(name).title}": fit
             for subject, own in self.fitted.fits.items()
             for name, fit in own.items()
         }
-        drawn = [
-            (title, fit, sketch(fit)) for title, fit in track(fits.items(), "Drawing each fit")
+        tests = pd.DataFrame(
+            [(fit.p_deviance, fit.p_r_pd, fit.p_r_kd) for fit in fits.values()],
+            pd.Index(fits, name="fit"),
+            ["p (deviance)", "p (shape)", "p (drift)"],
+        )
+        parts: list[ReportFigure | ReportTable] = [
+            ReportTable(
+                tests.map(formatting.p_value).reset_index(),
+                "Tests of each fit. Those of shape and drift correlate the residuals with the "
+                "predictions and the order of testing. One p in twenty is below 0.05 by chance.",
+            )
         ]
-        return ReportList(drawn, kind="sketches")
+        for title in nlargest(_FITS_DRAWN, fits, key=lambda title: fits[title].need_of_a_look):
+            figure = draw_diagnostics(fits[title], title, simulated=self.subjects[0].simulated)
+            caption = f"{title}, one of the fits most in need of a look, with its residuals."
+            parts.append(ReportFigure(as_png(figure), caption))
+        return parts
 
     def _beside_psignifit(self) -> pd.DataFrame:
         tables = self.fitted.thresholds, psignifit_thresholds(self.fitted.trials, self.settings)

@@ -63,7 +63,10 @@ def fit(
     ] = False,
     guess: Annotated[float | None, _shape("Fix the lower asymptote.")] = None,
     lapse: Annotated[float | None, _shape("Fix the lapse rate.")] = None,
-    max_lapse: Annotated[float, _shape("The upper bound of the lapse rate.")] = DEFAULTS.max_lapse,
+    max_lapse: Annotated[
+        float | None,
+        _shape("Bound the lapse rate. By default, data may raise it from 0.05 to 0.2."),
+    ] = None,
     criteria: Annotated[
         str | None, _shape("Where thresholds are read. By default 0.75,0.9; for yes/no 0.5,0.75.")
     ] = None,
@@ -78,7 +81,7 @@ def fit(
         int | None,
         Option(
             min=0,
-            help="Plot this many functions, worst first. By default all, or a page of 32 sketches.",
+            help="Plot this many functions, worst first. By default all, if at most 32.",
         ),
     ] = None,
     out: Annotated[
@@ -98,8 +101,10 @@ def fit(
     found = fitting.fit(given.pop("tables"), **given)
     show_summary(found.summary())
     say(f"Wrote {out}, and other files named after it.")
-    if found.groups:
-        total = len(found.thresholds) // len(found.options.criteria)
+    total = len(found.thresholds) // len(found.options.criteria)
+    if plots is None and not found.groups:
+        say(f"{total} functions are too many to plot. To see the 8 worst, add --plots 8.")
+    elif found.groups:
         rest = "" if len(found.groups) == total else " (the worst; see --plots)"
         say(f"Plotted {len(found.groups)} of {total} functions{rest}.")
 

@@ -166,8 +166,8 @@ class AnalysisSettings(Section):
     """The classifier that thresholds are divided by."""
     sigmoid: SigmoidName = DEFAULTS.sigmoid
     """The psychometric function, of log level."""
-    max_lapse: float = DEFAULTS.max_lapse
-    """The upper bound of the lapse rate."""
+    max_lapse: float | Literal["auto"] = "auto"
+    """The upper bound of the lapse rate, or "auto": 0.05, which the data may raise to 0.2."""
     method: Method = DEFAULTS.method
     """Intervals: widened for an unsteady observer, binomial as in the paper, or by psignifit."""
     confidence: float = DEFAULTS.confidence
@@ -184,7 +184,8 @@ class AnalysisSettings(Section):
     @property
     def options(self) -> Options:
         """Those of these settings that are options of the fit."""
-        return Options(scale="log", **self.model_dump(include=set(vars(DEFAULTS))))
+        given = self.model_dump(include=set(vars(DEFAULTS)))
+        return Options(scale="log", **{name: v for name, v in given.items() if v != "auto"})
 
     @property
     def excluded_subjects(self) -> set[str]:

@@ -12,8 +12,9 @@ Method = Literal["robust", "paper", "bayes"]
 
 CRITERIA = (0.75, 0.9)
 YES_NO_CRITERIA = (0.5, 0.75)
-MAX_LAPSE = 0.05
-GREATEST_LAPSE = 0.25  # that the bound may be raised to
+CAREFUL_LAPSE = 0.05  # Wichmann and Hill's bound
+CARELESS_LAPSE = 0.2  # how far the data may raise it
+GREATEST_LAPSE = 0.25  # that a user may set
 
 _CHOICES = {"sigmoid": SigmoidName, "scale": Scale, "direction": Direction, "method": Method}
 _LIMITS = {
@@ -39,7 +40,8 @@ class Options:
     """A fixed lower asymptote, in place of either."""
     lapse: float | None = None
     """A fixed lapse rate, in place of one fitted up to `max_lapse`."""
-    max_lapse: float = MAX_LAPSE
+    max_lapse: float | None = None
+    """If None, 0.05, which the data may raise to 0.2 unless the method is `paper`."""
     direction: Direction = "rising"
     criteria: tuple[float, ...] = ()
     """The proportions, lapses included, at which thresholds are read. By default the task's."""
@@ -80,8 +82,18 @@ class Options:
         return 1.0 if self.yes_no and self.guess is None else 0.0
 
     @property
+    def lapse_limits(self) -> tuple[float, ...]:
+        """The least lapse rate, its bound and, if the data may raise that, how far."""
+        if self.lapse is not None:
+            return self.lapse, self.lapse
+        if self.max_lapse is not None:
+            return 0.0, self.max_lapse
+        return (0.0, CAREFUL_LAPSE, CARELESS_LAPSE)[: 2 if self.method == "paper" else 3]
+
+    @property
     def lapse_bounds(self) -> tuple[float, float]:
-        return (0.0, self.max_lapse) if self.lapse is None else (self.lapse, self.lapse)
+        """The least and the greatest lapse rate that a fit may have."""
+        return self.lapse_limits[0], self.lapse_limits[-1]
 
     @property
     def sign(self) -> int:

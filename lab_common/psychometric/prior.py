@@ -1,26 +1,51 @@
-"""The prior over Weibull functions that adaptive placement and its fit both start from."""
+"""Priors over psychometric functions: uniform in location, and log-normal in slope."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lab_common.arrays import Floats
-from lab_common.psychometric.curve import Weibull
-from lab_common.psychometric.options import MAX_LAPSE
+from lab_common.arrays import Floats, Ints
+from lab_common.psychometric.curve import Curve
+from lab_common.psychometric.grid import Grid, Limits
+from lab_common.psychometric.options import Options
 
-_SLOPE_MEDIAN, _SLOPE_LOG_SD = 2.2, 0.6  # wide, as face discrimination may be as shallow as 1
+USUAL_RISE = 5.5
+"""How far z rises over the tested levels: about 4 in a staircase, and 9 in the paper's design."""
+_REACH_SD = 2.5
 
 
-def prior(points: Floats, lowest: float, highest: float) -> tuple[Weibull, Floats]:
-    """The observers at `points`, (3, n) in the unit cube, and their log prior densities.
+class Prior(NamedTuple):
+    locations: Limits
+    median_slope: float
+    log_slope_sd: float
 
-    The scale is log-uniform and reaches well past the levels, so that a threshold outside them
-    shows as such. The slope is log-normal within 2.5 SD, and the lapse rate uniform.
+    def grid(self, options: Options, **how: Any) -> Grid:
+        middle, reach = np.log(self.median_slope), _REACH_SD * self.log_slope_sd
+        return Grid.over(self.locations, (middle - reach, middle + reach), options, **how)
+
+    def log_density(self, grid: Grid) -> Floats:
+        """(slopes, lapse rates), up to a constant."""
+        z = (grid.axes[1] - np.log(self.median_slope)) / self.log_slope_sd
+        return grid.log_lapse_prior() - z[:, None] ** 2 / 2
+
+    def posterior_draws(
+        self, x: Floats, n_correct: Ints, n_trials: Ints, options: Options, rng: np.random.Generator
+    ) -> Curve:
+        """Equally weighted functions, given the counts at each of the levels x."""
+        grid, log_posterior = self.grid(options).zoomed(x, n_correct, n_trials, self.log_density)
+        return grid.draws(log_posterior, options.bootstrap, rng)
+
+
+def placement_prior(lowest: float, highest: float) -> Prior:
+    """That of adaptive placement, and of its fit, for levels between these two log levels.
+
+    It reaches well past them, so that a threshold outside them shows as such. Its slopes range
+    widely, as face discrimination may be as shallow as 1.
     """
-    scale = lowest / 3 * (9 * highest / lowest) ** points[0]
-    z = 5 * points[1] - 2.5
-    slope = _SLOPE_MEDIAN * np.exp(_SLOPE_LOG_SD * z)
-    return Weibull(scale, slope, MAX_LAPSE * points[2]), -(z**2) / 2
+    return Prior((lowest - np.log(3), highest + np.log(3)), 2.2, 0.6)
 
 
-def cell_centres(*shape: int) -> Floats:
-    """A grid over the unit cube, (3, cells)."""
-    return (np.indices(shape).reshape(3, -1) + 0.5) / np.array(shape)[:, None]
+def vague_prior(lowest: float, highest: float) -> Prior:
+    """It knows only the range of the levels, on the fitted axis."""
+    width = highest - lowest
+    return Prior((lowest - width / 2, highest + width / 2), USUAL_RISE / width, 1.0)

@@ -13,8 +13,6 @@ from bs4 import BeautifulSoup
 from matplotlib.image import AxesImage
 from PIL import Image
 
-from analysis.psychometric import Options, fit
-from analysis.report.sketches import sketch
 from decision_images import Study
 from lab_common.plotting import Page
 from stimuli.faces.synthetic import synthetic_faces
@@ -112,7 +110,7 @@ def test_the_report_stands_alone_in_a_browser_and_text_stays_text(lab, cli, tmp_
     assert set(re.findall(r'src="(.{22})', dom)) == {"data:image/png;base64,"}
     for caption in "Figure 1", "Figure 2", "Figure 3", "Learning curves", "A face's cross":
         assert f"<figcaption>{caption}" in dom
-    assert dom.count("<svg") == 2
+    assert dom.count("<figcaption>sim01: ") == 2
     assert "All observers were simulated" in dom
     assert "each observer gave 480 test trials" in dom
     assert "the analysis left out 80" in dom
@@ -263,14 +261,3 @@ def test_no_figure_is_shown_of_a_set_that_the_observers_did_not_see(lab):
     page = page_of(lab.folder)
     assert "not the one that these observers saw" in page.text
     assert "Figure 1" not in page.text
-
-
-def test_a_sketch_puts_the_data_and_the_function_where_they_belong():
-    levels = np.array([0.1, 1, 10])
-    found = fit(levels, np.array([22, 31, 40]), np.full(3, 40), Options(scale="log", bootstrap=199))
-    function, against_prediction, _ = sketch(found)
-    assert function.paths["levels"] == "M0,600h0M500,300h0M1000,0h0"
-    first_y = float(re.match(r"M0,(\d+)", function.paths["curve"])[1])
-    assert 1 - 0.75 * first_y / 1000 == pytest.approx(found.predict(0.1), abs=0.001)
-    heights = np.array(re.findall(r",(\d+)h0", against_prediction.paths["rows"]), float)
-    assert (500 - heights) * 3 / 500 == pytest.approx(found.residuals, abs=0.01)

@@ -271,3 +271,11 @@ def test_a_stimulus_set_built_under_other_settings_is_refused(lab, cli, setting)
     lab.configure(f"[stimuli]\n{setting}")
     printed = cli("run", "--pilot", "--study", lab.folder, code=1)
     assert f"was built with {setting.split()[0]}" in printed
+
+
+def test_a_resumed_placer_learns_nothing_from_training_trials(lab):
+    lab.shorten()
+    lab.configure(ADAPTIVE)
+    untrained = lab.sit(subject="S02", blocks=3, phase="test").seen
+    lab.sit(blocks=3, phase="training", rule=lambda _: "left")
+    assert lab.sit(blocks=3, phase="test").seen == untrained

@@ -68,18 +68,17 @@ def test_counts_give_the_apis_table_with_plots(study, cli, tmp_path):
     assert plotted == set(worst[by].itertuples(index=False, name=None))
 
 
-def test_the_worst_of_many_functions_are_sketched_on_one_page(cli, tmp_path):
+def test_many_functions_are_plotted_only_on_request_and_the_worst_first(cli, tmp_path):
     k = np.random.default_rng(0).binomial(20, [0.05, 0.2, 0.5, 0.8, 0.95], (34, 5))
     k[33] = 20
     rows = [(f"<{s}>", x - 2, k[s, x], 20, True) for s in range(34) for x in range(5)]
     columns = ["subject", "level", "n_correct", "n_trials", "simulated"]
     pd.DataFrame(rows, columns=columns).to_csv("data.csv", index=False)
     options = ["--yes-no", "--sigmoid", "normal", "--bootstrap", 199]
-    cli("fit", "data.csv", *options)
-    page = (tmp_path / "data_fits_plots" / "worst.html").read_text("utf-8")
-    assert page.count("<svg") == 32
-    assert "subject &lt;33&gt; (simulated)" in page
-    assert "nan" not in page
+    assert "add --plots 8" in cli("fit", "data.csv", *options)
+    assert not list(tmp_path.glob("data_fits_plots/*"))
+    cli("fit", "data.csv", *options, "--plots", 1)
+    assert [path.name for path in tmp_path.glob("data_fits_plots/*")] == ["fit_0034_33_.png"]
     cli("fit", "data.csv", *options, "--plots", 0)
     assert not list(tmp_path.glob("data_fits_plots/*"))
 
@@ -119,8 +118,8 @@ def test_the_real_plaid_data(shared, cli):
     )
     assert "18,305 trials" in printed
     assert results().status.value_counts().to_dict() == {
-        "ok": 57,
-        "lapse_bound": 2,
+        "ok": 58,
+        "not_reached": 1,
         "below_range": 1,
     }
     assert (results().query("criterion == 0.9").p_deviance < 0.05).sum() in (16, 17, 18)

@@ -82,7 +82,7 @@ def test_lapses_that_push_a_threshold_out_of_range_keep_it_out_of_the_pool(study
     lapse = np.where(counts.subject == "S1", 0.15, 0)
     counts["n_correct"] = np.round(200 * weibull(counts.level, 0.3, lapse=lapse))
     tables = tables_of(counts, bootstrap=199, criteria=(0.9,))
-    assert tables.thresholds.status.tolist() == 2 * ["lapse_bound"] + 4 * ["ok"]
+    assert tables.thresholds.status.tolist() == 2 * ["not_reached"] + 4 * ["ok"]
     assert tables.pooled.n_observers[0] == 2
 
 

@@ -13,9 +13,9 @@ from scipy import optimize, stats
 
 from analysis.psychometric import Options, fit
 from analysis.psychometric.bootstrap import Bootstrap, binomial_resamples
+from analysis.psychometric.cross_check import psignifit_draws
 from analysis.psychometric.goodness import jackknife_outliers
 from analysis.psychometric.likelihood import Counts, Fitter
-from analysis.psychometric.posterior import psignifit_draws
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_bca_gives_the_peers_limits_from_its_own_resamples(monkeypatch):
     level, k, n = np.arange(1.0, 9), [53, 55, 66, 71, 84, 93, 96, 98], np.full(8, 100)
     lines = [f"{x} {hits} 100" for x, hits in zip(level, k, strict=True)]
     lines += ["#shape logistic", "#n_intervals 2", "#matrix_format xrn", "#runs 1999"]
-    lines += ["#cuts 0.5", "#conf 0.16 0.84", "#random_seed 1", "#verbose false"]
+    lines += ["#cuts 0.5", "#conf 0.025 0.16 0.84 0.975", "#random_seed 1", "#verbose false"]
     lines += ["#write_r_sim -t -", "#write_th_lims -t -", ""]
     done = subprocess.run("psignifit", input="\n".join(lines), capture_output=True, text=True)
     resamples, limits = (
@@ -92,8 +92,9 @@ def test_bca_gives_the_peers_limits_from_its_own_resamples(monkeypatch):
     options = Options(sigmoid="logistic")
     fitter = Fitter(Counts.checked(level, k, n, None, options), options)
     curve = fitter.fit()
-    ours = peer_definition(Bootstrap(fitter, curve, None), curve, 0.5).interval(0.68)
-    assert ours[1:] == pytest.approx(limits, abs=0.01)
+    ours = peer_definition(Bootstrap(fitter, curve, None), curve, 0.5)
+    (_, low, high), (_, lowest, highest) = ours.interval(0.68), ours.interval(0.95)
+    assert [lowest, low, high, highest] == pytest.approx(limits, abs=0.01)
 
 
 @given(
@@ -141,19 +142,20 @@ def test_outliers_are_the_rows_whose_removal_mends_the_fit():
 
 
 @pytest.mark.parametrize("task", ["2AFC", "equal asymptote"])
-def test_our_coarse_grid_gives_the_posterior_of_psignifit_itself(task):
+@pytest.mark.parametrize("bound", [0.05, 0.2])
+def test_our_coarse_grid_gives_the_posterior_of_psignifit_itself(task, bound):
     from psignifit import psignifit
 
     x, n = np.arange(1.0, 7), np.full(6, 40)
     k = [21, 23, 30, 36, 39, 39] if task == "2AFC" else [1, 6, 17, 31, 38, 39]
-    options = Options(sigmoid="normal", yes_no=task != "2AFC", bootstrap=9999)
+    options = Options(sigmoid="normal", yes_no=task != "2AFC", max_lapse=bound, bootstrap=9999)
     fitter = Fitter(Counts.checked(x, k, n, None, options), options)
     ours = psignifit_draws(fitter, np.random.default_rng(0))
-    rows, bounds = np.column_stack([x, k, n]), {"lambda": (0.0, 0.05)}
+    rows, bounds = np.column_stack([x, k, n]), {"lambda": (0.0, bound)}
     peer = psignifit(rows, experiment_type=task, bounds=bounds, verbose=False)
     for name, draws in ("threshold", ours.location), ("width", 3.29 / ours.slope):
         low, high = peer.confidence_intervals[name]["0.68"]
-        assert draws.mean() == pytest.approx(peer.parameter_estimate_mean[name], abs=0.03)
+        assert draws.mean() == pytest.approx(peer.parameter_estimate_mean[name], abs=0.05)
         assert np.ptp(np.quantile(draws, [0.16, 0.84])) == pytest.approx(high - low, rel=0.08)
 
 

@@ -79,8 +79,10 @@ def test_yes_no_answers_give_a_point_of_subjective_equality(run_fit):
     assert table.threshold.tolist() == pytest.approx([-1.098, 0.992], abs=1e-3)
 
 
-def test_many_lapses_name_the_bound(run_fit):
-    printed, table = run_fit("many_lapses.csv")
+def test_many_lapses_raise_the_bound_unless_it_was_stated(run_fit):
+    assert run_fit("many_lapses.csv")[1].status.tolist() == ["ok", "not_reached"]
+    assert run_fit("many_lapses.csv --method paper")[1].status[0] == "lapse_bound"
+    printed, table = run_fit("many_lapses.csv --max-lapse 0.05")
     assert table.status.tolist() == ["lapse_bound"] * 2
     assert table.threshold.isna().all()
     assert "max_lapse" in printed

@@ -8,7 +8,7 @@ from scipy import stats
 
 from experiment.tasks.search.estimates import TemplateEstimate, estimate, group_axis, group_cosine
 from experiment.tasks.search.model import ALPHA, Choices, p_guessing, prior_sds
-from experiment.tasks.search.posterior import _Model, template_draws
+from experiment.tasks.search.posterior import _Model, _move, split_r_hat, template_draws
 from experiment.tasks.search.probes import ProbeChooser
 from experiment.tasks.search.space import BASIS_UNIT, STEPS, search_space
 from experiment.tasks.search.task import search_block
@@ -164,3 +164,22 @@ def test_the_groups_interval_is_students_and_never_narrower_than_the_error_that_
     exact = [(cosine, cosine, cosine) for cosine in cosines]
     assert group_cosine(exact, 0.68) == pytest.approx((np.mean(cosines), *student))
     assert group_cosine([(0.6, 0.5, 0.7)] * 100, 0.68) == pytest.approx((0.6, 0.56, 0.64))
+
+
+def test_long_leaps_leave_a_normal_distribution_as_it_is():
+    """The leapfrog alone would more than double the variance. Only the acceptance rule mends it."""
+    rng = np.random.default_rng(0)
+    points = rng.standard_normal((4000, 1))
+    for _ in range(20):
+        points, accepted = _move(lambda x: (-(x[:, 0] ** 2) / 2, -x), points, np.eye(1) * 1.45, rng)
+    assert 0.3 < accepted < 0.95
+    assert stats.kstest(points[:, 0], "norm").pvalue > 0.001
+
+
+def test_chains_that_never_agree_give_no_estimate(space, far, monkeypatch):
+    mixed = np.random.default_rng(0).standard_normal((60, 12, 1))
+    assert split_r_hat(mixed) == pytest.approx(1, abs=0.02)
+    assert split_r_hat(mixed + np.arange(12)[:, None] % 2 * 2) == pytest.approx(2**0.5, abs=0.1)
+    stuck = lambda _, points, leap, rng: (points + rng.normal(0, 1e-3, points.shape), 0.75)  # noqa: E731
+    monkeypatch.setattr("experiment.tasks.search.posterior._move", stuck)
+    assert estimate(space, far) is None

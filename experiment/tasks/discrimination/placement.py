@@ -1,16 +1,18 @@
 """Adaptive placement: each level is chosen to shrink the uncertainty of both log thresholds."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lab_common.arrays import Floats, Ints
-from lab_common.psychometric.options import CRITERIA
-from lab_common.psychometric.prior import cell_centres, prior
+from lab_common.psychometric.options import CAREFUL_LAPSE, CRITERIA, Options
+from lab_common.psychometric.prior import placement_prior
 
 CANDIDATE_LEVELS = 29  # the paper's eight levels, and three more in each gap
 EASY_EVERY = 16  # lapses show only where the stimulus is obvious
+_GRID_SHAPE = (61, 9, 2)
 
 
 class Placer:
@@ -20,16 +22,24 @@ class Placer:
     It serves `observers` at once for simulations; levels and responses have that length.
     """
 
-    def __init__(self, levels: Sequence[float], observers: int = 1) -> None:
+    def __init__(self, levels: Sequence[float], options: Options, observers: int = 1) -> None:
+        """Of the analysis's `options`, it takes the limits of the lapse rate."""
         lowest, highest = min(levels), max(levels)
         spaced = np.geomspace(lowest, highest, CANDIDATE_LEVELS)
         self.levels = np.unique(np.clip([float(f"{x:.4g}") for x in spaced], lowest, highest))
-        grid, log_prior = prior(cell_centres(81, 9, 3), lowest, highest)
-        p = grid.proportion_correct(self.levels[:, None])
+        prior = placement_prior(*np.log([lowest, highest]))
+        weibull = Options(max_lapse=options.max_lapse, method=options.method)
+        self.grid = grid = prior.grid(weibull, shape=_GRID_SHAPE)
+        curves, cells = grid.curves, np.ones(grid.shape)
+        p = curves.psi(np.log(self.levels)[:, None, None, None]).reshape(len(self.levels), -1)
         self._likelihood = np.stack([1 - p, p])
-        self._log_thresholds = np.log([grid.threshold(criterion) for criterion in CRITERIA])
+        # A careless observer never gets to 90% correct, so their slope is measured in its place.
+        careful = replace(curves, lapse=np.minimum(curves.lapse, CAREFUL_LAPSE))
+        thresholds = curves.threshold(CRITERIA[0]), careful.threshold(CRITERIA[1])
+        self._log_thresholds = np.reshape(thresholds, (len(CRITERIA), -1))
         self._moments = np.concatenate([p, *(p * t for t in self._log_thresholds)]).T
-        self._posterior = np.tile(np.exp(log_prior) / np.exp(log_prior).sum(), (observers, 1))
+        weight = (np.exp(prior.log_density(grid)) * cells).ravel()
+        self._posterior = np.tile(weight / weight.sum(), (observers, 1))
         self._trials = 0
 
     def choose(self) -> Floats:

@@ -98,7 +98,8 @@ class Discrimination(PairTask[Pair]):
 
         self._placers: dict[Condition, Placer] = {}
         if setup.placement == "adaptive":
-            self._placers = {c: Placer(levels) for c, levels in self._levels.items()}
+            options = self.settings.analysis.options
+            self._placers = {c: Placer(levels, options) for c, levels in self._levels.items()}
             log = subject.logs[self.name]
             for trial in log[log.placement == "adaptive"].itertuples():
                 if placer := self._placers.get(Condition.named(trial.condition)):

@@ -14,6 +14,7 @@ from lab_common.arrays import Floats
 
 Interval = tuple[float, float, float]
 """An estimate, and its lower and upper limits."""
+NOT_CONVERGED = "their answers fit several templates, between which the sampler cannot decide"
 _SHARED_ERROR = 0.4  # of an observer's, as found by simulation
 
 
@@ -52,8 +53,10 @@ class TemplateEstimate:
         return self.space.image(mean)
 
 
-def estimate(space: SearchSpace, choices: Choices) -> TemplateEstimate:
-    return TemplateEstimate(space, template_draws(space, choices))
+def estimate(space: SearchSpace, choices: Choices) -> TemplateEstimate | None:
+    """None if the sampler does not converge."""
+    draws = template_draws(space, choices)
+    return None if draws is None else TemplateEstimate(space, draws)
 
 
 def group_axis(unshrunk: Sequence[Floats]) -> Floats:

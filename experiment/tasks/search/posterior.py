@@ -22,6 +22,9 @@ from experiment.tasks.search.space import STEPS, SearchSpace
 from lab_common.arrays import Floats
 
 CHAINS, WARM_UP, DRAWS, LEAPS = 12, 40, 60, 12
+MAX_R_HAT = 1.1
+_NEGLIGIBLE_SD = 0.03  # of a cosine. Chains that differ by half of this give the same image
+_RUN_LENGTHS = (1, 2, 4)  # chains that disagree go on, for a longer run
 # Prior SDs of: log slope, logit of twice the lapse rate, logit of guessing right, log size of w
 # off the axes, and the exponent of the faces' SD in that size.
 _SDS = np.array([0.4, 1.0, 1.0, 1.0, 0.4])
@@ -88,8 +91,8 @@ class _Model:
         return p, by_log_power * slope / np.copysign(size, evidence), np.array(by_traits)
 
 
-def template_draws(space: SearchSpace, choices: Choices) -> Floats:
-    """(draws, dimensions) unit-length templates from the posterior."""
+def template_draws(space: SearchSpace, choices: Choices) -> Floats | None:
+    """(draws, dimensions) unit-length templates from the posterior. None if chains never agree."""
     rng = np.random.default_rng(0)
     chooser = ProbeChooser(space)
     chooser.replay(choices)
@@ -97,17 +100,33 @@ def template_draws(space: SearchSpace, choices: Choices) -> Floats:
     model = _Model(space, choices, norm)
     starts = rng.multivariate_normal(mean, covariance, CHAINS, method="cholesky")
     points = np.hstack([starts / model.sds, np.zeros((CHAINS, len(_SDS)))])
-    leap, draws = 0.15, []
-    for turn in range(WARM_UP + DRAWS):
-        if turn <= WARM_UP and turn % 10 == 0:
-            whitening = np.linalg.inv(np.linalg.cholesky(model.information(points)))
-        points, accepted = _move(model.log_density, points, leap * whitening, rng)
-        if turn < WARM_UP:
-            leap *= np.exp(0.5 * (accepted - 0.75))
-        else:
-            draws.append(model.weights(points)[0])
-    w = np.concatenate(draws)
-    return w / np.linalg.norm(w, axis=1, keepdims=True)
+    leap = 0.15
+    for length in _RUN_LENGTHS:
+        draws = []
+        for turn in range(WARM_UP + length * DRAWS):
+            if turn <= WARM_UP and turn % 10 == 0:
+                whitening = np.linalg.inv(np.linalg.cholesky(model.information(points)))
+            points, accepted = _move(model.log_density, points, leap * whitening, rng)
+            if turn < WARM_UP:
+                leap *= np.exp(0.5 * (accepted - 0.75))
+            else:
+                draws.append(model.weights(points)[0])
+        w = np.array(draws) / np.linalg.norm(draws, axis=2, keepdims=True)
+        # The results are the template's cosines with the classifiers' axes and with its own mean.
+        cosines = np.dstack([w[..., : len(space.axis_shares)], w @ w.mean(axis=(0, 1))])
+        if split_r_hat(cosines, _NEGLIGIBLE_SD).max() < MAX_R_HAT:
+            return np.concatenate(w)
+    return None
+
+
+def split_r_hat(draws: Floats, least_sd: float = 0) -> Floats:
+    """Gelman and Rubin's statistic of (draws, chains, ...). It nears 1 as the chains agree."""
+    halves = np.concatenate(np.split(draws, 2), axis=1)
+    within, between = (
+        halves.var(axis=0, ddof=1).mean(axis=0),
+        halves.mean(axis=0).var(axis=0, ddof=1),
+    )
+    return np.sqrt(1 - 1 / len(halves) + between / np.maximum(within, least_sd**2))
 
 
 def _move(

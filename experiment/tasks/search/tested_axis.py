@@ -11,7 +11,7 @@ import numpy as np
 
 from experiment.records.subject import Subject
 from experiment.study.conditions import SEARCH
-from experiment.tasks.search.estimates import estimate
+from experiment.tasks.search.estimates import NOT_CONVERGED, estimate
 from experiment.tasks.search.model import ALPHA, p_guessing
 from experiment.tasks.search.stored import searched
 from lab_common.arrays import Floats
@@ -65,11 +65,14 @@ def latest_axis(subject: Subject) -> SearchAxis:
     stored = read_arrays(path := subject.folder / AXIS_FILE)
     if str(stored.get("source")) == source:
         return SearchAxis(space.mean_face, stored["axis"], source, path)
-    if p_guessing(*(predicted := choices.expected("probe"))) >= ALPHA:
-        raise InputError(
-            f"{subject.id} has no axis to be tested on: only {predicted[0]} of {predicted[1]} "
-            "answers in the search could be predicted, which may be chance. Go through the task "
-            "with them, and run more of it with `--task search --phase test --blocks 1`."
-        )
-    with working(f"Estimating the axis of {subject.id}"):
-        return SearchAxis(space.mean_face, estimate(space, choices).axis, source, None)
+    predicted, probes = choices.expected("probe")
+    fault = f"only {predicted} of {probes} answers could be predicted, which may be chance"
+    if p_guessing(predicted, probes) < ALPHA:
+        with working(f"Estimating the axis of {subject.id}"):
+            if found := estimate(space, choices):
+                return SearchAxis(space.mean_face, found.axis, source, None)
+        fault = NOT_CONVERGED
+    raise InputError(
+        f"{subject.id} has no axis to be tested on: {fault}. Go through the task with them, and "
+        "run more of it with `--task search --phase test --blocks 1`."
+    )

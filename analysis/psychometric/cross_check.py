@@ -1,0 +1,56 @@
+"""The method `bayes`: the posterior of the psignifit package, which shares no code with ours."""
+
+import warnings
+
+import numpy as np
+
+from analysis.psychometric.likelihood import Fitter
+from lab_common.psychometric.curve import SIGMOIDS, Curve
+from lab_common.psychometric.grid import random_places
+from lab_common.psychometric.options import CAREFUL_LAPSE
+
+_NAMES = {"weibull": "gumbel", "logistic": "logistic", "normal": "norm"}
+# Its own grids have a hundred times as many cells, which only many trials need.
+_STEPS = (
+    {"eta": 4, "lambda": 2, "threshold": 25, "width": 12},
+    {"eta": 7, "lambda": 4, "threshold": 22, "width": 16},
+)
+
+
+def psignifit_draws(fitter: Fitter, rng: np.random.Generator) -> Curve:
+    """Functions drawn from its beta-binomial posterior, under its priors and our lapse bounds."""
+    from psignifit import psignifit  # slow to import
+
+    counts, options = fitter.counts, fitter.options
+    rows = np.column_stack([options.sign * fitter.x, counts.n_correct, counts.n_trials])
+    finer = int(np.clip(np.sqrt(counts.n_trials.sum() / 200), 1, 3))
+    first, second = ({name: finer * n for name, n in steps.items()} for steps in _STEPS)
+    least, most = options.lapse_bounds
+    second["lambda"] *= max(round(most / CAREFUL_LAPSE), 1)
+    bounds, has_free_floor = {"lambda": (least, most)}, options.floor_per_lapse and least < most
+    if not has_free_floor:
+        bounds["gamma"] = (options.chance + options.floor_per_lapse * least,) * 2
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        result = psignifit(
+            rows[np.isfinite(fitter.x)],
+            sigmoid=_NAMES[options.sigmoid],
+            experiment_type="equal asymptote" if has_free_floor else "yes/no",
+            bounds=bounds,
+            steps_moving_bounds=first,
+            grid_steps=second,
+            max_bound_value=1e-5,
+            debug=True,  # which adds the posterior to the result
+        )
+    mass, axes = result.debug["posteriors"], dict(sorted(result.parameter_values.items()))
+    if has_free_floor:
+        del axes["gamma"]
+    places = random_places(mass, options.bootstrap, rng)
+    draws = {
+        name: np.interp(place, np.arange(len(values)), values)
+        for (name, values), place in zip(axes.items(), places, strict=True)
+    }
+    # Its threshold is where F is 0.5, and F runs from 0.05 to 0.95 over its width.
+    low, middle, high = SIGMOIDS[options.sigmoid].quantile(np.array([0.05, 0.5, 0.95]))
+    slope = options.sign * (high - low) / draws["width"]
+    location = options.sign * draws["threshold"] - middle / slope
+    return Curve(location, slope, draws["lambda"], options)
