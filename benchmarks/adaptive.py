@@ -1,5 +1,6 @@
 """Adaptive placement against the fixed levels and PsychoPy's QUEST+. Takes about 2 minutes."""
 
+import warnings
 from collections.abc import Callable
 from time import perf_counter
 
@@ -58,7 +59,7 @@ class QuestPlus(Placer):
         curves = self.grid.curves
         cells = np.broadcast_arrays(curves.location, curves.slope, curves.lapse)
         log_scale, slope, lapse = (self._posterior @ values.ravel() for values in cells)
-        return Weibull(np.exp(log_scale), slope, lapse)
+        return Weibull(np.exp(log_scale), slope, np.minimum(lapse, 0.09))  # or 90% is out of reach
 
 
 def ours(pair, placement: str, blocks: int, rng) -> np.ndarray:
@@ -98,7 +99,7 @@ def row(name: str, found: np.ndarray, pair) -> None:
     for part in (0, 1):
         cells.append(both(np.expm1(np.nanmean(value[part], axis=0)), "+.1%"))
         cells.append(both(covered[part].sum(axis=0) / sound[part], ".1%") if has_intervals else "-")
-    print("|", " | ".join(cells), f"| {1 - sound[0].min() / OBSERVERS:.1%} |", flush=True)
+    print("|", " | ".join(cells), f"| {both(1 - sound[0] / OBSERVERS, '.1%')} |", flush=True)
 
 
 def time_choices(rng) -> None:
@@ -141,13 +142,13 @@ def time_choices(rng) -> None:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", RuntimeWarning)  # careless observers have no 90% threshold
     rng = np.random.default_rng(0)
     cases = {
         "Weibull, slopes 1.5 to 3": (Weibull, (1.5, 3), (0, 0.04)),
         "Logistic of log level": (Logistic, (1.5, 3), (0, 0.04)),
         "Weibull, slopes 1 to 1.5, lapses 0.04 to 0.07": (Weibull, (1, 1.5), (0.04, 0.07)),
         "Weibull, drifting between blocks": (Drifting, (1.5, 3), (0, 0.04)),
-        "Weibull, lapses 0.1": (Weibull, (1.5, 3), (0.1, 0.1)),
         "Weibull, lapses 0.15": (Weibull, (1.5, 3), (0.15, 0.15)),
     }
     for i, (case, (shape, slopes, lapses)) in enumerate(cases.items()):

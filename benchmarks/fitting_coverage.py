@@ -1,4 +1,4 @@
-"""How often the intervals hold the truth, for simulated observers. About 5 minutes.
+"""How often the intervals hold the truth, for simulated observers. About 7 minutes.
 
     python benchmarks/fitting_coverage.py [SHARE]
 
@@ -120,6 +120,22 @@ def single_functions(cases, options):
     return *coverage(hits, "threshold", options.criteria), " / ".join(sound)
 
 
+def careless(count, lapse, options):
+    """The 75% threshold's bias and the RMS error of its log, its coverage, and how many get one."""
+    rng, errors = np.random.default_rng(round(100 * lapse)), []
+    for observer in (Observer.draw(rng, lapse=lapse) for _ in range(count)):
+        found = fit(*observer.counts(rng, np.zeros(6), True)[:3], options).thresholds[0.75]
+        errors.append(np.log(found) - np.log(observer.threshold(0.75)))
+    error, low, high = np.transpose([row for row in errors if np.isfinite(row[0])])
+    covered, rms = np.mean((low < 0) & (high > 0)), np.sqrt(np.mean(error**2))
+    return (
+        f"{np.expm1(error.mean()):+.1%}",
+        f"{rms:.3f}",
+        f"{covered:.0%}",
+        f"{error.size / count:.1%}",
+    )
+
+
 def percent(hits):
     return f"{100 * np.mean(hits):.1f}" if hits else "-"
 
@@ -154,6 +170,15 @@ def main(share):
         name = f"Yes/no, {trials} a level" + (f", guess {guess}" if guess else "")
         rows.append((name, *single_functions(yes_no(count, trials, guess), options)))
     print_table(["Design", *COLUMNS, "With a threshold"], rows)
+
+    print("Careless observers\n")
+    bounds = {"default": Options(bootstrap=399), "0.05": Options(bootstrap=399, max_lapse=0.05)}
+    rows = [
+        (lapse, name, *careless(2 * count, lapse, options))
+        for lapse in (0.02, 0.1, 0.15)
+        for name, options in bounds.items()
+    ]
+    print_table(["Lapse rate", "Bound", "Bias", "RMS", "68% covers", "With a threshold"], rows)
 
     print("Thresholds by binomial intervals\n")
     rows = []

@@ -112,7 +112,9 @@ def passes(choices):
 def report(name, observers, runs):
     cosines, covered, errors = [], [], []
     for observer, choices in zip(observers, runs, strict=True):
-        found = estimate(space, choices)
+        if not (found := estimate(space, choices)):
+            print(f"For one of '{name}', the sampler did not converge.")
+            continue
         cosines.append(space.project(found.axis) @ observer.template)
         for image, true in zip(images.values(), axes @ observer.template, strict=True):
             middle, low, high = found.cosine(image, 0.68)

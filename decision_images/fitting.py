@@ -15,11 +15,13 @@ import pandas as pd
 from analysis import formatting
 from analysis.counts.outcomes import Columns
 from analysis.counts.reading import Reading, read_counts
+from analysis.counts.sources import COUNTS
 from analysis.fit_files import FitFiles
 from analysis.psychometric import Group, Options, Tables, fit_groups, tabulate
 from lab_common.errors import InputError
 from lab_common.notices import SIMULATED, track, warn, working
 from lab_common.tables import column_name, table_text
+from lab_common.tables.rows import parse_where
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,15 +65,14 @@ class Fits(formatting.Summarised):
         return draw_diagnostics(group.fit, group.title, simulated=self.reading.simulated)
 
     def summary(self) -> list[str | pd.DataFrame]:
-        options, by, confidence = self.options, self.reading.by, self.options.confidence
+        options, confidence = self.options, self.options.confidence
         floor = "the lapse rate" if options.floor_per_lapse else f"{options.chance:.3g}"
         parts: list[str | pd.DataFrame] = [SIMULATED] if self.reading.simulated else []
-        parts.append(
-            f"{self.reading.counts.n_trials.sum():,} trials; {options.sigmoid} on {options.scale} "
-            f"levels, floor at {floor}; method {options.method}."
-        )
-        if by:
-            parts.append(f"Grouped by {' and '.join(by)}.")
+        parts += [
+            self.reading.sentence,
+            f"Fitted: {options.sigmoid} on {options.scale} levels, floor at {floor}; method "
+            f"{options.method}.",
+        ]
         parts.append(formatting.threshold_summary(self.thresholds.head(_MOST_SHOWN), confidence))
         if (hidden := len(self.thresholds) - _MOST_SHOWN) > 0:
             parts.append(f"{hidden} more rows are not shown.")
@@ -89,7 +90,7 @@ class Fits(formatting.Summarised):
 
 
 def fit(
-    data: pd.DataFrame | Source | Iterable[Source],
+    data: pd.DataFrame | np.ndarray | Source | Iterable[Source],
     *more: Source,
     by: str | Sequence[str] | None = None,
     reference: str | tuple[str, Any] | None = None,
@@ -98,15 +99,16 @@ def fit(
     incorrect: str | None = None,
     trials: str | None = None,
     response: str | None = None,
-    target: str | None = None,
+    target: str | float | None = None,
     block: str | None = None,
+    where: str | Sequence[str] | None = None,
     criteria: str | float | Sequence[float] | None = None,
     sensitivity: bool = False,
     out: Source | None = None,
     plots: int | None = None,
     **options: Any,
 ) -> Fits:
-    """Fit psychometric functions to a DataFrame or files, as `decision-images fit` does.
+    """Fit psychometric functions to a DataFrame, files or an array, as the command `fit` does.
 
     The keywords are the command's options, and `options` those of `Options`. `reference` is
     "COLUMN=VALUE" or (column, value). Nothing is written unless `out` names a CSV file. `groups`
@@ -116,11 +118,10 @@ def fit(
     standard = _reference(reference)
     compared = standard[0] if standard else None
     named = (level, correct, incorrect, trials, response, target, block)
-    columns = Columns(*(name and column_name(name) for name in named))  # type: ignore[arg-type]
-    paths = _paths(data, more)
+    columns = Columns(*(None if name in (None, "") else column_name(name) for name in named))  # type: ignore[arg-type]
+    source = _source(data, more)
     files = None if out is None else FitFiles.checked(Path(out).expanduser())
-    source = data if isinstance(data, pd.DataFrame) else paths
-    reading = read_counts(source, columns, chosen, _names(by), compared)
+    reading = read_counts(source, columns, chosen, _names(by), compared, parse_where(where))
     for note in reading.notes:
         warn(note, kind="Note")
 
@@ -137,7 +138,8 @@ def fit(
 
     if files:
         record = {
-            "tables": [path.name for path in paths],
+            "tables": [path.name for path in source] if isinstance(source, list) else [],
+            "where": where,
             "columns": asdict(columns),
             "by": reading.by,
             "notes": reading.notes,
@@ -148,20 +150,30 @@ def fit(
     return found
 
 
-def _paths(data: pd.DataFrame | Source | Iterable[Source], more: Sequence[Source]) -> list[Path]:
+def _source(data: Any, more: Sequence[Source]) -> pd.DataFrame | list[Path]:
     if isinstance(data, pd.DataFrame):
         if more:
             raise InputError("Give one DataFrame. pandas.concat joins several.")
-        return []
-    first = [data] if isinstance(data, str | PathLike) else data
-    return [Path(path).expanduser() for path in (*first, *more)]
+        return data
+    items: list[Any] = (
+        [data] if isinstance(data, str | PathLike) or not np.iterable(data) else list(data)
+    )
+    if all(isinstance(item, str | PathLike) for item in (*items, *more)):
+        return [Path(path).expanduser() for path in (*items, *more)]
+    if more or any(np.shape(item) != (len(COUNTS),) for item in items):
+        raise InputError(
+            "Give a DataFrame, the paths of tables, or an array with the columns level, n_correct "
+            "and n_trials. For three separate arrays, use `fit_counts`."
+        )
+    warn(f"The array's columns were taken as {', '.join(COUNTS)}.")
+    return pd.DataFrame(np.array(items), columns=COUNTS)
 
 
 def _names(by: str | Sequence[str] | None) -> list[str] | None:
     if by is None:
         return None
-    names = by.split(",") if isinstance(by, str) else by
-    return [column_name(name) for name in names if name.strip()]
+    names = by.split(",") if isinstance(by, str) else np.ravel(by)
+    return [column_name(name) for name in names if str(name).strip()]
 
 
 def _proportions(criteria: str | float | Sequence[float] | None) -> tuple[float, ...]:
@@ -178,7 +190,7 @@ def _reference(reference: str | tuple[str, Any] | None) -> tuple[str, str] | Non
     if reference is None:
         return None
     column, value = reference.partition("=")[::2] if isinstance(reference, str) else reference
-    if not (column.strip() and str(value).strip()):
+    if not (str(column).strip() and str(value).strip()):
         raise InputError("Write --reference as COLUMN=VALUE, such as classifier=svm.")
     return column_name(column), str(value).strip()
 

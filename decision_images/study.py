@@ -90,6 +90,7 @@ class Study:
         judgements: str | Path | None = None,
         classifiers: str | Sequence[str] | None = None,
         trait: str | None = None,
+        where: str | Sequence[str] | None = None,
     ) -> StimulusSummary:
         """Build the stimulus set and its figures. What is not given stays as it was last built."""
         with working("Loading the classifiers"):
@@ -102,6 +103,7 @@ class Study:
             judgements=judgements,
             classifiers=classifiers,
             trait=trait,
+            where=where,
         )
 
     def simulate(

@@ -37,6 +37,8 @@ def test_the_tutorial_runs_and_finds_what_it_says(tmp_path, monkeypatch):
     assert (pooled.elevation > 1).all()
     inversion = contrasts.query("condition == 'svm, inverted' and versus == 'svm'")
     assert list(inversion.ratio) == pytest.approx([1.5, 1.5], rel=0.25)
+    inverted = names["fits"].thresholds.query("orientation == 'inverted'")
+    assert list(inverted.elevation) == pytest.approx([1.5, 1.5], rel=0.35)
 
 
 def test_whatever_the_manual_shows_comes_from_one_package():

@@ -2,27 +2,19 @@
 
 import re
 from collections.abc import Collection, Sequence
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from analysis.counts.outcomes import Columns, is_missing
+from analysis.counts.outcomes import Columns
 from lab_common.arrays import Ints
 from lab_common.tables import Table
+from lab_common.tables.rows import unused_columns
+from lab_common.tables.vocabulary import PEOPLE
 
 FILE = "file"
-_OBSERVER = re.compile(
-    r"(subs?|subj|subjects?|sbj|participants?|ppt|pp|vp|observers?|obs|person|listener|patient"
-    r"|rater|animal|monkey|mouse|rat|user|worker)[_.]?(id|no|nr|num|number|name|code|initials)?"
-    r"|(prolific_p|p_?|s_?)?id|initials"
-)
-_CONDITIONS = ("classifier", "condition")
-# What changes from trial to trial, or only orders the trials, and so tells no functions apart.
-_OF_TRIALS = re.compile(
-    r"(^|[._])(trials?|block|session|rt|time|date|expstart|keys?|corr|correct|corrans|response|target|side"
-    r"|question|started|stopped|duration|frames|confidence|placement|this\w*)([._]|$)"
-)
+_CONDITIONS = ("classifier", "condition", "cond")
+_FEWEST_TRIALS = 8  # in the median part of a function, for a column to be worth asking about
 
 
 def is_own_log(table: Table) -> bool:
@@ -31,41 +23,56 @@ def is_own_log(table: Table) -> bool:
 
 
 def observer_columns(table: Table) -> list[str]:
-    return [column for column in table.cells.columns if _OBSERVER.fullmatch(column)]
+    return [column for column in table.cells.columns if re.fullmatch("|".join(PEOPLE), column)]
 
 
-def grouping(
-    table: Table, columns: Columns, by: Sequence[str] | None, compared: str | None, notes: list[str]
-) -> list[str]:
-    """`by`, or if that is None, the columns for observers and conditions that vary."""
-    level = pd.Series(pd.factorize(table.text(columns.level))[0], table.cells.index)
-    free = [column for column in table.cells.columns if column not in vars(columns).values()]
+def usual_groups(table: Table, columns: Columns, compared: str | None) -> list[str]:
+    """The columns for observers and conditions that vary."""
+    level, observers = table.text(columns.level), observer_columns(table)
 
     def holds_functions(column: str) -> bool:
         levels_in_group = level.groupby(table.text(column)).nunique()
         return len(levels_in_group) > 1 and levels_in_group.max() > 1
 
-    observers = observer_columns(table)
+    def restates_compared(column: str) -> bool:
+        """As "svm, inverted" does an orientation. No group would then have a reference."""
+        if not compared or column in (compared, *observers):
+            return False
+        own, other = table.text(column), table.text(compared)
+        return _determines(own, other) or _determines(other, own)
+
+    free = set(table.cells.columns) - set(vars(columns).values())
     known = [*observers, *_CONDITIONS, *_factors(table)]
-    usual = [column for column in known if column in free and holds_functions(column)]
-    groups = list(dict.fromkeys([*(usual if by is None else by), *filter(None, [compared])]))
+    if "classifier" in table and is_own_log(table) and compared != "condition":
+        known.remove("condition")  # it only spells out the classifier and its factors
+    return [c for c in known if c in free and holds_functions(c) and not restates_compared(c)]
 
-    group_of = level.groupby([table.text(column) for column in groups] or level * 0).ngroup()
-    cells = table.cells.loc[:, ~table.cells.columns.duplicated()]
 
-    def splits_functions(column: str) -> bool:
-        levels_in_part = level.groupby([group_of, cells[column]]).nunique()
-        could_be_fitted = levels_in_part.median() >= 3 or column in (*observers, *usual)
-        return len(levels_in_part) > group_of.nunique() and could_be_fitted
-
-    explained = [*groups, FILE] if observers else groups
-    others = [c for c in dict.fromkeys(free) if c not in explained and not _OF_TRIALS.search(c)]
-    if mixed := list(filter(splits_functions, others)):
-        notes.append(
-            f"Rows that differ in {' and '.join(mixed)} were fitted together. If they are of "
-            f"different people or conditions, use --by {','.join([*groups, *mixed])}."
+def separating_columns(
+    table: Table, columns: Columns, groups: Sequence[str], explained: Collection[str]
+) -> list[str]:
+    """The unused columns that could each part a function's rows into two functions or more."""
+    level, found = table.text(columns.level), list[str]()
+    answer = table.text(columns.response or columns.correct or "")
+    trials = pd.Series(1 if columns.per_trial else _FEWEST_TRIALS, level.index)
+    for column in unused_columns(table, [*vars(columns).values(), *groups, *explained]):
+        keys, own = [trials * 0, *map(table.text, [*groups, *found])], table.text(column)
+        parts = level.groupby([*keys, own]).nunique()
+        if len(parts) == trials.groupby(keys).ngroups or _determines(own, answer):
+            continue
+        follows_level = (
+            level.duplicated().mean() > 0.5 and own.groupby([*keys, level]).nunique().max() == 1
         )
-    return groups
+        could_be_fitted = (
+            parts.max() >= 3 and trials.groupby([*keys, own]).sum().median() >= _FEWEST_TRIALS
+        )
+        if column in observer_columns(table) or (could_be_fitted and not follows_level):
+            found.append(column)
+    return [column for column in dict.fromkeys(table.cells.columns) if column in found]
+
+
+def _determines(first: pd.Series, second: pd.Series) -> bool:
+    return second.groupby(first).nunique().max() == 1
 
 
 def factors_of_observers(table: Table, groups: Sequence[str], notes: list[str]) -> list[str]:
@@ -87,19 +94,10 @@ def factors_of_observers(table: Table, groups: Sequence[str], notes: list[str]) 
 
 
 def group_names(table: Table, column: str) -> pd.Series:
-    """A stray capital or full stop would split a group, and take rows from its function."""
-    names = table.text(column)
-    names = names.map({name: normalize("NFC", name) for name in names.unique()})
     if column in _factors(table):
-        return names.mask(is_missing(table, column), "")
-    table.refuse(names == "", column, "Fill in every row's group.")
-    spellings: dict[str, str] = {}
-    for name in names.unique():
-        first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
-        if first != name:
-            remedy = f"Other rows have '{first}'. Spell them alike, or clearly differently."
-            table.refuse(names == name, column, remedy)
-    return names
+        return table.text(column).where(table.given(column), "")
+    table.refuse(table.text(column) == "", column, "Fill in every row's group.")
+    return table.names(column)
 
 
 def blocks(table: Table, block: str | None) -> Ints:

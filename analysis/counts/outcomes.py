@@ -1,16 +1,16 @@
 """How many trials each row stands for, and how many were correct, however the table says it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from lab_common.arrays import Bools, Ints
 from lab_common.errors import InputError
-from lab_common.tables import YES_NO, Table
+from lab_common.tables import Table, word
+from lab_common.tables.vocabulary import MISSING, YES_NO
 
-MISSING = ("", "none", "nan", "na", "n/a", "null", "[]")
 _SCORES = YES_NO | {"y": True, "n": False, "correct": True, "incorrect": False, "wrong": False}
 _NAMES_A_SHARE = re.compile(r"perc|pct|%|prop|accuracy|(^|_)(rate|p|pc)(_|$)|^pcorr")
 _OTHER_SHAPES = (
@@ -42,13 +42,19 @@ class Columns:
         if bool(self.response) != bool(self.target) and not (yes_no and self.response):
             raise InputError("Give --response and --target together.")
 
+    def could_have_answers(self, names: Sequence[str]) -> bool:
+        """Whether a table with these columns could hold any answers."""
+        if named := self.response or self.correct:
+            return named in names
+        return any(name in ("correct", "n_correct") or name.endswith(".corr") for name in names)
+
     def resolved(self, table: Table) -> "Columns":
         block = self.block or table.first_of("block")
         if self.response:
             return replace(self, block=block)
         correct, trials = self.correct or _correct_column(table), self.trials
         if self.per_trial and "n_trials" in table:
-            is_scored = table.text(correct).str.casefold().isin([*_SCORES, *MISSING]).all()
+            is_scored = table.words(correct).isin([*_SCORES, *MISSING]).all()
             trials = "n_trials" if correct == "n_correct" or not is_scored else None
         return replace(self, correct=correct, trials=trials, block=block)
 
@@ -56,18 +62,14 @@ class Columns:
 def answered(table: Table, columns: Columns, *, yes_no: bool) -> Bools:
     """Which rows of single trials hold an answer."""
     column = columns.response or columns.correct or ""
-    has_answer = ~is_missing(table, column)
+    has_answer = table.given(column)
     keys = column.removesuffix(".corr") + ".keys"
     if column.endswith(".corr") and keys in table and not yes_no:
         # Builder scores no key as an error, unless no key is the right answer to some trials.
-        no_key = is_missing(table, keys) & has_answer
+        no_key = ~table.given(keys) & has_answer
         if not any(table.where(no_key).choice(column, _SCORES)):
             return has_answer & ~no_key
     return has_answer
-
-
-def is_missing(table: Table, column: str) -> Bools:
-    return table.text(column).map(str.casefold).isin(MISSING).to_numpy()
 
 
 def outcomes(table: Table, columns: Columns, notes: list[str]) -> tuple[Ints, Ints]:
@@ -82,7 +84,7 @@ def outcomes(table: Table, columns: Columns, notes: list[str]) -> tuple[Ints, In
         n_trials = _counts(table, columns.trials)
         return _correct_of(table, correct, n_trials, notes), n_trials
     scored = columns.response or correct
-    unknown = ~table.text(scored).map(str.casefold).isin(list(_SCORES))
+    unknown = ~table.words(scored).isin(list(_SCORES))
     table.refuse(unknown, scored, f"A single trial is scored 1 or 0. {_OTHER_SHAPES}")
     return np.array(table.choice(scored, _SCORES), dtype=int), ones
 
@@ -105,10 +107,10 @@ def _correct_column(table: Table) -> str:
 
 def _matches(table: Table, response: str, target: str, notes: list[str]) -> Bools:
     """`target` is a column, or else the one response that counts as a yes."""
-    given = _keys(table.text(response))
+    given = table.words(response)
     if target in table:
-        table.refuse(is_missing(table, target), target, "Fill in every trial's target.")
-        wanted = _keys(table.text(target))
+        table.refuse(~table.given(target), target, "Fill in every trial's target.")
+        wanted = table.words(target)
         never_chosen = ~wanted.isin(given.unique())
         if never_chosen.mean() > 0.25:
             remedy = f"No {response} is that. Spell responses and targets alike."
@@ -119,15 +121,9 @@ def _matches(table: Table, response: str, target: str, notes: list[str]) -> Bool
                 f"in the other column, first in row {odd.idxmax()}."
             )
         return (given == wanted).to_numpy()
-    if not (is_target := given == target).any():
+    if not (is_target := given == word(target)).any():
         raise InputError(f"{table.path} has no column '{target}', and no {response} is that.")
     return is_target.to_numpy()
-
-
-def _keys(cells: pd.Series) -> pd.Series:
-    """Builder may write a key as ['left'], and a spreadsheet 1 as 1.0."""
-    words = cells.str.normalize("NFKC").str.casefold()
-    return words.str.replace(r"^\['(.*)'\]$|^(-?\d+)[.,]0$", r"\1\2", regex=True)
 
 
 def _counts(table: Table, column: str) -> Ints:

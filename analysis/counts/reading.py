@@ -1,8 +1,7 @@
 """From files or a DataFrame to counts, with a note on every row that is left out."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +12,24 @@ from analysis.counts.grouping import (
     blocks,
     factors_of_observers,
     group_names,
-    grouping,
     is_own_log,
     observer_columns,
+    separating_columns,
+    usual_groups,
 )
-from analysis.counts.outcomes import MISSING, Columns, answered, is_missing, outcomes
+from analysis.counts.outcomes import Columns, answered, outcomes
+from analysis.counts.sources import COUNTS, one_table
 from analysis.psychometric.status import rows_below_chance
 from lab_common.arrays import Bools
 from lab_common.errors import InputError
-from lab_common.notices import track
+from lab_common.phrases import counted, listed
 from lab_common.psychometric.options import Options
-from lab_common.tables import YES_NO, Table, read_table
+from lab_common.tables import Table
+from lab_common.tables.rows import Where, option_value, rows_where, where_advice
+from lab_common.tables.vocabulary import MISSING, YES_NO
 
-_COUNTS = ("level", "n_correct", "n_trials")  # as psignifit orders them
 _NOT_TEST = ("pilot", "training", "practice")
-_BIDS_NAME = re.compile(r"(?P<subject>sub-[^\W_]+)_(ses-(?P<session>[^\W_]+))?")
+_ONE_TRIAL = ("subject", "session", "phase", "block", "trial", "time")  # of a study's log
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Reading:
     apart: list[str]
     """Those of `by` that pools of observers are kept apart by."""
     simulated: bool
+    sentence: str
+    """How the table was understood."""
     notes: list[str]
     """What was left out or assumed, for the user to see."""
 
@@ -47,20 +51,23 @@ def read_counts(
     options: Options,
     by: Sequence[str] | None,
     compared: str | None,
+    where: Where,
 ) -> Reading:
     """`by=None` groups by the usual columns for observers and conditions, where they vary."""
     notes: list[str] = []
     columns.check(yes_no=options.yes_no)
-    table, columns = _one_table(data, columns, options)
-    table = _rows_to_fit(table, columns, options, [*(by or ()), compared], notes)
+    whole = one_table(data, columns, notes, yes_no=options.yes_no)
+    columns = columns.resolved(whole)
+    table = _rows_to_fit(whole, columns, options, [*(by or ()), compared], where, notes)
     if not len(table):
         raise InputError(" ".join([f"{table.path} has no trials to fit. Check its rows.", *notes]))
     levels = table.numbers(columns.level)
     if options.scale == "log":
         remedy = "It has no logarithm. Use --sigmoid normal, or --scale linear."
         table.refuse(levels < 0, columns.level, remedy)
+    groups = _groups(table, columns, by, compared, where, notes)
     counts = pd.DataFrame(
-        dict(zip(_COUNTS, (levels, *outcomes(table, columns, notes)), strict=True))
+        dict(zip(COUNTS, (levels, *outcomes(table, columns, notes)), strict=True))
     )
 
     if (blank := _blanks(counts, options)).any():
@@ -75,7 +82,6 @@ def read_counts(
         counts["block"] = blocks(table, columns.block)
     if is_own_log(table) and "placement" in table:
         counts["adaptive"] = _of_adaptive_observers(table)
-    groups = grouping(table, columns, by, compared, notes)
     for column in groups:
         if column in (*counts, "adaptive", columns.level, columns.correct):
             raise InputError(f"Cannot group by '{column}'. Copy it to a column of another name.")
@@ -83,87 +89,102 @@ def read_counts(
     if columns.per_trial:
         keys = counts.columns.difference(["n_correct", "n_trials"]).tolist()
         counts = counts.groupby(keys, sort=False, as_index=False).sum()
-    _refuse_below_chance(counts, options)
+    _refuse_below_chance(counts, groups, options)
+    for column in set(observer_columns(table)) - where.keys():
+        if gone := set(whole.text(column)) - {"", *table.text(column)}:
+            notes.append(f"No trial is left of {table.title(column)} {listed(sorted(gone))}.")
     others = [column for column in groups if column != compared] if compared else []
     apart = factors_of_observers(table, others, notes)
-    return Reading(counts, groups, apart, _is_simulated(table), notes)
+    sentence = _sentence(table, counts, groups, len(whole) - len(table))
+    return Reading(counts, groups, apart, _is_simulated(table), sentence, notes)
 
 
-def _one_table(
-    data: pd.DataFrame | Sequence[Path], columns: Columns, options: Options
-) -> tuple[Table, Columns]:
-    named = vars(replace(columns, target=None) if options.yes_no else columns)
-    needs = [column for column in named.values() if column]
-    if isinstance(data, pd.DataFrame):
-        tables = [Table.of_frame(data)]
-    else:
-        unnamed = _COUNTS if columns == Columns() else ()
-        tables = [
-            _with_bids_name(read_table(path, *needs, unnamed=unnamed))
-            for path in track(data, "Reading")
-        ]
-    if not tables:
-        raise InputError("Give at least one table.")
-    found = columns.resolved(tables[0])
-    for table in tables:
-        for column in needs:
-            table.text(column)  # which refuses a missing one
-        if replace(columns.resolved(table), block=found.block) != found:
-            raise InputError(
-                f"{table.path} and {tables[0].path} give their answers in different columns. "
-                "Rename them alike, or fit the files apart."
-            )
-    table = tables[0] if len(tables) == 1 else _joined(tables)
-    return table, columns.resolved(table)
+def _groups(
+    table: Table,
+    columns: Columns,
+    by: Sequence[str] | None,
+    compared: str | None,
+    where: Where,
+    notes: list[str],
+) -> list[str]:
+    """Unless the user has named the groups, it asks about any column that may part functions."""
+    named = usual_groups(table, columns, compared) if by is None else by
+    groups = list(dict.fromkeys([*named, *filter(None, [compared])]))
+    separating = separating_columns(table, columns, groups, [*where, FILE, "counted", "excluded"])
+    must_ask = bool(separating) and by is None
+    is_joined = FILE in table and FILE not in groups and table.text(FILE).nunique() > 1
+    if is_joined and not (must_ask or observer_columns(table)):
+        separating.append(FILE)
+    names = " or ".join(map(table.title, separating))
+    apart = f"--by {option_value(','.join([*groups, *separating]))}"
+    if must_ask:
+        raise InputError(
+            f"{table.path}: rows that differ in {names} may be of different people, conditions or "
+            f"kinds. To fit them apart, add {apart}. {where_advice(table, separating[0])}"
+        )
+    if separating:
+        notes.append(
+            f"Rows that differ in {names} were fitted together. If they are of different people or "
+            f"conditions, use {apart}."
+        )
+    return groups
 
 
-def _with_bids_name(table: Table) -> Table:
-    """BIDS keeps the subject and session in the file's name."""
-    match = _BIDS_NAME.match(table.path.name)
-    parts = match.groupdict() if match else {}
-    absent = {column: value for column, value in parts.items() if value and column not in table}
-    return replace(table, cells=table.cells.assign(**absent))
-
-
-def _joined(tables: Sequence[Table]) -> Table:
-    parts = []
-    seen: dict[int, Path] = {}
-    for table in tables:
-        cells = pd.DataFrame({column: table.text(column) for column in table.cells.columns})
-        content = hash(tuple(cells.to_numpy().ravel()))
-        if len(cells) and content in seen:
-            raise InputError(f"{table.path} repeats {seen[content]}. Leave one of them out.")
-        seen[content] = table.path
-        rows = [f"{row} of {table.path}" for row in cells.index]
-        parts.append(cells.assign(**{FILE: str(table.path)}).set_axis(rows))
-    separator = ";" if any(table.separator == ";" for table in tables) else ""
-    return Table(Path("The joined table"), pd.concat(parts).fillna("").astype(object), separator)
+def _sentence(table: Table, counts: pd.DataFrame, groups: Sequence[str], left_out: int) -> str:
+    """As in "4 observers (NSub) × 2 conditions (cond); 800 trials used, 12 rows left out"."""
+    people = [column for column in groups if column in observer_columns(table)]
+    kinds = {"observer": people, "condition": [c for c in groups if c not in people]}
+    design = " × ".join(
+        f"{counted(len(counts.drop_duplicates(own)), kind)} ({', '.join(map(table.title, own))})"
+        for kind, own in kinds.items()
+        if own
+    )
+    used = counted(int(counts.n_trials.sum()), "trial")
+    return f"{design or '1 function'}; {used} used, {counted(left_out, 'row')} left out."
 
 
 def _rows_to_fit(
-    table: Table, columns: Columns, options: Options, groups: list[str | None], notes: list[str]
+    table: Table,
+    columns: Columns,
+    options: Options,
+    groups: list[str | None],
+    where: Where,
+    notes: list[str],
 ) -> Table:
     def without(table: Table, rows: Bools, what: str) -> Table:
         if rows.any():
             notes.append(f"Left out {rows.sum()} {what}.")
         return table.where(~rows)
 
+    table = table.where(rows_where(table, where))
+    if is_own_log(table) and all(column in table for column in _ONE_TRIAL):
+        again = table.cells.duplicated(list(_ONE_TRIAL)).to_numpy()
+        table = without(table, again, "second copies of trials")
     if columns.per_trial:
         # PsychoPy also writes rows for instructions, breaks and the trials of other loops.
-        table = without(table, is_missing(table, columns.level), f"rows with no {columns.level}")
+        table = without(table, ~table.given(columns.level), f"rows with no {columns.level}")
         unanswered = ~answered(table, columns, yes_no=options.yes_no)
         table = without(table, unanswered, "rows with no response")
-    if "phase" in table and "phase" not in groups:
+    if "phase" in table and "phase" not in (*groups, *where):
         table = without(table, _before_test(table), "rows whose phase is not test; see --by phase")
+    return without(table, _excluded(table), "excluded rows")
+
+
+def _excluded(table: Table) -> Bools:
+    """BIDS exports mark them in `excluded`, and `Study.trials` in `counted`."""
+    excluded = np.zeros(len(table), dtype=bool)
     if "excluded" in table:
-        excluded = table.choice("excluded", YES_NO | dict.fromkeys(MISSING, False))
-        table = without(table, np.array(excluded, dtype=bool), "excluded rows")
-    return table
+        excluded |= np.array(table.choice("excluded", YES_NO | dict.fromkeys(MISSING, False)), bool)
+    if "counted" in table and table.words("counted").isin(list(YES_NO)).all():
+        # No trial before the test is counted, and such trials are here only if they were asked for.
+        is_early = table.words("phase").isin(_NOT_TEST).to_numpy() if "phase" in table else False
+        excluded |= ~(table.flags("counted") | is_early)
+    return excluded
 
 
 def _before_test(table: Table) -> Bools:
     """Training is never mixed with test. A `phase` that means something else is let be."""
-    phase = table.text("phase").map(str.casefold)
+    phase = table.words("phase")
     early = phase.isin(_NOT_TEST).to_numpy() & (phase.nunique() > 1)
     if early.any() and early.all():
         raise InputError(f"{table.path} has several phases and no 'test'. Add phase to --by.")
@@ -179,18 +200,25 @@ def _blanks(counts: pd.DataFrame, options: Options) -> Bools:
 
 def _of_adaptive_observers(table: Table) -> Bools:
     """As in `analyse`, one adaptive trial makes all of that observer's fits Bayesian."""
-    adaptive = table.text("placement").map(str.casefold) == "adaptive"
+    adaptive = table.words("placement") == "adaptive"
     observers = [table.text(column) for column in observer_columns(table)]
     return adaptive.groupby(observers or adaptive * 0).transform("any").to_numpy()
 
 
-def _refuse_below_chance(counts: pd.DataFrame, options: Options) -> None:
-    """Together, the functions may show what each has too few trials to show."""
+def _refuse_below_chance(counts: pd.DataFrame, groups: list[str], options: Options) -> None:
+    """Together, the functions may show what each has too few trials to show.
+
+    A few functions that are below chance on their own just get that status.
+    """
     rows = counts[counts.n_trials > 0]
-    if rows.empty:
+    if rows.empty or not _below_chance(rows, options).any():
         return
-    level, k, n = (rows[column].to_numpy() for column in _COUNTS)
-    below = rows_below_chance(level, k, n, options)
+    functions = [own for _, own in rows.groupby(groups or rows.level * 0)]
+    others = [own for own in functions if not _below_chance(own, options).any()]
+    if 2 * len(others) >= len(functions):
+        rows = pd.concat(others)
+    level, k, n = (rows[column].to_numpy() for column in COUNTS)
+    below = _below_chance(rows, options)
     if below.any():
         ends = dict.fromkeys(f"{end:g}" for end in (level[below].min(), level[below].max()))
         raise InputError(
@@ -198,6 +226,11 @@ def _refuse_below_chance(counts: pd.DataFrame, options: Options) -> None:
             f"1, well below the guess rate of {options.chance:.3g}. For yes/no answers or a point "
             "of subjective equality, use --yes-no. Or check --alternatives, --guess and the scores."
         )
+
+
+def _below_chance(rows: pd.DataFrame, options: Options) -> Bools:
+    level, n_correct, n_trials = (rows[column].to_numpy() for column in COUNTS)
+    return rows_below_chance(level, n_correct, n_trials, options)
 
 
 def _is_simulated(table: Table) -> bool:

@@ -4,8 +4,9 @@ The parameters here are (a, b, lapse) with z = a + b u, where u is the level sca
 of 1. The ridge that steep data leave in the likelihood is then a straight line.
 """
 
+from collections.abc import Callable
 from math import log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -35,7 +36,14 @@ LEAST_B = 0.05
 TABLE_Z = 24.0
 TABLE_STEP = 1 / 128
 _FAST = {"contract", "reassoc", "arcp", "nsz", "nnan"}
-compiled = njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy", forceinline=True)
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    options: Any = {"nogil": True, "fastmath": _FAST, "error_model": "numpy", "forceinline": True}
+    try:
+        return njit(function, cache=True, **options)
+    except RuntimeError:  # no folder can be written to, so each run compiles it again
+        return njit(function, **options)
 
 
 @compiled

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from analysis.report.phrases import counted, either, span
 from analysis.report.stimuli import StimulusPart
 from analysis.results import Results
 from experiment.records.subject import Subject
 from experiment.tasks import TASKS, task_named
 from lab_common.files import versions
+from lab_common.phrases import counted, either, span
 from stimuli.store.provenance import Provenance
 
 _CITATION = (
@@ -73,6 +73,6 @@ def _in_brief(task: str, subjects: Sequence[Subject]) -> list[str]:
     if not (trials := [n for s in subjects if (n := len(s.counted(task)))]):
         return []
     return [
-        f"{counted(len(trials), 'observer')} gave {span(trials)} trials of the {task} task "
+        f"{counted(len(trials), 'observer', 'One')} gave {span(trials)} trials of the {task} task "
         f"({task_named(task).description.rstrip('.')})."
     ]

@@ -5,12 +5,12 @@ from math import atan, degrees, radians, tan
 
 import pandas as pd
 
-from analysis.report.phrases import counted, either, span
 from analysis.thresholds import Discriminations
 from experiment.records.subject import SessionRecord, Subject
 from experiment.study.conditions import Condition, in_paper_order
 from experiment.study.settings import AnalysisSettings
 from experiment.tasks.discrimination.task import Discrimination
+from lab_common.phrases import counted, either, span
 from stimuli.faces.face_set import SIZE_PX
 from stimuli.names import figure_name
 
@@ -51,8 +51,8 @@ def _procedure(subjects: Sequence[Subject], trials: pd.DataFrame) -> list[str]:
         for phase in ("practice", "training")
     )
     sentences = [
-        f"{counted(len(subjects), 'observer')} saw each pair left and right, and chose the face "
-        f"that looked more {either(trials.question)}, without feedback.",
+        f"{counted(len(subjects), 'observer', 'One')} saw each pair left and right, and chose "
+        f"the face that looked more {either(trials.question)}, without feedback.",
         f"Each condition had {levels} levels of λ between {trials.level.min():g} and "
         f"{trials.level.max():g}, which were {either(trials.placement.map(placed))}.",
         f"Conditions were intermixed in blocks of "

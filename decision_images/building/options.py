@@ -10,7 +10,7 @@ from stimuli.store.provenance import Provenance
 
 _BUILT_IN = ("synthetic", "london")
 _PATHS = ("faces", "labels", "judgements")
-_OF_THE_FACES = ("labels", "judgements", "trait")
+_OF_THE_FACES = ("labels", "judgements", "trait", "where")
 _NO_EFFECT_ON_IMAGES = {"classifiers", "folds", "attribute", "persons"}
 
 
@@ -21,6 +21,7 @@ def stimulus_settings(
     judgements: str | Path | None = None,
     classifiers: str | Sequence[str] | None = None,
     trait: str | None = None,
+    where: str | Sequence[str] | None = None,
 ) -> StimulusSettings:
     """The options, or else study.toml, or else what the present set was built with."""
     given = study.settings.stimuli.model_dump(exclude_unset=True)
@@ -33,6 +34,8 @@ def stimulus_settings(
         given["classifiers"] = [name.casefold() for name in classifiers]
     if trait:
         given["trait"] = trait
+    if where:
+        given["where"] = [where] if isinstance(where, str) else list(where)
     if made := study.store.provenance:
         given = _inherited(study, given, made) | given
     return validated(StimulusSettings, given, "The options")
@@ -50,7 +53,8 @@ def _inherited(study: StudyFolder, given: Mapping[str, str], made: Provenance) -
     """A default that changes in a later release must not change a stored study's images."""
     built = made.settings.model_dump(mode="json")
     dropped = {"dataset", *made.named_settings} - {"faces"}  # to take a line out undoes it
-    for name, dependents in ("faces", _OF_THE_FACES), ("judgements", ("trait",)):
+    table = "judgements" if "judgements" in given or built["judgements"] else "labels"
+    for name, dependents in ("faces", _OF_THE_FACES), (table, ("trait", "where")):
         if name in given and not _same_path(study, given[name], built[name]):
             dropped.update(dependents)
     return {name: value for name, value in built.items() if name not in dropped}

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option
 
 from decision_images.cli.console import show_summary
-from decision_images.cli.options import SeedOption
+from decision_images.cli.options import SeedOption, WhereOption
 from lab_common.notices import say, working
 from lab_common.psychometric.options import DEFAULTS
 
@@ -52,6 +52,7 @@ def fit(
         str | None, _column("The right answer. With --yes-no, it may be the answer to count.")
     ] = None,
     block: Annotated[str | None, _column("Which rows were run together. By default block.")] = None,
+    where: WhereOption = None,
     sigmoid: Annotated[str, _shape("weibull, logistic or normal.")] = DEFAULTS.sigmoid,
     scale: Annotated[
         str | None, _shape("log or linear levels. By default log for weibull, else linear.")

@@ -15,3 +15,7 @@ FacesOption = Annotated[
     str | None, Option(help="'synthetic', 'london' or a folder of photographs.")
 ]
 WindowedOption = Annotated[bool, Option("--windowed", help="A window, not the full screen.")]
+WhereOption = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=VALUE", help="Keep only these rows of the table. It can be repeated."),
+]

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from decision_images.cli.console import show_frame
-from decision_images.cli.options import HERE, FacesOption, StudyOption
+from decision_images.cli.options import HERE, FacesOption, StudyOption, WhereOption
 from decision_images.study import Study
 from lab_common.notices import say
 
@@ -19,11 +19,17 @@ def stimuli(
     ] = None,
     trait: Annotated[str | None, Option(help="What they judged, such as attractive.")] = None,
     classifiers: Annotated[str | None, Option(help="'all', or names such as svm,rvm,lsq.")] = None,
+    where: WhereOption = None,
     study: StudyOption = HERE,
 ) -> None:
     """Build the stimulus set, Figures 1 and 2, and the contact sheets."""
     summary = Study(study).build_stimuli(
-        faces=faces, labels=labels, judgements=judgements, classifiers=classifiers, trait=trait
+        faces=faces,
+        labels=labels,
+        judgements=judgements,
+        classifiers=classifiers,
+        trait=trait,
+        where=where,
     )
     for title, table in summary.tables():
         show_frame(table, title=title)

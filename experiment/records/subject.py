@@ -171,6 +171,11 @@ class Subject:
         """The trials that enter results."""
         return self.logs[task][(self.logs[task].phase == "test") & ~self.excluded(task)]
 
+    def marked_log(self, task: str) -> pd.DataFrame:
+        """All trials, with a column `counted` that marks those which enter results."""
+        log = self.logs[task]
+        return log.assign(counted=log.index.isin(self.counted(task).index))
+
     def excluded_conditions(self, task: str) -> set[str]:
         """The names of the conditions whose test trials are all left out."""
         tested, counted = self.trials(task, "test"), self.counted(task)

@@ -158,10 +158,7 @@ def earlier_subjects(study: StudyFolder, task: str, simulated: bool) -> list[Sub
 
 def all_trials(study: StudyFolder, task: str) -> pd.DataFrame:
     name = task_named(task).name
-    logs = [
-        s.logs[name].assign(counted=s.logs[name].index.isin(s.counted(name).index))
-        for s in read_subjects(study)
-    ]
+    logs = [subject.marked_log(name) for subject in read_subjects(study)]
     return pd.concat(logs, ignore_index=True) if logs else pd.DataFrame()
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -15,16 +16,28 @@ import pandas as pd
 from lab_common.errors import InputError
 from lab_common.files import check_size, decode, read_bytes
 from lab_common.notices import warn
-from lab_common.tables.table import Table, as_number, column_name
+from lab_common.tables.table import Table
+from lab_common.tables.vocabulary import as_number, column_name
 
 Need = str | tuple[str, ...]  # a column's name, or the names that it may go by
 Rows = Iterator[Sequence[str]]
 
 MAX_ROWS = 1_000_000
+MAX_CELLS = 30_000_000
 MAX_HEADER_ROW = 50
 
 _SEPARATORS = ",;\t| "
+_QUALTRICS = '{"ImportId"'
 _FILLED_LINE = re.compile(rb'[^\s\0,;|"][^\r\n]*')
+
+
+class NoTable(InputError):
+    """The file has no header with the columns that are needed."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
+        """Those of its nearest header."""
 
 
 def read_table(
@@ -54,7 +67,8 @@ def read_table(
         if header.row == 0:
             warn(f"{path} has no header. Its columns were taken as {', '.join(unnamed)}.")
         separator = "" if is_workbook else _SEPARATORS[fitting[0]]
-        return Table(path, _body(path, header), separator)
+        titles = dict(zip(header.names, map(str.strip, header.titles), strict=False))
+        return Table(path, _body(path, header), separator, titles)
     except csv.Error as error:
         raise InputError(f"{path} is not a table ({error}). Look for a stray quote.") from None
 
@@ -72,9 +86,15 @@ def _sheets(path: Path, content: bytes) -> list[Rows]:
 
     try:
         check_size(path, sum(i.file_size for i in zipfile.ZipFile(io.BytesIO(content)).infolist()))
-        workbook = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        with warnings.catch_warnings(action="ignore"):  # about formatting, which we do not read
+            workbook = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     except (zipfile.BadZipFile, KeyError, OSError):
-        raise InputError(f"{path} is not a readable .xlsx file. Save it as CSV.") from None
+        workbook = None
+    if not (workbook and workbook.worksheets):  # none is found in the Strict Open XML format
+        raise InputError(
+            f'{path} is not a readable .xlsx file. Save it as CSV, or as an "Excel Workbook" and '
+            'not as "Strict Open XML".'
+        )
     for sheet in workbook.worksheets:
         sheet.reset_dimensions()  # or every row is padded to the furthest formatted cell
     return [
@@ -94,6 +114,7 @@ class _Header(NamedTuple):
     names: list[str]
     missing: Sequence[tuple[str, ...]]
     below: Iterable[Sequence[str]] = ()
+    titles: Sequence[str] = ()
 
 
 def _find_header(
@@ -115,7 +136,7 @@ def _find_header(
         names = [column_name(cell) for cell in row]
         missing = [need for need in wanted if not set(need) & set(names)]
         if not missing and is_header(names):
-            return _Header(True, number, names, missing, chain(top[number:], rows))
+            return _Header(True, number, names, missing, chain(top[number:], rows), row)
         if len(missing) < len(best.missing) or not any(best.names):
             best = _Header(False, number, names, missing)
     return best
@@ -123,11 +144,12 @@ def _find_header(
 
 def _refuse_header(path: Path, nearest: _Header) -> NoReturn:
     if not any(nearest.names):
-        raise InputError(f"{path} holds no table. It is empty. Check the file.")
+        raise NoTable(f"{path} holds no table. It is empty. Check the file.")
     absent = [" or ".join(f"'{name}'" for name in need) for need in nearest.missing]
     lack = " and ".join(f"no column {names}" for names in absent) or "no usable header"
     names = ", ".join(nearest.names)[:300]
-    raise InputError(f"{path} has {lack}. Its header reads: {names}. Add or rename the column.")
+    message = f"{path} has {lack}. Its header reads: {names}. Add or rename the column."
+    raise NoTable(message, nearest.names)
 
 
 def _body(path: Path, header: _Header) -> pd.DataFrame:
@@ -144,10 +166,19 @@ def _body(path: Path, header: _Header) -> pd.DataFrame:
                 f"{path}, row {number}: there are more cells than the header has names. "
                 "Name every column, and quote cells that hold the separator."
             )
-        cells = cells[:width] + [""] * (width - len(cells))
-        is_header = cells[key].casefold() == names[key] and [*map(column_name, row)] == names
-        if any(cells) and not is_header:
-            body[number] = cells
+        if cells[0].startswith(_QUALTRICS) and len(body) == 1:
+            body.clear()  # its second row of headers holds the questions, and this is its third
+        elif any(cells) and not _repeats(cells, names, key):
+            body[number] = cells[:width]
+        if len(body) * width > MAX_CELLS:
+            raise InputError(f"{path} is over the limit of {MAX_CELLS:,} cells. Split it up.")
     _check_rows(path, len(body))
-    frame = pd.DataFrame(list(body.values()), list(body), names[:width], dtype=object)
+    rows = [cells + [""] * (width - len(cells)) for cells in body.values()]
+    frame = pd.DataFrame(rows, list(body), names[:width], dtype=object)
     return frame.loc[:, frame.columns != ""]
+
+
+def _repeats(cells: Sequence[str], names: Sequence[str], key: int) -> bool:
+    """Whether a row is the header again. The column `key` decides most rows quickly."""
+    is_alike = key < len(cells) and cells[key].casefold() == names[key]
+    return is_alike and list(map(column_name, cells)) == list(names)

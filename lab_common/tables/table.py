@@ -1,28 +1,24 @@
 """A table that has been read, and the meaning of its cells."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from lab_common.arrays import Bools, Floats, Ints
 from lab_common.errors import InputError, suggest
+from lab_common.notices import warn
+from lab_common.phrases import listed
+from lab_common.tables.vocabulary import MISSING, YES_NO, as_number, column_name, word
 
 T = TypeVar("T")
 
-YES_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-YES_NO |= {"1.0": True, "1,0": True, "0.0": False, "0,0": False}
-
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-
-
-def column_name(text: str) -> str:
-    """The spelling under which a column is known: 'N Correct ' is `n_correct`."""
-    return re.sub(r"[\s_-]+", "_", text.strip().casefold())
 
 
 @dataclass(frozen=True)
@@ -32,14 +28,18 @@ class Table:
     path: Path
     cells: pd.DataFrame
     separator: str = ""
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """Each column's name as the header spells it."""
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> "Table":
         """A DataFrame as if it had been saved, with its rows counted from 0."""
-        frame = frame.reset_index(drop=not any(frame.index.names))
+        levels = [name for name in frame.index.names if name and name not in frame.columns]
+        frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
         cells = frame.astype(object).map(lambda cell: str(cell).strip()).where(frame.notna(), "")
-        names = [column_name(str(name)) for name in frame.columns]
-        return cls(Path("The DataFrame"), cells.astype(object).set_axis(names, axis=1))
+        names = list(map(column_name, frame.columns))
+        titles = dict(zip(names, map(str, frame.columns), strict=True))
+        return cls(Path("The DataFrame"), cells.astype(object).set_axis(names, axis=1), "", titles)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -49,6 +49,9 @@ class Table:
 
     def first_of(self, *columns: str) -> str | None:
         return next((column for column in columns if column in self), None)
+
+    def title(self, column: str) -> str:
+        return self.titles.get(column, column)
 
     def where(self, keep: Bools | pd.Series) -> "Table":
         return replace(self, cells=self.cells[np.asarray(keep)])
@@ -65,13 +68,36 @@ class Table:
             hint = suggest(column, self.cells.columns)
             raise InputError(f"{self.path} has no column '{column}'. {hint}")
         cells = self.cells[column]
-        if cells.ndim > 1:
+        if cells.ndim == 1:
+            return cells
+        if cells.ne(cells.iloc[:, 0], axis=0).any(axis=None):
             raise InputError(f"{self.path} has more than one column '{column}'. Keep one.")
-        return cells
+        return cells.iloc[:, 0]
+
+    def words(self, column: str) -> pd.Series:
+        return self._each(column, word)
+
+    def given(self, column: str) -> Bools:
+        """Which cells are neither empty nor a word for a missing value."""
+        return ~self.words(column).isin(MISSING).to_numpy()
+
+    def are_numbers(self, column: str) -> Bools:
+        return np.isfinite(self._each(column, as_number).to_numpy(float))
+
+    def names(self, column: str) -> pd.Series:
+        """Of people or conditions. A stray capital or full stop would make one of them two."""
+        names = self._each(column, lambda name: " ".join(normalize("NFC", name).split()))
+        spellings: dict[str, str] = {}
+        for name in names.unique():
+            first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+            if first != name:
+                remedy = f"Other rows have '{first}'. Spell them alike, or clearly differently."
+                self.refuse(names == name, column, remedy)
+        return names
 
     def choice(self, column: str, meanings: Mapping[str, T]) -> list[T]:
-        """Each cell's meaning, in any letter case. The keys of `meanings` are lower case."""
-        words = self.text(column).map(str.casefold)
+        """Each cell's meaning, by its `word`."""
+        words = self.words(column)
         if (unknown := ~words.isin(list(meanings))).any():
             self.refuse(unknown, column, suggest(words[unknown].iloc[0], meanings))
         return [meanings[word] for word in words.tolist()]
@@ -89,10 +115,30 @@ class Table:
         self.refuse(bad & (text != "") if optional else bad, column, "Write a plain number there.")
         return values
 
+    def numbers_in(self, column: str, rows: Bools) -> Floats:
+        """The numbers in these rows, and NaN in the others."""
+        values = np.full(len(self), np.nan)
+        values[rows] = self.where(rows).numbers(column)
+        return values
+
+    def numbers_among_words(self, column: str) -> Floats:
+        """For a column that can be done without. Words become NaN, and are named."""
+        numeric = self.are_numbers(column)
+        if len(words := self.text(column)[self.given(column) & ~numeric]):
+            named = listed((f"'{cell[:20]}' in row {row}" for row, cell in words.items()), 5)
+            warn(f"{self.path.name}: {column} is taken as empty where it is no number: {named}.")
+        return self.numbers_in(column, numeric)
+
     def integers(self, column: str) -> Ints:
         values = self.numbers(column)
         self.refuse((values % 1 != 0) | (abs(values) > 1e15), column, "Write a whole number there.")
         return values.astype(np.int64)
+
+    def _each(self, column: str, convert: Callable[[str], object]) -> pd.Series:
+        """A column has few distinct cells, so each is converted once."""
+        codes, distinct = pd.factorize(text := self.text(column))
+        converted = np.array([convert(cell) for cell in distinct.tolist()], dtype=object)
+        return pd.Series(converted[codes], text.index, dtype=object)
 
     def _refuse_thousands(self, column: str, distinct: list[str]) -> None:
         for mark in ",.":
@@ -117,10 +163,3 @@ class Table:
             if any(map(re.compile(rf"[+-]?\d*[{mark}]\d+").fullmatch, plain)):
                 return mark
         return None if self.separator == ";" else "."
-
-
-def as_number(cell: str) -> float:
-    try:
-        return float(cell.replace(",", ".").replace("−", "-").replace("_", "?"))
-    except ValueError:
-        return np.nan

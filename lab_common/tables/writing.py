@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lab_common.files import write_text
-from lab_common.tables.table import as_number
+from lab_common.tables.vocabulary import as_number
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:

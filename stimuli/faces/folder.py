@@ -12,10 +12,11 @@ import numpy as np
 
 from lab_common.errors import InputError
 from lab_common.notices import say, track, warn, working
+from lab_common.phrases import listed
 from stimuli.faces.face_set import LANDMARKS, MIN_PER_CLASS, SIZE_PX, FaceSet, Unusable
 from stimuli.faces.groups import group_faces
 from stimuli.faces.labels import Entry, LeftOut, is_labels_table, label_files
-from stimuli.faces.matching import IMAGE_SUFFIXES, Files, listed
+from stimuli.faces.matching import IMAGE_SUFFIXES, Files
 from stimuli.faces.photographs import Face, read_face
 from stimuli.faces.prepare import likeness
 from stimuli.faces.settings import FaceSettings

@@ -12,9 +12,10 @@ from scipy.sparse.csgraph import connected_components
 from lab_common.arrays import Bools, Floats, Ints
 from lab_common.errors import InputError
 from lab_common.notices import say, warn, working
+from lab_common.phrases import listed
 from stimuli.faces.face_set import MIN_PER_CLASS
 from stimuli.faces.labels import PERSON_COLUMNS, Entry
-from stimuli.faces.matching import Files, listed, name_parts
+from stimuli.faces.matching import Files, name_parts
 from stimuli.faces.prepare import unit_rows
 from stimuli.faces.settings import FaceSettings
 

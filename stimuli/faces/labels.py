@@ -10,8 +10,9 @@ import numpy as np
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import say, warn
-from lab_common.tables import Table, column_name, read_table
-from stimuli.faces import cell_parsing
+from lab_common.tables import Table, column_name, read_table, word
+from lab_common.tables.rows import parse_where, rows_where
+from stimuli.faces.class_names import GENDERS, spellings
 from stimuli.faces.matching import FACE_COLUMN, Files, Match, Matches, face_column
 from stimuli.faces.settings import FaceSettings
 
@@ -40,6 +41,8 @@ def label_files(
 ) -> tuple[dict[int, Entry], dict[int, tuple[str, str]], LeftOut]:
     """Each file's entry; the name and fault of each file with no label; and the unused rows."""
     table = _table(path, settings)
+    if not settings.judgements:
+        table = table.where(rows_where(table, parse_where(settings.where)))
     label_column = _label_column(table, settings)
     id_column, matches = _ids(table, label_column, files, settings)
     ids, lines = table.text(id_column).tolist(), table.cells.index
@@ -76,7 +79,7 @@ def label_files(
             unused.append((f"a duplicate of {name}", f"it is in {where}; used once"))
         eyes = None if np.isnan(pupils[row]).all() else pupils[row]
         values = {title: _agreed(column[rows]) for title, column in attributes.items()}
-        who = {title: cell_parsing.word(column[row]) for title, column in persons.items()}
+        who = {title: word(column[row]) for title, column in persons.items()}
         entries[file] = Entry(name, file, labels[row], eyes, values, who)
     if 2 * len(entries) < len(rows_of) and len(table) > 2 * len(rows_of):
         raise InputError(
@@ -155,33 +158,28 @@ def _agreed(values: Floats) -> float:
 
 def _labels(table: Table, column: str, classes: tuple[str, str]) -> list[int]:
     """-1, +1, or 0 for anything else."""
-    names = [cell_parsing.word(name) for name in classes]
-    female, male = cell_parsing.GENDERS
+    names = [word(name) for name in classes]
+    female, male = GENDERS
     first = 1 if names[0] in male and names[1] in female else -1  # -1 stays female
     meanings = {} if "1" in names else {"-1": first, "1": -first}
     for name, label in zip(names, (-1, 1), strict=True):
-        meanings |= dict.fromkeys(cell_parsing.spellings(name), label)
+        meanings |= dict.fromkeys(spellings(name), label)
     meanings |= {names[0]: -1, names[1]: 1}
-    words = table.text(column).map(cell_parsing.word)
+    words = table.words(column)
     if "-1" not in set(words) and "1" not in names:  # without a -1, a 1 could be either class
         remedy = (
             f"That code could mean either class. Write {classes[0]} and {classes[1]}, or -1 and "
             "+1, or give the two codes as `classes` under [stimuli] in study.toml."
         )
         table.refuse((words == "1") & (table.text(column) != "+1"), column, remedy)
-    return [meanings.get(word, 0) for word in words]
+    return [meanings.get(cell, 0) for cell in words]
 
 
 def _pupils(table: Table) -> Floats:
     """(rows, 2, 2), NaN where the table gives none."""
     if not table.first_of(*EYE_COLUMNS):
         return np.full((len(table), 2, 2), np.nan)
-    values = np.column_stack(
-        [
-            cell_parsing.numbers(table, name, cell_parsing.are_given(table.text(name)))
-            for name in EYE_COLUMNS
-        ]
-    )
+    values = np.column_stack([table.numbers_in(name, table.given(name)) for name in EYE_COLUMNS])
     for column, empty in zip(EYE_COLUMNS, np.isnan(values).T, strict=True):
         partial = empty & ~np.isnan(values).all(axis=1)
         table.refuse(partial, column, "Give all four eye coordinates, or none.")
@@ -194,12 +192,9 @@ def _attributes(table: Table, taken: set[str]) -> dict[str, Floats]:
     for column in table.cells.columns.difference([*taken, "id"]):
         short = column.removeprefix("face_")
         try:
-            text = table.text(column)
-            is_numeric = 2 * cell_parsing.are_numbers(text).sum() >= max(
-                1, cell_parsing.are_given(text).sum()
-            )
+            is_numeric = 2 * table.are_numbers(column).sum() >= max(1, table.given(column).sum())
             if is_numeric and not FACE_COLUMN.fullmatch(column):
-                values = cell_parsing.numbers_among_words(table, column)
+                values = table.numbers_among_words(column)
                 found[column if short in table else short] = values
         except InputError as error:
             warn(f"{error} Until then, {column} is not an attribute.")

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from unicodedata import normalize
 
 from lab_common.errors import InputError
+from lab_common.phrases import listed
 from lab_common.tables import Table
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".pgm", ".ppm", ".bmp", ".webp")
@@ -193,10 +194,3 @@ def _rank(column: str, ids: Matches) -> int:
     if 2 * sum(any(map(str.isalpha, i)) for i in ids) > len(ids):
         return 2
     return 1 if FACE_COLUMN.fullmatch(column) else 0
-
-
-def listed(names: Iterable[str], most: int = 20) -> str:
-    """Names for a message."""
-    names = [name[:60] for name in names]
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

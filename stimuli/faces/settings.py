@@ -28,6 +28,8 @@ class FaceSettings(Section):
     """What was judged, to complete "looks more ...", such as "attractive"."""
     answers: tuple[str, ...] = ()
     """The responses that count, lowest first, such as ["f", "j"]. If empty, what the table has."""
+    where: tuple[str, ...] = ()
+    """The rows to read, as ["task=rating"]: of the judgements or, without any, of the labels."""
     face_column: str = ""
     """The judgements' column of faces. This and the next four are found if left empty."""
     response_column: str = ""
@@ -43,13 +45,16 @@ class FaceSettings(Section):
     contrast: float = Field(default=CONTRAST, ge=0.05, le=0.4)
     """Each face's RMS contrast: the SD of its luminance over the mean."""
 
-    @field_validator("classes")
+    @field_validator("classes", mode="before")
     @classmethod
-    def _two_names(cls, classes: tuple[str, str]) -> tuple[str, str]:
-        first, second = (name.strip() for name in classes)
-        if not first or not second or first.casefold() == second.casefold():
-            raise ValueError('give two different names, such as ["female", "male"].')
-        return first, second
+    def _two_names(cls, classes: object) -> list[str]:
+        names = [str(name).strip() for name in classes] if isinstance(classes, list | tuple) else []
+        if len(names) != 2 or len({name.casefold() for name in names} - {""}) != 2:
+            raise ValueError(
+                'give two different names, such as ["female", "male"]. An axis lies between two '
+                "classes, and faces of any other are left out."
+            )
+        return names
 
     @field_validator("trait")
     @classmethod

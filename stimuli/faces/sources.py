@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lab_common.errors import InputError
 from lab_common.notices import say, warn, working
+from lab_common.phrases import listed
 from stimuli.faces.face_set import FaceSet
 from stimuli.faces.settings import FaceSettings
 from stimuli.faces.synthetic import synthetic_faces
@@ -54,7 +55,7 @@ def _synthetic(judged: Path | None, settings: FaceSettings) -> FaceSet:
 
 
 def _with_judgements(faces: FaceSet, table: Path, settings: FaceSettings) -> FaceSet:
-    from stimuli.faces.matching import Files, listed
+    from stimuli.faces.matching import Files
     from stimuli.judgements.reading import read_judgements
 
     judgements = read_judgements(table, Files(faces.ids), settings)

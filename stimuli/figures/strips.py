@@ -1,5 +1,6 @@
 """Figures that are rows of images."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from stimuli.faces.tones import to_srgb
 _LEFT_IN, _RIGHT_IN, _TOP_IN, _CAPTION_IN, _GAP_IN = 0.85, 0.05, 0.25, 0.2, 0.03
 _LARGEST_IN = 1.6
 _GAP_PX = 6
+_NOTE_LETTERS = 112  # in a line
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ def draw_strips(strips: Sequence[Strip], note: str, *, below_in: float = 0) -> F
         for column, caption in enumerate(strip.captions):
             axes.text(column + 0.5, 1, caption, ha="center", va="bottom")
     where = (_LEFT_IN / PAGE_WIDTH_IN, 1 - (bottoms_in[-1] + 0.06) / height_in)
-    figure.text(*where, note, va="top", size=7, wrap=True)
+    # Matplotlib's own wrapping takes a $ in a user's class name for mathematics.
+    figure.text(*where, textwrap.fill(note, _NOTE_LETTERS), va="top", size=7)
     return figure
 
 

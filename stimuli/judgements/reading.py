@@ -5,7 +5,7 @@ ID, the time and the confidence are taken along, so a rater's own details go no 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -16,10 +16,12 @@ import pandas as pd
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import say, warn, working
+from lab_common.phrases import counted, listed
 from lab_common.tables import Table, column_name, read_table
-from stimuli.faces import cell_parsing
+from lab_common.tables.rows import Where, parse_where, rows_where, unused_columns, where_advice
+from lab_common.tables.vocabulary import OF_TRIALS, PEOPLE
 from stimuli.faces.face_set import MIN_PER_CLASS
-from stimuli.faces.matching import FACE_COLUMN, Files, face_column, listed
+from stimuli.faces.matching import FACE_COLUMN, Files, face_column
 from stimuli.faces.settings import FaceSettings
 from stimuli.judgements.responses import MEASURES, Judgements
 from stimuli.judgements.scales import read_scale
@@ -33,16 +35,11 @@ _CALLED = {
         r"(mean_|average_)?(response|rating|answer|judge?ment|choice)(_mean)?",
         r".*\.(response|rating|keys)|resp|score|value|mean|average|avg|m",
     ),
-    "rater_column": (
-        r"(rater|participant|subject|subj|observer|judge|respondent|worker|user)_?(id|nr|no)?",
-        r"prolific_p?id|pid|ppt|response_?id|run_id|participant_(private|public)_id",
-        r"id",
-    ),
+    "rater_column": PEOPLE,
     "rt_column": (r"rt(_m?s)?|(response|reaction)_?time(_m?s)?|latency", r".*\.rt"),
     "confidence_column": (r"confidence(_rating)?|conf|certainty",),
 }
 _NEVER_RESPONSE = re.compile(r"(rater|participant|subject)_.*|age|sex|gender|n|sd|se")
-_COUNTER = re.compile(r"(trial|block|order|row|session)s?([_.]?(index|number|n|nr|no|this.*))?")
 _TRAIT_COLUMNS = ("trait", "question", "dimension", "attribute")
 _SUMMARY = re.compile(r"(grand )?(mean|average|median|sd|total|sum)s?:?", re.IGNORECASE)
 _IN_SETTINGS = "under [stimuli] in study.toml"
@@ -52,14 +49,15 @@ def read_judgements(path: Path, files: Files, settings: FaceSettings) -> Judgeme
     """With a column for each of the files, which is all NaN if nobody judged it."""
     with working(f"Reading {path.name}"):
         table = read_table(path, is_header=lambda names: _is_header(names, settings))
-    table = _of_one_trait(table, settings.trait)
+    every_row, where = len(table), parse_where(settings.where)
+    table = _of_one_trait(table.where(rows_where(table, where)), settings.trait, where)
     if not len(table):
         raise InputError(f"{path} has no rows below its header. Check the file.")
     if faces := _faces_in_header(table, files, settings):
         long = _from_face_columns(table, faces, settings)
     else:
         long = _from_face_rows(table, files, settings)
-    return _gathered(long, len(files.names), settings)
+    return _gathered(long, len(files.names), settings, every_row)
 
 
 def _is_header(names: Sequence[str], settings: FaceSettings) -> bool:
@@ -72,17 +70,14 @@ def _is_header(names: Sequence[str], settings: FaceSettings) -> bool:
     return len(names) >= (2 if known else MIN_PER_CLASS)
 
 
-def _of_one_trait(table: Table, trait: str) -> Table:
+def _of_one_trait(table: Table, trait: str, where: Where) -> Table:
     """Judgements of several traits must not be averaged."""
-    column = table.first_of(*_TRAIT_COLUMNS)
+    column = table.first_of(*(name for name in _TRAIT_COLUMNS if name not in where))
     if not column or len(traits := sorted({*table.text(column).map(str.casefold)} - {""})) < 2:
         return table
     chosen = [name for name in traits if _is_about(name, trait)]
     if len(chosen) != 1:
-        raise InputError(
-            f"{table.path}: the column '{column}' holds {listed(traits, 10)}. Choose one with "
-            "--trait, or rename the column if all are judgements of one thing."
-        )
+        raise InputError(f"{table.path}: {where_advice(table, column)} --trait chooses one too.")
     say(f"Only the rows whose {column} is {chosen[0]} are read.")
     return table.where(table.text(column).map(str.casefold) == chosen[0])
 
@@ -170,7 +165,8 @@ def _from_face_columns(table: Table, faces: dict[str, int], settings: FaceSettin
         "file": np.array([faces[name] for name in block])[columns],
         "response": block.to_numpy().ravel(),
     }
-    return replace(table, cells=pd.DataFrame(long, block.index[rows], dtype=object))
+    titles = {"rater": table.title(rater) if rater else "rows", "face": "columns"}
+    return replace(table, cells=pd.DataFrame(long, block.index[rows], dtype=object), titles=titles)
 
 
 def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table:
@@ -190,12 +186,12 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
             for name in responses
             if name != face
         ]
-        return replace(table, cells=pd.concat(parts))
+        titles = {"rater": "columns", "face": table.title(face)}
+        return replace(table, cells=pd.concat(parts), titles=titles)
     found = {"face": face, "response": responses[0], "rater": rater, **extras}
-    roles = ", ".join(f"'{name}' as the {role}" for role, name in found.items() if name)
-    say(f"{table.path.name} is read with {roles}.")
+    answered = table.given(responses[0])
+    _refuse_kinds_of_row(table.where(answered), found, settings)
     if rater:
-        answered = cell_parsing.are_given(table.text(responses[0]))
         table.refuse(answered & (table.text(rater) == ""), rater, "Give every response a rater.")
     elif len(set(file)) < len(file):
         warn(
@@ -203,7 +199,30 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
             f"rater's. If there is one, name it as rater_column {_IN_SETTINGS}."
         )
     long = {"rater": "all", "file": file} | {r: table.text(n) for r, n in found.items() if n}
-    return replace(table, cells=pd.DataFrame(long))
+    titles = {role: table.title(name) for role, name in found.items() if name}
+    return replace(table, cells=pd.DataFrame(long), titles=titles)
+
+
+def _refuse_kinds_of_row(table: Table, roles: Mapping[str, str], settings: FaceSettings) -> None:
+    """A rater's responses to one face are averaged, so they must answer one question."""
+    judgement = [table.text(roles[role]) for role in ("rater", "face") if roles[role]]
+    repeated = table.where(pd.concat(judgement, axis=1).duplicated(keep=False))
+    cell = repeated.cells.groupby([each[repeated.cells.index] for each in judgement]).ngroup()
+    for column in unused_columns(repeated, [*roles.values(), *parse_where(settings.where)]):
+        kinds = repeated.text(column)
+        restates_response = repeated.text(roles["response"]).groupby(kinds).nunique().max() == 1
+        is_common = kinds.value_counts().median() >= MIN_PER_CLASS
+        if is_common and kinds.groupby(cell).nunique().max() > 1 and not restates_response:
+            about = next((kind for kind in kinds.unique() if _is_about(kind, settings.trait)), "")
+            raters = (
+                ""
+                if roles["rater"]
+                else f" If it names the raters, set rater_column {_IN_SETTINGS}."
+            )
+            raise InputError(
+                f"{table.path}: several responses to one face would be averaged, though they may "
+                f"be to different questions. {where_advice(repeated, column, about)}{raters}"
+            )
 
 
 def _response(table: Table, settings: FaceSettings) -> list[str]:
@@ -219,7 +238,7 @@ def _response(table: Table, settings: FaceSettings) -> list[str]:
 
 def _last_column(table: Table, taken: Sequence[str]) -> str:
     """The responses, if no other column could hold them."""
-    left = [name for name in table.cells if name not in taken and not _COUNTER.fullmatch(name)]
+    left = [name for name in table.cells if name not in taken and not OF_TRIALS.search(name)]
     likely = [name for name in left if not _NEVER_RESPONSE.fullmatch(name)]
     if len(likely) != 1:
         raise InputError(
@@ -263,10 +282,9 @@ def _may_be_face(table: Table, name: str) -> bool:
     return values.ndim == 1 and values.head(1000).str.contains(r"[^\W\d]|\d_\d").any()
 
 
-def _gathered(long: Table, faces: int, settings: FaceSettings) -> Judgements:
+def _gathered(long: Table, faces: int, settings: FaceSettings, every_row: int) -> Judgements:
     values, kind, classes = read_scale(long, "response", settings)
-    ids, given = long.text("rater"), ~np.isnan(values)
-    ids = ids.map({rater: " ".join(rater.split()) for rater in ids.unique()})  # no-break spaces
+    ids, given = long.names("rater"), ~np.isnan(values)
     raters = sorted(ids[given].unique(), key=_in_counting_order)
     if silent := sorted(set(ids.unique()) - set(raters), key=_in_counting_order):
         warn(f"raters in {long.path.name} with no response: {listed(silent)}.", kind="Left out")
@@ -285,12 +303,19 @@ def _gathered(long: Table, faces: int, settings: FaceSettings) -> Judgements:
         with np.errstate(invalid="ignore"):
             return (sums / np.bincount(cell[known], minlength=len(sums))).reshape(shape)
 
-    measures = {n: mean(cell_parsing.numbers_among_words(long, n)) for n in MEASURES if n in long}
+    measures = {n: mean(long.numbers_among_words(n)) for n in MEASURES if n in long}
     counts = np.bincount(cell, minlength=shape[0] * faces).reshape(shape)
     scale = f"ratings from {np.nanmin(values):g} to {np.nanmax(values):g}"
     what = scale if kind == "ratings" else f"answers, {classes[0]} or {classes[1]},"
-    who = f" by {len(raters):,} raters" if len(raters) > 1 else ""
-    say(f"Read {len(cell):,} {what} of {counts.any(axis=0).sum():,} faces{who}.")
+    titled = {role: f" ({title})" for role, title in long.titles.items()}
+    people = counted(len(raters), "rater") + titled.get("rater", "")
+    judged = counted(int(counts.any(axis=0).sum()), "face") + titled["face"]
+    left_out = counted(every_row - long.cells.index.nunique(), "row")
+    say(
+        f"{long.path.name}: {people} × {judged}; {len(cell):,} {what} used"
+        f"{titled.get('response', '')}, {left_out} left out."
+        + "".join(f" Also read: {name}{titled[name]}." for name in measures)
+    )
     responses = mean(values[given])
     return Judgements(tuple(raters), responses, counts, kind, classes, long.path.name, measures)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,13 +11,14 @@ import pandas as pd
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import warn
-from lab_common.tables import Table
-from stimuli.faces import cell_parsing
-from stimuli.faces.matching import listed
+from lab_common.phrases import listed
+from lab_common.tables import Table, word
+from lab_common.tables.vocabulary import MISSING
+from stimuli.faces.class_names import spellings
 from stimuli.faces.settings import FaceSettings
 from stimuli.judgements.responses import UNNAMED
 
-_NO_AND_YES = (("no", "yes"), ("n", "y"), ("false", "true"), ("0", "1"), ("-1", "1"))
+_NO_AND_YES = (("no", "yes"), ("n", "y"), ("false", "true"), ("-1", "1"))
 _ANCHOR = re.compile(r"^([+-]?\d+)\s*[-–=:(]\s*[^\W\d_].*")  # as in "7 - very much"
 _LIST_THEM = (
     "List the responses that count, lowest first, as `answers` under [stimuli] in study.toml. "
@@ -34,7 +36,7 @@ class Scale(NamedTuple):
 def read_scale(table: Table, column: str, settings: FaceSettings) -> Scale:
     text = table.text(column)
     words = text.map({cell: _word(cell) for cell in text.unique()})
-    given = cell_parsing.are_given(text)
+    plain, given = replace(table, cells=table.cells.assign(**{column: words})), table.given(column)
     used = set(words[given])
     if settings.answers:
         return _in_order(table, words, [_word(a) for a in settings.answers], settings)
@@ -43,35 +45,36 @@ def read_scale(table: Table, column: str, settings: FaceSettings) -> Scale:
     for no, yes in _NO_AND_YES:
         if used == {no, yes}:
             return _in_order(table, words, [no, yes], settings)
-    numeric = cell_parsing.are_numbers(words)
+    numeric = plain.are_numbers(column)
     if 2 * numeric.sum() < given.sum():
         return _two_classes(table, words, used, settings)
     table.refuse(given & ~numeric, column, f"Write a number, or leave it empty. Or: {_LIST_THEM}")
     if len(used) == 2:
+        low, high = sorted(used)
         raise InputError(
-            f"{table.path}: the responses are {' and '.join(sorted(used))}, "
-            f"and either could mean yes. {_LIST_THEM}"
+            f"{table.path}: the responses are {low} and {high}, and either could mean yes. Under "
+            f"[stimuli] in study.toml, write answers = [{low}, {high}] if {high} does, or "
+            f"answers = [{high}, {low}] if {low} does. jsPsych's first button is 0."
         )
-    plain = Table(table.path, table.cells.assign(**{column: words}), table.separator)
-    values = cell_parsing.numbers(plain, column, given)
+    values = plain.numbers_in(column, given)
     _refuse_codes(table, column, values)
     return Scale(values, "ratings", _trait_classes(table, settings))
 
 
 def _word(cell: str) -> str:
-    return cell_parsing.word(_ANCHOR.sub(r"\1", cell))
+    return word(_ANCHOR.sub(r"\1", cell))
 
 
 def _two_classes(table: Table, words: pd.Series, used: set[str], settings: FaceSettings) -> Scale:
     """The words name the classes. The trait, if there is one, must be one of them."""
     names: Sequence[str] = settings.classes
-    if not used <= {spelling for name in names for spelling in cell_parsing.spellings(name)}:
+    if not used <= {spelling for name in names for spelling in spellings(name)}:
         names = sorted(used)
     if len(names) > 2:
         raise InputError(f"{table.path} has the responses {listed(names, 10)}. {_LIST_THEM}")
-    if settings.trait and cell_parsing.word(settings.trait) in cell_parsing.spellings(names[0]):
+    if settings.trait and word(settings.trait) in spellings(names[0]):
         names = names[::-1]
-    if settings.trait and cell_parsing.word(settings.trait) not in cell_parsing.spellings(names[1]):
+    if settings.trait and word(settings.trait) not in spellings(names[1]):
         raise InputError(
             f"{table.path}: either of the responses {' and '.join(sorted(used))} could mean "
             f"{settings.trait}. {_LIST_THEM}"
@@ -81,8 +84,8 @@ def _two_classes(table: Table, words: pd.Series, used: set[str], settings: FaceS
             f'Participants will be asked which face looks more "{names[1]}". To ask otherwise, '
             "give --trait, and `answers` under [stimuli] in study.toml if those are keys."
         )
-    meanings = dict.fromkeys(cell_parsing.spellings(names[0]), -1.0)
-    meanings |= dict.fromkeys(cell_parsing.spellings(names[1]), 1.0)
+    meanings = dict.fromkeys(spellings(names[0]), -1.0)
+    meanings |= dict.fromkeys(spellings(names[1]), 1.0)
     return Scale(_values(words, meanings), "binary", (names[0], names[1]))
 
 
@@ -96,7 +99,7 @@ def _in_order(
     elif all(re.fullmatch(r"-?\d+", answer) for answer in order):
         steps = sorted(map(int, order))
     values = _values(words, dict(zip(order, steps, strict=True)))
-    if len(others := words[cell_parsing.are_given(words) & np.isnan(values)]):
+    if len(others := words[~words.isin(MISSING) & np.isnan(values)]):
         warn(
             f"{len(others):,} responses in {table.path.name} that are not among `answers`: "
             f"{listed(others.unique(), 10)}.",

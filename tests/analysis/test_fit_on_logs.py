@@ -1,9 +1,12 @@
 """`fit` on a study's own files must agree with `analyse`."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
 from decision_images import Study, fit
+from tests.experiment.conftest import Lab
 
 ESTIMATES = ["threshold", "ci_low", "ci_high", "elevation", "elevation_ci_low", "n_trials"]
 SETTINGS = """
@@ -38,6 +41,10 @@ def test_logs_and_their_bids_export_give_the_intervals_of_analyse(study, cli, tm
     assert_agree(study.glob("subjects/*/*_trials*.csv"))
     exclude = f'{{subject = "{first}", block = 2, reason = "noise"}}'
     (study / "study.toml").write_text(SETTINGS.format(placement=placement, exclude=exclude))
+    log = next(study.glob(f"subjects/{first}/*_trials.csv"))
+    shutil.copy(log, log.with_stem(f"{log.stem} (conflicted copy)"))
+    assert_agree(study.glob("subjects/*/*_trials*.csv"))
+    assert_agree(Study(study).trials())
     cli("export", tmp_path / "bids", "--study", study)
     assert_agree(tmp_path.glob("bids/sub-*/*/beh/*discrimination_beh.tsv"))
 
@@ -53,3 +60,19 @@ def test_factors_are_grouped_by_even_where_they_are_empty(study):
     found = fit(log, bootstrap=199)
     assert found.reading.by == ["orientation", "plateau_s"]
     assert set(found.thresholds.plateau_s) == {"0.2", ""}
+
+
+def test_parted_people_stay_apart_and_copies_count_once_outside_a_study(study, tmp_path):
+    lab = Lab(study)
+    lab.configure()
+    lab.conditions("classifier,level,repetitions", *(f"svm,{x},16" for x in (0.1, 0.2, 0.5, 1)))
+    booth = Lab(shutil.copytree(study, tmp_path / "booth"))
+    for seed, place in enumerate([lab, booth]):
+        place.sit(phase="test", seed=seed)
+    shutil.copytree(booth.folder / "subjects" / "S01", study / "subjects" / "S01 (2)")
+    Study(study).part("S01 (2)", "S02")
+    found = fit(study.glob("subjects/*/*_trials.csv"), bootstrap=199).thresholds
+    assert found.groupby("subject").n_trials.max().to_dict() == {"S01": 64, "S02": 64}
+
+    copies = [shutil.copy(lab.file(), tmp_path / name) for name in ("a.csv", "b.csv")]
+    assert fit(copies, bootstrap=199).thresholds.n_trials.tolist() == [64, 64]

@@ -162,7 +162,10 @@ def test_no_figure_of_another_set_is_handed_out(lab, source, monkeypatch):
     for each, content in old.items():  # as a sync client would bring them back
         each.write_bytes(content)
     monkeypatch.delattr("decision_images.building.faces.load_faces")
-    assert stimulus_results(study, lab.store.current).prediction.classifier.tolist() == ["svm"]
+    assert stimulus_results(study, lab.store.current).prediction.classifier.tolist() == [
+        "ridge",
+        "svm",
+    ]
     assert path.read_bytes() != old[path]
 
 

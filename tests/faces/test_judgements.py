@@ -122,7 +122,7 @@ def test_means_are_one_raters(read):
         ("cat", "Dog", {}, ("cat", "dog")),
         ("sad", "happy", {"trait": "happy"}, ("sad", "happy")),
         ("No", "YES", {"trait": "kind"}, ("not kind", "kind")),
-        ("0.0", "1", {"trait": "kind"}, ("not kind", "kind")),
+        ("0.0", "1", {"trait": "kind", "answers": [0, 1]}, ("not kind", "kind")),
         ("-1", "+1", {}, UNNAMED),
         ("2", "1", {"trait": "kind", "answers": [2, 1]}, ("not kind", "kind")),
         ("j", "f", {"trait": "kind", "answers": ["j", "f"]}, ("not kind", "kind")),
@@ -140,6 +140,7 @@ def test_two_classes_keep_their_proportions(read, low, high, settings, classes):
     ("responses", "settings", "message"),
     [
         ("1 2 1 2", {}, "either could mean yes"),
+        ("0 1 0 1", {}, "either could mean yes"),
         ("f j f j", {"trait": "kind"}, "could mean kind"),
         ("f m f m", {"trait": "feminine"}, "could mean feminine"),
         ("yes no late no", {}, "late, no, yes"),

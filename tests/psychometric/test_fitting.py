@@ -345,3 +345,13 @@ def test_diagnostics_name_the_status_and_draw_only_sound_thresholds(levels, k, t
     bars = [line for line in figure.axes[0].lines if line.get_marker() == "|"]
     drawn = sum(np.isfinite(bar.get_xdata()).all() for bar in bars)
     assert drawn == list(found.statuses.values()).count("ok")
+
+
+@pytest.mark.parametrize("lapse", [0.02, 0.1, 0.15])
+def test_careless_observers_get_the_right_threshold(levels, weibull, lapse):
+    rng, options = np.random.default_rng(0), Options(bootstrap=199, criteria=(0.75,))
+    truth = 0.35 * np.sqrt(-np.log(1 - 0.25 / (0.5 - lapse)))
+    answers = rng.binomial(48, weibull(levels, 0.35, lapse=lapse), (200, 8))
+    found = np.array([fit(levels, k, N, options).thresholds[0.75] for k in answers])
+    assert np.exp(np.log(found[:, 0]).mean()) == pytest.approx(truth, rel=0.05)
+    assert 0.6 < np.mean((found[:, 1] < truth) & (truth < found[:, 2])) < 0.8

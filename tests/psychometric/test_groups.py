@@ -178,3 +178,10 @@ def test_fits_are_let_go_as_the_table_grows(study):
 def test_a_misspelt_reference_is_refused(study):
     with pytest.raises(InputError, match="Did you mean 'svm'"):
         next(fit_groups(study, BY, reference=("classifier", "smv")))
+
+
+def test_a_population_that_does_not_converge_gives_no_elevation(study, monkeypatch, capsys):
+    monkeypatch.setattr("analysis.psychometric.population._MOST_STEPS", 1)
+    pooled = tables_of(study, bootstrap=199).pooled
+    assert (pooled.status == "not_converged").all() and pooled.p_between.isna().all()
+    assert "prot against svm at 75%: the population's fit did not" in capsys.readouterr().err

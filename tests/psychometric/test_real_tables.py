@@ -34,7 +34,7 @@ def trials():
 @pytest.mark.parametrize(
     ("command", "thresholds", "said"),
     [
-        ("two_observers.csv", [2.310, 10.82], "Grouped by participant_id"),
+        ("two_observers.csv", [2.310, 10.82], "2 observers (participant_id)"),
         ("many_lapses.csv --max-lapse 0.25", [6.623], "not_reached (1 of 2"),
         ("blanks.csv", [3.813], "30 blank trials"),
         ("missing_responses.csv", [1.051], "Left out 10 rows with no response"),
@@ -103,7 +103,10 @@ def test_people_are_told_apart_under_their_usual_names(trials, name):
 def test_people_under_any_other_name_are_not_merged_in_silence(trials, capsys):
     fit(trials.assign(trial=range(len(trials)), rt=0.5))
     assert not capsys.readouterr().err
-    fit(trials.rename(columns={"participant_id": "Proband"}))
+    renamed = trials.rename(columns={"participant_id": "Proband"})
+    with pytest.raises(InputError, match="--by proband"):
+        fit(renamed)
+    fit(renamed, by="")
     assert "--by proband" in capsys.readouterr().err
 
 

@@ -1,0 +1,128 @@
+"""One table from whatever `fit` was given: a DataFrame, files, or a study's own logs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.counts.grouping import FILE, is_own_log
+from analysis.counts.outcomes import Columns
+from lab_common.errors import InputError
+from lab_common.notices import track
+from lab_common.phrases import listed
+from lab_common.tables import NoTable, Table, read_table
+
+COUNTS = ("level", "n_correct", "n_trials")  # as psignifit orders them
+_BIDS_NAME = re.compile(r"(?P<subject>sub-[^\W_]+)_(ses-(?P<session>[^\W_]+))?")
+_LOG_NAME = re.compile(r"_\d{3}_trials", re.IGNORECASE)
+
+
+def one_table(
+    data: pd.DataFrame | Sequence[Path], columns: Columns, notes: list[str], *, yes_no: bool
+) -> Table:
+    named = vars(replace(columns, target=None) if yes_no else columns)
+    needs = [column for column in named.values() if column]
+    if isinstance(data, pd.DataFrame):
+        tables = [Table.of_frame(data)]
+    else:
+        logs = [path for path in data if _is_in_study(path)]
+        others = [path for path in data if path not in logs]
+        tables = _study_logs(logs, notes) + _files(others, columns, needs, notes, len(data) > 1)
+    if not tables:
+        raise InputError(" ".join(["Give at least one table with trials.", *notes]))
+    found = columns.resolved(tables[0])
+    for table in tables:
+        for column in needs:
+            table.text(column)  # which refuses a missing one
+        if replace(columns.resolved(table), block=found.block) != found:
+            raise InputError(
+                f"{table.path} and {tables[0].path} give their answers in different columns. "
+                "Rename them alike, or fit the files apart."
+            )
+    return tables[0] if len(tables) == 1 else _joined(tables)
+
+
+def _files(
+    paths: Sequence[Path],
+    columns: Columns,
+    needs: list[str],
+    notes: list[str],
+    is_one_of_many: bool,
+) -> list[Table]:
+    """A session that was aborted before its first answer does not stop the others."""
+    tables, empty = [], []
+    for path in track(paths, "Reading"):
+        try:
+            table = read_table(path, *needs, unnamed=COUNTS if columns == Columns() else ())
+        except NoTable as error:
+            if not is_one_of_many or columns.could_have_answers(error.names):
+                raise
+            empty.append(str(path))
+            continue
+        if is_one_of_many and not (len(table) and columns.could_have_answers(list(table.cells))):
+            empty.append(str(path))
+        else:
+            tables.append(_with_bids_name(table))
+    if empty:
+        notes.append(f"Left out files that hold no answers: {listed(empty)}.")
+    return tables
+
+
+def _with_bids_name(table: Table) -> Table:
+    """BIDS keeps the subject and session in the file's name."""
+    match = _BIDS_NAME.match(table.path.name)
+    parts = match.groupdict() if match else {}
+    absent = {column: value for column, value in parts.items() if value and column not in table}
+    return replace(table, cells=table.cells.assign(**absent))
+
+
+def _is_in_study(path: Path) -> bool:
+    is_in_subjects = path.absolute().parent.parent.name == "subjects"
+    if not (is_in_subjects and _LOG_NAME.search(path.name) and path.is_file()):
+        return False
+    return any(path.parent.glob("*_session*.json"))
+
+
+def _study_logs(paths: Sequence[Path], notes: list[str]) -> list[Table]:
+    """Those sessions as `analyse` reads them: each once, under today's ID, and with exclusions."""
+    if not paths:
+        return []
+    # These bring the tasks and the stimuli, which no other table should wait for.
+    from experiment.records.file_names import own_files
+    from experiment.records.subjects import read_subject
+    from experiment.study.folder import open_study
+    from experiment.tasks import DEFAULT_TASK
+
+    by_folder, tables, strays = defaultdict(set), [], []
+    for path in map(Path.absolute, paths):
+        by_folder[path.parent].add(path)
+    for folder, chosen in track(by_folder.items(), "Reading"):
+        sessions = {file.path: file.session for file in own_files(folder) if file.path in chosen}
+        strays += [str(path) for path in sorted(chosen - sessions.keys())]
+        if sessions:
+            subject = read_subject(open_study(folder.parents[1]), folder.name)
+            log = subject.marked_log(DEFAULT_TASK)
+            tables.append(
+                replace(Table.of_frame(log[log.session.isin(sessions.values())]), path=folder)
+            )
+    if strays:
+        notes.append(f"Left out logs that are not in their subject's own folder: {listed(strays)}.")
+    return tables
+
+
+def _joined(tables: Sequence[Table]) -> Table:
+    parts, titles, seen = [], dict[str, str](), dict[int, Path]()
+    for table in tables:
+        cells = table.cells.loc[:, ~table.cells.columns.duplicated()]
+        content = hash(tuple(cells.to_numpy().ravel()))
+        if len(cells) and content in seen and not is_own_log(table):
+            raise InputError(f"{table.path} repeats {seen[content]}. Leave one of them out.")
+        seen[content], titles = table.path, {**table.titles, **titles}
+        rows = [f"{row} of {table.path}" for row in cells.index]
+        parts.append(cells.assign(**{FILE: str(table.path)}).set_axis(rows))
+    separator = ";" if any(table.separator == ";" for table in tables) else ""
+    joined = pd.concat(parts).fillna("").astype(object)
+    return Table(Path("The joined table"), joined, separator, titles)

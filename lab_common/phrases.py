@@ -1,0 +1,23 @@
+"""Numbers and lists, as sentences spell them."""
+
+from collections.abc import Iterable
+
+
+def counted(number: int, noun: str, one: str = "1") -> str:
+    return f"{one} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def span(values: Iterable[float], decimals: int = 2) -> str:
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(f"{round(v, decimals):g}" for v in (ordered[0], ordered[-1])))
+
+
+def either(words: Iterable[str]) -> str:
+    return " or ".join(dict.fromkeys(words))
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    """Names for a message."""
+    names = [name[:60] for name in names]
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

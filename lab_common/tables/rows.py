@@ -1,0 +1,71 @@
+"""Which of a table's rows are meant: `--where`, and the columns that may call for it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from lab_common.arrays import Bools
+from lab_common.errors import InputError
+from lab_common.phrases import listed
+from lab_common.tables.table import Table
+from lab_common.tables.vocabulary import OF_TRIALS, column_name, word
+
+Where = dict[str, set[str]]
+"""The words that each column may hold. ANY stands for all of them."""
+ANY = "*"
+
+
+def parse_where(conditions: str | Sequence[str] | None) -> Where:
+    where: Where = defaultdict(set)
+    for condition in [conditions] if isinstance(conditions, str) else conditions or ():
+        column, equals, value = str(condition).partition("=")
+        if not (column.strip() and equals):
+            raise InputError("Write --where as COLUMN=VALUE, such as task=main.")
+        where[column_name(column)].add(word(value))
+    return dict(where)
+
+
+def rows_where(table: Table, where: Where) -> Bools:
+    """The rows that have, in each of the columns, one of its values."""
+    chosen = np.ones(len(table), dtype=bool)
+    for column, values in where.items():
+        words = table.words(column)
+        if absent := sorted(values - {ANY, *words.unique()}):
+            raise InputError(
+                f"{table.path}: no row has '{absent[0]}' in {table.title(column)}, which holds "
+                f"{listed(table.text(column).unique(), 10)}. Correct --where."
+            )
+        chosen &= ANY in values or words.isin(values).to_numpy()
+    return chosen
+
+
+def unused_columns(table: Table, used: Collection[str | None]) -> list[str]:
+    """Those that might tell apart people, questions or kinds of row, by their number of values."""
+    names = table.cells.columns
+    unused = [c for c in names[~names.duplicated(keep=False)] if c not in used]
+    sizes = {c: table.text(c).nunique() for c in unused if not OF_TRIALS.search(c)}
+    varying = [c for c, size in sizes.items() if size > 1 and not _counts_rows(table.text(c))]
+    return sorted(varying, key=lambda column: sizes[column])
+
+
+def where_advice(table: Table, column: str, value: str = "") -> str:
+    """How to choose rows by the column. The example has `value`, or else the commonest one."""
+    cells = table.text(column)
+    example = option_value(f"{column}={value or cells.mode()[0]}")
+    return (
+        f"{table.title(column)} holds {listed(cells.unique(), 6)}. To keep one kind of row, add "
+        f"an option such as --where {example}. To take them all together, add "
+        f"--where {option_value(f'{column}={ANY}')}."
+    )
+
+
+def option_value(text: str) -> str:
+    """As it must be typed. Double quotes are the ones that every system's shell knows."""
+    return text if all(c.isalnum() or c in "_.,=-" for c in text) else f'"{text}"'
+
+
+def _counts_rows(cells: pd.Series) -> bool:
+    steps = pd.to_numeric(cells, errors="coerce").diff()
+    return bool((steps == 1).mean() > 0.8)

@@ -1,0 +1,58 @@
+"""The words that tables use, whatever they are about: in their cells, and for their columns."""
+
+import re
+from unicodedata import normalize
+
+import numpy as np
+
+MISSING = (
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "<na>",
+    "nan",
+    "null",
+    "none",
+    "undefined",
+    "-",
+    "--",
+    ".",
+    "[]",
+)
+YES_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+PEOPLE = (
+    r"(n?sub|subs|subj|subjects?|sbj|participants?|ppt|pp|vp|observers?|obs|person|listener|patient"
+    r"|rater|judge|respondent|animal|monkey|mouse|rat|user|worker)"
+    r"[_.]?(id|no|nr|num|number|name|code|initials)?",
+    r"prolific_p?id|[ps]_?id|response_?id|run_id|participant_(private|public)_id|initials",
+    r"id",
+)
+"""Patterns for a column that tells people apart, the surest first."""
+
+OF_TRIALS = re.compile(
+    r"(^|[._])(trials?|block|session|order|row|index|rt|time|date|expstart|keys?|corr|correct"
+    r"|corrans|response|target|side|started|stopped|duration|frames|confidence|placement|this\w*)"
+    r"([._]|$)(?!type)"
+)
+"""Found in the name of a column that only orders the trials, or says how each one went."""
+
+
+def column_name(text: object) -> str:
+    """The spelling under which a column is known: 'N Correct ' is `n_correct`."""
+    return re.sub(r"[\s_-]+", "_", str(text).strip().casefold())
+
+
+def word(cell: object) -> str:
+    """A cell without case, or a program's way of writing it: '+1.0' is 1, and ['left'] is left."""
+    plain = normalize("NFKC", str(cell)).strip().casefold().replace("−", "-")
+    return re.sub(r"^\['(.*)'\]$|^\+?(-?\d+)([.,]0+)?$", r"\1\2", plain)
+
+
+def as_number(cell: str) -> float:
+    """NaN if the cell is none."""
+    try:
+        return float(cell.replace(",", ".").replace("−", "-").replace("_", "?"))
+    except ValueError:
+        return np.nan
