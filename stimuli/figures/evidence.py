@@ -46,7 +46,7 @@ def prediction_figure(scores: pd.DataFrame, faces: pd.DataFrame, measure: str) -
     right.set_yticks(range(len(scores)), scores.classifier.map(figure_name))
     right.set(ylim=(len(scores) - 0.5, -0.5), xlabel="R² for held-out faces")
     right.set_xlim(right=1.03)
-    right.set_title("Open symbols: ridge does no better than chance")
+    right.set_title("Open symbols are no better than chance")
     figure.legend(*right.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 

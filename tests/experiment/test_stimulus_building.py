@@ -478,3 +478,14 @@ def test_after_a_change_of_faces_no_task_starts_and_exports_are_of_what_was_show
     lab.configure(SETTINGS)
     rebuild(lab)
     lab.sit(1, subject="S03", task="classification")
+
+
+def test_the_answers_of_an_excluded_session_train_no_axis(lab):
+    lab.sit(12, task="classification")
+    lab.sit(task="classification")
+    lab.configure(SETTINGS + '[[analysis.exclude]]\nsubject = "S01"\nsession = 1\nreason = "noise"')
+    log, answers = (
+        lab.subject().logs["classification"],
+        subject_answers(lab.store, FACES, [lab.subject()]),
+    )
+    assert sorted(answers.ratings["S01"]) == sorted(log.face[log.session == 2])

@@ -142,3 +142,24 @@ def test_any_counts_give_ordered_limits_and_the_inverse_when_swapped(seed, sigmo
     assert not found.own.high > found.population.high
     if found.status == swapped.status == "ok":
         assert found.own.value == pytest.approx(-swapped.own.value, abs=np.ptp(found.own) / 4)
+
+
+def test_many_lapses_in_one_condition_are_allowed_for_in_the_other(levels, weibull):
+    """In the hard condition, nothing shows whether errors at the top are lapses."""
+
+    def evidence(scale):
+        n_correct = np.round(96 * weibull(levels, scale, lapse=0.15))
+        return Evidence.of(fit(levels, n_correct, [96] * 8, options))[0.75]
+
+    options = Options(bootstrap=199)
+    hard, easy = evidence(1.4), evidence(0.2)
+    assert easy.is_careless and not hard.is_careless
+    known, unknown = (
+        compare(
+            [(hard, replace(easy, is_careless=flag, grid=lambda _: easy.grid(True)))] * 8,
+            0.75,
+            options,
+        ).own.value
+        for flag in (True, False)
+    )
+    assert abs(known - np.log(7)) < abs(unknown - np.log(7)) - 0.02
