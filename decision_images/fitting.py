@@ -160,13 +160,17 @@ def _source(data: Any, more: Sequence[Source]) -> pd.DataFrame | list[Path]:
     )
     if all(isinstance(item, str | PathLike) for item in (*items, *more)):
         return [Path(path).expanduser() for path in (*items, *more)]
-    if more or any(np.shape(item) != (len(COUNTS),) for item in items):
+    if more or not all(map(_is_row_of_counts, items)):
         raise InputError(
             "Give a DataFrame, the paths of tables, or an array with the columns level, n_correct "
             "and n_trials. For three separate arrays, use `fit_counts`."
         )
     warn(f"The array's columns were taken as {', '.join(COUNTS)}.")
     return pd.DataFrame(np.array(items), columns=COUNTS)
+
+
+def _is_row_of_counts(row: Any) -> bool:
+    return np.iterable(row) and [np.isscalar(cell) for cell in row] == [True] * len(COUNTS)
 
 
 def _names(by: str | Sequence[str] | None) -> list[str] | None:

@@ -241,3 +241,43 @@ def test_a_small_file_of_very_many_cells_is_refused_in_little_memory(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6
+
+
+@pytest.mark.parametrize(
+    "name", ["stim_duration", "time_point", "trial_phase", "size, deg", "note"]
+)
+@pytest.mark.parametrize("own_levels", [False, True])
+def test_any_condition_is_asked_about_and_each_piece_of_advice_works(
+    faults, cli, tmp_path, name, own_levels
+):
+    first = pd.read_csv("full_session.csv").rename(columns={"contrast": "level"})
+    second = first.assign(level=first.level * (1.1 if own_levels else 1))
+    both = pd.concat([first.assign(**{name: "a"}), second.assign(**{name: "b" * (name != "note")})])
+    both.assign(ori=np.resize([0, 45], 300)).to_csv(path := tmp_path / "t.csv", index=False)
+    command = "fit", path, "--plots", 0, "--bootstrap", 199, "--out", tmp_path / "fits.csv"
+    advice = re.findall(r"(--(?:by|where) .*?)\.\s", cli(*command, code=1))
+    assert len(advice) >= 2
+    for options in advice:
+        cli(*command, *shlex.split(options))
+
+
+def test_people_who_take_turns_in_a_table_of_counts_are_no_row_numbers():
+    rows = [(who, x, k, 40) for x, k in enumerate([20, 25, 34, 39], 1) for who in range(12)]
+    with pytest.raises(InputError, match="--by proband"):
+        fit(pd.DataFrame(rows, columns=["Proband", "level", "n_correct", "n_trials"]))
+
+
+def test_two_questions_are_not_averaged_in_any_shape(faults, tmp_path):
+    long = pd.read_csv("two_questions.csv").dropna().drop(columns="Zone Type")
+    long.columns = ["participant", "block", "response", "image"]
+    wide = long.pivot(index=["participant", "block"], columns="image", values="response")
+    by_face = long.pivot(index=["image", "block"], columns="participant", values="response")
+    for table, settings in (
+        (long.set_index("block"), {}),
+        (wide, {}),
+        (by_face.add_prefix("p"), {"response_column": "p*"}),
+    ):
+        table.to_csv(path := tmp_path / "t.csv")
+        with pytest.raises(InputError, match="--where block=attractive"):
+            judged(faults, path, **settings)
+        assert len(judged(faults, path, where=["block=attractive"], **settings).raters) == 6

@@ -55,18 +55,20 @@ def separating_columns(
     level, found = table.text(columns.level), list[str]()
     answer = table.text(columns.response or columns.correct or "")
     trials = pd.Series(1 if columns.per_trial else _FEWEST_TRIALS, level.index)
-    for column in unused_columns(table, [*vars(columns).values(), *groups, *explained]):
+    used = [*vars(columns).values(), *groups, *explained]
+    for column in unused_columns(table, used, of_trials=columns.per_trial):
         keys, own = [trials * 0, *map(table.text, [*groups, *found])], table.text(column)
-        parts = level.groupby([*keys, own]).nunique()
-        if len(parts) == trials.groupby(keys).ngroups or _determines(own, answer):
+        levels_in_part, functions = (
+            level.groupby([*keys, own]).nunique(),
+            level.groupby(keys).ngroups,
+        )
+        if len(levels_in_part) == functions or _determines(own, answer):
             continue
-        follows_level = (
-            level.duplicated().mean() > 0.5 and own.groupby([*keys, level]).nunique().max() == 1
-        )
-        could_be_fitted = (
-            parts.max() >= 3 and trials.groupby([*keys, own]).sum().median() >= _FEWEST_TRIALS
-        )
-        if column in observer_columns(table) or (could_be_fitted and not follows_level):
+        # A column that only names the easy levels and the hard ones leaves one function at most.
+        follows_level = own.groupby([*keys, level]).nunique().max() == 1
+        could_be_fitted = (levels_in_part >= 3).sum() > (functions if follows_level else 0)
+        has_trials = trials.groupby([*keys, own]).sum().median() >= _FEWEST_TRIALS
+        if column in observer_columns(table) or (could_be_fitted and has_trials):
             found.append(column)
     return [column for column in dict.fromkeys(table.cells.columns) if column in found]
 

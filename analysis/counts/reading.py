@@ -29,7 +29,7 @@ from lab_common.tables.rows import Where, option_value, rows_where, where_advice
 from lab_common.tables.vocabulary import MISSING, YES_NO
 
 _NOT_TEST = ("pilot", "training", "practice")
-_ONE_TRIAL = ("subject", "session", "phase", "block", "trial", "time")  # of a study's log
+_ONE_TRIAL = ("subject", "session", "phase", "block", "trial", "rt")  # of a study's log
 
 
 @dataclass(frozen=True)
@@ -110,24 +110,36 @@ def _groups(
     """Unless the user has named the groups, it asks about any column that may part functions."""
     named = usual_groups(table, columns, compared) if by is None else by
     groups = list(dict.fromkeys([*named, *filter(None, [compared])]))
-    separating = separating_columns(table, columns, groups, [*where, FILE, "counted", "excluded"])
-    must_ask = bool(separating) and by is None
+    explained = [*where, FILE, *(["condition"] if is_own_log(table) else [])]
+    separating = separating_columns(table, columns, groups, explained)
+    if separating and by is None:
+        raise InputError(f"{table.path}: {_question(table, groups, separating)}")
     is_joined = FILE in table and FILE not in groups and table.text(FILE).nunique() > 1
-    if is_joined and not (must_ask or observer_columns(table)):
+    if is_joined and not observer_columns(table):
         separating.append(FILE)
-    names = " or ".join(map(table.title, separating))
-    apart = f"--by {option_value(','.join([*groups, *separating]))}"
-    if must_ask:
-        raise InputError(
-            f"{table.path}: rows that differ in {names} may be of different people, conditions or "
-            f"kinds. To fit them apart, add {apart}. {where_advice(table, separating[0])}"
-        )
     if separating:
         notes.append(
-            f"Rows that differ in {names} were fitted together. If they are of different people or "
-            f"conditions, use {apart}."
+            f"Rows that differ in {' or '.join(map(table.title, separating))} were fitted "
+            "together. If they are of different people or conditions, use "
+            f"{_by([*groups, *separating])}."
         )
     return groups
+
+
+def _question(table: Table, groups: list[str], separating: list[str]) -> str:
+    """Each of its options is enough by itself."""
+    can_group = all("," not in name and (table.text(name) != "").all() for name in separating)
+    apart = f"To fit them apart, add {_by([*groups, *separating])}. " if can_group else ""
+    the_rest = f" {_by(groups)}" if len(separating) > 1 else ""
+    return (
+        f"rows that differ in {' or '.join(map(table.title, separating))} may be of different "
+        f"people, conditions or kinds. {apart}{where_advice(table, separating[0])}{the_rest}. To "
+        f"take them all together, add {_by(groups)}."
+    )
+
+
+def _by(columns: Sequence[str]) -> str:
+    return f"--by {option_value(','.join(columns))}"
 
 
 def _sentence(table: Table, counts: pd.DataFrame, groups: Sequence[str], left_out: int) -> str:
@@ -167,18 +179,23 @@ def _rows_to_fit(
         table = without(table, unanswered, "rows with no response")
     if "phase" in table and "phase" not in (*groups, *where):
         table = without(table, _before_test(table), "rows whose phase is not test; see --by phase")
+    if columns.block:
+        is_practice = table.words(columns.block).isin(_NOT_TEST).to_numpy()
+        if not is_practice.all() and columns.block not in (*groups, *where):
+            table = without(table, is_practice, f"rows whose {columns.block} is for practice")
     return without(table, _excluded(table), "excluded rows")
 
 
 def _excluded(table: Table) -> Bools:
-    """BIDS exports mark them in `excluded`, and `Study.trials` in `counted`."""
+    """A study marks them in `excluded`, and a part of `Study.trials` may have only `counted`."""
     excluded = np.zeros(len(table), dtype=bool)
     if "excluded" in table:
         excluded |= np.array(table.choice("excluded", YES_NO | dict.fromkeys(MISSING, False)), bool)
-    if "counted" in table and table.words("counted").isin(list(YES_NO)).all():
+    if "counted" in table:
         # No trial before the test is counted, and such trials are here only if they were asked for.
         is_early = table.words("phase").isin(_NOT_TEST).to_numpy() if "phase" in table else False
-        excluded |= ~(table.flags("counted") | is_early)
+        is_uncounted = table.words("counted").map(YES_NO).eq(False).to_numpy()
+        excluded |= is_uncounted & ~np.array(is_early)
     return excluded
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from lab_common.tables import NoTable, Table, read_table
 
 COUNTS = ("level", "n_correct", "n_trials")  # as psignifit orders them
 _BIDS_NAME = re.compile(r"(?P<subject>sub-[^\W_]+)_(ses-(?P<session>[^\W_]+))?")
-_LOG_NAME = re.compile(r"_\d{3}_trials", re.IGNORECASE)
+_LOG_NAME = re.compile(r".*_\d{3}_trials", re.IGNORECASE)
 
 
 def one_table(
@@ -28,7 +28,8 @@ def one_table(
     if isinstance(data, pd.DataFrame):
         tables = [Table.of_frame(data)]
     else:
-        logs = [path for path in data if _is_in_study(path)]
+        given = {path.resolve() for path in data}
+        logs = [path for path in data if _is_in_study(path.resolve(), given)]
         others = [path for path in data if path not in logs]
         tables = _study_logs(logs, notes) + _files(others, columns, needs, notes, len(data) > 1)
     if not tables:
@@ -40,7 +41,8 @@ def one_table(
         if replace(columns.resolved(table), block=found.block) != found:
             raise InputError(
                 f"{table.path} and {tables[0].path} give their answers in different columns. "
-                "Rename them alike, or fit the files apart."
+                "Rename them alike, or fit the files apart. If one is of an aborted session, name "
+                "the others' column with --correct, and it is left out."
             )
     return tables[0] if len(tables) == 1 else _joined(tables)
 
@@ -58,14 +60,22 @@ def _files(
         try:
             table = read_table(path, *needs, unnamed=COUNTS if columns == Columns() else ())
         except NoTable as error:
-            if not is_one_of_many or columns.could_have_answers(error.names):
+            if not is_one_of_many:
                 raise
+            if columns.could_have_answers(error.names):
+                raise InputError(
+                    f"{error} If the session was aborted, leave the file out."
+                ) from None
             empty.append(str(path))
             continue
         if is_one_of_many and not (len(table) and columns.could_have_answers(list(table.cells))):
             empty.append(str(path))
         else:
             tables.append(_with_bids_name(table))
+    if loose := [str(table.path) for table in tables if is_own_log(table) and "time" in table]:
+        notes.append(
+            f"No study's exclusions apply to these logs, as they are copies: {listed(loose, 5)}."
+        )
     if empty:
         notes.append(f"Left out files that hold no answers: {listed(empty)}.")
     return tables
@@ -79,11 +89,12 @@ def _with_bids_name(table: Table) -> Table:
     return replace(table, cells=table.cells.assign(**absent))
 
 
-def _is_in_study(path: Path) -> bool:
-    is_in_subjects = path.absolute().parent.parent.name == "subjects"
-    if not (is_in_subjects and _LOG_NAME.search(path.name) and path.is_file()):
+def _is_in_study(path: Path, given: Collection[Path]) -> bool:
+    """A log with more to its name may be the user's extract, unless its original is given too."""
+    if not (path.parent.parent.name == "subjects" and (name := _LOG_NAME.match(path.name))):
         return False
-    return any(path.parent.glob("*_session*.json"))
+    is_given = path.with_name(f"{name[0]}.csv") in given
+    return is_given and path.is_file() and any(path.parent.glob("*_session*.json"))
 
 
 def _study_logs(paths: Sequence[Path], notes: list[str]) -> list[Table]:
@@ -97,7 +108,7 @@ def _study_logs(paths: Sequence[Path], notes: list[str]) -> list[Table]:
     from experiment.tasks import DEFAULT_TASK
 
     by_folder, tables, strays = defaultdict(set), [], []
-    for path in map(Path.absolute, paths):
+    for path in map(Path.resolve, paths):
         by_folder[path.parent].add(path)
     for folder, chosen in track(by_folder.items(), "Reading"):
         sessions = {file.path: file.session for file in own_files(folder) if file.path in chosen}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from experiment.study.folder import StudyFolder, validated
 from lab_common.errors import InputError
+from lab_common.tables.rows import parse_where
 from stimuli.settings import StimulusSettings
 from stimuli.store.provenance import Provenance
 
@@ -34,10 +35,12 @@ def stimulus_settings(
         given["classifiers"] = [name.casefold() for name in classifiers]
     if trait:
         given["trait"] = trait
-    if where:
-        given["where"] = [where] if isinstance(where, str) else list(where)
     if made := study.store.provenance:
         given = _inherited(study, given, made) | given
+    if where:  # it adds to the choice of rows, and replaces it only in its own columns
+        columns, new = parse_where(where).keys(), [where] if isinstance(where, str) else where
+        given["where"] = [c for c in given.get("where", ()) if not columns & parse_where(c).keys()]
+        given["where"] += new
     return validated(StimulusSettings, given, "The options")
 
 

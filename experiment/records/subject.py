@@ -172,9 +172,10 @@ class Subject:
         return self.logs[task][(self.logs[task].phase == "test") & ~self.excluded(task)]
 
     def marked_log(self, task: str) -> pd.DataFrame:
-        """All trials, with a column `counted` that marks those which enter results."""
+        """All trials, with the columns `counted` (they enter results) and `excluded`."""
         log = self.logs[task]
-        return log.assign(counted=log.index.isin(self.counted(task).index))
+        counted = log.index.isin(self.counted(task).index)
+        return log.assign(counted=counted, excluded=self.excluded(task) | self.is_left_out)
 
     def excluded_conditions(self, task: str) -> set[str]:
         """The names of the conditions whose test trials are all left out."""

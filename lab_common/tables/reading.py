@@ -27,7 +27,6 @@ MAX_CELLS = 30_000_000
 MAX_HEADER_ROW = 50
 
 _SEPARATORS = ",;\t| "
-_QUALTRICS = '{"ImportId"'
 _FILLED_LINE = re.compile(rb'[^\s\0,;|"][^\r\n]*')
 
 
@@ -166,8 +165,8 @@ def _body(path: Path, header: _Header) -> pd.DataFrame:
                 f"{path}, row {number}: there are more cells than the header has names. "
                 "Name every column, and quote cells that hold the separator."
             )
-        if cells[0].startswith(_QUALTRICS) and len(body) == 1:
-            body.clear()  # its second row of headers holds the questions, and this is its third
+        if len(body) <= 1 and _is_qualtrics_header(cells, names):
+            body.clear()
         elif any(cells) and not _repeats(cells, names, key):
             body[number] = cells[:width]
         if len(body) * width > MAX_CELLS:
@@ -182,3 +181,9 @@ def _repeats(cells: Sequence[str], names: Sequence[str], key: int) -> bool:
     """Whether a row is the header again. The column `key` decides most rows quickly."""
     is_alike = key < len(cells) and cells[key].casefold() == names[key]
     return is_alike and list(map(column_name, cells)) == list(names)
+
+
+def _is_qualtrics_header(cells: Sequence[str], names: Sequence[str]) -> bool:
+    """Below its columns' names come a row of questions and, in a CSV file, one of its own IDs."""
+    is_of_questions = ("responseid", "Response ID") in zip(names, cells, strict=False)
+    return is_of_questions or any(cell.startswith('{"ImportId"') for cell in cells)

@@ -1,5 +1,6 @@
 """Which of a table's rows are meant: `--where`, and the columns that may call for it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
@@ -15,6 +16,7 @@ from lab_common.tables.vocabulary import OF_TRIALS, column_name, word
 Where = dict[str, set[str]]
 """The words that each column may hold. ANY stands for all of them."""
 ANY = "*"
+_MOST_PEOPLE_IN_TURN = 8
 
 
 def parse_where(conditions: str | Sequence[str] | None) -> Where:
@@ -41,13 +43,23 @@ def rows_where(table: Table, where: Where) -> Bools:
     return chosen
 
 
-def unused_columns(table: Table, used: Collection[str | None]) -> list[str]:
-    """Those that might tell apart people, questions or kinds of row, by their number of values."""
-    names = table.cells.columns
-    unused = [c for c in names[~names.duplicated(keep=False)] if c not in used]
-    sizes = {c: table.text(c).nunique() for c in unused if not OF_TRIALS.search(c)}
-    varying = [c for c, size in sizes.items() if size > 1 and not _counts_rows(table.text(c))]
-    return sorted(varying, key=lambda column: sizes[column])
+def unused_columns(table: Table, used: Collection[str | None], *, of_trials: bool) -> list[str]:
+    """Those that might tell apart people, questions or kinds of row, by their number of values.
+
+    In a table `of_trials`, a column that counts upwards is taken to number them.
+    """
+    names, sizes = table.cells.columns, {}
+    for column in (name for name in names[~names.duplicated(keep=False)] if name not in used):
+        if (size := table.text(column).nunique()) < 2:
+            continue
+        numbers = pd.to_numeric(table.text(column), errors="coerce")
+        is_named_block = column in ("block", "session") and numbers.isna().all()
+        is_counter = (
+            of_trials and size > _MOST_PEOPLE_IN_TURN and (numbers.diff() == 1).mean() > 0.8
+        )
+        if is_named_block or not (OF_TRIALS.fullmatch(column) or is_counter):
+            sizes[column] = size
+    return sorted(sizes, key=lambda column: sizes[column])
 
 
 def where_advice(table: Table, column: str, value: str = "") -> str:
@@ -55,17 +67,11 @@ def where_advice(table: Table, column: str, value: str = "") -> str:
     cells = table.text(column)
     example = option_value(f"{column}={value or cells.mode()[0]}")
     return (
-        f"{table.title(column)} holds {listed(cells.unique(), 6)}. To keep one kind of row, add "
-        f"an option such as --where {example}. To take them all together, add "
-        f"--where {option_value(f'{column}={ANY}')}."
+        f"{table.title(column)} holds {listed(cells.replace('', '(empty)').unique(), 6)}. To keep "
+        f"one kind of row, add an option such as --where {example}"
     )
 
 
 def option_value(text: str) -> str:
     """As it must be typed. Double quotes are the ones that every system's shell knows."""
-    return text if all(c.isalnum() or c in "_.,=-" for c in text) else f'"{text}"'
-
-
-def _counts_rows(cells: pd.Series) -> bool:
-    steps = pd.to_numeric(cells, errors="coerce").diff()
-    return bool((steps == 1).mean() > 0.8)
+    return text if re.fullmatch(r"[\w.,=-]*\w", text) else f'"{text}"'

@@ -26,17 +26,17 @@ PEOPLE = (
     r"(n?sub|subs|subj|subjects?|sbj|participants?|ppt|pp|vp|observers?|obs|person|listener|patient"
     r"|rater|judge|respondent|animal|monkey|mouse|rat|user|worker)"
     r"[_.]?(id|no|nr|num|number|name|code|initials)?",
-    r"prolific_p?id|[ps]_?id|response_?id|run_id|participant_(private|public)_id|initials",
+    r"prolific_p?id|[ps]_?id|run_id|participant_(private|public)_id|initials",
     r"id",
 )
 """Patterns for a column that tells people apart, the surest first."""
 
 OF_TRIALS = re.compile(
-    r"(^|[._])(trials?|block|session|order|row|index|rt|time|date|expstart|keys?|corr|correct"
-    r"|corrans|response|target|side|started|stopped|duration|frames|confidence|placement|this\w*)"
-    r"([._]|$)(?!type)"
+    r"(.*[._])?(trials?|block|session|order|row|index|rt|time|date|expstart|keys?|corr|correct|acc"
+    r"|corrans|c?resp|response|target|side|started|stopped|onsetdelay|frames|confidence|this\w*)"
+    r"([._]?(n|nr|no|num|number|index|id|s|ms))?|duration_s|placement|simulated|counted|excluded"
 )
-"""Found in the name of a column that only orders the trials, or says how each one went."""
+"""The name of a column that only orders the trials, or says how each one went."""
 
 
 def column_name(text: object) -> str:

@@ -5,7 +5,7 @@ ID, the time and the confidence are taken along, so a rater's own details go no 
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -18,9 +18,18 @@ from lab_common.errors import InputError
 from lab_common.notices import say, warn, working
 from lab_common.phrases import counted, listed
 from lab_common.tables import Table, column_name, read_table
-from lab_common.tables.rows import Where, parse_where, rows_where, unused_columns, where_advice
-from lab_common.tables.vocabulary import OF_TRIALS, PEOPLE
+from lab_common.tables.rows import (
+    ANY,
+    Where,
+    option_value,
+    parse_where,
+    rows_where,
+    unused_columns,
+    where_advice,
+)
+from lab_common.tables.vocabulary import PEOPLE
 from stimuli.faces.face_set import MIN_PER_CLASS
+from stimuli.faces.labels import PERSON_COLUMNS
 from stimuli.faces.matching import FACE_COLUMN, Files, face_column
 from stimuli.faces.settings import FaceSettings
 from stimuli.judgements.responses import MEASURES, Judgements
@@ -35,11 +44,12 @@ _CALLED = {
         r"(mean_|average_)?(response|rating|answer|judge?ment|choice)(_mean)?",
         r".*\.(response|rating|keys)|resp|score|value|mean|average|avg|m",
     ),
-    "rater_column": PEOPLE,
+    "rater_column": (*PEOPLE[:-1], r"response_?id", PEOPLE[-1]),
     "rt_column": (r"rt(_m?s)?|(response|reaction)_?time(_m?s)?|latency", r".*\.rt"),
     "confidence_column": (r"confidence(_rating)?|conf|certainty",),
 }
 _NEVER_RESPONSE = re.compile(r"(rater|participant|subject)_.*|age|sex|gender|n|sd|se")
+_COUNTER = re.compile(r"(trial|block|order|row|session)s?([_.]?(index|number|n|nr|no|this.*))?")
 _TRAIT_COLUMNS = ("trait", "question", "dimension", "attribute")
 _SUMMARY = re.compile(r"(grand )?(mean|average|median|sd|total|sum)s?:?", re.IGNORECASE)
 _IN_SETTINGS = "under [stimuli] in study.toml"
@@ -77,7 +87,7 @@ def _of_one_trait(table: Table, trait: str, where: Where) -> Table:
         return table
     chosen = [name for name in traits if _is_about(name, trait)]
     if len(chosen) != 1:
-        raise InputError(f"{table.path}: {where_advice(table, column)} --trait chooses one too.")
+        raise InputError(f"{table.path}: {_choices(table, column)} --trait chooses one too.")
     say(f"Only the rows whose {column} is {chosen[0]} are read.")
     return table.where(table.text(column).map(str.casefold) == chosen[0])
 
@@ -93,6 +103,7 @@ def _column(table: Table, setting: str, settings: FaceSettings, taken: Sequence[
     """The column that a setting names, or else the one that goes by a usual name, or else ''."""
     if named := column_name(getattr(settings, setting)):
         return str(table.text(named).name)
+    taken = [*taken, *PERSON_COLUMNS]  # those say who is pictured
     for pattern in _CALLED[setting]:
         found = [name for name in table.cells if re.fullmatch(pattern, name) and name not in taken]
         # Two columns of IDs that part the raters alike leave nothing to choose.
@@ -155,6 +166,7 @@ def _from_face_columns(table: Table, faces: dict[str, int], settings: FaceSettin
         table = table.where(~is_summary)
     raters = np.array([f"row {row}" for row in table.cells.index], dtype=object)
     if rater := _column(table, "rater_column", settings, list(faces)):
+        _refuse_kinds_of_row(table, [rater], list(faces), settings)
         raters = np.where(table.text(rater) == "", raters, table.text(rater))
     if others := [name for name in table.cells if name not in faces and name != rater]:
         warn(f"columns of {table.path.name} that match no face: {listed(others)}.", kind="Left out")
@@ -181,6 +193,7 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
     if rater and table.text(rater).is_unique and len(set(file)) == len(file):
         rater = ""  # it only numbers the rows of a table of means
     if is_starred:
+        _refuse_kinds_of_row(table, [face], responses, settings)
         parts = [
             pd.DataFrame({"rater": name, "file": file, "response": table.text(name)})
             for name in responses
@@ -190,7 +203,8 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
         return replace(table, cells=pd.concat(parts), titles=titles)
     found = {"face": face, "response": responses[0], "rater": rater, **extras}
     answered = table.given(responses[0])
-    _refuse_kinds_of_row(table.where(answered), found, settings)
+    keys, others = [name for name in (face, rater) if name], [*responses, *extras.values()]
+    _refuse_kinds_of_row(table.where(answered), keys, others, settings)
     if rater:
         table.refuse(answered & (table.text(rater) == ""), rater, "Give every response a rater.")
     elif len(set(file)) < len(file):
@@ -203,26 +217,31 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
     return replace(table, cells=pd.DataFrame(long), titles=titles)
 
 
-def _refuse_kinds_of_row(table: Table, roles: Mapping[str, str], settings: FaceSettings) -> None:
-    """A rater's responses to one face are averaged, so they must answer one question."""
-    judgement = [table.text(roles[role]) for role in ("rater", "face") if roles[role]]
-    repeated = table.where(pd.concat(judgement, axis=1).duplicated(keep=False))
-    cell = repeated.cells.groupby([each[repeated.cells.index] for each in judgement]).ngroup()
-    for column in unused_columns(repeated, [*roles.values(), *parse_where(settings.where)]):
-        kinds = repeated.text(column)
-        restates_response = repeated.text(roles["response"]).groupby(kinds).nunique().max() == 1
-        is_common = kinds.value_counts().median() >= MIN_PER_CLASS
-        if is_common and kinds.groupby(cell).nunique().max() > 1 and not restates_response:
+def _refuse_kinds_of_row(
+    table: Table, keys: list[str], used: Sequence[str], settings: FaceSettings
+) -> None:
+    """Rows with the same `keys` are averaged, so they must answer one question.
+
+    `used` are the other columns that are read, the responses first.
+    """
+    table = table.where(table.cells.duplicated(keys, keep=False))
+    repeats, response = [table.text(key) for key in keys], table.text(used[0])
+    explained = [*keys, *used, *parse_where(settings.where)]
+    for column in unused_columns(table, explained, of_trials=True):
+        kinds = table.text(column)
+        is_a_kind = kinds.value_counts().median() > 2 and kinds.groupby(repeats).nunique().max() > 1
+        if is_a_kind and response.groupby(kinds).nunique().max() > 1:
             about = next((kind for kind in kinds.unique() if _is_about(kind, settings.trait)), "")
-            raters = (
-                ""
-                if roles["rater"]
-                else f" If it names the raters, set rater_column {_IN_SETTINGS}."
-            )
             raise InputError(
                 f"{table.path}: several responses to one face would be averaged, though they may "
-                f"be to different questions. {where_advice(repeated, column, about)}{raters}"
+                f"be to different questions. {_choices(table, column, about)} If the column names "
+                f"the raters, set rater_column {_IN_SETTINGS}."
             )
+
+
+def _choices(table: Table, column: str, example: str = "") -> str:
+    together = f"To take them all together, add --where {option_value(f'{column}={ANY}')}"
+    return f"{where_advice(table, column, example)}. {together}."
 
 
 def _response(table: Table, settings: FaceSettings) -> list[str]:
@@ -238,7 +257,7 @@ def _response(table: Table, settings: FaceSettings) -> list[str]:
 
 def _last_column(table: Table, taken: Sequence[str]) -> str:
     """The responses, if no other column could hold them."""
-    left = [name for name in table.cells if name not in taken and not OF_TRIALS.search(name)]
+    left = [name for name in table.cells if name not in taken and not _COUNTER.fullmatch(name)]
     likely = [name for name in left if not _NEVER_RESPONSE.fullmatch(name)]
     if len(likely) != 1:
         raise InputError(

@@ -1,6 +1,7 @@
 """`fit` on a study's own files must agree with `analyse`."""
 
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -76,3 +77,18 @@ def test_parted_people_stay_apart_and_copies_count_once_outside_a_study(study, t
 
     copies = [shutil.copy(lab.file(), tmp_path / name) for name in ("a.csv", "b.csv")]
     assert fit(copies, bootstrap=199).thresholds.n_trials.tolist() == [64, 64]
+
+
+def test_no_way_of_giving_the_logs_brings_back_someone_who_withdrew(study, tmp_path, monkeypatch):
+    (study / "study.toml").write_text(SETTINGS.format(placement="fixed", exclude=""))
+    Study(study).simulate(3)
+    late = shutil.move(study / "subjects" / "sim03", tmp_path)
+    Study(study).withdraw("sim01")
+    monkeypatch.chdir(study / "subjects" / "sim02")
+    logs = [*Path("..").glob("*/*_trials.csv"), *Path(late).glob("*_trials.csv")]
+    for data in logs, Study(study).trials():
+        for phase in "test", "training":
+            found = fit(
+                data, by="subject", where=["classifier=svm", f"phase={phase}"], bootstrap=199
+            )
+            assert "sim02" in set(found.thresholds.subject) <= {"sim02", "sim03"}

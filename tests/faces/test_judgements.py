@@ -75,6 +75,12 @@ def test_gaps_and_repeats_in_any_order_as_pandas_averages_them(read, seed):
         ("Subject ID,url,Response", long(lambda r, f, v: (r, f"http://x/{NAMES[f - 1]}", v)), {}),
         ("pid,stimulus,response", long(lambda r, f, v: (r, f"<img src='i/{f}.png'>", v)), {}),
         ("participant,image,slider.response", long(lambda r, f, v: (r, f, f"{v} - so so")), {}),
+        (
+            "participant,face,slider_response,person",
+            long(lambda r, f, v: (r, f, v, f)),
+            {"response_column": "slider_response"},
+        ),
+        ("participant,face,key_press", long(lambda *row: row), {}),
         ("rater,face,liking,rater_age", long(lambda r, f, v: (r, f, v, 30 + f)), {}),
         (
             "rater,face,dominance,trustworthiness",
