@@ -1,5 +1,7 @@
 """The parametric bootstrap of Wichmann and Hill (2001)."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import bdtr
 
@@ -12,15 +14,15 @@ _QUANTILES = 4096  # so every cumulative probability is right to 1/8192
 
 
 class Bootstrap:
-    """Binomial resamples from the function `origin`, each refitted by maximum likelihood."""
+    """Binomial resamples from one function, each refitted by maximum likelihood."""
 
-    def __init__(self, fitter: Fitter, origin: Curve, rng: np.random.Generator) -> None:
-        self.fitter, self.origin = fitter, origin
-        n, psi = fitter.counts.n_trials, origin.psi(fitter.x)
+    def __init__(self, fitter: Fitter, curve: Curve, rng: np.random.Generator) -> None:
+        self.fitter, self.curve = fitter, curve
+        n, psi = fitter.counts.n_trials, curve.psi(fitter.x)
         self.n_correct = binomial_resamples(n, psi, fitter.options.bootstrap, rng)
         self.curves = fitter.refit(self.n_correct, n[:, None])
 
-        gradient = origin.gradient(fitter.x)
+        gradient = curve.gradient(fitter.x)
         if fitter.options.lapse is not None:
             gradient[2] = 0
         weights = gradient / (psi * (1 - psi))
@@ -31,24 +33,20 @@ class Bootstrap:
         inverse = scale * np.linalg.pinv(scale * information * scale.T, 1e-10) * scale.T
         self._influences = np.einsum("pq,qb->pb", inverse, scores)
 
-    def threshold(self, curve: Curve, criterion: float) -> Replicates:
-        value, draws, origin = (
-            self.fitter.within_reach(c.threshold(criterion))
-            for c in (curve, self.curves, self.origin)
-        )
-        return self._replicates(value, draws, origin, self.origin.threshold_gradient(criterion))
+    def threshold(self, criterion: float) -> Replicates:
+        reach, gradient = self.fitter.within_reach, self.curve.threshold_gradient(criterion)
+        return self._replicates(lambda curve: reach(curve.threshold(criterion)), gradient)
 
-    def log_steepness(self, curve: Curve, criterion: float) -> Replicates:
-        value, draws, origin = (
-            np.log(c.steepness(criterion)) for c in (curve, self.curves, self.origin)
-        )
-        return self._replicates(value, draws, origin, self.origin.log_steepness_gradient(criterion))
+    def log_steepness(self, criterion: float) -> Replicates:
+        gradient = self.curve.log_steepness_gradient(criterion)
+        return self._replicates(lambda curve: np.log(curve.steepness(criterion)), gradient)
 
-    def _replicates(
-        self, value: Floats, draws: Floats, origin: Floats, gradient: Floats
-    ) -> Replicates:
-        influence = np.einsum("p,pb->b", gradient, self._influences)
-        return Replicates(float(value), draws, float(origin), influence, influence.var())
+    def _replicates(self, statistic: Callable[[Curve], Floats], gradient: Floats) -> Replicates:
+        value, influence = (
+            float(statistic(self.curve)),
+            np.einsum("p,pb->b", gradient, self._influences),
+        )
+        return Replicates(value, statistic(self.curves), value, influence, influence.var())
 
 
 def binomial_resamples(n: Ints, psi: Floats, count: int, rng: np.random.Generator) -> Ints:

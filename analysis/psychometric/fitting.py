@@ -116,7 +116,7 @@ def sensitivity(fit: Fit) -> dict[float, Estimate]:
     for origin in fitter.contour(best):
         bootstrap = Bootstrap(fitter, origin, rng)
         for criterion, found in intervals.items():
-            found.append(bootstrap.threshold(origin, criterion).interval(options.confidence))
+            found.append(bootstrap.threshold(criterion).interval(options.confidence))
     worst = dict(fit.thresholds)
     for criterion, found in intervals.items():
         value, low, high = np.array(found).T
@@ -144,10 +144,9 @@ def _fit(counts: Counts, options: Options, key: str, estimator: Estimator) -> Fi
     rng = counts.generator(options.seed, key)
     bootstrap = Bootstrap(fitter, best, rng)
     goodness = goodness_of_fit(best, bootstrap)
-    if not (estimated := estimator(MaximumLikelihood(bootstrap, goodness, options), rng)):
+    if not (source := estimator(MaximumLikelihood(bootstrap, goodness, options), rng)):
         return replace(_without_curve(counts, options, "step"), deviance=deviance)
-    curve, source = estimated
-    dispersions = (BINOMIAL, BINOMIAL)
+    curve, dispersions = source.curve, (BINOMIAL, BINOMIAL)
     if options.method == "robust":
         # A staircase's rows hold too few trials to show scatter. And a posterior's intervals have
         # no shortfall for chance widening to make up.
@@ -158,11 +157,11 @@ def _fit(counts: Counts, options: Options, key: str, estimator: Estimator) -> Fi
     freed = freed_curve(fitter, best)
     statuses, valid, slopes = {}, {}, dict.fromkeys(options.criteria, NO_ESTIMATE)
     for criterion in options.criteria:
-        threshold = replace(source.threshold(curve, criterion), dispersions=dispersions)
+        threshold = replace(source.threshold(criterion), dispersions=dispersions)
         statuses[criterion] = status_of_threshold(fitter, criterion, curve, threshold, freed)
         if statuses[criterion] == "ok":
             valid[criterion] = threshold
-            log_slope = replace(source.log_steepness(curve, criterion), dispersions=dispersions)
+            log_slope = replace(source.log_steepness(criterion), dispersions=dispersions)
             slopes[criterion] = _slope_estimate(fitter, deviance, log_slope, threshold)
     return Fit(
         **vars(goodness),

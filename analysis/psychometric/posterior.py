@@ -1,5 +1,7 @@
 """What draws from a posterior say of a threshold."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from analysis.psychometric.intervals import Replicates
@@ -8,38 +10,36 @@ from lab_common.arrays import Floats
 from lab_common.psychometric.curve import Curve
 
 
-def mean_curve(draws: Curve) -> Curve:
-    """Thresholds are linear in 1 / slope, so this function runs through their means.
-
-    It has the median lapse rate, as the mean would follow the prior's long tail.
-    """
-    slope = 1 / np.mean(1 / draws.slope)
-    return Curve(draws.location.mean(), slope, np.array(np.median(draws.lapse)), draws.options)
-
-
 class Posterior:
-    """Replicates from draws of a posterior, as `Bootstrap` gives them from resamples."""
+    """Replicates from draws of a posterior, as `Bootstrap` gives them from resamples.
 
-    def __init__(self, fitter: Fitter, draws: Curve, rng: np.random.Generator) -> None:
+    The estimates are the posterior's means, unless they are to be read off the function `best`.
+    """
+
+    def __init__(
+        self, fitter: Fitter, draws: Curve, rng: np.random.Generator, best: Curve | None = None
+    ) -> None:
+        self.fitter, self._best = fitter, best
         # Shuffled, since the draws of two fits are paired by their place.
-        self.fitter, self.curves = fitter, draws[rng.permutation(draws.slope.size)]
+        self.curves = draws[rng.permutation(draws.slope.size)]
+        # Thresholds are linear in 1 / slope, so this function runs close to their means.
+        slope = 1 / np.mean(1 / draws.slope)
+        self.curve = best or Curve(draws.location.mean(), slope, draws.lapse.mean(), draws.options)
 
-    def threshold(self, curve: Curve, criterion: float) -> Replicates:
-        curves = curve, self._reaching(criterion)
-        return _replicates(*(self.fitter.within_reach(c.threshold(criterion)) for c in curves))
+    def threshold(self, criterion: float) -> Replicates:
+        reach = self.fitter.within_reach
+        return self._replicates(lambda curve: reach(curve.threshold(criterion)), criterion)
 
-    def log_steepness(self, curve: Curve, criterion: float) -> Replicates:
-        curves = curve, self._reaching(criterion)
-        return _replicates(*(np.log(c.steepness(criterion)) for c in curves))
+    def log_steepness(self, criterion: float) -> Replicates:
+        return self._replicates(lambda curve: np.log(curve.steepness(criterion)), criterion)
 
-    def _reaching(self, criterion: float) -> Curve:
-        """The draws that have such a threshold, repeated until they are as many as resamples."""
+    def _replicates(self, statistic: Callable[[Curve], Floats], criterion: float) -> Replicates:
+        """Of the draws that reach the criterion, repeated until they are as many as resamples."""
         reaches = np.isfinite(self.curves.threshold(criterion))
         chosen = np.flatnonzero(reaches if reaches.any() else ~reaches)
-        return self.curves[np.resize(chosen, self.fitter.options.bootstrap)]
-
-
-def _replicates(value: Floats, draws: Floats) -> Replicates:
-    """In a sum with resamples, the mirrored origin cancels BCa's correction for bias."""
-    origin = 2 * np.median(draws) - value
-    return Replicates(float(value), draws, float(origin), np.zeros_like(draws), draws.var())
+        every = statistic(self.curves[chosen])
+        value = float(statistic(self._best) if self._best else every.mean())
+        draws = np.resize(every, self.fitter.options.bootstrap)
+        # In a sum with resamples, the mirrored origin cancels BCa's correction for bias.
+        origin = 2 * float(np.median(draws)) - value
+        return Replicates(value, draws, origin, np.zeros_like(draws), draws.var())

@@ -88,10 +88,11 @@ def status_of_shape(fitter: Fitter, deviance: float) -> Status:
     rank = options.sign * (place - np.average(place, weights=n))
     trend = rank @ k / np.sqrt(constant * (1 - constant) * (rank**2 @ n))
     if is_staircase(fitter):
-        needed = _RANDOM_WALK if options.yes_no else _SIGNIFICANT
+        needed, noise = _RANDOM_WALK if options.yes_no else _SIGNIFICANT, 1.0
     else:
-        needed = _SIGNIFICANT * scatter(fitter, deviance)
-    if fitter.deviance(constant) - deviance >= needed and trend > np.sqrt(_ONE_SIDED):
+        needed, noise = _SIGNIFICANT, scatter(fitter, deviance)
+    gain = fitter.deviance(constant) - deviance
+    if gain >= needed * noise and trend > np.sqrt(_ONE_SIDED * noise):
         return "ok"
     if fitter.deviance(chance) - fitter.deviance(constant) < _SIGNIFICANT:
         return "at_chance"

@@ -17,7 +17,7 @@ from lab_common.psychometric.options import Options
 Limits = tuple[float, float]
 LogPrior = Callable[["Grid"], Floats]
 
-CARELESS_SHARE = 0.1
+CARELESS_SHARE = 0.15
 """The prior probability of a lapse rate above the usual bound, where the data may raise that."""
 
 _SHAPE = (36, 18, 3)  # the last is for each stretch between two of the lapse rate's limits

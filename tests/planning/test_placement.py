@@ -70,7 +70,7 @@ def test_the_posterior_matches_importance_sampling_from_the_prior(trials):
     scale = np.exp(rng.uniform(np.log(0.05 / 3), np.log(2.5 * 3), size))
     slope = 2.2 * np.exp(0.6 * stats.truncnorm.rvs(-2.5, 2.5, size=size, random_state=rng))
     lapse = np.where(
-        rng.random(size) < 0.9, rng.uniform(0, 0.05, size), rng.uniform(0.05, 0.2, size)
+        rng.random(size) < 0.85, rng.uniform(0, 0.05, size), rng.uniform(0.05, 0.2, size)
     )
     sample = Weibull(scale, slope, lapse)
     p = sample.proportion_correct(level[:, None])

@@ -57,8 +57,8 @@ def test_thresholds_and_goodness_of_fit_match_where_the_peer_converged(reference
 def peer_definition(bootstrap, curve, f):
     """Replicates of F⁻¹(f), on the scale of the levels."""
     z = curve.sigmoid.quantile(f)
-    value, draws = (c.location + z / c.slope for c in (curve, bootstrap.curves))
-    return bootstrap._replicates(value, draws, value, np.array([1, -z / curve.slope**2, 0]))
+    gradient = np.array([1, -z / curve.slope**2, 0])
+    return bootstrap._replicates(lambda c: c.location + z / c.slope, gradient)
 
 
 def test_bca_limits_match_the_reference(references):
