@@ -45,7 +45,7 @@ def refits(name, sets, runs):
         if (peer := run_peer(level, k, n, "r_sim", "st_sim", runs=runs)) is None:
             continue
         resamples, x = np.array(peer["r_sim"], int), np.log(level)
-        fitter = Fitter(Counts.checked(level, k, n, None, Options()), Options())
+        fitter = Fitter(Counts.checked(level, k, n, None, Options()), Options(max_lapse=0.05))
         curves = fitter.refit(resamples.T.copy(), n[:, None])
         parameters = np.array([curves.location, np.log(curves.slope), curves.lapse])
         ours = deviance(parameters[..., None], x, resamples, n)
@@ -62,7 +62,12 @@ def reference_fits():
         data = pd.read_csv(REAL / f"{row.dataset}.csv")
         if "observer" in data:
             data = data[(data.observer == row.observer) & (data.condition == row.condition)]
-        found = fit(data.level, data.n_correct, data.n_trials, Options(sigmoid=row.shape.lower()))
+        found = fit(
+            data.level,
+            data.n_correct,
+            data.n_trials,
+            Options(sigmoid=row.shape.lower(), max_lapse=0.05),
+        )
         excess.append(found.deviance - np.nanmin([row.deviance, row.deviance_scipy_multistart]))
     print_table(
         ["Reference fits", "Our deviance above the best, at most"],
