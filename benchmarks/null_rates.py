@@ -1,4 +1,4 @@
-"""How often each claim is made of data that hold no effect. Takes about 12 minutes.
+"""How often each claim is made of data that hold no effect. Takes about 20 minutes.
 
     python -m benchmarks.null_rates [RUNS] [WORD]
 

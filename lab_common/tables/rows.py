@@ -16,7 +16,7 @@ from lab_common.tables.vocabulary import OF_TRIALS, column_name, word
 Where = dict[str, set[str]]
 """The words that each column may hold. ANY stands for all of them."""
 ANY = "*"
-_MOST_PEOPLE_IN_TURN = 8
+_MOST_PEOPLE_IN_TURN = 8  # a column that counts no further may be of people who take turns
 
 
 def parse_where(conditions: str | Sequence[str] | None) -> Where:
