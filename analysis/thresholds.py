@@ -44,7 +44,10 @@ def fit_discriminations(trials: pd.DataFrame, settings: AnalysisSettings) -> Dis
 def psignifit_thresholds(trials: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:
     """The rows of thresholds.csv, by psignifit. Blocks are merged, as they cost it time."""
     summed = trials.assign(block=1, placement="fixed")
-    groups = _fitted_groups(summed, settings.model_copy(update={"method": "bayes"}))
+    classifiers = list(trials.classifier)  # these observers may lack the study's reference
+    reference = settings.reference if settings.reference in classifiers else classifiers[0]
+    bayes = settings.model_copy(update={"method": "bayes", "reference": reference})
+    groups = _fitted_groups(summed, bayes)
     return _thresholds(tabulate(groups, "condition"), trials)
 
 

@@ -136,7 +136,7 @@ def _fitting(settings: AnalysisSettings, placement: str) -> str:
         return "Fixed levels gave the means and central intervals of psignifit 4's posterior."
     departures = ""
     if settings.method == "robust":
-        departures = "; step-like data got a posterior instead"
+        departures = "; step-like or unsteady data got a posterior's intervals instead"
     return (
         "Fixed levels were fitted by constrained maximum likelihood (Wichmann & Hill, 2001), with "
         f"BCa intervals from {settings.bootstrap} parametric resamples{departures}."

@@ -109,8 +109,9 @@ class Thresholds(Findings):
             ReportList(missing_thresholds(self.fitted.thresholds)),
             ReportTable(
                 self._beside_psignifit(),
-                "A check of every fit: the same trials, summed over blocks and fitted by "
-                f"psignifit {versions()['psignifit']}, a Bayesian method with priors of its own.",
+                "A check of the observer with the poorest fit: the same trials, summed over blocks "
+                f"and fitted by psignifit {versions()['psignifit']}, a Bayesian method with priors "
+                "of its own.",
             ),
         ]
         return [
@@ -143,7 +144,11 @@ class Thresholds(Findings):
         return parts
 
     def _beside_psignifit(self) -> pd.DataFrame:
-        tables = self.fitted.thresholds, psignifit_thresholds(self.fitted.trials, self.settings)
+        """Of one observer, as psignifit takes half a second for each function."""
+        fits, trials, thresholds = self.fitted.fits, self.fitted.trials, self.fitted.thresholds
+        who = max(fits, key=lambda s: max(fit.need_of_a_look for fit in fits[s].values()))
+        by_psignifit = psignifit_thresholds(trials[trials.subject == who], self.settings)
+        tables = thresholds[thresholds.subject == who], by_psignifit
         ours, theirs = (
             summary(formatting.threshold_summary, table, self.settings.confidence).set_index(
                 ["subject", "condition", "criterion"]
