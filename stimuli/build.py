@@ -94,7 +94,7 @@ class Build:
         return any(panel.origin.simulated for panel in panels if panel)
 
     def is_chance(self, dataset: str, classifier: str) -> bool:
-        """Whether the judgements fail the test against chance, or this learner's r is negative."""
+        """Whether the judgements fail the test against chance, or this learner's r is 0 or less."""
         tested, own = (self.predictions[dataset, name].score for name in (TESTED, classifier))
         return tested.p > ALPHA or own.r <= 0
 

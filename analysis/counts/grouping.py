@@ -43,7 +43,7 @@ def usual_groups(table: Table, columns: Columns, compared: str | None) -> list[s
 
     free = set(table.cells.columns) - set(vars(columns).values())
     known = [*observers, *_CONDITIONS, *_factors(table)]
-    if "classifier" in table and is_own_log(table) and compared != "condition":
+    if is_own_log(table) and compared != "condition":
         known.remove("condition")  # it only spells out the classifier and its factors
     return [c for c in known if c in free and holds_functions(c) and not restates_compared(c)]
 

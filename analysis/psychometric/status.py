@@ -46,7 +46,8 @@ MEANINGS: dict[Status, str] = {
 _SIGNIFICANT = 3.84  # χ² with one degree of freedom at p = 0.05
 _ONE_SIDED = 2.71
 # A yes/no staircase that follows coin flips is a random walk, and seems to rise in a third of all
-# runs. So it needs Dickey and Fuller's critical value. In a forced choice, a guesser's only climbs.
+# runs. So it needs Dickey and Fuller's critical value. A forced choice does not, as there the
+# staircase of someone who guesses only climbs.
 _RANDOM_WALK = 2.86**2
 _UNSTEADINESS = 0.15  # the η of a beta-binomial observer, whose dips below chance are no fault
 _FEW = 12  # trials at the median level

@@ -33,7 +33,8 @@ class Placer:
         curves, cells = grid.curves, np.ones(grid.shape)
         p = curves.psi(np.log(self.levels)[:, None, None, None]).reshape(len(self.levels), -1)
         self._likelihood = np.stack([1 - p, p])
-        # A careless observer never gets to 90% correct, so their slope is measured in its place.
+        # A careless observer never gets to 90% correct. Aim at the level where they would if they
+        # lapsed less, which still measures their slope.
         careful = replace(curves, lapse=np.minimum(curves.lapse, CAREFUL_LAPSE))
         thresholds = curves.threshold(CRITERIA[0]), careful.threshold(CRITERIA[1])
         self._log_thresholds = np.reshape(thresholds, (len(CRITERIA), -1))
