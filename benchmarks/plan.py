@@ -5,7 +5,8 @@ from fitting_common import print_table
 
 from analysis.planning.power import STUDIES, Scenario, planned_tests, power, simulated_pair
 from analysis.psychometric import Options
-from analysis.psychometric.pooling import Evidence, compare
+from analysis.psychometric.evidence import Evidence
+from analysis.psychometric.pooling import compare
 from experiment.study.conditions import PAPER_LEVELS, Condition, crossed
 
 OPTIONS, ROWS = Options(bootstrap=199), crossed({Condition("svm"): PAPER_LEVELS})

@@ -11,8 +11,9 @@ from fitting_common import CRITERIA, LEVELS, Observer, print_table
 from scipy import stats
 
 from analysis.psychometric import Options, fit
+from analysis.psychometric.evidence import Evidence
 from analysis.psychometric.fitting import fit_adaptive
-from analysis.psychometric.pooling import Evidence, compare
+from analysis.psychometric.pooling import compare
 from experiment.tasks.discrimination.placement import Placer
 
 OPTIONS = Options(bootstrap=199)

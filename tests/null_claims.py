@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.psychometric import Options, fit, p_elevation
+from analysis.psychometric.evidence import Evidence
 from analysis.psychometric.fitting import fit_adaptive
-from analysis.psychometric.pooling import Evidence, compare
+from analysis.psychometric.pooling import compare
 from analysis.tasks.classification import rank_correlations
 from experiment.tasks.discrimination.placement import Placer
 from experiment.tasks.search.model import ALPHA, Choices, p_guessing

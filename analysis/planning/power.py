@@ -10,7 +10,9 @@ from scipy.special import ndtri
 from analysis.psychometric import Fit, Options, fit, threshold_elevation
 from analysis.psychometric.fitting import fit_adaptive
 from analysis.psychometric.likelihood_grid import shared_grids
-from analysis.psychometric.population import DIFFERENCE, Mean, fit_population, plain_mean
+from analysis.psychometric.means import Means, plain_means
+from analysis.psychometric.pooling import DIFFERENCE
+from analysis.psychometric.population import fit_population
 from experiment.study.conditions import Row, block_size
 from experiment.study.settings import Placement
 from experiment.tasks.discrimination.placement import Placer
@@ -22,7 +24,7 @@ from lab_common.psychometric.options import DEFAULTS
 STUDIES = 2000
 _THRESHOLD_LOG_SD = 0.3  # between observers
 
-Test = Callable[[Ints], Mean]
+Test = Callable[[Ints], Means]
 """The log elevation in each study of some of the simulated observers, (studies, observers)."""
 
 
@@ -109,7 +111,7 @@ def planned_tests(pair: Sequence[Blocks], elevation: float, options: Options) ->
 def power(test: Test, studies: Ints, elevation: float, alpha: float) -> tuple[float, float]:
     """The share of the studies that find the elevation: in their observers, and in general."""
     mean = test(studies)
-    right_way = mean.value * np.log(elevation) > 0
+    right_way = mean.value[:, 0] * np.log(elevation) > 0
     in_general = np.mean(right_way & (mean.p_population < alpha)) if studies.shape[1] > 1 else 0
     return float(np.mean(right_way & (mean.p_own < alpha))), float(in_general)
 
@@ -122,16 +124,17 @@ def _by_likelihoods(
         shared_grids(level, n_correct.sum(axis=1), n_trials.sum(axis=1), criterion, options)
         for _, level, n_correct, n_trials in pair
     )
-    population = fit_population(first, second)
+    population = fit_population([first, second])
     if not population.converged:
         warn("The fit of the simulated population did not settle. Try another --seed.")
     # These observers' luck would be shared by every study drawn from them.
-    luck = population.mean_of().value - np.log(elevation)
-    population = replace(population, mean=population.mean - luck * DIFFERENCE / 2)
-    return lambda studies: population.studies(studies).mean_of()
+    luck = population.means(DIFFERENCE[None]).value - np.log(elevation)
+    return lambda studies: population.studies(studies).means(DIFFERENCE[None]).shifted(-luck)
 
 
 def _by_thresholds(fits: Sequence[Sequence[Fit]], criterion: float) -> Test:
     """An observer with no valid elevation is lost to a study, as in the paper's analysis."""
     value, low, high = np.log([threshold_elevation(one, other, criterion) for one, other in fits]).T
-    return lambda studies: plain_mean(value[studies], (high - low)[studies] / 2)
+    return lambda studies: plain_means(
+        value[studies, None], (high - low)[studies, None] / 2, np.eye(1)
+    )

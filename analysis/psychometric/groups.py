@@ -11,16 +11,10 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from analysis.psychometric.evidence import OUT_OF_RANGE, Evidence, is_beyond_throughout
 from analysis.psychometric.fitting import fit, fit_adaptive, sensitivity
 from analysis.psychometric.intervals import Estimate
-from analysis.psychometric.pooling import (
-    OUT_OF_RANGE,
-    Comparison,
-    Evidence,
-    compare,
-    compare_one,
-    holm,
-)
+from analysis.psychometric.pooling import DIFFERENCE, Comparison, compare, holm, of_one_observer
 from analysis.psychometric.result import Fit
 from analysis.psychometric.status import MEANINGS
 from lab_common.errors import InputError, suggest
@@ -66,7 +60,9 @@ class _Pool:
         if group.reference is None and group.standard is not None:
             reasons = [f"no trials of {group.standard}"]
         for other_cell, observers in self.evidence.items():
-            if any(own[c].is_lost_with(e) for c, e in observers.get(observer, {}).items()):
+            if any(
+                is_beyond_throughout([own[c], e]) for c, e in observers.get(observer, {}).items()
+            ):
                 reasons.append(f"against {other_cell[-1]}, as both lie far beyond the levels")
         if reasons:
             self.left_out.append(f"{group.title} ({', '.join(reasons)})")
@@ -86,7 +82,7 @@ class _Pool:
         if standard == cell:
             return Comparison(Estimate(0.0, 0.0, 0.0)) if own.status == "ok" else Comparison()
         if reference := self.evidence.get(standard, {}).get(observer):
-            return compare_one(own, reference[criterion], self.options.confidence)
+            return of_one_observer([own, reference[criterion]], DIFFERENCE, self.options.confidence)
         return Comparison()
 
     def warn_once(self) -> None:

@@ -1,98 +1,45 @@
-"""Two conditions compared over observers: from every trial, or by the paper's mean."""
+"""Conditions compared over observers: from every trial, or by the paper's mean.
 
-from collections.abc import Callable, Sequence
+A comparison is a weighted sum of mean thresholds on the fitted axis. An elevation has the weights
+1 and -1, an interaction 1, -1, -1 and 1, and two groups of observers each bring weights of their
+own.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial, reduce
-from operator import add
+from functools import cached_property, reduce
+from operator import sub
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from analysis.psychometric.goodness import block_dispersion
-from analysis.psychometric.intervals import BINOMIAL, NO_ESTIMATE, Dispersion, Estimate, Replicates
-from analysis.psychometric.likelihood import Counts, Fitter
-from analysis.psychometric.likelihood_grid import LikelihoodGrids, likelihood_grid, reach
-from analysis.psychometric.population import (
-    DIFFERENCE,
-    Mean,
-    Population,
-    fit_population,
-    plain_mean,
-)
-from analysis.psychometric.result import Fit
+from analysis.psychometric.evidence import OUT_OF_RANGE, Evidence, is_beyond_throughout, stretch
+from analysis.psychometric.intervals import NO_ESTIMATE, Estimate
+from analysis.psychometric.likelihood_grid import LikelihoodGrids, reach
+from analysis.psychometric.means import Means, plain_means
+from analysis.psychometric.population import Population, fit_population
 from analysis.psychometric.status import Status
-from lab_common.arrays import Floats
+from lab_common.arrays import Bools, Floats, Ints
 from lab_common.psychometric.curve import Curve
 from lab_common.psychometric.options import Options
 
-OUT_OF_RANGE = ("above_range", "below_range", "at_chance", "all_correct", "flat")
-# With any other status the function does not describe the trials, so nor does its likelihood.
-_DESCRIBED = ("ok", "step", "unbounded", *OUT_OF_RANGE)
+DIFFERENCE = np.array([1.0, -1.0])
 _LEAST_RISE = 0.2  # of F within the levels, for the typical observer's function to be extrapolated
 
-
-@dataclass(frozen=True)
-class Evidence:
-    """What pooling keeps of one function at one criterion."""
-
-    status: Status
-    replicates: Replicates | None
-    """Of a valid threshold."""
-    grid: Callable[[bool], LikelihoodGrids]
-    """Its likelihood, given whether the observer is known to be careless."""
-    is_careless: bool
-    """Whether these trials raised the usual bound on lapses."""
-    dispersions: tuple[Dispersion, ...]
-    """Between rows and between blocks."""
-    side: int
-    """Of a threshold out of range: 1 or -1 if the levels are all too hard or all too easy."""
-
-    @classmethod
-    def of(cls, fit: Fit) -> dict[float, "Evidence"]:
-        """By criterion."""
-        dispersions = (BINOMIAL, BINOMIAL)
-        if fit.curve is not None:
-            drift = block_dispersion(Fitter(fit.data, fit.options), fit.curve)
-            dispersions = (fit.dispersion, drift)
-        return {
-            criterion: cls(
-                status,
-                fit.replicates.get(criterion),
-                cache(partial(_likelihood, fit.data, criterion, fit.options)),
-                fit.lapse > fit.options.lapse_limits[1],
-                dispersions,
-                _side(fit) if status in OUT_OF_RANGE else 0,
-            )
-            for criterion, status in fit.statuses.items()
-        }
-
-    def counts(self, options: Options) -> bool:
-        """Whether it can be pooled."""
-        return self.status == "ok" if options.method == "paper" else self.status in _DESCRIBED
-
-    def is_lost_with(self, other: "Evidence") -> bool:
-        """A guesser says nothing of the ratio, and pooling their two bounds would pull it to 1."""
-        return self.side != 0 and self.side == other.side
-
-    def limits(self, confidence: float) -> tuple[float, float]:
-        """On the fitted axis: a valid threshold's interval, a bound if out of range, else NaN."""
-        if self.replicates:
-            return self.replicates.interval(confidence)[1:]
-        if self.status not in OUT_OF_RANGE:
-            return np.nan, np.nan
-        z = ndtri(0.5 + confidence / 2)
-        return self.grid(self.is_careless).bound(z * _stretch([self], z))
+Observer = Sequence[Evidence | None]
+"""Their function in each condition, or None where they have none that can be pooled."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The mean difference of two thresholds on the fitted axis. A bound has no value."""
+    """A weighted sum of mean thresholds, on the fitted axis. A bound has no value."""
 
     own: Estimate = NO_ESTIMATE
     """For these observers."""
     p_own: float = np.nan
     population: Estimate = NO_ESTIMATE
-    """Never the narrower of the two. It needs two observers."""
+    """Never the narrower of the two. It needs two observers in each group and condition."""
     p_population: float = np.nan
     status: Status = "unbounded"
     n_observers: int = 0
@@ -100,31 +47,127 @@ class Comparison:
     """Of those observers, how many have a threshold outside the levels."""
 
 
+@dataclass(frozen=True)
+class Pool:
+    """One group of observers in some conditions, at one criterion."""
+
+    observers: Sequence[Observer]
+    criterion: float
+    options: Options
+
+    @cached_property
+    def present(self) -> Bools:
+        """(observers, conditions)."""
+        return np.array([[one is not None for one in own] for own in self.observers], dtype=bool)
+
+    @property
+    def fewest_observers(self) -> int:
+        """In any one condition."""
+        return int(self.present.sum(axis=0).min()) if self.observers else 0
+
+    @cached_property
+    def grids(self) -> list[LikelihoodGrids]:
+        # Someone who lapses often in one condition may well do so in the others.
+        careless = [any(one.is_careless for one in own if one) for own in self.observers]
+        return [
+            LikelihoodGrids.stacked(
+                [one.grid(flag) for one, flag in zip(condition, careless, strict=True) if one]
+            )
+            for condition in zip(*self.observers, strict=True)
+        ]
+
+    @cached_property
+    def population(self) -> Population:
+        return fit_population(self.grids, self.present)
+
+    @cached_property
+    def tested(self) -> Floats:
+        """(conditions, 2) the observers' usual lowest and highest level."""
+        return np.array([grids.tested.mean(axis=0) for grids in self.grids])
+
+    @cached_property
+    def sides_out_of_sight(self) -> Ints:
+        """For each condition, 1 or -1 if its typical threshold is too high or low to estimate."""
+        each = zip(self.population.thresholds, self.population.log_slopes, self.tested, strict=True)
+        return np.array([_side_out_of_sight(*own, self.criterion, self.options) for own in each])
+
+    def means(self, weights: Floats) -> Means:
+        """From the likelihoods. A condition that is out of sight counts as its last level."""
+        sides = self.sides_out_of_sight
+        last_levels = np.where(sides > 0, self.tested[:, 1], self.tested[:, 0])
+        means = self.population.means(weights * (sides == 0))
+        functions = [one for own in self.observers for one in own if one]
+        widening = stretch(functions, ndtri(0.5 + self.options.confidence / 2))
+        means = replace(means, own_covariance=means.own_covariance * widening**2)
+        return means.shifted(weights * (sides != 0) @ last_levels)
+
+    @cached_property
+    def valid(self) -> "Pool":
+        """Those who have a valid threshold in every condition."""
+        whole = [own for own in self.observers if all(one and one.replicates for one in own)]
+        return replace(self, observers=whole)
+
+    def plain_means(self, weights: Floats) -> Means:
+        """From the `valid` observers' fitted thresholds."""
+        fitted = [
+            [
+                (one.replicates.value, one.replicates.draws.std())
+                for one in own
+                if one and one.replicates
+            ]
+            for own in self.valid.observers
+        ]
+        thresholds, errors = np.moveaxis(np.array(fitted), -1, 0)
+        return plain_means(thresholds, errors, weights)
+
+
+class Term(NamedTuple):
+    """One group's part in a comparison."""
+
+    pool: Pool
+    weights: Floats
+    """(conditions,), or (sums, conditions) for several comparisons at once."""
+
+
 def compare(
     pairs: Sequence[tuple[Evidence, Evidence]], criterion: float, options: Options
 ) -> Comparison:
     """The first of each observer's pair of functions against the second."""
     pairs = [pair for pair in pairs if all(one.counts(options) for one in pair)]
-    pairs = [(first, second) for first, second in pairs if not first.is_lost_with(second)]
-    if not pairs:
+    pairs = [pair for pair in pairs if not is_beyond_throughout(pair)]
+    return weighted_sum([Term(Pool(pairs, criterion, options), DIFFERENCE)])
+
+
+def weighted_sum(terms: Sequence[Term]) -> Comparison:
+    options = terms[0].pool.options
+    if not all(pool.fewest_observers for pool, _ in terms):
         return Comparison()
-    if len(pairs) == 1:
-        found = compare_one(*pairs[0], options.confidence)
-    elif options.method == "paper":
-        found = _by_thresholds(pairs, options.confidence)
+    if len(terms) == 1 and len(terms[0].pool.observers) == 1:
+        functions = [one for one in terms[0].pool.observers[0] if one]
+        found = of_one_observer(functions, terms[0].weights, options.confidence)
+    elif uses_likelihoods(terms):
+        found = _by_likelihoods(terms, options)
     else:
-        found = _by_likelihoods(pairs, criterion, options)
-    beyond = sum(any(one.status in OUT_OF_RANGE for one in pair) for pair in pairs)
-    return replace(found, n_observers=len(pairs), n_out_of_range=beyond)
+        terms = [Term(pool.valid, weights) for pool, weights in terms]
+        found = _by_thresholds(terms, options)
+    observers = [own for pool, _ in terms for own in pool.observers]
+    beyond = sum(any(one.status in OUT_OF_RANGE for one in own if one) for own in observers)
+    return replace(found, n_observers=len(observers), n_out_of_range=beyond)
 
 
-def compare_one(first: Evidence, second: Evidence, confidence: float) -> Comparison:
-    """One observer's two functions. A threshold out of range gives a bound."""
-    if first.replicates and second.replicates:
-        difference = first.replicates - second.replicates
-        return Comparison(difference.interval(confidence), difference.p_zero(), status="ok")
-    (low, high), (other_low, other_high) = first.limits(confidence), second.limits(confidence)
-    bound = Estimate(np.nan, low - other_high, high - other_low)
+def uses_likelihoods(terms: Sequence[Term]) -> bool:
+    """A population cannot be fitted to one observer, and the paper's method fits none."""
+    return all(pool.options.method != "paper" and pool.fewest_observers > 1 for pool, _ in terms)
+
+
+def of_one_observer(
+    functions: Sequence[Evidence], weights: Floats, confidence: float
+) -> Comparison:
+    """A threshold out of range gives a bound."""
+    if all(one.replicates for one in functions):
+        return _resampled(functions, weights, confidence)
+    limits = np.array([one.limits(confidence) for one in functions]) * weights[:, None]
+    bound = Estimate(np.nan, *np.sort(limits).sum(axis=0).tolist())
     if np.isfinite(bound.low):
         return Comparison(bound, status="above_range")
     if np.isfinite(bound.high):
@@ -140,96 +183,72 @@ def holm(p: Floats) -> Floats:
     return np.minimum(corrected, 1)
 
 
-def _likelihood(
-    counts: Counts, criterion: float, options: Options, is_careless: bool
-) -> LikelihoodGrids:
-    if is_careless:  # their lapse rate may lie anywhere up to the raised bound
-        options = replace(options, max_lapse=options.lapse_bounds[1])
-    return likelihood_grid(counts, criterion, options)
+def _resampled(functions: Sequence[Evidence], weights: Floats, confidence: float) -> Comparison:
+    """The weighted sum of valid thresholds, with the interval of its bootstrap replicates."""
+    each = zip(functions, weights.tolist(), strict=True)
+    first, *others = (one.replicates * weight for one, weight in each if one.replicates)
+    total = reduce(sub, (other * -1 for other in others), first)  # `-` keeps equal data unpaired
+    return Comparison(total.interval(confidence), total.p_zero(), status="ok")
 
 
-def _side(fit: Fit) -> int:
-    """1 or -1 if performance stays below or above the middle of its range at every level."""
-    overall = fit.data.n_correct.sum() / fit.data.n_trials.sum()
-    psi = overall if fit.curve is None else fit.predict(fit.data.level)
-    middle = (1 + fit.options.chance) / 2
-    return int(np.all(psi < middle)) - int(np.all(psi > middle))
+def _by_thresholds(terms: Sequence[Term], options: Options) -> Comparison:
+    counts = [len(pool.observers) for pool, _ in terms]
+    if not all(counts):
+        return Comparison()
+    functions = [one for pool, _ in terms for own in pool.observers for one in own if one]
+    shares = [np.tile(term.weights / n, n) for term, n in zip(terms, counts, strict=True)]
+    found = _resampled(functions, np.concatenate(shares), options.confidence)
+    if min(counts) == 1:
+        return found
+    means = Means.total([pool.plain_means(weights[None]) for pool, weights in terms])
+    return _with_population(found, means, options)
 
 
-def _by_thresholds(pairs: Sequence[tuple[Evidence, Evidence]], confidence: float) -> Comparison:
-    differences = [
-        first.replicates - second.replicates
-        for first, second in pairs
-        if first.replicates and second.replicates
-    ]
-    resampled = reduce(add, differences) * (1 / len(differences))
-    own, p_own = resampled.interval(confidence), resampled.p_zero()
-    mean = plain_mean(*np.transpose([(one.value, one.draws.std()) for one in differences]))
-    p_population = max(float(mean.p_t), p_own)
-    return Comparison(own, p_own, _widened(own, mean, confidence), p_population, "ok")
-
-
-def _by_likelihoods(
-    pairs: Sequence[tuple[Evidence, Evidence]], criterion: float, options: Options
-) -> Comparison:
-    # Someone who lapses often in one condition may well do so in the other.
-    grids = [[one.grid(any(each.is_careless for each in pair)) for one in pair] for pair in pairs]
-    first, second = map(LikelihoodGrids.stacked, zip(*grids, strict=True))
-    population = fit_population(first, second)
-    if not population.converged:
+def _by_likelihoods(terms: Sequence[Term], options: Options) -> Comparison:
+    if not all(pool.population.converged for pool, _ in terms):
         return Comparison(status="not_converged")
-    weights, known, direction = DIFFERENCE.copy(), 0.0, 0
-    for i, tested in enumerate((first.tested.mean(axis=0), second.tested.mean(axis=0))):
-        if side := _side_out_of_sight(population, i, tested, criterion, options):
-            # All that is known of this condition is that it lies beyond the last level.
-            known += weights[i] * tested[int(side > 0)]
-            direction, weights[i] = side * int(weights[i]), 0
-    if not weights.any():
+    # A condition out of sight may lie any way beyond its last level, and pulls the sum with it.
+    pulls = np.concatenate([np.sign(weights) * pool.sides_out_of_sight for pool, weights in terms])
+    if pulls.all() or pulls.min() < 0 < pulls.max():
         return Comparison()
 
-    z = ndtri(0.5 + options.confidence / 2)
-    mean = population.mean_of(weights)
-    stretch = _stretch([one for pair in pairs for one in pair], z)
-    mean = mean._replace(value=mean.value + known, own_error=mean.own_error * stretch)
-    own = Estimate(*(mean.value + z * mean.own_error * np.array([0, -1, 1])).tolist())
-    between = _widened(own, mean, options.confidence)
-    p_own, p_population = float(mean.p_own), float(mean.p_population)
-    if not direction:
-        return Comparison(own, p_own, between, p_population, "ok")
-    if direction * mean.value < 0:  # the bound leaves room for no difference
-        p_own = p_population = 1.0
-    status: Status = "above_range" if direction > 0 else "below_range"
-    own, between = (
-        Estimate(np.nan, low, np.inf) if direction > 0 else Estimate(np.nan, -np.inf, high)
-        for _, low, high in (own, between)
+    means = Means.total([pool.means(weights[None]) for pool, weights in terms])
+    value, reach = means.value.item(), ndtri(0.5 + options.confidence / 2) * means.own_error.item()
+    found = Comparison(
+        Estimate(value, value - reach, value + reach), float(means.p_own), status="ok"
     )
-    return Comparison(own, p_own, between, p_population, status)
+    found = _with_population(found, means, options)
+    return _as_bound(found, int(np.sign(pulls.sum()))) if pulls.any() else found
+
+
+def _with_population(found: Comparison, means: Means, options: Options) -> Comparison:
+    """Add the population's t interval, which reaches at least as far as these observers' own."""
+    value, low, high = found.own
+    reach = float(means.error * stdtrit(means.dof, 0.5 + options.confidence / 2))
+    return replace(
+        found,
+        population=Estimate(value, min(low, value - reach), max(high, value + reach)),
+        p_population=max(float(means.p_scatter), found.p_own),
+    )
+
+
+def _as_bound(found: Comparison, direction: int) -> Comparison:
+    """Keep only the lower limits if `direction` is 1, or the upper ones if it is -1."""
+    if direction * found.own.value < 0:  # the bound leaves room for no difference
+        found = replace(found, p_own=1.0, p_population=1.0)
+    own, population = (
+        Estimate(np.nan, low, np.inf) if direction > 0 else Estimate(np.nan, -np.inf, high)
+        for _, low, high in (found.own, found.population)
+    )
+    status: Status = "above_range" if direction > 0 else "below_range"
+    return replace(found, own=own, population=population, status=status)
 
 
 def _side_out_of_sight(
-    population: Population, condition: int, tested: Floats, criterion: float, options: Options
+    threshold: float, log_slope: float, tested: Floats, criterion: float, options: Options
 ) -> int:
-    """1 or -1 if the typical threshold lies too far above or below the levels to be estimated."""
-    threshold, log_slope = population.mean[condition::2]
     lapse = np.array(options.lapse_bounds[0])
     shape = Curve(np.zeros(()), options.sign * np.exp(log_slope), lapse, options)
     rise = np.ptp(shape.psi(tested - threshold + shape.threshold(criterion))) / shape.span
     allowed = 0 if rise < _LEAST_RISE else reach(tested[1] - tested[0], options) / 2
     return int(threshold > tested[1] + allowed) - int(threshold < tested[0] - allowed)
-
-
-def _widened(own: Estimate, mean: Mean, confidence: float) -> Estimate:
-    """The population's t interval, reaching at least as far as these observers' own."""
-    reach = float(mean.error * stdtrit(mean.dof, 0.5 + confidence / 2))
-    return Estimate(own.value, min(own.low, own.value - reach), max(own.high, own.value + reach))
-
-
-def _stretch(functions: Sequence[Evidence], z: float) -> float:
-    """How far unsteadiness widens a binomial limit, going by the functions' mean dispersions."""
-    stretches = [1.0]
-    for kind in zip(*(one.dispersions for one in functions), strict=True):
-        if measured := [dispersion for dispersion in kind if dispersion != BINOMIAL]:
-            ratio, dof = np.transpose(measured)
-            pooled = Dispersion(np.average(ratio, weights=dof), dof.sum())
-            stretches.append(float(pooled.stretch(np.array(z))))
-    return max(stretches)

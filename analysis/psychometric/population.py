@@ -1,53 +1,43 @@
-"""Two conditions compared in a population of observers, by empirical Bayes.
+"""A population of observers in several conditions, fitted by empirical Bayes.
 
-An observer is four numbers on the fitted axis: their two thresholds, then their two log slopes.
-The thresholds are jointly normal between observers, and each log slope is normal by itself.
+With k conditions, an observer is 2k numbers on the fitted axis: their thresholds t, and then their
+log slopes w. The model is
+
+    t ~ Normal(mean thresholds, any covariance),
+    each w ~ Normal(its own mean, its own variance),
+    each answer ~ Bernoulli(the psychometric function of that t and w).
+
 Every observer enters by their likelihood, so a threshold out of range counts for what it shows.
+The means are found by Newton's method, and the variances by restricted maximum likelihood.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtr, stdtr
+from scipy.linalg import block_diag
 
 from analysis.psychometric.likelihood_grid import LikelihoodGrids
-from lab_common.arrays import Floats, Ints
+from analysis.psychometric.means import Means
+from analysis.psychometric.observer_posteriors import NARROWEST, Likelihoods, posterior_moments
+from lab_common.arrays import Bools, Floats, Ints
 from lab_common.psychometric.prior import USUAL_RISE
 
-DIFFERENCE = np.array([1.0, -1.0, 0.0, 0.0])
-
-_CORRELATED = np.array([[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 # One imagined observer keeps the variances off zero. Thresholds are in units of 1 / slope.
 _IMAGINED_LEVEL, _IMAGINED_DIFFERENCE, _IMAGINED_LOG_SLOPE = 0.7, 0.4, 0.3
 _LEAST_INFORMATION = 0.05  # as a share of one perfectly measured observer's
-_LEAST_SPREAD = 0.65  # in steps of the grid
 _TOLERANCE = 0.02  # in standard errors of the means, and as a share of the spread
 _MOST_STEPS, _BOLD_STEPS = 60, 12
 
 
-class Mean(NamedTuple):
-    """A mean over observers. Each field has one value for each study."""
-
-    value: Floats
-    own_error: Floats
-    """Its standard error as the mean of these observers, from the trials' noise alone."""
-    error: Floats
-    """Its standard error as the mean of the population, from the observers' scatter."""
-    dof: Floats
-
-    @property
-    def p_own(self) -> Floats:
-        return 2 * ndtr(-abs(self.value) / self.own_error)
-
-    @property
-    def p_t(self) -> Floats:
-        return 2 * stdtr(self.dof, -abs(self.value) / np.maximum(self.error, 1e-100))
-
-    @property
-    def p_population(self) -> Floats:
-        """Observers who agree by chance cannot make the population better known than they are."""
-        return np.maximum(self.p_t, self.p_own)
+class _NewtonStep(NamedTuple):
+    covariance: Floats
+    """(..., 2k, 2k) of the means, by the model."""
+    step: Floats
+    """(..., 2k) to their best values."""
+    residuals: Floats
+    """(..., observers, 2k) the scores that are left after that step."""
 
 
 @dataclass(frozen=True)
@@ -55,145 +45,152 @@ class Population:
     """The population, and what each observer says of its mean, in units of its `spread`."""
 
     mean: Floats
-    """(4,)."""
+    """(2k,)."""
     spread: Floats
-    """(4, 4): the Cholesky factor of the covariance between observers."""
+    """(2k, 2k): the Cholesky factor of the covariance between observers."""
     score: Floats
-    """(..., observers, 4): the gradient of each observer's log likelihood."""
+    """(..., observers, 2k): the gradient of each observer's log likelihood."""
     information: Floats
-    """(..., observers, 4, 4): its curvature."""
+    """(..., observers, 2k, 2k): its curvature."""
     prior_score: Floats
     prior_information: Floats
     converged: bool = False
+
+    @property
+    def thresholds(self) -> Floats:
+        """(k,) the conditions' mean thresholds."""
+        return np.split(self.mean, 2)[0]
+
+    @property
+    def log_slopes(self) -> Floats:
+        return np.split(self.mean, 2)[1]
 
     def studies(self, observers: Ints) -> Self:
         """Studies of some of the observers each, (studies, observers)."""
         return replace(self, score=self.score[observers], information=self.information[observers])
 
-    def mean_of(self, weights: Floats = DIFFERENCE) -> Mean:
-        """A weighted sum of the four means, with a sandwich error that trusts no noise model."""
-        inverse, step, residual = self.newton()
-        contrast, count = weights @ self.spread, self.score.shape[-2]
-        gain = inverse @ contrast
-        variance = gain @ contrast
-        influence = np.einsum("...ni,...i->...n", residual, gain)
-        outer = gain[..., :, None] * gain[..., None, :]
-        leverage = np.einsum("...nij,...ij->...n", self.information, outer) / variance[..., None]
-        leverage = np.clip(leverage, 1e-9, 0.9)
-        sandwich = np.sum(influence**2 / (1 - leverage), axis=-1)
-        sandwich += np.sum(self.prior_information * outer, axis=(-2, -1))
-        effective_count = leverage.sum(axis=-1) ** 2 / np.sum(leverage**2, axis=-1)
-        return Mean(
-            weights @ self.mean + step @ contrast,
-            np.sqrt(np.maximum(variance - contrast @ contrast / count, 1e-6 * variance)),
-            np.sqrt(sandwich),
-            np.maximum(effective_count - 1, 1),
-        )
+    def means(self, weights: Floats) -> Means:
+        """Sums of the mean thresholds under `weights`, (sums, k).
 
-    def newton(self) -> tuple[Floats, Floats, Floats]:
-        """The means' covariance, the step to their best values, and the scores that are left."""
+        The population's error is a sandwich estimate (HC2; MacKinnon & White, 1985). It comes from
+        how far each observer moves the result, and so trusts no model of the noise.
+        """
+        newton, count = self.newton_step(), self.score.shape[-2]
+        contrasts = (weights @ self.spread[: weights.shape[1]]).T
+        gain = newton.covariance @ contrasts
+        by_model = contrasts.T @ gain
+
+        leverage = _leverage(self.information, gain, by_model)
+        influence = newton.residuals @ gain / np.sqrt(1 - leverage)
+        sandwich = _transposed(influence) @ influence
+        sandwich += _transposed(gain) @ self.prior_information @ gain
+        share = leverage.mean(axis=-1)
+        effective_count = share.sum(axis=-1) ** 2 / np.sum(share**2, axis=-1)
+
+        # The model's variance, less the part that comes from sampling these very observers.
+        own = by_model * (1 + 1e-6) - contrasts.T @ contrasts / count
+        value = weights @ self.thresholds + newton.step @ contrasts
+        return Means(value, _power(own, 1, 1e-300), sandwich, np.maximum(effective_count - 1, 1))
+
+    def newton_step(self) -> _NewtonStep:
         total = self.information.sum(axis=-3) + self.prior_information
-        inverse = _power(total, -1, _LEAST_INFORMATION)
-        step = np.einsum("...ij,...j->...i", inverse, self.score.sum(axis=-2) + self.prior_score)
-        return inverse, step, self.score - np.einsum("...nij,...j->...ni", self.information, step)
+        covariance = _power(total, -1, _LEAST_INFORMATION)
+        step = np.matvec(covariance, self.score.sum(axis=-2) + self.prior_score)
+        residuals = self.score - np.matvec(self.information, step[..., None, :])
+        return _NewtonStep(covariance, step, residuals)
 
 
-def fit_population(first: LikelihoodGrids, second: LikelihoodGrids) -> Population:
-    """The population under which the trials are likeliest. Both hold the same observers."""
-    width = np.array([np.ptp(one.tested) for one in (first, second)])
+def fit_population(
+    conditions: Sequence[LikelihoodGrids], present: Bools | None = None
+) -> Population:
+    """The population under which the trials are likeliest.
+
+    `present` is (observers, conditions), and says whose rows each condition holds. By default
+    each holds everyone's.
+    """
+    k = len(conditions)
+    if present is None:
+        present = np.ones((len(conditions[0].likelihood), k), dtype=bool)
+    data = Likelihoods.of(conditions, present)
+    width = np.array([np.ptp(one.tested) for one in conditions])
     usual = np.log(USUAL_RISE / width)  # the mean log slopes have a prior about it, with SD 1
-    mean = np.array([first.tested.mean(), second.tested.mean(), *usual])
-    spread = np.diag([*width / 2, 0.7, 0.7])
-    # A narrower population would settle on one line of the grid.
-    grids = (first.threshold, second.threshold, first.log_slope, second.log_slope)
-    least = [_LEAST_SPREAD * np.median(np.diff(grid)) for grid in grids]
+    mean = np.array([*(one.tested.mean() for one in conditions), *usual])
+    spread = np.diag([*width / 2, *[0.7] * k])
+    slope_steps = [np.median(np.diff(one.log_slope)) for one in conditions]
+    least = NARROWEST * np.concatenate([np.zeros(k), slope_steps])
     for number in range(_MOST_STEPS):
-        found = _population_at(mean, spread, first, second, usual)
-        inverse, step, residual = found.newton()
-        growth, axes = np.linalg.eigh(_variance_ratio(found, inverse, residual))
+        found = _population_at(mean, spread, data, usual)
+        newton = found.newton_step()
         pace = 1 if number < _BOLD_STEPS else 0.5
-        scaled = spread @ axes * np.clip(growth, 0.1, 4) ** (pace / 2)
-        mean = mean + pace * spread @ step / max(1, abs(step).max() / 1.5)
-        spread = np.linalg.cholesky(scaled @ scaled.T * _CORRELATED)
+        mean = mean + pace * spread @ newton.step / max(1, abs(newton.step).max() / 1.5)
+        spread = _rescaled(spread, _variance_ratio(found, newton), pace)
         np.fill_diagonal(spread, np.maximum(spread.diagonal(), least))
-        stretched = abs(np.linalg.solve(found.spread, spread) - np.eye(4)).max()
-        if max(np.sqrt(step @ np.linalg.solve(inverse, step)), stretched) < _TOLERANCE:
+
+        moved = np.sqrt(newton.step @ np.linalg.solve(newton.covariance, newton.step))
+        stretched = abs(np.linalg.solve(found.spread, spread) - np.eye(2 * k)).max()
+        if max(moved, stretched) < _TOLERANCE:
             return replace(found, converged=True)
     return found
 
 
-def plain_mean(values: Floats, errors: Floats) -> Mean:
-    """The t test over the last axis, leaving out NaN."""
-    count = np.isfinite(values).sum(axis=-1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        mean = np.nansum(values, axis=-1) / count
-        variance = np.nansum((values - mean[..., None]) ** 2, axis=-1) / (count - 1)
-        own_error = np.sqrt(np.nansum(errors**2, axis=-1)) / count
-        return Mean(mean, own_error, np.sqrt(variance / count), count - 1)
-
-
-def _population_at(
-    mean: Floats, spread: Floats, first: LikelihoodGrids, second: LikelihoodGrids, usual: Floats
-) -> Population:
-    """Scores and curvatures follow from the posteriors' moments (Fisher's and Louis's rules)."""
-    offset, covariance = _posterior_moments(first, second, mean, spread @ spread.T)
-    whiten, slopes = np.linalg.inv(spread), spread[2:]
-    information = np.eye(4) - whiten @ covariance @ whiten.T
-    prior = (usual - mean[2:]) @ slopes, slopes.T @ slopes
+def _population_at(mean: Floats, spread: Floats, data: Likelihoods, usual: Floats) -> Population:
+    """Scores and curvatures follow from the posteriors' moments (Louis, 1982)."""
+    k = len(usual)
+    offset, covariance = posterior_moments(data, mean, spread @ spread.T)
+    whiten, slopes = np.linalg.inv(spread), spread[k:]
+    information = np.eye(2 * k) - whiten @ covariance @ whiten.T
+    prior = (usual - mean[k:]) @ slopes, slopes.T @ slopes
     return Population(mean, spread, offset @ whiten.T, information, *prior)
 
 
-def _variance_ratio(population: Population, inverse: Floats, residual: Floats) -> Floats:
-    """The observers' scatter over that which the population predicts, (4, 4).
+def _variance_ratio(population: Population, newton: _NewtonStep) -> Floats:
+    """The observers' scatter over that which the population predicts, (2k, 2k).
 
-    Scaling the covariance by it is MacKay's update. It ends where restricted EM does, far sooner.
+    Scaling the covariance by it is MacKay's (1992) update. It ends where restricted EM does, but
+    far sooner.
     """
-    opposed = _IMAGINED_DIFFERENCE**2 / 4 * np.array([[1, -1], [-1, 1]])
-    imagined = np.eye(4) * _IMAGINED_LOG_SLOPE**2
-    imagined[:2, :2] = (_IMAGINED_LEVEL**2 + opposed) * np.exp(-population.mean[2:].sum())
     whiten, information = np.linalg.inv(population.spread), population.information
-    seen = residual.T @ residual + whiten @ imagined @ whiten.T
-    predicted = np.sum(information - information @ inverse @ information, axis=0) + np.eye(4)
-    root = _power(predicted * _CORRELATED, -0.5, 1)
-    return root @ (seen * _CORRELATED) @ root
+    free = _free_covariances(len(population.thresholds))
+    seen = newton.residuals.T @ newton.residuals
+    seen += whiten @ _imagined_scatter(population.log_slopes) @ whiten.T
+    predicted = np.sum(information - information @ newton.covariance @ information, axis=0)
+    root = _power((predicted + np.eye(len(free))) * free, -0.5, 1)
+    return root @ (seen * free) @ root
 
 
-def _posterior_moments(
-    first: LikelihoodGrids, second: LikelihoodGrids, mean: Floats, covariance: Floats
-) -> tuple[Floats, Floats]:
-    """Each observer's posterior mean less the population's, (n, 4), and covariance, (n, 4, 4)."""
-    t = first.threshold - mean[0], second.threshold - mean[1]
-    a, b, precision = t[0][:, :, None], t[1][:, None, :], np.linalg.inv(covariance[:2, :2])
-    distance = precision[0, 0] * a**2 + 2 * precision[0, 1] * a * b + precision[1, 1] * b**2
-    density = _bell(distance - distance.min(axis=(1, 2), keepdims=True))
-    rows, columns = (
-        _terms(one.likelihood, t[i], one.log_slope - mean[2 + i], covariance[2 + i, 2 + i])
-        for i, one in enumerate((first, second))
-    )
-    sums = rows @ density @ columns.swapaxes(1, 2)
-    sums /= sums[:, :1, :1]
-    # Each of the four numbers is a term of the first function times a term of the second.
-    own, other = [1, 0, 2, 0], [0, 1, 0, 2]
-    product = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
-    offset = sums[:, own, other]
-    squares = sums[:, product[np.ix_(own, own)], product[np.ix_(other, other)]]
-    return offset, squares - offset[:, :, None] * offset[:, None, :]
+def _imagined_scatter(log_slopes: Floats) -> Floats:
+    k = len(log_slopes)
+    thresholds = _IMAGINED_LEVEL**2 + _IMAGINED_DIFFERENCE**2 / 2 * (np.eye(k) - 1 / k)
+    unit = np.exp(-log_slopes.mean())
+    return block_diag(thresholds * unit**2, _IMAGINED_LOG_SLOPE**2 * np.eye(k))
 
 
-def _terms(likelihood: Floats, t: Floats, w: Floats, slope_variance: float) -> Floats:
-    """1, t, w, t², tw and w², summed over the log slopes w: (observers, 6, thresholds t)."""
-    density = _bell(w**2 / slope_variance)
-    sums = likelihood @ np.stack([density, density * w, density * w**2], axis=-1)
-    of_1, of_w, of_w2 = np.moveaxis(sums, -1, 0)
-    return np.stack([of_1, of_1 * t, of_w, of_1 * t**2, of_w * t, of_w2], axis=1)
+def _rescaled(spread: Floats, variance_ratio: Floats, pace: float) -> Floats:
+    """The spread, moved towards that ratio by no more than one step can be trusted to."""
+    growth, directions = np.linalg.eigh(variance_ratio)
+    scaled = spread @ directions * np.clip(growth, 0.1, 4) ** (pace / 2)
+    return np.linalg.cholesky(scaled @ scaled.T * _free_covariances(len(spread) // 2))
 
 
-def _bell(squared_distance: Floats) -> Floats:
-    """The normal density, held above zero so that no product of a few of them underflows."""
-    return np.exp(-np.minimum(squared_distance / 2, 100))
+def _free_covariances(k: int) -> Floats:
+    """1 where the model has a variance or covariance, and 0 elsewhere."""
+    free = np.eye(2 * k)
+    free[:k, :k] = 1
+    return free
+
+
+def _leverage(information: Floats, gain: Floats, by_model: Floats) -> Floats:
+    """(..., observers, sums) each observer's share of what is known of each sum."""
+    each = gain[..., None, :, :]
+    known = np.sum(information @ each * each, axis=-2)
+    return np.clip(known / np.diagonal(by_model, axis1=-2, axis2=-1)[..., None, :], 1e-9, 0.9)
 
 
 def _power(matrix: Floats, power: float, least: float) -> Floats:
     """Of symmetric matrices, once no eigenvalue is under `least`."""
     values, vectors = np.linalg.eigh(matrix)
-    return vectors * np.maximum(values, least)[..., None, :] ** power @ vectors.swapaxes(-1, -2)
+    return vectors * np.maximum(values, least)[..., None, :] ** power @ _transposed(vectors)
+
+
+def _transposed(matrices: Floats) -> Floats:
+    return matrices.swapaxes(-1, -2)

@@ -6,8 +6,9 @@ from scipy import stats
 from analysis.planning.levels import propose_levels
 from analysis.planning.power import Scenario, planned_tests, power, simulated_pair
 from analysis.psychometric import Options
-from analysis.psychometric.pooling import Evidence, compare
-from analysis.psychometric.population import plain_mean
+from analysis.psychometric.evidence import Evidence
+from analysis.psychometric.means import plain_means
+from analysis.psychometric.pooling import compare
 from decision_images import Study
 from experiment.study.conditions import (
     PAPER_LEVELS,
@@ -56,7 +57,9 @@ def test_power_matches_the_formulas_when_errors_are_normal(observers):
 
     def found(own_error):
         def test(chosen):
-            return plain_mean(values[chosen], np.full(chosen.shape, own_error))
+            return plain_means(
+                values[chosen, None], np.full((*chosen.shape, 1), own_error), np.eye(1)
+            )
 
         return power(test, studies, 1.3, 0.05)
 

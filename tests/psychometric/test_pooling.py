@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from analysis.psychometric import Options, fit, fit_groups, tabulate
+from analysis.psychometric.evidence import Evidence
 from analysis.psychometric.likelihood_grid import LikelihoodGrids, shared_grids
-from analysis.psychometric.pooling import Evidence, compare, holm
-from analysis.psychometric.population import fit_population, plain_mean
+from analysis.psychometric.means import plain_means
+from analysis.psychometric.observer_posteriors import Likelihoods, posterior_moments
+from analysis.psychometric.pooling import DIFFERENCE, compare, holm
+from analysis.psychometric.population import fit_population
 
 
 def pooled_of(level, p, trials, rng, **options):
@@ -33,7 +36,7 @@ def test_with_equal_normal_likelihoods_it_is_the_paired_t_test():
         w, 1
     )
     pair = (LikelihoodGrids(t[None], w[None], own, np.array([[-1, 2]])) for own in likelihoods)
-    mean, test = fit_population(*pair).mean_of(), stats.ttest_rel(*thresholds)
+    mean, test = fit_population(list(pair)).means(DIFFERENCE[None]), stats.ttest_rel(*thresholds)
     assert mean.value == pytest.approx(np.subtract(*thresholds).mean())
     assert (mean.p_population, mean.dof) == pytest.approx((test.pvalue, test.df), rel=1e-4)
     assert mean.own_error == pytest.approx(0.1 * np.sqrt(2 / 5), rel=1e-4)
@@ -48,9 +51,10 @@ def test_thresholds_out_of_range_bring_no_bias_and_honest_intervals(levels, weib
     pair = [shared_grids(levels, own, trials, 0.9, Options()) for own in k]
     errors, covered = [], []
     for study in np.arange(count).reshape(-1, 8):
-        mean = fit_population(*(replace(s, likelihood=s.likelihood[study]) for s in pair)).mean_of()
+        own = [replace(s, likelihood=s.likelihood[study]) for s in pair]
+        mean = fit_population(own).means(DIFFERENCE[None])
         errors.append(mean.value - np.log(1.94))
-        covered.append(mean._replace(value=errors[-1]).p_population > 0.32)
+        covered.append(mean.shifted(-np.log(1.94)).p_population > 0.32)
     assert abs(np.mean(errors)) < 0.02
     assert 0.62 < np.mean(covered) < 0.78
 
@@ -67,7 +71,7 @@ def test_the_populations_interval_is_never_the_narrower(levels, weibull):
         assert pooled.between_ci_low.equals(pooled.ci_low)
         assert pooled.between_ci_high.equals(pooled.ci_high)
         assert (pooled.p_between >= pooled.p_elevation).all()
-    agreeing = plain_mean(np.array([0.2, 0.201, 0.199, 0.2]), np.full(4, 0.4))
+    agreeing = plain_means(np.c_[[0.2, 0.201, 0.199, 0.2]], np.full((4, 1), 0.4), np.eye(1))
     assert agreeing.p_population == pytest.approx(2 * stats.norm.sf(1))
 
 
@@ -163,3 +167,21 @@ def test_many_lapses_in_one_condition_are_allowed_for_in_the_other(levels, weibu
         for flag in (True, False)
     )
     assert abs(known - np.log(7)) < abs(unknown - np.log(7)) - 0.02
+
+
+def test_an_observers_posterior_is_that_of_summing_over_the_whole_grid(levels, weibull):
+    """The second threshold lies above the levels, where the likelihood is far from normal."""
+    trials = np.full((1, 8), 48)
+    k = [np.round(trials * weibull(levels, scale)) for scale in (1.0, 4.0)]
+    first, second = (shared_grids(levels, own, trials, 0.75, Options()) for own in k)
+    mean, covariance = np.array([-0.3, 0.8, 0.7, 0.6]), np.diag([0.1, 0.16, 0.09, 0.09])
+    covariance[0, 1] = covariance[1, 0] = 0.08
+    axes = first.threshold, second.threshold, first.log_slope, second.log_slope
+    places = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 4)
+    weight = np.einsum("ac,bd->abcd", first.likelihood[0], second.likelihood[0]).ravel()
+    weight *= stats.multivariate_normal.pdf(places, mean, covariance)
+
+    data = Likelihoods.of([first, second], np.ones((1, 2), dtype=bool))
+    (offset,), (spread,) = posterior_moments(data, mean, covariance)
+    assert mean + offset == pytest.approx(np.average(places, 0, weight), abs=0.002)
+    assert spread == pytest.approx(np.cov(places.T, aweights=weight, ddof=0), abs=0.001)

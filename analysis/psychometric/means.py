@@ -1,0 +1,116 @@
+"""Weighted sums of mean thresholds, with their errors and tests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc, ndtr, stdtr
+
+from lab_common.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Means:
+    """One or more weighted sums of the conditions' means, on the fitted axis.
+
+    Several sums are tested together, as the contrasts of one effect in an analysis of variance.
+    They must then be orthonormal. Any leading axes of the arrays count separate studies.
+    """
+
+    value: Floats
+    """(..., sums)."""
+    own_covariance: Floats
+    """(..., sums, sums) as the means of these observers, from the trials' noise alone."""
+    covariance: Floats
+    """(..., sums, sums) as the means of the population, from the observers' scatter."""
+    dof: Floats
+    """(...) the degrees of freedom with which that scatter is known."""
+
+    @classmethod
+    def total(cls, groups: Sequence[Self]) -> Self:
+        """The sum over separate groups of observers, with Welch and Satterthwaite's `dof`."""
+        covariance = np.sum([group.covariance for group in groups], axis=0)
+        doubt = sum(_sum_of_squares(group.covariance) / group.dof for group in groups)
+        return cls(
+            np.sum([group.value for group in groups], axis=0),
+            np.sum([group.own_covariance for group in groups], axis=0),
+            covariance,
+            _sum_of_squares(covariance) / doubt,
+        )
+
+    def shifted(self, by: float | Floats) -> Self:
+        return replace(self, value=self.value + by)
+
+    @property
+    def own_error(self) -> Floats:
+        """The standard error of a single sum, for these observers."""
+        return np.sqrt(_trace(self.own_covariance))
+
+    @property
+    def error(self) -> Floats:
+        """The standard error of a single sum, for the population."""
+        return np.sqrt(np.maximum(_trace(self.covariance), 1e-200))
+
+    @property
+    def f(self) -> Floats:
+        """The F ratio, which for a single sum is t²."""
+        return np.sum(self.value**2, axis=-1) / self.error**2
+
+    @property
+    def f_dof(self) -> tuple[Floats, Floats]:
+        """The degrees of freedom of `f`, with Huynh and Feldt's correction for sphericity."""
+        box = _effective_rank(self.covariance)
+        corrected = ((self.dof + 1) * box - 2) / np.maximum(self.dof - box, 1e-9)
+        numerator = np.clip(corrected, box, self.value.shape[-1])
+        return numerator, numerator * self.dof
+
+    @property
+    def p_scatter(self) -> Floats:
+        """The p of the F test, which goes by the observers' scatter alone."""
+        return fdtrc(*self.f_dof, self.f)
+
+    @property
+    def p_own(self) -> Floats:
+        rank = _effective_rank(self.own_covariance)
+        return chdtrc(rank, rank * np.sum(self.value**2, axis=-1) / self.own_error**2)
+
+    @property
+    def p_population(self) -> Floats:
+        """Observers who agree by chance cannot make the population better known than they are."""
+        return np.maximum(self.p_scatter, self.p_own)
+
+    def p_equivalence(self, margin: float) -> Floats:
+        """Two one-sided tests, of whether a single sum lies within ±`margin` in the population."""
+        excess = abs(self.value[..., 0]) - margin
+        return np.maximum(stdtr(self.dof, excess / self.error), ndtr(excess / self.own_error))
+
+
+def plain_means(thresholds: Floats, errors: Floats, weights: Floats) -> Means:
+    """The means of fitted thresholds, as a paired t test or an analysis of variance takes them.
+
+    `thresholds` and their standard `errors` are (..., observers, conditions), and `weights` is
+    (sums, conditions). An observer who has a NaN is left out.
+    """
+    sums = thresholds @ weights.T
+    is_whole = np.isfinite(sums).all(axis=-1, keepdims=True)
+    count = is_whole.sum(axis=-2, keepdims=True)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean = np.where(is_whole, sums, 0).sum(axis=-2, keepdims=True) / count
+        residuals = np.where(is_whole, sums - mean, 0)
+        covariance = residuals.swapaxes(-1, -2) @ residuals / (count * (count - 1))
+        noise = np.where(is_whole, errors**2, 0).sum(axis=-2, keepdims=True) / count**2
+    return Means(mean[..., 0, :], weights * noise @ weights.T, covariance, count[..., 0, 0] - 1.0)
+
+
+def _trace(matrix: Floats) -> Floats:
+    return np.trace(matrix, axis1=-2, axis2=-1)
+
+
+def _sum_of_squares(matrix: Floats) -> Floats:
+    return np.maximum(np.sum(matrix**2, axis=(-2, -1)), 1e-300)
+
+
+def _effective_rank(covariance: Floats) -> Floats:
+    """Box's degrees of freedom: the number of equal variances that these amount to."""
+    return np.maximum(_trace(covariance) ** 2 / _sum_of_squares(covariance), 1)
