@@ -37,3 +37,13 @@ def exclusion_table(subjects: Sequence[Subject], study: StudyFolder) -> pd.DataF
                 )
     table = pd.DataFrame(listed, columns=[*Exclusion.model_fields, "trials"], dtype=object)
     return table.drop(columns=[factor for factor in FACTORS if table[factor].isna().all()])
+
+
+def exclusion_lines(exclusions: pd.DataFrame) -> list[str]:
+    """Each row of that table in words."""
+    lines = []
+    for _, row in exclusions.iterrows():
+        chosen = row.drop(["subject", "reason", "trials"]).dropna()
+        which = "".join(f", {name} {value}" for name, value in chosen.items())
+        lines.append(f"Excluded: {row.subject}{which}, {row.trials} test trials ({row.reason}).")
+    return lines

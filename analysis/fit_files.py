@@ -15,17 +15,25 @@ class FitFiles:
     thresholds: Path
     pooled: Path
     contrasts: Path
+    effects: Path
+    means: Path
     record: Path
     plots: Path
 
     @classmethod
     def checked(cls, out: Path) -> "FitFiles":
         """Named after `out`, and refused before any work if another's file is in the way."""
-        ends = ("_pooled.csv", "_contrasts.csv", "_settings.json", "_plots")
-        files = cls(out, *(out.with_name(out.stem + end) for end in ends))
-        _refuse_others(
-            [files.thresholds, files.pooled, files.contrasts, files.record], files._own()
+        ends = (
+            "_pooled.csv",
+            "_contrasts.csv",
+            "_effects.csv",
+            "_means.csv",
+            "_settings.json",
+            "_plots",
         )
+        files = cls(out, *(out.with_name(out.stem + end) for end in ends))
+        always = [files.thresholds, files.pooled, files.contrasts, files.record]
+        _refuse_others(always, files._own())
         return files
 
     def write(self, contents: Mapping[Path, bytes], settings: Mapping[str, object]) -> None:
@@ -46,7 +54,14 @@ class FitFiles:
             hashes = dict(json.loads(self.record.read_bytes())["sha256"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return set()
-        paths = [self.thresholds, self.pooled, self.contrasts, *self.plots.glob("*")]
+        paths = [
+            self.thresholds,
+            self.pooled,
+            self.contrasts,
+            self.effects,
+            self.means,
+            *self.plots.glob("*"),
+        ]
         listed = [path for path in paths if path.is_file() and self._name(path) in hashes]
         return {
             self.record,

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.psychometric import MEANINGS
+from lab_common.tables.vocabulary import YES_NO, word
+from stimuli.names import figure_name
 
 _FORM = ".4g"
 _MEASURES = ("elevation", "ratio", "difference")
@@ -63,26 +65,53 @@ def threshold_summary(table: pd.DataFrame, confidence: float, form: str = _FORM)
     return _named(table).assign(**cells, status=table.status)
 
 
-def pooled_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
-    measure = _measure(table)
-    cells = {
-        _titled(measure, confidence): with_interval(table, measure, "ci", form),
-        "p": _p_values(table[f"p_{measure}"]),
-        "in the population": with_interval(table, measure, "between_ci", form),
-        "p (population)": _p_values(table.p_between),
-    }
-    return _named(table).assign(observers=table.n_observers, **cells)
-
-
 def contrast_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
-    measure = _measure(table)
+    """One interval and one p: the population's or, in a row of one observer, that observer's."""
+    measure, shown = _measure(table), table.copy()
+    is_single = table.n_observers == 1
+    within = table.loc[is_single, ["within_ci_low", "within_ci_high", "p_within_holm"]]
+    shown.loc[is_single, ["ci_low", "ci_high", "p_holm"]] = within.to_numpy()
     cells = {
-        _titled(measure, confidence): with_interval(table, measure, "within_ci", form),
-        "Holm's p": _p_values(table.p_within_holm),
-        "in the population": with_interval(table, measure, "ci", form),
-        "Holm's p (population)": _p_values(table.p_holm),
+        _titled(measure, confidence): with_interval(shown, measure, "ci", form),
+        "Holm's p": _p_values(shown.p_holm),
     }
-    return _named(table).assign(observers=table.n_observers, **cells)
+    return _named(table).assign(observers=table.n_observers, **cells, **_equivalence(table))
+
+
+def effect_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
+    measure, tests = _measure(table), table[["f", "df1", "df2"]].to_numpy(float)
+    cells = {
+        "comparison": table.comparison,
+        _titled(measure, confidence): with_interval(table, measure, "ci", form),
+        "F": ["-" if np.isnan(f) else f"F({a:.1f}, {b:.1f}) = {f:.2f}" for f, a, b in tests],
+        "p": _p_values(table.p),
+    }
+    return _named(table).assign(observers=table.n_observers, **cells, **_equivalence(table))
+
+
+def mean_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
+    named = _named(table)
+    for factor in named.columns[:-1]:
+        named[factor] = [level_title(factor, level) for level in named[factor]]
+    cells = {_titled("threshold", confidence): with_interval(table, "threshold", "ci", form)}
+    return named.assign(observers=table.n_observers, **cells)
+
+
+def factor_title(factor: str) -> str:
+    return "duration" if factor == "plateau_s" else factor.replace("_", " ")
+
+
+def level_title(factor: str, level: object) -> str:
+    """A level as a sentence or a figure names it. A bare number or letter needs its factor."""
+    if pd.isna(level) or level == "":
+        return f"the default {factor_title(factor)}"
+    if factor == "classifier":
+        return figure_name(str(level))
+    if factor == "plateau_s":
+        return f"{level:g} s" if isinstance(level, float) else f"{level} s"
+    is_word = sum(map(str.isalpha, str(level))) > 1 and factor != "dataset"
+    is_word = is_word and word(level) not in YES_NO
+    return str(level) if is_word else f"{factor_title(factor)} {level}"
 
 
 def status_notes(thresholds: pd.DataFrame) -> list[str]:
@@ -97,6 +126,8 @@ def status_notes(thresholds: pd.DataFrame) -> list[str]:
 def _estimate(value: float, low: float, high: float, form: str) -> str:
     if not np.isnan([value, low, high]).any():
         return f"{value:{form}} [{low:{form}}, {high:{form}}]"
+    if not np.isnan(value):
+        return f"{value:{form}}"
     is_open_below, is_open_above = low in (0, -np.inf), high == np.inf
     if is_open_above and not is_open_below:
         return f"> {low:{form}}"
@@ -118,6 +149,10 @@ def _measure(table: pd.DataFrame) -> str:
 
 def _titled(name: str, confidence: float) -> str:
     return f"{name} [{100 * confidence:g}%]"
+
+
+def _equivalence(table: pd.DataFrame) -> dict[str, list[str]]:
+    return {"p (equivalence)": _p_values(table.p_equivalence)} if "p_equivalence" in table else {}
 
 
 def _p_values(column: pd.Series) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis import formatting
@@ -27,7 +28,10 @@ class NoTestTrials(InputError):
 
 @dataclass(frozen=True, repr=False)
 class Results(formatting.Summarised):
-    """`thresholds`, `pooled` and `contrasts` are empty if nobody has done the 2AFC task."""
+    """The tables are those of the files of the same names.
+
+    They are empty if nobody has done the 2AFC task.
+    """
 
     subjects: Sequence[Subject]
     """Those with trials that count: all people, or all simulated."""
@@ -41,40 +45,61 @@ class Results(formatting.Summarised):
         return self.subjects[0].simulated
 
     @property
+    def sentences(self) -> list[str]:
+        """What was found, in words that could go into a paper."""
+        return [sentence for found in self.findings.values() for sentence in found.sentences()]
+
+    @property
     def thresholds(self) -> pd.DataFrame:
-        return self._thresholds.fitted.thresholds if self._thresholds else pd.DataFrame()
+        return self._table("thresholds")
 
     @property
     def pooled(self) -> pd.DataFrame:
-        return self._thresholds.fitted.pooled if self._thresholds else pd.DataFrame()
+        return self._table("pooled")
 
     @property
     def contrasts(self) -> pd.DataFrame:
-        return self._thresholds.fitted.contrasts if self._thresholds else pd.DataFrame()
+        return self._table("contrasts")
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        return self._table("effects")
+
+    @property
+    def means(self) -> pd.DataFrame:
+        return self._table("means")
 
     def figure3(self, example_subject: str = "") -> Figure:
         """A new Figure 3. Panel a shows this subject, or else the one in the settings."""
-        if not self._thresholds:
-            raise InputError("Figure 3 needs test trials of the 2AFC task, and there are none.")
-        return self._thresholds.figure3(example_subject)
+        return self._to_draw.figure3(example_subject)
+
+    def plot_functions(self, subject: str = "", *, ax: Axes | None = None) -> Figure:
+        """One observer's data and functions, in a new figure or on your axes."""
+        return self._to_draw.plot_functions(subject, ax)
+
+    def plot_elevations(self, subject: str = "", *, ax: Axes | None = None) -> Figure:
+        """The pooled elevations, or this subject's, in a new figure or on your axes."""
+        return self._to_draw.plot_elevations(subject, ax)
+
+    def plot_interaction(self, criterion: float | None = None, *, ax: Axes | None = None) -> Figure:
+        """The mean threshold of each condition and group, in a new figure or on your axes."""
+        return self._to_draw.plot_interaction(criterion, ax)
+
+    def summary(self) -> list[str | pd.DataFrame]:
+        return [*([f"{SIMULATED}."] if self.simulated else []), *self.sentences]
 
     @property
     def _thresholds(self) -> Thresholds | None:
         return next((f for f in self.findings.values() if isinstance(f, Thresholds)), None)
 
-    def summaries(self, *, brief: bool = False) -> dict[str, pd.DataFrame]:
-        """The tables that have rows, as text for people to read, by their titles."""
-        tables: dict[str, pd.DataFrame] = {}
-        for findings in self.findings.values():
-            tables |= findings.summaries(brief=brief)
-        return tables
+    @property
+    def _to_draw(self) -> Thresholds:
+        if not self._thresholds:
+            raise InputError("This figure needs test trials of the 2AFC task, and there are none.")
+        return self._thresholds
 
-    def summary(self) -> list[str | pd.DataFrame]:
-        parts: list[str | pd.DataFrame] = [SIMULATED] if self.simulated else []
-        parts.append(f"Results of {', '.join(subject.id for subject in self.subjects)}.")
-        for title, table in self.summaries(brief=True).items():
-            parts += [f"{title}:", table]
-        return parts
+    def _table(self, name: str) -> pd.DataFrame:
+        return self._thresholds.table(name) if self._thresholds else pd.DataFrame()
 
 
 def analyse_study(study: StudyFolder) -> Results:

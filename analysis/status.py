@@ -16,21 +16,54 @@ from experiment.sessions.progress import is_stable, progress_of
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Settings
 from experiment.tasks import TASKS, task_named
+from experiment.tasks.discrimination.taste import OPPOSITE, in_own_direction
 from lab_common.errors import InputError
 from lab_common.notices import working
+from lab_common.phrases import counted, series
 
 _BIAS_Z = 3.29  # p < 0.001, as the table is looked at after every session
+_DONE = ("finished", "left out")
 
 
 @dataclass(frozen=True)
 class Status:
     table: pd.DataFrame
     """A row of plain words for each subject and task."""
-    lines: list[str]
-    """Accuracy by block, and whatever the experimenter should know."""
+    accuracies: list[str]
+    """Of each subject and phase, block by block."""
+    notes: list[str]
+    """Whatever else the experimenter should know."""
     faults: list[str]
     """The files that `analyse` would refuse, each with its remedy."""
     figure_file: Path | None
+
+    @property
+    def lines(self) -> list[str]:
+        return [*self.accuracies, *self.notes]
+
+    @property
+    def overview(self) -> pd.DataFrame:
+        """A narrower table, in which those who have more to do come first."""
+        if self.table.empty:
+            return self.table
+        ordered = self.table.sort_values("next", key=lambda due: due.isin(_DONE), kind="stable")
+        names = {"pilot trials": "pilot", "training blocks": "training", "test blocks": "test"}
+        return ordered[["subject", "next", "task", *names]].rename(columns=names)
+
+    @property
+    def headline(self) -> str:
+        if self.table.empty:
+            return "No subject's trials can be shown."
+        due = self.table.next.groupby(self.table.subject)
+        left_out = int(due.agg(lambda own: (own == "left out").all()).sum())
+        finished = int(due.agg(lambda own: (own == "finished").all()).sum())
+        counts = {
+            "finished": finished,
+            "under way": due.ngroups - finished - left_out,
+            "left out": left_out,
+        }
+        each = series(f"{count} {state}" for state, count in counts.items() if count)
+        return f"{counted(due.ngroups, 'subject')}: {each}."
 
     def __repr__(self) -> str:
         return "\n".join([self.table.to_string(index=False), *self.lines, *self.faults])
@@ -47,9 +80,10 @@ def status_of(study: StudyFolder) -> Status:
         refuse_lost_or_doubled(study, subjects, unread)
     except InputError as error:
         faults.append(str(error))
-    if lines := [line for subject in subjects for line in accuracy_lines(subject)]:
-        lines.insert(0, "Percent correct by block, unfinished ones in brackets:")
-    lines += [note for subject in subjects for note in notes(subject, study.settings)]
+    subjects = [in_own_direction(subject, study.settings) for subject in subjects]
+    if accuracies := [line for subject in subjects for line in accuracy_lines(subject)]:
+        accuracies.insert(0, "Percent correct by block, unfinished ones in brackets:")
+    lines = [note for subject in subjects for note in notes(subject, study.settings)]
     if withdrew := withdrawals(study):
         lines.append(f"Withdrawn: {', '.join(withdrew)}.")
     try:
@@ -57,7 +91,7 @@ def status_of(study: StudyFolder) -> Status:
     except InputError as error:
         lines.append(str(error))
     figure_file = draw_learning_curves(subjects, study.results_folder)
-    return Status(status_table(subjects, study.settings), lines, faults, figure_file)
+    return Status(status_table(subjects, study.settings), accuracies, lines, faults, figure_file)
 
 
 def accuracy_by_block(subject: Subject, task: str) -> pd.DataFrame:
@@ -101,6 +135,12 @@ def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> Path | No
     return folder / "learning_curves.png"
 
 
+def _telling_trials(subject: Subject, task: str) -> pd.DataFrame:
+    """Those of training and test or, until there are any, those of pilots."""
+    real = subject.trials(task, "training", "test")
+    return real if len(real) else subject.trials(task, "pilot")
+
+
 def side_bias(trials: pd.DataFrame) -> str:
     """The share of left responses, which is a half for an unbiased observer."""
     if trials.empty:
@@ -124,16 +164,15 @@ def status_table(subjects: Sequence[Subject], settings: Settings) -> pd.DataFram
         launched = [t for t, log in subject.logs.items() if len(log) or subject.records_of(t)]
         for task in launched:
             progress = progress_of(subject, task, settings)
-            pilot, real = subject.trials(task, "pilot"), subject.trials(task, "training", "test")
             rows.append(
                 {
                     "subject": f"{subject.id} (simulated)" if subject.simulated else subject.id,
                     "next": "left out" if subject.is_left_out else progress.what_next,
                     "task": task,
-                    "pilot trials": len(pilot),
+                    "pilot trials": len(subject.trials(task, "pilot")),
                     "training blocks": len(progress.finished("training")),
                     "test blocks": f"{len(progress.finished('test'))} of {progress.test_blocks}",
-                    "side bias": side_bias(real if len(real) else pilot),
+                    "side bias": side_bias(_telling_trials(subject, task)),
                     "timing faults": timing_faults(subject.logs[task]),
                 }
             )
@@ -150,4 +189,14 @@ def notes(subject: Subject, settings: Settings) -> list[str]:
             found.append("training reached its maximum before accuracy had settled above chance.")
         if progress.doubt:
             found.append(f"{progress.doubt}.")
+        if (
+            "direction" in (real := subject.trials(task, "training", "test"))
+            and (real.direction == OPPOSITE).any()
+        ):
+            found.append("prefers the opposite end of an axis, and is scored in that direction.")
+    for task, log in subject.logs.items():
+        if (bias := side_bias(_telling_trials(subject, task))).endswith("(biased)"):
+            found.append(f"{bias} in the {task} task.")
+        if log.dropped_frames.any():
+            found.append(f"{timing_faults(log)} in the {task} task.")
     return [f"{subject.id}: {note}" for note in found]

@@ -6,39 +6,93 @@ from dataclasses import dataclass
 import pandas as pd
 
 from analysis.psychometric import MEANINGS, Fit, Group, Tables, fit_groups, tabulate
+from analysis.psychometric.effects import Effects, Function
+from analysis.study_design import condition_cells, design_of, differ_in_one_thing
 from experiment.study.conditions import Condition, condition_columns
 from experiment.study.references import references
 from experiment.study.settings import AnalysisSettings
+from experiment.tasks.discrimination.taste import OPPOSITE
+from lab_common.errors import InputError
 from lab_common.notices import track, warn
+from lab_common.phrases import counted, series
 
 _NAMING = ("condition", "reference", "versus")
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
 class Discriminations:
     trials: pd.DataFrame
     """The test trials that were fitted."""
+    groups: pd.DataFrame
+    """By subject, their level of each between-subject factor."""
     fits: Mapping[str, Mapping[str, Fit]]
     """By subject, then the condition's name."""
     thresholds: pd.DataFrame
     pooled: pd.DataFrame
     contrasts: pd.DataFrame
+    effects: Effects | None
+    """None if the design is too large."""
 
 
-def fit_discriminations(trials: pd.DataFrame, settings: AnalysisSettings) -> Discriminations:
-    groups = _fitted_groups(trials, settings)
+def fit_discriminations(
+    trials: pd.DataFrame, settings: AnalysisSettings, groups: pd.DataFrame | None = None
+) -> Discriminations:
+    """`groups` has, by subject, their level of each between-subject factor."""
+    groups = pd.DataFrame(index=trials.subject.unique()) if groups is None else groups
+    functions = _fitted_functions(trials, settings, groups)
     fits: dict[str, dict[str, Fit]] = {subject: {} for subject in trials.subject.unique()}
-    for group in groups:
-        fits[group.name["subject"]][group.name["condition"]] = group.fit
-    if alone := dict.fromkeys(g.name["condition"] for g in groups if g.standard is None):
+    for function in functions:
+        fits[function.name["subject"]][function.name["condition"]] = function.fit
+    standards = {function.name["condition"]: function.standard for function in functions}
+    if alone := [name for name, standard in standards.items() if standard is None]:
         warn(
             f"{settings.reference} was not shown in the same way as {'; '.join(alone)}, so there "
-            "is no like threshold to divide by. See contrasts.csv for other ratios.",
+            'is no like threshold to divide by. For every other ratio, set contrasts = "all".',
             kind="No elevation",
         )
-    tables, names = tabulate(groups, "condition"), trials.condition.unique().tolist()
-    pooled, contrasts = (_with_factors(table, names) for table in (tables.pooled, tables.contrasts))
-    return Discriminations(trials, fits, _thresholds(tables, trials), pooled, contrasts)
+    places = condition_cells(map(Condition.named, standards), settings.reference)
+
+    def is_contrasted(first: str, second: str) -> bool:
+        pair = places[Condition.named(first)], places[Condition.named(second)]
+        return (
+            settings.contrasts == "all" or standards[first] == second or differ_in_one_thing(*pair)
+        )
+
+    between = list(groups.columns)
+    tables = tabulate(
+        functions, "condition", apart=between, is_contrasted=is_contrasted, keep_evidence=True
+    )
+    pooled, contrasts = (
+        _with_factors(t, list(standards)) for t in (tables.pooled, tables.contrasts)
+    )
+    effects = _effects(tables, places, groups, settings)
+    return Discriminations(
+        trials, groups, fits, _thresholds(tables, trials), pooled, contrasts, effects
+    )
+
+
+def _effects(
+    tables: Tables,
+    places: Mapping[Condition, Condition],
+    groups: pd.DataFrame,
+    settings: AnalysisSettings,
+) -> Effects | None:
+    run = [
+        (places[Condition.named(name["condition"])], tuple(name[factor] for factor in groups))
+        for name, _ in tables.evidence
+    ]
+    levels = {factor: groups[factor].unique().tolist() for factor in groups}
+    try:
+        design, cells = design_of(list(places.values()), levels, run)
+    except InputError as error:
+        warn(str(error), kind="No effects")
+        return None
+    functions = [
+        Function(name["subject"], cells[place], evidence)
+        for place, (name, evidence) in zip(run, tables.evidence, strict=True)
+    ]
+    return Effects(design, list(design.levels), functions, settings.options)
 
 
 def psignifit_thresholds(trials: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:
@@ -47,8 +101,8 @@ def psignifit_thresholds(trials: pd.DataFrame, settings: AnalysisSettings) -> pd
     classifiers = list(trials.classifier)  # these observers may lack the study's reference
     reference = settings.reference if settings.reference in classifiers else classifiers[0]
     bayes = settings.model_copy(update={"method": "bayes", "reference": reference})
-    groups = _fitted_groups(summed, bayes)
-    return _thresholds(tabulate(groups, "condition"), trials)
+    functions = _fitted_functions(summed, bayes, pd.DataFrame())
+    return _thresholds(tabulate(functions, "condition"), trials)
 
 
 def summary(
@@ -57,7 +111,8 @@ def summary(
     confidence: float,
 ) -> pd.DataFrame:
     """A table of `Results` as text, with each condition in one column, as figures spell it."""
-    names = table.filter(["subject", *_NAMING])
+    names = table.iloc[:, : table.columns.get_loc("criterion")].join(table.filter(_NAMING))
+    names = names.drop(columns=[c for c in names if c.removeprefix("versus_") in Condition._fields])
     for column in names.columns.intersection(_NAMING):
         names[column] = [Condition.named(name).title for name in names[column]]
     values = table.loc[:, "criterion":].drop(columns=list(_NAMING), errors="ignore")
@@ -65,14 +120,42 @@ def summary(
 
 
 def missing_thresholds(thresholds: pd.DataFrame) -> list[str]:
+    """A sentence for each reason why some have no estimate."""
+    sentences = []
+    for status, rows in thresholds[thresholds.status != "ok"].groupby("status", sort=False):
+        names = [
+            f"{row.subject}, {Condition.named(row.condition).title} at {row.criterion:.0%}"
+            for row in rows.head(_MOST_NAMED).itertuples()
+        ]
+        if len(rows) > _MOST_NAMED:
+            names.append(f"{len(rows) - _MOST_NAMED} more in thresholds.csv")
+        sentences.append(f"{'; '.join(names)}: {MEANINGS[status]}.")
+    return sentences
+
+
+def dissent_sentences(thresholds: pd.DataFrame) -> list[str]:
+    """In a matter of taste, who preferred which end of the axes."""
+    if "direction" not in thresholds:
+        return []
+    dissenters = []
+    for subject, own in thresholds.groupby("subject", sort=False):
+        opposite = own.condition[own.direction == OPPOSITE].unique()
+        if len(opposite) == own.condition.nunique():
+            dissenters.append(subject)
+        elif len(opposite):
+            dissenters.append(f"{subject} for {series(Condition.named(n).title for n in opposite)}")
+    if not dissenters:
+        return ["No observer steadily preferred the opposite end of an axis."]
     return [
-        f"{row.subject}, {Condition.named(row.condition).title} at {row.criterion:.0%}: "
-        f"{MEANINGS[row.status]}."
-        for row in thresholds[thresholds.status != "ok"].itertuples()
+        f"Of {counted(thresholds.subject.nunique(), 'observer')}, {len(dissenters)} steadily "
+        f"preferred the opposite end of the axes ({'; '.join(dissenters)}). Their thresholds are "
+        "for their own direction."
     ]
 
 
-def _fitted_groups(trials: pd.DataFrame, settings: AnalysisSettings) -> list[Group]:
+def _fitted_functions(
+    trials: pd.DataFrame, settings: AnalysisSettings, groups: pd.DataFrame
+) -> list[Group]:
     """Each subject's fit of each condition, condition by condition in the paper's order."""
     like = references(map(Condition.named, trials.condition.unique()), settings.reference)
     standards = {condition.name: other and other.name for condition, other in like.items()}
@@ -80,22 +163,26 @@ def _fitted_groups(trials: pd.DataFrame, settings: AnalysisSettings) -> list[Gro
     counts = rows.groupby(["subject", "condition", "block", "level"], sort=False).agg(
         n_correct=("correct", "sum"), n_trials=("correct", "size"), adaptive=("adaptive", "max")
     )
-    by = ["subject", "condition"]
-    groups = fit_groups(counts.reset_index(), by, settings.options, ("condition", standards))
-    fitted = track(groups, "Fitting psychometric functions", trials.groupby(by).ngroups)
-    return sorted(fitted, key=lambda group: list(standards).index(group.name["condition"]))
+    by, counts = ["subject", *groups.columns, "condition"], counts.reset_index()
+    counts = counts.assign(**{factor: counts.subject.map(groups[factor]) for factor in groups})
+    functions = fit_groups(counts, by, settings.options, ("condition", standards))
+    fitted = track(functions, "Fitting psychometric functions", counts.groupby(by).ngroups)
+    return sorted(fitted, key=lambda function: list(standards).index(function.name["condition"]))
 
 
 def _thresholds(tables: Tables, trials: pd.DataFrame) -> pd.DataFrame:
     order = {subject: place for place, subject in enumerate(trials.subject.unique())}
     table = tables.thresholds.sort_values("subject", key=lambda ids: ids.map(order), kind="stable")
+    if "direction" in trials:
+        directions = trials[["subject", "condition", "direction"]].drop_duplicates()
+        table = table.merge(directions, how="left", on=["subject", "condition"])
     return _with_factors(table, trials.condition.unique().tolist())
 
 
 def _with_factors(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """The classifier and its factors become the grouping columns, and the names go last."""
     factors = condition_columns([Condition.named(name) for name in names]).set_axis(list(names))
-    columns = [table.filter(["subject"]), factors.loc[table.condition]]
+    columns = [table.loc[:, :"condition"].iloc[:, :-1], factors.loc[table.condition]]
     if "versus" in table:
         columns.append(factors.loc[table.versus].add_prefix("versus_"))
     columns += [table.loc[:, "criterion":], table.filter(_NAMING)]

@@ -3,7 +3,7 @@
 import numpy as np
 from fitting_common import print_table
 
-from analysis.planning.power import STUDIES, Scenario, planned_tests, power, simulated_pair
+from analysis.planning.power import STUDIES, Scenario, planned_test, power, simulated_groups
 from analysis.psychometric import Options
 from analysis.psychometric.evidence import Evidence
 from analysis.psychometric.pooling import compare
@@ -17,14 +17,14 @@ CASES = [("fixed", 6, 0.35), ("fixed", 2, 0.35), ("fixed", 6, 1.2), ("adaptive",
 
 def planned(scenario, blocks, rng):
     """The population's power, (criteria, sizes)."""
-    pair = simulated_pair(scenario, PLANNED_OBSERVERS, blocks, rng)
+    groups = simulated_groups(scenario, PLANNED_OBSERVERS, blocks, rng)
     studies = rng.integers(PLANNED_OBSERVERS, size=(STUDIES, max(SIZES)))
-    tests = planned_tests(pair, ELEVATION, OPTIONS).values()
-    return [[power(test, studies[:, :n], ELEVATION, ALPHA)[1] for n in SIZES] for test in tests]
+    tests = [planned_test(groups, scenario, c, OPTIONS) for c in OPTIONS.criteria]
+    return [[power(test, studies[:, :n], scenario, ALPHA)[1] for n in SIZES] for test in tests]
 
 
 def analysed(scenario, blocks, rng):
-    pair = simulated_pair(scenario, OBSERVERS, blocks, rng)
+    (pair,) = simulated_groups(scenario, OBSERVERS, blocks, rng)
     evidence = [[Evidence.of(fit) for fit in condition.fits(OPTIONS)] for condition in pair]
 
     def finds(chosen, criterion):
@@ -42,7 +42,7 @@ def analysed(scenario, blocks, rng):
 def main():
     rng, rows = np.random.default_rng(0), []
     for placement, blocks, threshold in CASES:
-        scenario = Scenario(ROWS, ROWS, placement, threshold, ELEVATION, 0.15)
+        scenario = Scenario([ROWS, ROWS], placement, threshold, ELEVATION, 0.15)
         plans = np.array([planned(scenario, blocks, rng) for _ in range(PLANS)])
         cells = np.stack([plans.mean(0), plans.std(0, ddof=1), analysed(scenario, blocks, rng)], -1)
         for criterion, own in zip(OPTIONS.criteria, cells, strict=True):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property, partial
 from heapq import heappush, heappushpop
 from itertools import chain
 from os import PathLike
@@ -13,17 +14,21 @@ import numpy as np
 import pandas as pd
 
 from analysis import formatting
+from analysis.counts.factors import design_in, design_sentence, effects_in
 from analysis.counts.outcomes import Columns
 from analysis.counts.reading import Reading, read_counts
 from analysis.counts.sources import COUNTS
 from analysis.fit_files import FitFiles
 from analysis.psychometric import Group, Options, Tables, fit_groups, tabulate
+from analysis.psychometric.effects import Effects
+from analysis.sentences import effect_sentences
 from lab_common.errors import InputError
 from lab_common.notices import SIMULATED, track, warn, working
 from lab_common.tables import column_name, table_text
 from lab_common.tables.rows import parse_where
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Source = str | PathLike[str]
@@ -41,6 +46,7 @@ class Fits(formatting.Summarised):
     tables: Tables
     groups: dict[int, Group]
     """Each function's `name` and `fit`, numbered from 1 in the order of `thresholds`."""
+    factorial: Effects | None = None
 
     @property
     def thresholds(self) -> pd.DataFrame:
@@ -55,13 +61,43 @@ class Fits(formatting.Summarised):
     def contrasts(self) -> pd.DataFrame:
         return self._marked(self.tables.contrasts)
 
-    def plot(self, number: int = 1) -> "Figure":
-        """The data, function and residuals of one of `groups`."""
-        from analysis.psychometric.plots import draw_diagnostics  # slow to import
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Empty unless effects were asked for, as `means` and `sentences` are."""
+        return self._marked(self.factorial.table) if self.factorial else pd.DataFrame()
+
+    @property
+    def means(self) -> pd.DataFrame:
+        return self._marked(self.factorial.means) if self.factorial else pd.DataFrame()
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        return effect_sentences(self.factorial) if self.factorial else []
+
+    def plot_interaction(
+        self, criterion: float | None = None, *, ax: "Axes | None" = None
+    ) -> "Figure":
+        """The mean threshold of each cell, in a new figure or on your axes."""
+        from analysis.figures.interaction import draw_interaction  # slow to import
+        from lab_common.plotting import as_panel
+
+        if not self.factorial:
+            raise InputError("There are no factors to plot. Name them, as in effects='a,b'.")
+        draw = partial(draw_interaction, effects=self.factorial, criterion=criterion)
+        return as_panel(draw, ax, simulated=self.reading.simulated)
+
+    def plot(self, number: int = 1, *, ax: "Axes | None" = None) -> "Figure":
+        """The data, function and residuals of one of `groups`. Your axes get no residuals."""
+        from analysis.psychometric.plots import draw_diagnostics, draw_function  # slow to import
+        from lab_common.plotting import as_panel
 
         if number not in self.groups:
             raise InputError(f"There is no function {number} to plot. Choose a key of `groups`.")
         group = self.groups[number]
+        if ax is not None:
+            return as_panel(
+                partial(draw_function, fit=group.fit), ax, simulated=self.reading.simulated
+            )
         return draw_diagnostics(group.fit, group.title, simulated=self.reading.simulated)
 
     def summary(self) -> list[str | pd.DataFrame]:
@@ -77,12 +113,11 @@ class Fits(formatting.Summarised):
         if (hidden := len(self.thresholds) - _MOST_SHOWN) > 0:
             parts.append(f"{hidden} more rows are not shown.")
         parts += formatting.status_notes(self.thresholds)
-        if (self.pooled.n_observers > 1).any():
-            pooled = formatting.pooled_summary(self.pooled.head(_MOST_SHOWN), confidence)
-            parts += ["Pooled over observers:", pooled]
-        if len(self.contrasts) > len(self.pooled):
+        if self.factorial:
+            return [*parts, design_sentence(self.factorial), *self.sentences]
+        if (self.contrasts.n_observers > 1).any() or len(self.contrasts) > len(self.pooled):
             pairs = formatting.contrast_summary(self.contrasts.head(_MOST_SHOWN), confidence)
-            parts += ["Every pair of conditions:", pairs]
+            parts += ["Pooled over observers, for every pair of conditions:", pairs]
         return parts
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -94,6 +129,7 @@ def fit(
     *more: Source,
     by: str | Sequence[str] | None = None,
     reference: str | tuple[str, Any] | None = None,
+    effects: str | Sequence[str] | None = None,
     level: str = "level",
     correct: str | None = None,
     incorrect: str | None = None,
@@ -121,11 +157,15 @@ def fit(
     columns = Columns(*(None if name in (None, "") else column_name(name) for name in named))  # type: ignore[arg-type]
     source = _source(data, more)
     files = None if out is None else FitFiles.checked(Path(out).expanduser())
-    reading = read_counts(source, columns, chosen, _names(by), compared, parse_where(where))
+    wanted = list(dict.fromkeys(_names(effects) or ()))
+    named_factors = list(dict.fromkeys([*wanted, *filter(None, [compared])]))
+    reading = read_counts(source, columns, chosen, _names(by), named_factors, parse_where(where))
     for note in reading.notes:
         warn(note, kind="Note")
+    design = design_in(reading, wanted, standard) if wanted else None
 
     total = len(reading.counts.drop_duplicates(reading.by)) if reading.by else 1
+    wants_plots = plots != 0
     if plots is None:
         plots = total if files is None or total <= _MOST_PLOTS else 0
     groups = fit_groups(reading.counts, reading.by, chosen, standard)
@@ -133,8 +173,16 @@ def fit(
         first = next(groups)
     kept: dict[int, Group] = {}
     watched = _keeping_worst(track(chain([first], groups), "Fitting", total), plots, kept)
-    tables = tabulate(watched, compared, apart=reading.apart, worst_case=sensitivity)
-    found = Fits(chosen, reading, tables, kept)
+    if design and compared in design.between:
+        compared = None  # it is only the baseline, as nobody has two thresholds to divide
+    apart = [column for column in reading.by if column in reading.factors and column != compared]
+    tables = tabulate(
+        watched, compared, apart=apart, worst_case=sensitivity, keep_evidence=bool(design)
+    )
+    factorial = effects_in(reading, design, wanted, tables, chosen) if design else None
+    if factorial and not compared:  # or else `pooled` names them
+        factorial.warn_of_left_out()
+    found = Fits(chosen, reading, tables, kept, factorial)
 
     if files:
         record = {
@@ -144,9 +192,13 @@ def fit(
             "by": reading.by,
             "notes": reading.notes,
             "reference": "=".join(standard) if standard else None,
+            "effects": wanted,
             "simulated": reading.simulated,
         }
-        files.write(_tables(found, files, compared) | _plots(found, files), record | asdict(chosen))
+        files.write(
+            _tables(found, files, compared) | _plots(found, files, with_interaction=wants_plots),
+            record | asdict(chosen),
+        )
     return found
 
 
@@ -213,11 +265,17 @@ def _tables(found: Fits, files: FitFiles, compared: str | None) -> dict[Path, by
     tables = {files.thresholds: found.thresholds}
     if compared:
         tables |= {files.pooled: found.pooled, files.contrasts: found.contrasts}
+    if found.factorial:
+        tables |= {files.effects: found.effects, files.means: found.means}
     return {path: table_text(table).encode() for path, table in tables.items()}
 
 
-def _plots(found: Fits, files: FitFiles) -> dict[Path, bytes]:
+def _plots(found: Fits, files: FitFiles, *, with_interaction: bool) -> dict[Path, bytes]:
     contents = {}
+    if found.factorial and with_interaction:
+        from lab_common.plotting import as_png  # slow to import
+
+        contents[files.plots / "interaction.png"] = as_png(found.plot_interaction(), dpi=300)
     for number, group in track(found.groups.items(), "Drawing"):
         from lab_common.plotting import as_png  # slow to import
 

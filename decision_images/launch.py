@@ -3,6 +3,7 @@
 from decision_images.building.options import refuse_outdated
 from decision_images.building.preparing import prepare_stimuli
 from experiment.display.calibrating import calibration_in_force
+from experiment.display.dialog import describe_participant
 from experiment.display.participant import open_participant
 from experiment.records.ids import NAMELESS_PILOT
 from experiment.records.subjects import (
@@ -15,6 +16,7 @@ from experiment.records.subjects import (
 from experiment.sessions.loop import Request, Session
 from experiment.sessions.progress import progress_of
 from experiment.study.folder import StudyFolder
+from experiment.study.participants import read_participants
 from lab_common.errors import InputError
 from lab_common.notices import say, warn
 
@@ -54,3 +56,36 @@ def next_step(study: StudyFolder, subject: str, task: str) -> str:
         return progress_of(read_subject(study, subject), task, study.settings).what_next
     except InputError:
         return "unreadable: run `decision-images status`"
+
+
+def ask_about(study: StudyFolder, subject: str, *, by_dialog: bool) -> bool:
+    """Get the row of someone whom participants.csv lacks. False if the experimenter cancels.
+
+    No trouble with that file holds up a participant who is waiting.
+    """
+    path = study.participants_file
+    if not path.exists():
+        return True
+    try:
+        participants = read_participants(path)
+    except InputError as error:
+        warn(f"See that {subject} has a row in {path.name}. {error}")
+        return True
+    if subject in participants or not participants.columns:
+        return True
+    if not by_dialog:
+        warn(f"{path.name} has no row for {subject}. Add one before you analyse.")
+        return True
+
+    between = study.settings.analysis.between
+    questions = {
+        participants.table.title(name): participants.levels(name) if name in between else []
+        for name in participants.columns
+    }
+    if (answers := describe_participant(subject, questions)) is None:
+        return False
+    try:  # it is read again, as it may have changed while the dialog was open
+        read_participants(path).add(subject, dict(zip(participants.columns, answers, strict=True)))
+    except InputError as error:
+        warn(f"Add this row to {path.name} yourself: {', '.join([subject, *answers])}. {error}")
+    return True

@@ -140,7 +140,8 @@ class Study:
         self,
         *,
         elevation: float = 1.3,
-        spread: float = 0.15,
+        effect: str | None = None,
+        spread: float | None = None,
         threshold: float | None = None,
         classifier: str | None = None,
         observers: int = 12,
@@ -150,13 +151,14 @@ class Study:
         simulations: int = 250,
         seed: int = 0,
     ) -> Plan:
-        """Find by simulation how many observers and blocks it takes to detect an elevation."""
+        """Find by simulation how many observers and blocks it takes to detect an effect."""
         with working("Loading"):
             from analysis.planning.plan import plan_study
 
         return plan_study(
             self._open(),
             elevation=elevation,
+            effect=effect,
             spread=spread,
             threshold=threshold,
             classifier=classifier,

@@ -27,9 +27,11 @@ from experiment.records.withdrawals import (
     withdrawals,
 )
 from experiment.study.folder import StudyFolder
+from experiment.study.participants import read_participants
 from lab_common.errors import InputError, suggest
 from lab_common.files import remove
 from lab_common.notices import confirm, warn, working
+from lab_common.phrases import listed
 from stimuli.figures.stored_results import result_files
 from stimuli.store.contents import Axis
 from stimuli.store.erasing import erase_person
@@ -63,10 +65,9 @@ class Withdrawn(Summarised):
                 "Not erased: their share in axes that others have been tested on, and must keep "
                 f"({', '.join(names)}). Those hold neither their ID nor their single answers."
             )
-        if files := list(self.still_named_in):
-            more = f", and {len(files) - _MOST_LISTED} more" if len(files) > _MOST_LISTED else ""
+        if files := self.still_named_in:
             lines.append(
-                f"Not erased: the ID in {', '.join(files[:_MOST_LISTED])}{more}. Edit or delete "
+                f"Not erased: the ID in {listed(files, _MOST_LISTED)}. Edit or delete "
                 "those that you made, but leave others' session records as they are."
             )
         lines.append(
@@ -104,6 +105,7 @@ def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Wit
         record_withdrawal(study, subject, withdrawal, erase=erase)
         remove_results(study.results_folder)
         remove(*study.results_folder.glob("learning_curves.*"))
+        remove(*(study.results_folder / f"{command}.txt" for command in ("status", "stimuli")))
         if any(build.id_of(ids, seed) for build in study.store.builds()):
             remove(*result_files(study.results_folder))
         lasting: set[Axis] = set()
@@ -112,6 +114,7 @@ def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Wit
                 seen = _seen_by_others(study, folder, copies)
                 lasting = erase_person(study.store, ids, seed, seen)
                 _delete(folder, copies)
+                _erase_description(study, subject)
 
     current = next(study.store.builds(), None)
     if current and (current.id_of(ids, seed) or current.has_erased_member):
@@ -170,6 +173,16 @@ def _delete(folder: Path, copies: Collection[Path]) -> None:
     if folder.exists():
         shutil.rmtree(folder.resolve())
     folder.unlink(missing_ok=True)  # if it was a link to their folder
+
+
+def _erase_description(study: StudyFolder, subject: str) -> None:
+    if not study.participants_file.exists():
+        return
+    try:
+        if subject in (participants := read_participants(study.participants_file)):
+            participants.erase(subject)
+    except InputError as error:
+        warn(f"Delete the row of {subject} in {study.participants_file.name} yourself. {error}")
 
 
 def _files_that_name(study: StudyFolder, subject: str, ids: Collection[str]) -> list[str]:

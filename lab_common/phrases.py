@@ -18,6 +18,12 @@ def either(words: Iterable[str]) -> str:
 
 def listed(names: Iterable[str], most: int = 20) -> str:
     """Names for a message."""
-    names = [name[:60] for name in names]
+    names = [name[:100] for name in names]
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def series(words: Iterable[str]) -> str:
+    """As in "a, b and c"."""
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last

@@ -7,9 +7,11 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from matplotlib import rc_context
+from matplotlib import rc_context, rcParams
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from lab_common.files import replacing
@@ -18,13 +20,14 @@ from lab_common.notices import SIMULATED
 P = ParamSpec("P")
 T = TypeVar("T")
 
-PAGE_WIDTH_IN = 7.0
+PAGE_WIDTH_IN, COLUMN_WIDTH_IN = 7.0, 3.4
 # Okabe and Ito's palette, with yellow last as it is faint on paper, and two of Paul Tol's colours.
 COLOURS = (
     *("#000000", "#0072B2", "#E69F00", "#CC79A7", "#009E73"),
     *("#D55E00", "#56B4E9", "#882255", "#999999", "#F0E442"),
 )
 MARKERS = "osD^vP<>Xh"
+_WARNING = "#D55E00"
 
 _STYLE: Any = {
     "font.size": 8,
@@ -72,8 +75,33 @@ def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN, *, auto: bool 
 @styled
 def mark_simulated(figure: Figure) -> None:
     """The mark takes the top 0.25 inch."""
-    mark = figure.suptitle(SIMULATED, color="#D55E00", weight="bold")
+    mark = figure.suptitle(SIMULATED, color=_WARNING, weight="bold")
     mark.set_y(1 - 0.06 / figure.get_figheight())
+
+
+def as_panel(draw: Callable[[Axes], object], axes: Axes | None, *, simulated: bool) -> Figure:
+    """Draw on the caller's axes in the caller's style, or else in a figure one column wide."""
+    with rc_context(_STYLE if axes is None else {}):
+        if axes is None:
+            axes = new_figure(2.9, COLUMN_WIDTH_IN).add_subplot()
+        draw(axes)
+        if simulated:
+            axes.set_title("SIMULATED", loc="right", color=_WARNING, weight="bold", size="medium")
+    for text in axes.findobj(Text):
+        if "$" in text.get_text():
+            text.set_parse_math(False)
+    figure = axes.get_figure(root=True)
+    assert figure
+    return figure
+
+
+def size_in(axes: Axes) -> tuple[float, float]:
+    return axes.bbox.width / axes.figure.dpi, axes.bbox.height / axes.figure.dpi
+
+
+def text_width_in(texts: Iterable[str]) -> float:
+    """Roughly that of the longest, in the present font size. To measure it would be slow."""
+    return max(map(len, texts)) * rcParams["font.size"] / 125
 
 
 def looks(names: Iterable[str]) -> dict[str, tuple[str, str]]:

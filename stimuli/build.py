@@ -132,7 +132,11 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
         check_classes(group.dataset.labels[0], faces.judgements.classes, persons)
         labels = np.where(labels, labels, np.where(group.dataset.labels[0] > 0, 1, -1))
     if training.answers:
-        subjects, left_out = usable_subjects(training.answers, ids, labels, space, persons)
+        judged_classes = faces.judgements.classes if faces.judgements else settings.classes
+        is_taste = truth is None and judged_classes != settings.classes
+        subjects, left_out = usable_subjects(
+            training.answers, ids, labels, space, persons, is_taste=is_taste
+        )
     if group := group or subjects:
         datasets["subject"] = group.dataset
     _check_dataset(settings, datasets)

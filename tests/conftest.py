@@ -48,8 +48,11 @@ def cli(capsys):
 
 @pytest.fixture
 def study(tmp_path):
+    return grating_study(tmp_path / "study")
+
+
+def grating_study(folder):
     """A study whose stimulus set is made of smooth patterns, so that it needs no training."""
-    folder = tmp_path / "study"
     create_study(folder)
     rng = np.random.default_rng(0)
     wave = [np.tile(np.cos(np.arange(256) * np.pi * k / 128), (256, 1)) for k in range(1, 7)]

@@ -26,8 +26,8 @@ def observer_columns(table: Table) -> list[str]:
     return [column for column in table.cells.columns if re.fullmatch("|".join(PEOPLE), column)]
 
 
-def usual_groups(table: Table, columns: Columns, compared: str | None) -> list[str]:
-    """The columns for observers and conditions that vary."""
+def usual_groups(table: Table, columns: Columns, compared: Sequence[str]) -> list[str]:
+    """The columns for observers and conditions that vary, beside those that are `compared`."""
     level, observers = table.text(columns.level), observer_columns(table)
 
     def holds_functions(column: str) -> bool:
@@ -35,15 +35,19 @@ def usual_groups(table: Table, columns: Columns, compared: str | None) -> list[s
         return len(levels_in_group) > 1 and levels_in_group.max() > 1
 
     def restates_compared(column: str) -> bool:
-        """As "svm, inverted" does an orientation. No group would then have a reference."""
-        if not compared or column in (compared, *observers):
+        """Whether it says again what the compared columns do, as "svm, inverted" an orientation.
+
+        To group by it too would leave no two groups that differ in a compared column alone.
+        """
+        if not compared or column in (*compared, *observers):
             return False
-        own, other = table.text(column), table.text(compared)
-        return _determines(own, other) or _determines(other, own)
+        own, others = table.text(column), [table.text(other) for other in compared]
+        is_implied = own.groupby(others).nunique().max() == 1
+        return is_implied or any(_determines(own, other) for other in others)
 
     free = set(table.cells.columns) - set(vars(columns).values())
     known = [*observers, *_CONDITIONS, *_factors(table)]
-    if is_own_log(table) and compared != "condition":
+    if is_own_log(table) and "condition" not in compared:
         known.remove("condition")  # it only spells out the classifier and its factors
     return [c for c in known if c in free and holds_functions(c) and not restates_compared(c)]
 

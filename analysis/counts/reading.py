@@ -36,8 +36,8 @@ _ONE_TRIAL = ("subject", "session", "phase", "block", "trial", "rt")  # of a stu
 class Reading:
     counts: pd.DataFrame
     by: list[str]
-    apart: list[str]
-    """Those of `by` that pools of observers are kept apart by."""
+    factors: list[str]
+    """Those of `by` that name no observer, if any are compared. The compared ones come first."""
     simulated: bool
     sentence: str
     """How the table was understood."""
@@ -50,15 +50,18 @@ def read_counts(
     columns: Columns,
     options: Options,
     by: Sequence[str] | None,
-    compared: str | None,
+    compared: Sequence[str],
     where: Where,
 ) -> Reading:
-    """`by=None` groups by the usual columns for observers and conditions, where they vary."""
+    """`by=None` groups by the usual columns for observers and conditions, where they vary.
+
+    The `compared` columns, of the reference and of the effects, always join the groups.
+    """
     notes: list[str] = []
     columns.check(yes_no=options.yes_no)
     whole = one_table(data, columns, notes, yes_no=options.yes_no)
     columns = columns.resolved(whole)
-    table = _rows_to_fit(whole, columns, options, [*(by or ()), compared], where, notes)
+    table = _rows_to_fit(whole, columns, options, [*(by or ()), *compared], where, notes)
     if not len(table):
         raise InputError(" ".join([f"{table.path} has no trials to fit. Check its rows.", *notes]))
     levels = table.numbers(columns.level)
@@ -93,23 +96,23 @@ def read_counts(
     for column in set(observer_columns(table)) - where.keys():
         if gone := set(whole.text(column)) - {"", *table.text(column)}:
             notes.append(f"No trial is left of {table.title(column)} {listed(sorted(gone))}.")
-    others = [column for column in groups if column != compared] if compared else []
-    apart = factors_of_observers(table, others, notes)
+    others = [column for column in groups if column not in compared] if compared else []
+    factors = [*compared, *factors_of_observers(table, others, notes)]
     sentence = _sentence(table, counts, groups, len(whole) - len(table))
-    return Reading(counts, groups, apart, _is_simulated(table), sentence, notes)
+    return Reading(counts, groups, factors, _is_simulated(table), sentence, notes)
 
 
 def _groups(
     table: Table,
     columns: Columns,
     by: Sequence[str] | None,
-    compared: str | None,
+    compared: Sequence[str],
     where: Where,
     notes: list[str],
 ) -> list[str]:
     """Unless the user has named the groups, it asks about any column that may part functions."""
     named = usual_groups(table, columns, compared) if by is None else by
-    groups = list(dict.fromkeys([*named, *filter(None, [compared])]))
+    groups = list(dict.fromkeys([*named, *compared]))
     explained = [*where, FILE, *(["condition"] if is_own_log(table) else [])]
     separating = separating_columns(table, columns, groups, explained)
     if separating and by is None:
@@ -159,7 +162,7 @@ def _rows_to_fit(
     table: Table,
     columns: Columns,
     options: Options,
-    groups: list[str | None],
+    groups: list[str],
     where: Where,
     notes: list[str],
 ) -> Table:

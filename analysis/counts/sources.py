@@ -106,6 +106,7 @@ def _study_logs(paths: Sequence[Path], notes: list[str]) -> list[Table]:
     from experiment.records.subjects import read_subject
     from experiment.study.folder import open_study
     from experiment.tasks import DEFAULT_TASK
+    from experiment.tasks.discrimination.taste import in_own_direction
 
     by_folder, tables, strays = defaultdict(set), [], []
     for path in map(Path.resolve, paths):
@@ -114,8 +115,9 @@ def _study_logs(paths: Sequence[Path], notes: list[str]) -> list[Table]:
         sessions = {file.path: file.session for file in own_files(folder) if file.path in chosen}
         strays += [str(path) for path in sorted(chosen - sessions.keys())]
         if sessions:
-            subject = read_subject(open_study(folder.parents[1]), folder.name)
-            log = subject.marked_log(DEFAULT_TASK)
+            study = open_study(folder.parents[1])
+            subject = in_own_direction(read_subject(study, folder.name), study.settings)
+            log = subject.marked_log(DEFAULT_TASK).drop(columns="direction", errors="ignore")
             tables.append(
                 replace(Table.of_frame(log[log.session.isin(sessions.values())]), path=folder)
             )

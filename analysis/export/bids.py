@@ -1,7 +1,7 @@
 """The study as a BIDS behavioural data set.
 
 Subjects and faces are renumbered, as their IDs may be initials or file names. No photograph, date,
-path or free text goes in.
+path or free text goes in, but for the columns of participants.csv that the settings list.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -17,11 +17,14 @@ from analysis.tasks import analyses
 from experiment.records.subject import SessionRecord, Subject
 from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.study.folder import StudyFolder
+from experiment.study.participants import read_participants
 from experiment.tasks import task_named
 from lab_common.errors import InputError
 from lab_common.files import atomic_writes, is_writable, write_json, write_text
 from lab_common.notices import SIMULATED, track, warn
+from lab_common.phrases import listed
 from lab_common.tables import write_tsv
+from lab_common.tables.vocabulary import as_number
 
 KEY_FILE = "export_key.csv"
 
@@ -59,6 +62,7 @@ def export_bids(study: StudyFolder, folder: Path) -> Path:
     everyone = read_subjects(study)
     exclusion_table(everyone, study)  # a mistyped exclusion must stop the export
     subjects = _participants(everyone, study)
+    described = _descriptions(study, [subject.id for subject in subjects])
     key_file = study.subjects_folder / KEY_FILE
     key = ExportKey(key_file, {"sub": [s.id for s in everyone], "face": _faces_of(everyone)})
     labels = key.labels("sub", [subject.id for subject in subjects])
@@ -74,8 +78,12 @@ def export_bids(study: StudyFolder, folder: Path) -> Path:
         for task, analysis in analyses().items():
             if with_trials := {labels[s.id]: s for s in subjects if len(s.counted(task))}:
                 analysis.export(study, with_trials, folder / "derivatives")
-        participants = pd.DataFrame({"participant_id": list(labels.values())})
+        participants = described.rename(labels).reset_index(names="participant_id")
         write_tsv(participants, folder / "participants.tsv")
+        if about := {
+            name: {"Description": f"The experimenter's column {name}."} for name in described
+        }:
+            write_json(folder / "participants.json", about)
         _describe(folder, simulated=subjects[0].simulated)
     return key_file
 
@@ -90,6 +98,25 @@ def _participants(everyone: Sequence[Subject], study: StudyFolder) -> list[Subje
     if not subjects:
         raise InputError(f"{study.subjects_folder} has no participant to export. Run a session.")
     return subjects
+
+
+def _descriptions(study: StudyFolder, subjects: Sequence[str]) -> pd.DataFrame:
+    """By subject, only those columns of participants.csv that the settings allow."""
+    table, path = pd.DataFrame(index=list(subjects)), study.participants_file
+    if not (allowed := study.settings.export.participant_columns):
+        if path.exists():
+            remedy = "To publish some, list them as `participant_columns` under [export]."
+            warn(f"No column of {path.name} is exported. {remedy}", kind="Note")
+        return table
+    participants = read_participants(path)
+    participants.check_columns(allowed, "`participant_columns` under [export]")
+    if absent := [subject for subject in subjects if subject not in participants]:
+        warn(f"{path.name} has no row for {listed(absent)}, so their columns are n/a.")
+    for column in allowed:
+        values = participants.values(column, subjects)
+        is_number = values.map(as_number).notna()  # BIDS wants a decimal point
+        table[column] = values.mask(is_number, values.str.replace(",", "."))
+    return table
 
 
 def _faces_of(subjects: Sequence[Subject]) -> Collection[str]:

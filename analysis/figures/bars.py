@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from experiment.study.conditions import Condition
 from lab_common.arrays import Floats
+from lab_common.plotting import size_in, text_width_in
 
 _TICKS = (0.7, 1.4, 3, 6, *2.0 ** np.arange(-8, 9))
 _ARROW = 0.12  # of the panel's height
@@ -24,60 +25,51 @@ class Look(NamedTuple):
 class Bars:
     """A group for each criterion, and in it a bar for each condition.
 
-    Rows have the columns `condition, criterion, value, low, high`. A bound has no value.
+    Rows have the columns `title, criterion, value, low, high`. A bound has no value.
     """
 
-    def __init__(
-        self, names: Sequence[str], criteria: Sequence[float], looks: Mapping[str, Look]
-    ) -> None:
+    def __init__(self, looks: Mapping[str, Look], criteria: Sequence[float]) -> None:
+        """`looks` has the bars in order, by their titles."""
         self._criteria, self._looks = criteria, looks
-        self._titles = [Condition.named(name).title for name in names] * len(criteria)
+        self._titles = list(looks) * len(criteria)
         self._places = {
-            (name, criterion): i + group * (len(names) + 0.6)
+            (title, criterion): i + group * (len(looks) + 0.6)
             for group, criterion in enumerate(criteria)
-            for i, name in enumerate(names)
+            for i, title in enumerate(looks)
         }
 
-    def labels_in(self, width_in: float, size: float) -> float:
+    def labels_in(self, width_in: float) -> float:
         """The height that the conditions' names need below a panel of this width."""
-        if self._is_crowded(width_in, size):
-            return 0.1 + _length_in(self._titles, size)
-        return 0.1 + size / 60 * max(title.count(",") + 1 for title in self._titles)
+        if self._is_crowded(width_in):
+            return 0.1 + text_width_in(self._titles)
+        lines = max(title.count(",") + 1 for title in self._titles)
+        return 0.1 + lines * rcParams["font.size"] / 60
 
-    def _is_crowded(self, width_in: float, size: float) -> bool:
+    def _is_crowded(self, width_in: float) -> bool:
         words = [word for title in self._titles for word in title.split(", ")]
-        return width_in / (len(self._titles) + 1) < _length_in(words, size) + 0.03
+        return width_in / (len(self._titles) + 1) < text_width_in(words) + 0.03
 
     def _x(self, rows: pd.DataFrame) -> Floats:
-        keys = zip(rows.condition, rows.criterion, strict=True)
+        keys = zip(rows.title, rows.criterion, strict=True)
         return np.array([self._places[key] for key in keys])
 
     def bars(self, axes: Axes, rows: pd.DataFrame, label: str = "") -> None:
         """A bound is an arrow from a line at its limit. Call `frame` first."""
         estimated = rows.dropna(subset="value")
         drawn = set(x := self._x(estimated))
-        if looks := [self._looks[name] for name in estimated.condition]:
+        if looks := [self._looks[name] for name in estimated.title]:
             # Intervals would not show on a black bar.
             colours = [look.colour.replace("#000000", "#aaaaaa") for look in looks]
             fill: dict[str, Any] = {"color": colours, "hatch": [look.hatch for look in looks]}
             axes.bar(x, estimated.value - 1, 0.75, 1, alpha=0.8, edgecolor="white", lw=0, **fill)
             axes.vlines(x, estimated.low, estimated.high, "black", linewidth=1, label=label)
         for sign, bounds, limits in _bounds(rows):
-            x, colours = self._x(bounds), [self._looks[name].colour for name in bounds.condition]
+            x, colours = self._x(bounds), [self._looks[name].colour for name in bounds.title]
             axes.hlines(limits, x - 0.375, x + 0.375, colours, linewidth=2)
             _arrows(axes, x, limits, sign, "black", 1)
             drawn |= set(x)
         for place in set(self._places.values()) - drawn:
-            axes.text(place, 1, " no fit", rotation=90, ha="center", va="bottom", size=6)
-
-    def population(self, axes: Axes, rows: pd.DataFrame, label: str) -> None:
-        rows = rows.assign(low=rows.between_low, high=rows.between_high)
-        if len(estimated := rows.dropna(subset=["value", "low"])):
-            axes.vlines(
-                self._x(estimated) + 0.2, estimated.low, estimated.high, "0.35", lw=2.5, label=label
-            )
-        for sign, bounds, limits in _bounds(rows):
-            _arrows(axes, self._x(bounds) + 0.2, limits, sign, "0.35", 2)
+            axes.text(place, 1, " no fit", rotation=90, ha="center", va="bottom", size="small")
 
     def observers(self, axes: Axes, rows: pd.DataFrame) -> None:
         dots: dict[str, Any] = {"color": "black", "mfc": "white", "mew": 0.5, "linestyle": ""}
@@ -89,30 +81,29 @@ class Bars:
             )
             label = ""
 
-    def frame(self, axes: Axes, title: str, limits: tuple[float, float], size: float) -> None:
+    def frame(self, axes: Axes, limits: tuple[float, float]) -> None:
         places = list(self._places.values())
         axes.set(yscale="log", xlim=(-0.7, places[-1] + 0.7), ylim=limits)
-        width_in, height_in = (side / axes.figure.dpi for side in axes.bbox.bounds[2:])
+        width_in, height_in = size_in(axes)
         ticks = sorted(tick for tick in _TICKS if limits[0] <= tick <= limits[1])
         for factor in (1, 2):  # to powers of 2, then of 4
-            if len(ticks) > 5 * height_in + 1:
+            if len(ticks) > 40 * height_in / rcParams["font.size"] + 1:
                 ticks = [tick for tick in ticks if np.log2(tick) % factor == 0]
-        axes.set_yticks(ticks, [f"{tick:.3g}" for tick in ticks], size=size)
+        axes.set_yticks(ticks, [f"{tick:.3g}" for tick in ticks])
         axes.yaxis.set_minor_locator(NullLocator())
-        if self._is_crowded(width_in, size):
-            axes.set_xticks(places, self._titles, size=size, rotation=90)
+        if self._is_crowded(width_in):
+            axes.set_xticks(places, self._titles, rotation=90)
         else:
-            axes.set_xticks(places, [name.replace(", ", "\n") for name in self._titles], size=size)
+            axes.set_xticks(places, [title.replace(", ", "\n") for title in self._titles])
         axes.tick_params("x", length=0)
         axes.axhline(1, color="black", linewidth=0.6)
         top = axes.get_xaxis_transform()
         groups = np.split(np.array(places), len(self._criteria))
         for criterion, group in zip(self._criteria, groups, strict=True):
-            text = f"at {criterion:.0%} correct" if width_in > 2.5 else f"{criterion:.0%}"
-            axes.text(
-                group.mean(), 1, text, size=size, c="0.3", ha="center", va="top", transform=top
-            )
-        axes.set_title(title, loc="left", weight="bold", y=1, pad=3, size=max(size, 7))
+            text = f"at {criterion:.0%} correct"
+            if width_in / len(groups) < 1.2 * text_width_in([text]):
+                text = f"{criterion:.0%}"
+            axes.text(group.mean(), 0.99, text, c="0.3", ha="center", va="top", transform=top)
 
 
 def room_for(*columns: pd.Series) -> tuple[float, float]:
@@ -139,7 +130,3 @@ def _arrows(axes: Axes, x: Floats, limits: pd.Series, sign: int, colour: str, wi
 
 def _head(sign: int) -> str:
     return "^" if sign > 0 else "v"
-
-
-def _length_in(texts: Sequence[str], size: float) -> float:
-    return max(map(len, texts)) * size / 125

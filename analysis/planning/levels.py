@@ -22,6 +22,7 @@ from experiment.study.conditions import (
 from experiment.study.folder import StudyFolder
 from experiment.tasks.discrimination.axes import ShownAxes
 from experiment.tasks.discrimination.task import Discrimination
+from experiment.tasks.discrimination.taste import in_own_direction
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED, track, warn
 from lab_common.psychometric.options import CAREFUL_LAPSE, Options
@@ -61,7 +62,8 @@ def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> Prop
         raise InputError(f"There is no phase '{phase}'. {suggest(phase, _PHASES)}")
     if out and out.exists():
         raise InputError(f"{out} exists, and may be in use. Give --out a new name.")
-    if not (subjects := [s for s in read_subjects(study) if len(_trials(s, phase))]):
+    everyone = (in_own_direction(subject, study.settings) for subject in read_subjects(study))
+    if not (subjects := [subject for subject in everyone if len(_trials(subject, phase))]):
         raise InputError(
             f"There are no {phase} trials. Run `decision-images run --pilot` first, or pick other "
             "trials with --phase."

@@ -1,13 +1,14 @@
-"""The power of a study to detect a threshold elevation, by simulation."""
+"""The power of a study to detect a threshold elevation or another effect, by simulation."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from analysis.psychometric import Fit, Options, fit, threshold_elevation
+from analysis.psychometric import Fit, Options, fit
 from analysis.psychometric.fitting import fit_adaptive
 from analysis.psychometric.likelihood_grid import shared_grids
 from analysis.psychometric.means import Means, plain_means
@@ -16,28 +17,37 @@ from analysis.psychometric.population import fit_population
 from experiment.study.conditions import Row, block_size
 from experiment.study.settings import Placement
 from experiment.tasks.discrimination.placement import Placer
-from lab_common.arrays import Floats, Ints
+from lab_common.arrays import Bools, Floats, Ints
 from lab_common.notices import warn
 from lab_common.psychometric.curve import Weibull
 from lab_common.psychometric.options import DEFAULTS
 
 STUDIES = 2000
-_THRESHOLD_LOG_SD = 0.3  # between observers
+OBSERVER_LOG_SD = 0.3  # of thresholds, between observers
+_MOST_NUMBERS = 5_000_000  # in one array of studies
 
 Test = Callable[[Ints], Means]
-"""The log elevation in each study of some of the simulated observers, (studies, observers)."""
+"""The effect in each study of some of each group's simulated observers, (studies, observers)."""
 
 
 @dataclass(frozen=True)
 class Scenario:
-    compared: Sequence[Row]
-    reference: Sequence[Row]
+    conditions: Sequence[Sequence[Row]]
     placement: Placement
     threshold: float
-    """The typical observer's 75% threshold for the reference."""
+    """The typical observer's 75% threshold, where it is not elevated."""
     elevation: float
     spread: float
-    """The SD of the log elevation between observers."""
+    """The SD of the log elevation between observers, or of log thresholds if all are elevated."""
+    weights: Floats = field(default_factory=lambda: DIFFERENCE[None, None])
+    """(groups, sums, conditions) of the test. By default, one condition against a second."""
+    is_elevated: Bools = field(default_factory=lambda: np.array([[True, False]]))
+    """(groups, conditions)."""
+
+    @property
+    def effect(self) -> Floats:
+        """(sums,) their true values."""
+        return np.einsum("gsc,gc->s", self.weights, self.is_elevated * np.log(self.elevation))
 
 
 class Blocks(NamedTuple):
@@ -80,61 +90,88 @@ def simulated_blocks(
     return Blocks(placement, level, rng.binomial(n_trials, p[:, None]), n_trials)
 
 
-def simulated_pair(
+def simulated_groups(
     scenario: Scenario,
     number: int,
     blocks: int,
     rng: np.random.Generator,
     options: Options = DEFAULTS,
-) -> tuple[Blocks, Blocks]:
-    """The compared condition, then the reference. The elevations are evenly spaced quantiles."""
-    shape = Weibull(1.0, rng.uniform(1.5, 3, number), rng.uniform(0, 0.04, number))
-    scale = scenario.threshold * rng.lognormal(0, _THRESHOLD_LOG_SD, number) / shape.threshold(0.75)
-    deviates = rng.permutation(ndtri((np.arange(number) + 0.5) / number))
-    elevated = scale * scenario.elevation * np.exp(scenario.spread * deviates)
-    compared, reference = (
-        simulated_blocks(replace(shape, scale=own), rows, scenario.placement, blocks, rng, options)
-        for own, rows in ((elevated, scenario.compared), (scale, scenario.reference))
-    )
-    return compared, reference
+) -> list[list[Blocks]]:
+    """By group, then condition. Observers' own elevations are evenly spaced quantiles."""
+    varies, groups = scenario.is_elevated.any(axis=0), []
+    for is_elevated in scenario.is_elevated:
+        shape = Weibull(1.0, rng.uniform(1.5, 3, number), rng.uniform(0, 0.04, number))
+        level = rng.lognormal(0, 0 if varies.all() else OBSERVER_LOG_SD, number)
+        deviates = rng.permutation(ndtri((np.arange(number) + 0.5) / number))
+        logs = np.log(scenario.elevation) * is_elevated + scenario.spread * np.outer(
+            deviates, varies
+        )
+        scales = scenario.threshold * level / shape.threshold(0.75) * np.exp(logs.T)
+        groups.append(
+            [
+                simulated_blocks(
+                    replace(shape, scale=own), rows, scenario.placement, blocks, rng, options
+                )
+                for own, rows in zip(scales, scenario.conditions, strict=True)
+            ]
+        )
+    return groups
 
 
-def planned_tests(pair: Sequence[Blocks], elevation: float, options: Options) -> dict[float, Test]:
-    """By criterion, the test that `analyse` makes with these options."""
-    if options.method != "paper":
-        return {c: _by_likelihoods(pair, elevation, c, options) for c in options.criteria}
-    quick = replace(options, bootstrap=199, confidence=0.6827)
-    fits = list(zip(*(blocks.fits(quick) for blocks in pair), strict=True))
-    return {criterion: _by_thresholds(fits, criterion) for criterion in options.criteria}
+def planned_test(
+    groups: Sequence[Sequence[Blocks]], scenario: Scenario, criterion: float, options: Options
+) -> Test:
+    """The test that `analyse` makes with these options."""
+    of_group = _by_thresholds if options.method == "paper" else _by_likelihoods
+    parts = [
+        of_group(own, weights, criterion, options)
+        for own, weights in zip(groups, scenario.weights, strict=True)
+    ]
+
+    def test(studies: Ints) -> Means:
+        return Means.total([part(studies) for part in parts])
+
+    if options.method == "paper":  # whose bias belongs in its power
+        return test
+    # These observers' luck would be shared by every study drawn from them.
+    everyone = np.arange(len(groups[0][0].n_correct))
+    luck = test(everyone).value - scenario.effect
+    return lambda studies: test(studies).shifted(-luck)
 
 
-def power(test: Test, studies: Ints, elevation: float, alpha: float) -> tuple[float, float]:
-    """The share of the studies that find the elevation: in their observers, and in general."""
-    mean = test(studies)
-    right_way = mean.value[:, 0] * np.log(elevation) > 0
-    in_general = np.mean(right_way & (mean.p_population < alpha)) if studies.shape[1] > 1 else 0
-    return float(np.mean(right_way & (mean.p_own < alpha))), float(in_general)
+def power(test: Test, studies: Ints, scenario: Scenario, alpha: float) -> tuple[float, float]:
+    """The share of the studies that find the effect: in their observers, and in general."""
+    numbers = studies.size * (2 * len(scenario.conditions)) ** 2
+    in_these, in_general = [], []
+    for some in np.array_split(studies, ceil(numbers / _MOST_NUMBERS)):
+        means = test(some)
+        right_way, p = means.value @ scenario.effect > 0, means.p_population
+        if scenario.weights.shape == (1, 1, 2):  # as `pooling.compare` treats a pair of conditions
+            p = np.maximum(p, means.p_own)
+        in_these += list(right_way & (means.p_own < alpha))
+        in_general += list(right_way & (p < alpha))
+    return float(np.mean(in_these)), float(np.mean(in_general)) if studies.shape[1] > 1 else 0.0
 
 
 def _by_likelihoods(
-    pair: Sequence[Blocks], elevation: float, criterion: float, options: Options
+    conditions: Sequence[Blocks], weights: Floats, criterion: float, options: Options
 ) -> Test:
     """The variances are fitted once, to all the observers. Each study then fits its own means."""
-    first, second = (
+    grids = [
         shared_grids(level, n_correct.sum(axis=1), n_trials.sum(axis=1), criterion, options)
-        for _, level, n_correct, n_trials in pair
-    )
-    population = fit_population([first, second])
+        for _, level, n_correct, n_trials in conditions
+    ]
+    population = fit_population(grids)
     if not population.converged:
         warn("The fit of the simulated population did not settle. Try another --seed.")
-    # These observers' luck would be shared by every study drawn from them.
-    luck = population.means(DIFFERENCE[None]).value - np.log(elevation)
-    return lambda studies: population.studies(studies).means(DIFFERENCE[None]).shifted(-luck)
+    return lambda studies: population.studies(studies).means(weights)
 
 
-def _by_thresholds(fits: Sequence[Sequence[Fit]], criterion: float) -> Test:
-    """An observer with no valid elevation is lost to a study, as in the paper's analysis."""
-    value, low, high = np.log([threshold_elevation(one, other, criterion) for one, other in fits]).T
-    return lambda studies: plain_means(
-        value[studies, None], (high - low)[studies, None] / 2, np.eye(1)
-    )
+def _by_thresholds(
+    conditions: Sequence[Blocks], weights: Floats, criterion: float, options: Options
+) -> Test:
+    """An observer who lacks a valid threshold is lost to a study, as in the paper's analysis."""
+    quick = replace(options, bootstrap=199, confidence=0.6827, criteria=(criterion,))
+    found = [[fit.thresholds[criterion] for fit in blocks.fits(quick)] for blocks in conditions]
+    value, low, high = np.log(found).T
+    return lambda studies: plain_means(value[studies], (high - low)[studies] / 2, weights)

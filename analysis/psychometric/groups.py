@@ -1,7 +1,7 @@
 """Many functions from one table of counts, and the tables of their thresholds and comparisons."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations, product
@@ -14,7 +14,15 @@ import pandas as pd
 from analysis.psychometric.evidence import OUT_OF_RANGE, Evidence, is_beyond_throughout
 from analysis.psychometric.fitting import fit, fit_adaptive, sensitivity
 from analysis.psychometric.intervals import Estimate
-from analysis.psychometric.pooling import DIFFERENCE, Comparison, compare, holm, of_one_observer
+from analysis.psychometric.pooling import (
+    COUNTS,
+    DIFFERENCE,
+    Comparison,
+    compare,
+    holm,
+    of_one_observer,
+    warn_of_not_pooled,
+)
 from analysis.psychometric.result import Fit
 from analysis.psychometric.status import MEANINGS
 from lab_common.errors import InputError, suggest
@@ -23,8 +31,6 @@ from lab_common.psychometric.curve import to_level
 from lab_common.psychometric.options import DEFAULTS, Options
 
 GOODNESS = ("r_pd", "p_r_pd", "r_kd", "p_r_kd")
-_COUNTS = ("n_observers", "n_out_of_range", "status")
-_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -86,11 +92,8 @@ class _Pool:
         return Comparison()
 
     def warn_once(self) -> None:
-        named, more = self.left_out[:_MOST_NAMED], len(self.left_out) - _MOST_NAMED
-        if more > 0:
-            named.append(f"{more} more")
-        if named:
-            warn("; ".join(named) + ".", kind="Not pooled")
+        if self.left_out:
+            warn_of_not_pooled(self.left_out)
         self.left_out = []
 
 
@@ -99,48 +102,47 @@ class Tables:
     """Conditions are compared by their ratio on the log scale, and else by their difference.
 
     A bound has no value, and one limit at infinity (or at 0, for a ratio or a level on the log
-    scale). `pooled` and `contrasts` are computed when first asked for.
+    scale). `pooled` and `contrasts` are computed when first asked for. In both, `ci_low` and
+    `ci_high` speak for the population and need two observers, and the `within` limits speak for
+    the observers who were tested.
     """
 
     thresholds: pd.DataFrame
     """A row for each group and criterion."""
     _cell_columns: list[str]
     _pool: _Pool = field(repr=False)
+    _is_contrasted: Callable[[Any, Any], bool] | None = None
+    evidence: Sequence[tuple[Mapping[str, Any], dict[float, Evidence]]] = field(
+        default=(), repr=False
+    )
+    """Each group's name, and what pooling needs of it by criterion. Kept only on request."""
 
     @cached_property
     def pooled(self) -> pd.DataFrame:
-        """A row for each compared condition and criterion.
-
-        The first interval and p speak for these observers. The `between` ones speak for the
-        population, and need two observers or more.
-        """
+        """A row for each compared condition and criterion."""
         standards, measure = self._pool.standards.items(), _measure(self._pool.options)
         pairs = [(own, other) for own, other in standards if other[-1] not in (own[-1], None)]
-        names = [*self._cell_columns, "reference", "criterion"]
-        own = [measure, "ci_low", "ci_high", f"p_{measure}"]
-        between = ["between_ci_low", "between_ci_high", "p_between"]
-        return pd.DataFrame(self._rows(pairs), columns=[*names, *own, *between, *_COUNTS])
+        table = self._compared(pairs, "reference", measure).drop(columns="p_equivalence")
+        return table.rename(columns={"p": "p_between", "p_within": f"p_{measure}"})
 
     @cached_property
     def contrasts(self) -> pd.DataFrame:
-        """A row for each pair of conditions and criterion, with Holm's p within the criterion.
-
-        The first interval and p speak for the population, and the `within` ones for these
-        observers.
-        """
-        standards, measure = self._pool.standards, _measure(self._pool.options, "ratio")
+        """A row for each pair of conditions and criterion, with Holm's p within the criterion."""
+        standards, options = self._pool.standards, self._pool.options
         references_first = sorted(standards, key=lambda own: standards[own] != own)
         pairs = [(b, a) for a, b in combinations(references_first, 2) if a[:-1] == b[:-1]]
-        names = [*self._cell_columns, "versus", "criterion", measure]
-        within = ["within_ci_low", "within_ci_high", "p_within"]
-        between = ["ci_low", "ci_high", "p"]
-        table = pd.DataFrame(self._rows(pairs), columns=[*names, *within, *between, *_COUNTS])
+        if self._is_contrasted:
+            pairs = [(a, b) for a, b in pairs if self._is_contrasted(a[-1], b[-1])]
+        table = self._compared(pairs, "versus", _measure(options, "ratio"))
         for p in ("p", "p_within"):
             families = table[p].astype(float).groupby(table.criterion)
-            table[f"{p}_holm"] = families.transform(lambda family: holm(family.to_numpy()))
-        return table[[*names, *between, "p_holm", *within, "p_within_holm", *_COUNTS]]
+            corrected = families.transform(lambda family: holm(family.to_numpy()))
+            table.insert(table.columns.get_loc(p) + 1, f"{p}_holm", corrected)
+        return table if options.equivalence else table.drop(columns="p_equivalence")
 
-    def _rows(self, pairs: Sequence[tuple[Cell, Cell]]) -> list[tuple]:
+    def _compared(
+        self, pairs: Sequence[tuple[Cell, Cell]], other: str, measure: str
+    ) -> pd.DataFrame:
         self._pool.warn_once()
         rows, options = [], self._pool.options
         for (first, second), criterion in track([*product(pairs, options.criteria)], "Pooling"):
@@ -148,11 +150,13 @@ class Tables:
             if found.status == "not_converged":
                 what = f"{first[-1]} against {second[-1]} at {criterion:.0%}"
                 warn(f"{what}: {MEANINGS[found.status]}.", kind="Not pooled")
-            own = (*to_level(found.own, options), found.p_own)
-            between = (*to_level(found.population[1:], options), found.p_population)
-            counts = (getattr(found, name) for name in _COUNTS)
-            rows.append((*first, second[-1], criterion, *own, *between, *counts))
-        return rows
+            value, *within = to_level(found.own, options)
+            row = [*first, second[-1], criterion, value, *to_level(found.population[1:], options)]
+            row += [found.p_population, found.p_equivalence, *within, found.p_own]
+            rows.append([*row, *(getattr(found, name) for name in COUNTS)])
+        names = [*self._cell_columns, other, "criterion", measure, "ci_low", "ci_high"]
+        names += ["p", "p_equivalence", "within_ci_low", "within_ci_high", "p_within"]
+        return pd.DataFrame(rows, columns=[*names, *COUNTS])
 
 
 def fit_groups(
@@ -207,19 +211,24 @@ def tabulate(
     *,
     apart: Sequence[str] = (),
     worst_case: bool = False,
+    is_contrasted: Callable[[Any, Any], bool] | None = None,
+    keep_evidence: bool = False,
 ) -> Tables:
     """The tables, in one pass that keeps no fit.
 
     `compared` is the reference's column, if any. Pools are kept `apart` by these columns, and the
-    rest name an observer. `worst_case` adds the limits of `sensitivity`.
+    rest name an observer. `worst_case` adds the limits of `sensitivity`. `is_contrasted` picks the
+    pairs of the compared column's values that `contrasts` holds, if not all.
     """
     cell_columns = [*apart, compared or "group"]
-    rows, pending, pool = [], [], _Pool()
+    rows, pending, kept, pool = [], [], [], _Pool()
     for group in groups:
         pool.options = options = group.fit.options
         worst = sensitivity(group.fit) if worst_case else {}
         beyond = any(status in OUT_OF_RANGE for status in group.fit.statuses.values())
-        evidence = Evidence.of(group.fit) if compared or beyond else {}
+        evidence = Evidence.of(group.fit) if compared or beyond or keep_evidence else {}
+        if keep_evidence:
+            kept.append((group.name, evidence))
         if compared:
             cell = tuple(group.name[column] for column in cell_columns)
             pool.add(group, cell, observer := _observer(group.name, compared), evidence)
@@ -236,7 +245,7 @@ def tabulate(
             rows.append({**group.name, **row})
     for row, place in zip(rows, pending, strict=False):
         row |= _comparison_row(pool.with_reference(*place), pool.options)
-    return Tables(pd.DataFrame(rows), cell_columns, pool)
+    return Tables(pd.DataFrame(rows), cell_columns, pool, is_contrasted, kept)
 
 
 def _key(value: Any) -> Any:

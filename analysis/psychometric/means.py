@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtr, stdtr
+from scipy.special import chdtrc, fdtrc, stdtr
 
 from lab_common.arrays import Floats
 
@@ -26,17 +26,21 @@ class Means:
     """(..., sums, sums) as the means of the population, from the observers' scatter."""
     dof: Floats
     """(...) the degrees of freedom with which that scatter is known."""
+    group_rank: Floats | None = None
+    """(...) the effective rank of the covariance in a typical group, if there are several."""
 
     @classmethod
     def total(cls, groups: Sequence[Self]) -> Self:
         """The sum over separate groups of observers, with Welch and Satterthwaite's `dof`."""
         covariance = np.sum([group.covariance for group in groups], axis=0)
-        doubt = sum(_sum_of_squares(group.covariance) / group.dof for group in groups)
+        doubt = np.array([_sum_of_squares(group.covariance) / group.dof for group in groups])
+        ranks = [_effective_rank(group.covariance) for group in groups]
         return cls(
             np.sum([group.value for group in groups], axis=0),
             np.sum([group.own_covariance for group in groups], axis=0),
             covariance,
-            _sum_of_squares(covariance) / doubt,
+            _sum_of_squares(covariance) / doubt.sum(axis=0),
+            np.sum(ranks * doubt, axis=0) / doubt.sum(axis=0),
         )
 
     def shifted(self, by: float | Floats) -> Self:
@@ -59,15 +63,20 @@ class Means:
 
     @property
     def f_dof(self) -> tuple[Floats, Floats]:
-        """The degrees of freedom of `f`, with Huynh and Feldt's correction for sphericity."""
+        """The degrees of freedom of `f`, with Huynh and Feldt's correction for sphericity.
+
+        Equal variances look unequal in a sample, which lowers Box's rank, and they correct for
+        that. It holds within a group, and not for how groups' variances differ from each other.
+        """
         box = _effective_rank(self.covariance)
-        corrected = ((self.dof + 1) * box - 2) / np.maximum(self.dof - box, 1e-9)
-        numerator = np.clip(corrected, box, self.value.shape[-1])
+        within = box if self.group_rank is None else self.group_rank
+        corrected = ((self.dof + 1) * within - 2) / np.maximum(self.dof - within, 1e-9)
+        numerator = np.clip(box * corrected / within, box, self.value.shape[-1])
         return numerator, numerator * self.dof
 
     @property
-    def p_scatter(self) -> Floats:
-        """The p of the F test, which goes by the observers' scatter alone."""
+    def p_population(self) -> Floats:
+        """Of the F test, which goes by the observers' scatter."""
         return fdtrc(*self.f_dof, self.f)
 
     @property
@@ -75,15 +84,9 @@ class Means:
         rank = _effective_rank(self.own_covariance)
         return chdtrc(rank, rank * np.sum(self.value**2, axis=-1) / self.own_error**2)
 
-    @property
-    def p_population(self) -> Floats:
-        """Observers who agree by chance cannot make the population better known than they are."""
-        return np.maximum(self.p_scatter, self.p_own)
-
     def p_equivalence(self, margin: float) -> Floats:
         """Two one-sided tests, of whether a single sum lies within ±`margin` in the population."""
-        excess = abs(self.value[..., 0]) - margin
-        return np.maximum(stdtr(self.dof, excess / self.error), ndtr(excess / self.own_error))
+        return stdtr(self.dof, (abs(self.value[..., 0]) - margin) / self.error)
 
 
 def plain_means(thresholds: Floats, errors: Floats, weights: Floats) -> Means:

@@ -19,11 +19,15 @@ def draw_diagnostics(fit: Fit, title: str, *, simulated: bool = False) -> Figure
     if simulated:
         mark_simulated(figure)
     figure.text(0.075, 0.85, title[:75], weight="bold")
-    _draw_function(figure.add_axes((0.075, 0.15, 0.39, 0.6)), fit)
+    draw_function(axes := figure.add_axes((0.075, 0.15, 0.39, 0.6)), fit)
+    axes.xaxis.set_label_coords(0.5, -0.15)
+    axes.yaxis.set_label_coords(-0.12, 0.5)
     if fit.curve is None:
         figure.text(0.55, 0.45, f"No function can be fitted: {fit.status}", color=_RED)
         return figure
 
+    deviance = _test("deviance", fit.deviance, fit.p_deviance)
+    axes.set_title(f"{deviance}; lapse {fit.lapse:.3f}", y=1)
     if fit.outliers.any():
         figure.text(0.99, 0.85, "× jackknife outlier", color=_RED, ha="right")
     data, psi, residuals = fit.data, fit.predict(fit.data.level), fit.residuals
@@ -50,11 +54,9 @@ def _test(name: str, value: float, p: float) -> str:
     return "" if np.isnan(value) else f"{name} {value:.2f}, p = {max(p, 0.001):.3f}"
 
 
-def _draw_function(axes: Axes, fit: Fit) -> None:
+def draw_function(axes: Axes, fit: Fit) -> None:
     data, options = fit.data, fit.options
     axes.set(xlabel="Level", ylabel="Proportion yes" if options.yes_no else "Proportion correct")
-    axes.xaxis.set_label_coords(0.5, -0.15)
-    axes.yaxis.set_label_coords(-0.12, 0.5)
     axes.axhline(options.chance, color=_GREY, linewidth=0.6, linestyle=":")
     shown = np.isfinite(x := to_axis(data.level, options))  # a log axis has no place for a blank
     if not shown.any():
@@ -78,8 +80,6 @@ def _draw_function(axes: Axes, fit: Fit) -> None:
         notes.append(f"{100 * criterion:g}%: {found}")
         axes.plot([low, high], [criterion] * 2, "k|-", linewidth=1, markersize=4, scalex=False)
     if fit.curve is not None:
-        title = f"{_test('deviance', fit.deviance, fit.p_deviance)}; lapse {fit.lapse:.3f}"
-        axes.set_title(title, y=1)
         x_text, side = (0.99, "right") if options.sign > 0 else (0.02, "left")
         text = axes.text(
             x_text, 0.03, "\n".join(notes), ha=side, va="bottom", transform=axes.transAxes

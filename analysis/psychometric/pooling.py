@@ -21,10 +21,14 @@ from analysis.psychometric.means import Means, plain_means
 from analysis.psychometric.population import Population, fit_population
 from analysis.psychometric.status import Status
 from lab_common.arrays import Bools, Floats, Ints
+from lab_common.notices import warn
 from lab_common.psychometric.curve import Curve
 from lab_common.psychometric.options import Options
 
 DIFFERENCE = np.array([1.0, -1.0])
+COUNTS = ("n_observers", "n_out_of_range", "status")
+"""The fields of a `Comparison` that end each row of a table."""
+_MOST_NAMED = 10
 _LEAST_RISE = 0.2  # of F within the levels, for the typical observer's function to be extrapolated
 
 Observer = Sequence[Evidence | None]
@@ -39,12 +43,16 @@ class Comparison:
     """For these observers."""
     p_own: float = np.nan
     population: Estimate = NO_ESTIMATE
-    """Never the narrower of the two. It needs two observers in each group and condition."""
+    """It needs two observers in each group and condition."""
     p_population: float = np.nan
     status: Status = "unbounded"
     n_observers: int = 0
     n_out_of_range: int = 0
     """Of those observers, how many have a threshold outside the levels."""
+    p_equivalence: float = np.nan
+    """Of "the population's value lies beyond `Options.equivalence`, on either side"."""
+    f: tuple[float, float, float] = (np.nan, np.nan, np.nan)
+    """The population's F ratio, and its two degrees of freedom."""
 
 
 @dataclass(frozen=True)
@@ -132,10 +140,22 @@ class Term(NamedTuple):
 def compare(
     pairs: Sequence[tuple[Evidence, Evidence]], criterion: float, options: Options
 ) -> Comparison:
-    """The first of each observer's pair of functions against the second."""
+    """The first of each observer's pair of functions against the second.
+
+    Both intervals of such a pair are reported. Observers who agree by chance cannot make the
+    population better known than they are themselves, so its interval is never the narrower.
+    """
     pairs = [pair for pair in pairs if all(one.counts(options) for one in pair)]
     pairs = [pair for pair in pairs if not is_beyond_throughout(pair)]
-    return weighted_sum([Term(Pool(pairs, criterion, options), DIFFERENCE)])
+    found = weighted_sum([Term(Pool(pairs, criterion, options), DIFFERENCE)])
+    value, low, high = found.population
+    return replace(
+        found,
+        population=Estimate(
+            value, np.minimum(low, found.own.low), np.maximum(high, found.own.high)
+        ),
+        p_population=np.maximum(found.p_population, found.p_own),
+    )
 
 
 def weighted_sum(terms: Sequence[Term]) -> Comparison:
@@ -150,6 +170,28 @@ def weighted_sum(terms: Sequence[Term]) -> Comparison:
     else:
         terms = [Term(pool.valid, weights) for pool, weights in terms]
         found = _by_thresholds(terms, options)
+    return with_counts(found, terms)
+
+
+def f_test(terms: Sequence[Term]) -> Comparison:
+    """Several orthonormal sums tested at once. Its status is `ok` only if there is such a test."""
+    if uses_likelihoods(terms):
+        if not all(pool.population.converged for pool, _ in terms):
+            return with_counts(Comparison(status="not_converged"), terms)
+        can_test, means_of = not any(t.pool.sides_out_of_sight.any() for t in terms), Pool.means
+    else:
+        terms = [Term(pool.valid, weights) for pool, weights in terms]
+        can_test, means_of = all(t.pool.fewest_observers > 1 for t in terms), Pool.plain_means
+    if not can_test:
+        return with_counts(Comparison(), terms)
+    means = Means.total([means_of(pool, weights) for pool, weights in terms])
+    found = Comparison(
+        p_own=float(means.p_own), p_population=float(means.p_population), status="ok", f=_f(means)
+    )
+    return with_counts(found, terms)
+
+
+def with_counts(found: Comparison, terms: Sequence[Term]) -> Comparison:
     observers = [own for pool, _ in terms for own in pool.observers]
     beyond = sum(any(one.status in OUT_OF_RANGE for one in own if one) for own in observers)
     return replace(found, n_observers=len(observers), n_out_of_range=beyond)
@@ -173,6 +215,11 @@ def of_one_observer(
     if np.isfinite(bound.high):
         return Comparison(bound, status="below_range")
     return Comparison()
+
+
+def warn_of_not_pooled(functions: Sequence[str]) -> None:
+    more = f"; {len(functions) - _MOST_NAMED} more" if len(functions) > _MOST_NAMED else ""
+    warn(f"{'; '.join(functions[:_MOST_NAMED])}{more}.", kind="Not pooled")
 
 
 def holm(p: Floats) -> Floats:
@@ -209,6 +256,7 @@ def _by_likelihoods(terms: Sequence[Term], options: Options) -> Comparison:
         return Comparison(status="not_converged")
     # A condition out of sight may lie any way beyond its last level, and pulls the sum with it.
     pulls = np.concatenate([np.sign(weights) * pool.sides_out_of_sight for pool, weights in terms])
+    pulls = pulls[np.concatenate([weights for _, weights in terms]) != 0]
     if pulls.all() or pulls.min() < 0 < pulls.max():
         return Comparison()
 
@@ -222,14 +270,21 @@ def _by_likelihoods(terms: Sequence[Term], options: Options) -> Comparison:
 
 
 def _with_population(found: Comparison, means: Means, options: Options) -> Comparison:
-    """Add the population's t interval, which reaches at least as far as these observers' own."""
-    value, low, high = found.own
+    """Add the population's t interval and tests."""
+    value = found.own.value
     reach = float(means.error * stdtrit(means.dof, 0.5 + options.confidence / 2))
     return replace(
         found,
-        population=Estimate(value, min(low, value - reach), max(high, value + reach)),
-        p_population=max(float(means.p_scatter), found.p_own),
+        population=Estimate(value, value - reach, value + reach),
+        p_population=float(means.p_population),
+        p_equivalence=float(means.p_equivalence(options.margin)) if options.margin else np.nan,
+        f=_f(means),
     )
+
+
+def _f(means: Means) -> tuple[float, float, float]:
+    numerator, denominator = means.f_dof
+    return float(means.f), float(numerator), float(denominator)
 
 
 def _as_bound(found: Comparison, direction: int) -> Comparison:
@@ -241,7 +296,7 @@ def _as_bound(found: Comparison, direction: int) -> Comparison:
         for _, low, high in (found.own, found.population)
     )
     status: Status = "above_range" if direction > 0 else "below_range"
-    return replace(found, own=own, population=population, status=status)
+    return Comparison(own, found.p_own, population, found.p_population, status)
 
 
 def _side_out_of_sight(

@@ -80,11 +80,15 @@ class Population:
         gain = newton.covariance @ contrasts
         by_model = contrasts.T @ gain
 
-        leverage = _leverage(self.information, gain, by_model)
+        # Of each sum's variance, the part that each observer accounts for: (..., observers, sums).
+        each = gain[..., None, :, :]
+        parts = np.maximum(np.sum(self.information @ each * each, axis=-2), 1e-100)
+        variances = np.diagonal(by_model, axis1=-2, axis2=-1)[..., None, :]
+        leverage = np.minimum(parts / np.maximum(variances, 1e-100), 0.9)
         influence = newton.residuals @ gain / np.sqrt(1 - leverage)
         sandwich = _transposed(influence) @ influence
         sandwich += _transposed(gain) @ self.prior_information @ gain
-        share = leverage.mean(axis=-1)
+        share = parts.sum(axis=-1)
         effective_count = share.sum(axis=-1) ** 2 / np.sum(share**2, axis=-1)
 
         # The model's variance, less the part that comes from sampling these very observers.
@@ -177,13 +181,6 @@ def _free_covariances(k: int) -> Floats:
     free = np.eye(2 * k)
     free[:k, :k] = 1
     return free
-
-
-def _leverage(information: Floats, gain: Floats, by_model: Floats) -> Floats:
-    """(..., observers, sums) each observer's share of what is known of each sum."""
-    each = gain[..., None, :, :]
-    known = np.sum(information @ each * each, axis=-2)
-    return np.clip(known / np.diagonal(by_model, axis1=-2, axis2=-1)[..., None, :], 1e-9, 0.9)
 
 
 def _power(matrix: Floats, power: float, least: float) -> Floats:

@@ -1,10 +1,14 @@
-"""A methods paragraph. Whatever it says of the sessions comes from their logs and records."""
+"""The methods. Whatever they say of the sessions comes from their logs and records."""
 
 from collections.abc import Sequence
+from typing import get_args
 
+from analysis.report.participants import participant_sentences
+from analysis.report.parts import Methods, Paragraph
 from analysis.report.stimuli import StimulusPart
 from analysis.results import Results
 from experiment.records.subject import Subject
+from experiment.study.folder import StudyFolder
 from experiment.tasks import TASKS, task_named
 from lab_common.files import versions
 from lab_common.phrases import counted, either, span
@@ -18,8 +22,10 @@ _CITATION = (
 _SIMULATED = "All observers were simulated; these results are no evidence about people."
 
 
-def methods(results: Results | None, stimuli: StimulusPart, withdrawn: int) -> str:
-    """The stored set speaks for the stimuli only where no session's record does."""
+def methods(
+    study: StudyFolder, results: Results | None, stimuli: StimulusPart, withdrawn: int
+) -> dict[Paragraph, str]:
+    """By paragraph. The stored set speaks for the stimuli only where no session's record does."""
     subjects = results.subjects if results else []
     records = [record for s in subjects for task in TASKS for record in s.counted_records(task)]
     records.sort(key=lambda record: record.started)
@@ -28,22 +34,37 @@ def methods(results: Results | None, stimuli: StimulusPart, withdrawn: int) -> s
     if stimuli.made and not made:
         made, datasets = [stimuli.made], [""]
 
-    sentences = [_SIMULATED, _CITATION] if results and results.simulated else [_CITATION]
-    if made:
-        sentences += _learning(made, datasets, stimuli.gone)
+    parts: Methods = {paragraph: [] for paragraph in get_args(Paragraph)}
+    parts["Observers"] = _observers(study, subjects, withdrawn)
+    parts["Stimuli"] = [_CITATION, *(_learning(made, datasets, stimuli.gone) if made else [])]
     for task in TASKS:
         findings = results.findings.get(task) if results else None
-        sentences += (findings and findings.methods()) or _in_brief(task, subjects)
+        own: Methods = (findings.methods() if findings else {}) or {
+            "Procedure": _in_brief(task, subjects)
+        }
+        for paragraph, sentences in own.items():
+            parts[paragraph] += sentences
     if not results or results.thresholds.empty:
-        sentences.append("No thresholds have been measured yet.")
+        parts["Analysis"].append("No thresholds have been measured yet.")
+    if excluded := sum(s.excluded(task).sum() for s in subjects for task in TASKS):
+        parts["Analysis"].append(
+            f"Of the observers' test trials, the analysis left out {excluded:,}."
+        )
+    parts["Analysis"].append(f"The analysis used decision-images {versions()['decision-images']}.")
+    return {paragraph: " ".join(sentences) for paragraph, sentences in parts.items() if sentences}
+
+
+def _observers(study: StudyFolder, subjects: Sequence[Subject], withdrawn: int) -> list[str]:
+    sentences = []
+    if subjects:
+        sentences.append(f"{counted(len(subjects), 'observer', 'One')} took part.")
+        sentences += [_SIMULATED] if subjects[0].simulated else []
+        sentences += participant_sentences(study, [subject.id for subject in subjects])
     if withdrawn:
         sentences.append(
             f"{counted(withdrawn, 'further observer')} withdrew or had to be excluded."
         )
-    if excluded := sum(s.excluded(task).sum() for s in subjects for task in TASKS):
-        sentences.append(f"Of the observers' test trials, the analysis left out {excluded:,}.")
-    sentences.append(f"The analysis used decision-images {versions()['decision-images']}.")
-    return " ".join(sentences)
+    return sentences
 
 
 def _learning(made: Sequence[Provenance], datasets: Sequence[str], gone: int) -> list[str]:
@@ -62,7 +83,8 @@ def _learning(made: Sequence[Provenance], datasets: Sequence[str], gone: int) ->
         if origins[-1].kind == "subjects" and gone:
             sentences.append(f"Of that group, {gone} later withdrew or had to be excluded.")
         if left_out := origins[-1].left_out:
-            sentences.append(f"That left out {left_out:,} who guessed or never varied.")
+            why = either(origins[-1].reasons) or "gave answers that could not be used"
+            sentences.append(f"That left out {left_out:,} who {why}.")
         if split := origins[-1].split:
             sentences.append(f"For the classifiers, {split}.")
     sentences.append(f"Each image points from “{last.classes[0]}” to “{last.classes[1]}”.")

@@ -17,6 +17,7 @@ from experiment.records.subject import Subject
 from experiment.records.subjects import left_out_ids, read_subject
 from experiment.records.withdrawals import withdrawals
 from experiment.study.folder import StudyFolder
+from experiment.tasks.discrimination.taste import in_own_direction
 from lab_common.files import versions, write_text
 from lab_common.notices import SIMULATED
 
@@ -34,7 +35,7 @@ def write_report(study: StudyFolder, results_of: ResultsOfBuild) -> Path:
     parts = {
         "study": study.folder.resolve().name,
         "simulated": SIMULATED if simulated else "",
-        "methods": methods(results, stimuli, withdrawn),
+        "methods": methods(study, results, stimuli, withdrawn),
         "stimuli": stimuli,
         "withdrawn": withdrawn,
         "results": results and _results(results, study),
@@ -70,9 +71,14 @@ def _withdrawn(study: StudyFolder, *, simulated: bool) -> int:
 
 
 def _results(results: Results, study: StudyFolder) -> dict[str, object]:
-    subjects, folder = results.subjects, study.results_folder
+    subjects = [in_own_direction(subject, study.settings) for subject in results.subjects]
+    folder = study.results_folder
     exclusions = results.exclusions[results.exclusions.subject.isin([s.id for s in subjects])]
     return {
+        "sentences": results.sentences,
+        "main_figures": list(
+            filter(None, (f.main_figure(folder) for f in results.findings.values()))
+        ),
         "sections": [
             part for found in results.findings.values() for part in found.sections(folder)
         ],

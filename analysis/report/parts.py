@@ -3,8 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
+
+Paragraph = Literal["Observers", "Stimuli", "Procedure", "Apparatus", "Analysis"]
+Methods = dict[Paragraph, list[str]]
+"""Sentences, by the paragraph that they go in."""
 
 
 @dataclass(frozen=True)

@@ -5,27 +5,35 @@ from math import atan, degrees, radians, tan
 
 import pandas as pd
 
+from analysis.formatting import factor_title
+from analysis.report.parts import Methods
 from analysis.thresholds import Discriminations
 from experiment.records.subject import SessionRecord, Subject
 from experiment.study.conditions import Condition, in_paper_order
-from experiment.study.settings import AnalysisSettings
+from experiment.study.settings import AnalysisSettings, ExperimentSettings
 from experiment.tasks.discrimination.task import Discrimination
-from lab_common.phrases import counted, either, span
+from lab_common.phrases import counted, either, series, span
 from stimuli.faces.face_set import SIZE_PX
 from stimuli.names import figure_name
 
-_SIGMOIDS = {"weibull": "Weibull", "logistic": "logistic", "normal": "cumulative normal"}
+_FUNCTIONS = {
+    "weibull": "Weibull functions of λ",
+    "logistic": "Logistic functions of log λ",
+    "normal": "Cumulative normal functions of log λ",
+}
 
 
 def threshold_methods(
     subjects: Sequence[Subject], found: Discriminations, settings: AnalysisSettings
-) -> list[str]:
+) -> Methods:
     conditions = in_paper_order(map(Condition.named, found.trials.condition.unique()))
-    sentences = _stimuli(conditions) + _procedure(subjects, found.trials)
-    if not subjects[0].simulated:
-        records = [record for s in subjects for record in s.counted_records(Discrimination.name)]
-        sentences += _display(records, found.trials)
-    return sentences + _analysis(settings, found)
+    records = [record for s in subjects for record in s.counted_records(Discrimination.name)]
+    return {
+        "Stimuli": _stimuli(conditions),
+        "Procedure": _procedure(subjects, records, found.trials),
+        "Apparatus": [] if subjects[0].simulated else _display(records, found.trials),
+        "Analysis": _fitting_methods(settings, found) + _comparing_methods(settings, found),
+    }
 
 
 def _stimuli(conditions: Sequence[Condition]) -> list[str]:
@@ -43,9 +51,12 @@ def _stimuli(conditions: Sequence[Condition]) -> list[str]:
     return sentences
 
 
-def _procedure(subjects: Sequence[Subject], trials: pd.DataFrame) -> list[str]:
+def _procedure(
+    subjects: Sequence[Subject], records: Sequence[SessionRecord], trials: pd.DataFrame
+) -> list[str]:
     levels = span(trials.groupby(["subject", "condition"])["level"].nunique())
     placed = {"fixed": "fixed", "adaptive": "chosen adaptively to reduce the thresholds' variance"}
+    feedback = either(map(_feedback, records))
     practice, training = (
         span(len(s.trials(Discrimination.name, phase)) for s in subjects)
         for phase in ("practice", "training")
@@ -57,15 +68,21 @@ def _procedure(subjects: Sequence[Subject], trials: pd.DataFrame) -> list[str]:
         f"{trials.level.max():g}, which were {either(trials.placement.map(placed))}.",
         f"Conditions were intermixed in blocks of "
         f"{span(s.block_size(Discrimination.name) for s in subjects)} trials.",
-        "There was no practice with feedback."
+        "There was no practice."
         if practice == "0"
-        else f"Observers began with {practice} easy practice trials, with feedback.",
+        else f"Observers began with {practice} easy practice trials, {feedback}.",
         f"After {training} training trials, which were discarded, each observer gave "
         f"{span(trials.groupby('subject').size())} test trials.",
     ]
     if overruled := sum(any(r.overruled for r in s.records.values()) for s in subjects):
         sentences.append(f"For {overruled} of them, the experimenter overruled the planned phase.")
     return sentences
+
+
+def _feedback(record: SessionRecord) -> str:
+    """Versions that had no setting `taste` always gave feedback."""
+    then = ExperimentSettings(taste=record.settings.get("experiment", {}).get("taste", False))
+    return "without feedback" if then.is_taste(record.stimuli) else "with feedback"
 
 
 def _display(records: Sequence[SessionRecord], trials: pd.DataFrame) -> list[str]:
@@ -104,28 +121,24 @@ def _part_deg(share: float, whole_deg: float) -> float:
     return degrees(2 * atan(share * tan(radians(whole_deg) / 2)))
 
 
-def _analysis(settings: AnalysisSettings, found: Discriminations) -> list[str]:
+def _fitting_methods(settings: AnalysisSettings, found: Discriminations) -> list[str]:
     widened = ", widened where an observer was unsteady" if settings.method == "robust" else ""
     criteria = " and ".join(f"{c:.0%}" for c in found.thresholds.criterion.unique())
     _, usual, *raised = settings.options.lapse_limits
     lapses = f"{usual:g}" + "".join(f" (or {more:g} where the data showed more)" for more in raised)
     sentences = [
-        f"{_SIGMOIDS[settings.sigmoid].capitalize()} functions of log λ, with lapse rates up to "
+        f"{_FUNCTIONS[settings.sigmoid]}, with lapse rates up to "
         f"{lapses}, were fitted to each observer and condition.",
         *(_fitting(settings, placement) for placement in found.trials.placement.unique()),
         f"Intervals are {settings.confidence:.0%}{widened}.",
         f"{(found.thresholds.status == 'ok').sum()} of {len(found.thresholds)} thresholds, at "
         f"{criteria} correct, could be estimated singly.",
     ]
-    if len(found.pooled):
-        references = either(
-            figure_name(Condition.named(n).classifier) for n in found.pooled.reference
+    if "direction" in found.thresholds:
+        sentences.append(
+            "As the question had no right answer, an observer who steadily chose the opposite end "
+            "of an axis was scored in their own direction."
         )
-        sentences += [
-            f"An elevation is a threshold divided by the same observer's for {references}, shown "
-            "in the same way.",
-            _pooling(settings, found),
-        ]
     return sentences
 
 
@@ -143,18 +156,55 @@ def _fitting(settings: AnalysisSettings, placement: str) -> str:
     )
 
 
-def _pooling(settings: AnalysisSettings, found: Discriminations) -> str:
-    pooled = found.pooled.n_observers
-    if pooled.max() < 2:
-        return "No elevation could be pooled over several observers."
+def _comparing_methods(settings: AnalysisSettings, found: Discriminations) -> list[str]:
+    sentences = []
+    if len(found.pooled):
+        references = either(
+            figure_name(Condition.named(n).classifier) for n in found.pooled.reference
+        )
+        sentences.append(
+            f"An elevation is a threshold divided by the same observer's for {references}, shown "
+            "in the same way."
+        )
+    if len(found.fits) < 2:
+        return [*sentences, "With one observer, nothing could be pooled."]
     how = (
-        "estimated from the observers' trials, thresholds beyond the levels included, by empirical "
-        "Bayes with normal populations of log thresholds and log slopes"
+        "from their trials, thresholds beyond the levels included, by empirical Bayes with normal "
+        "populations of log thresholds and log slopes"
     )
     if settings.method == "paper":
-        how = "geometric means over the observers whose two thresholds lay within the levels"
-    return (
-        f"Pooled elevations were {how}. Each rests on {span(pooled)} of the {len(found.fits)} "
-        "observers. Tests for the population use the scatter between observers, and contrasts were "
-        "corrected by Holm's method within each criterion."
+        how = "as geometric means, of those whose thresholds lay within the levels"
+    each = ", in each group by itself" if len(found.groups.columns) else ""
+    sentences.append(
+        f"Thresholds were pooled over observers {how}{each}. Intervals and tests are for the "
+        "population, and go by the scatter between observers."
     )
+    if found.effects and found.effects.effects:
+        design = found.effects.design
+        factors = (
+            f"{factor_title(f)} ({'between' if f in design.between else 'within'} observers)"
+            for f in design.levels
+        )
+        corrections = "Huynh and Feldt's correction" + (
+            " and Welch's for unequal variances" if design.between else ""
+        )
+        sentences.append(
+            f"The effects of {series(factors)} on log thresholds were tested by F ratios of "
+            f"unweighted means, with {corrections}."
+        )
+    if settings.equivalence:
+        sentences.append(
+            "Equivalence was tested by two one-sided tests, against a ratio of "
+            f"{settings.equivalence:g} either way."
+        )
+    if len(found.contrasts):
+        pairs = (
+            "All pairs of conditions"
+            if settings.contrasts == "all"
+            else "Conditions that differed in one thing"
+        )
+        sentences.append(
+            f"{pairs} were compared, in {span(found.contrasts.n_observers)} observers each, with "
+            "Holm's correction within each criterion."
+        )
+    return sentences

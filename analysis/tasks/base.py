@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
-import pandas as pd
-
-from analysis.report.parts import ReportSection
+from analysis.report.parts import Methods, ReportFigure, ReportSection
 from experiment.records.subject import Subject
 from experiment.study.folder import StudyFolder
 
@@ -25,16 +23,20 @@ class Findings(ABC):
     def write(self, folder: Path) -> None:
         """Write the tables and figures."""
 
-    def summaries(self, *, brief: bool = False) -> dict[str, pd.DataFrame]:
-        """Tables of text for people to read, by their titles. `brief` leaves out the long ones."""
-        return {}
-
-    def methods(self) -> list[str]:
-        """Sentences for the report's methods. If there are none, the task is described in one."""
+    def sentences(self) -> list[str]:
+        """What was found, for the terminal and the top of the report."""
         return []
 
+    def main_figure(self, folder: Path) -> ReportFigure | None:
+        """The figure that goes with those sentences. `folder` holds what `write` has made."""
+        return None
+
+    def methods(self) -> Methods:
+        """Its part of the report's methods. If it has none, the task is described in a sentence."""
+        return {}
+
     def sections(self, folder: Path) -> list[ReportSection]:
-        """Its part of the report. `folder` holds what `write` has made."""
+        """Its further parts of the report."""
         return []
 
     @classmethod

@@ -11,13 +11,14 @@ import pandas as pd
 
 from analysis.figures.search_axes import search_axes_figure
 from analysis.formatting import with_interval
-from analysis.report.parts import ReportFigure, ReportSection, ReportTable
+from analysis.report.parts import Methods, ReportFigure, ReportSection, ReportTable
 from analysis.search_axes import SPACE_COLUMNS, SearchAxes, find_search_axes, space_table
 from analysis.tasks.base import Findings
 from experiment.records.subject import Subject
 from experiment.study.folder import StudyFolder
 from experiment.tasks.search.model import ALPHA
 from lab_common.files import replacing, write_json
+from lab_common.phrases import counted
 from lab_common.plotting import save_figure
 from lab_common.tables import write_table, write_tsv
 from stimuli.names import figure_name
@@ -57,7 +58,23 @@ class SearchFindings(Findings):
         if found.images:
             save_figure(search_axes_figure(found), folder / "own_axes")
 
-    def summaries(self, *, brief: bool = False) -> dict[str, pd.DataFrame]:
+    def sentences(self) -> list[str]:
+        found = self.found
+        observers = counted(len(found.observers), "observer")
+        sentence = f"The search found the axis of {len(found.images)} of {observers}."
+        if not found.images:
+            return [sentence]
+        cosines, whose = (
+            (found.cosines, "That") if found.group is None else (found.group_cosines, "Their mean")
+        )
+        best = cosines.loc[cosines.cosine.idxmax()]
+        return [
+            f"{sentence} {whose} axis was nearest to that of {figure_name(best.classifier)}, with "
+            f"a cosine of {best.cosine:.2f} ({found.confidence:.0%} CI {best.ci_low:.2f} to "
+            f"{best.ci_high:.2f})."
+        ]
+
+    def _summaries(self) -> dict[str, pd.DataFrame]:
         found = self.found
         checks = found.observers
         tables = {
@@ -82,21 +99,22 @@ class SearchFindings(Findings):
             tables[title] = pd.DataFrame(rows, columns=columns)
         return tables
 
-    def methods(self) -> list[str]:
+    def methods(self) -> Methods:
         found = self.found
         fewest, most = found.observers.trials.min(), found.observers.trials.max()
         trials = str(most) if fewest == most else f"{fewest} to {most}"
-        return [
+        sentences = (
             f"In the search, {len(found.observers)} observers each judged {trials} pairs, the mean "
             "face ± d, with d chosen from their earlier answers. Each one's template was estimated "
             "by a Bayesian linear model with a Weibull link, lapses and side bias. It was accepted "
             f"if answers had been predicted above chance (binomial test, p < {ALPHA:g}), which "
             f"held for {len(found.images)}. A group's cosines are the means of its observers'."
-        ]
+        )
+        return {"Procedure": [sentences]}
 
     def sections(self, folder: Path) -> list[ReportSection]:
         figures = [ReportFigure(folder / "own_axes.png", _CAPTION)] if self.found.images else []
-        tables = [ReportTable(table, f"{title}.") for title, table in self.summaries().items()]
+        tables = [ReportTable(table, f"{title}.") for title, table in self._summaries().items()]
         return [ReportSection("own", "Own axes", [*figures, *tables])]
 
     @classmethod

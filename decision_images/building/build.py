@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from decision_images.building.answers import subject_answers
 from decision_images.building.clipping import check_clipping
 from decision_images.building.faces import choose_faces
@@ -91,9 +93,10 @@ def _add_build(
         check_clipping(study, rows, build, may_refuse=not people)
         with working("Saving the stimulus set and its figures"):
             remove(*leftovers(store.folder), *leftovers(study.results_folder))
-            remove(*result_files(study.results_folder))
-            if figures:
-                write_figures(study, rows, build, record.provenance)
+            remove(*result_files(study.results_folder), study.results_folder / "stimuli.txt")
+            axes = (
+                write_figures(study, rows, build, record.provenance) if figures else pd.DataFrame()
+            )
             store.add(files, record)
             write_views(store, record)
     if figures:
@@ -113,6 +116,7 @@ def _add_build(
         tables.accuracies(build),
         tables.predictions(build),
         tables.reach(build, levels),
+        axes,
     )
 
 

@@ -8,6 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from experiment.records.subjects import left_out_ids, subject_ids
 from experiment.study.conditions import (
     Condition,
@@ -44,11 +46,15 @@ _LEARNT_AGAIN = (
 )
 
 
-def write_figures(study: StudyFolder, rows: Sequence[Row], build: Build, made: Provenance) -> None:
+def write_figures(
+    study: StudyFolder, rows: Sequence[Row], build: Build, made: Provenance
+) -> pd.DataFrame:
+    """Returns the table of the axes' stability, which is slow to compute again."""
     from stimuli.figures.results import write_results  # which brings the slow scikit-learn
 
-    write_results(build, study.results_folder)
+    axes = write_results(build, study.results_folder)
     _write_pairs(rows, build.stimulus_set, made, study.results_folder)
+    return axes
 
 
 def figures_identity(study: StudyFolder, record: BuildRecord) -> dict[str, str]:

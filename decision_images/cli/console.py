@@ -26,7 +26,7 @@ class Terminal(Listener):
         _out.print(message, soft_wrap=True)
 
     def warn(self, message: str, kind: str) -> None:
-        _err.print(f"{kind}: {message}", style="bold", soft_wrap=True)
+        print_warning(f"{kind}: {message}")
 
     def confirm(self, question: str) -> bool:
         return typer.confirm(question)
@@ -38,6 +38,10 @@ class Terminal(Listener):
 
     def working(self, description: str) -> AbstractContextManager[object]:
         return _err.status(Text(description))
+
+
+def print_warning(text: str) -> None:
+    _err.print(text, style="bold", soft_wrap=True)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str = "") -> None:

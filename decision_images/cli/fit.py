@@ -40,6 +40,9 @@ def fit(
     reference: Annotated[
         str | None, _column("Compare the other groups with this one.", "COLUMN=VALUE")
     ] = None,
+    effects: Annotated[
+        str | None, _column("Give the main effects and interactions of these columns.", "A,B")
+    ] = None,
     level: Annotated[str, _column("The stimulus levels.")] = "level",
     correct: Annotated[
         str | None,
@@ -73,6 +76,9 @@ def fit(
     ] = None,
     method: Annotated[str, _interval("robust, paper or bayes.")] = DEFAULTS.method,
     confidence: Annotated[float, _interval("Their coverage.")] = DEFAULTS.confidence,
+    equivalence: Annotated[
+        float, _interval("Test whether comparisons are smaller than this ratio, such as 1.2.")
+    ] = DEFAULTS.equivalence,
     bootstrap: Annotated[int, _interval("Resamples for each function.")] = DEFAULTS.bootstrap,
     sensitivity: Annotated[
         bool, _interval("Add worst-case intervals from eight more bootstraps.", "--sensitivity")

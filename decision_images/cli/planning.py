@@ -24,15 +24,21 @@ def levels(
 
 def plan(
     context: Context,
-    elevation: Annotated[float, Option(help="The elevation to detect.")] = 1.3,
-    spread: Annotated[float, Option(help="SD of the log elevation between observers.")] = 0.15,
+    elevation: Annotated[float, Option(help="The ratio of thresholds to detect.")] = 1.3,
+    effect: Annotated[
+        str | None, Option(metavar="A:B", help="Plan for this main effect or interaction.")
+    ] = None,
+    spread: Annotated[
+        float | None,
+        Option(help="SD of the log ratio between observers. Default: 0.15, or 0.3 for groups."),
+    ] = None,
     threshold: Annotated[
         float | None, Option(help="The reference's 75% threshold. Default: mid-range.")
     ] = None,
     classifier: Annotated[
         str | None, Option(help="The elevated classifier, or condition: 'svm, inverted'.")
     ] = None,
-    observers: Annotated[int, Option(help="The most observers to try.")] = 12,
+    observers: Annotated[int, Option(help="The most observers to try, in each group.")] = 12,
     blocks: Annotated[int, Option(help="The most test blocks to try.")] = 6,
     power: Annotated[float, Option(help="The power wanted.")] = 0.8,
     alpha: Annotated[float, Option(help="Two-sided test level.")] = 0.05,
@@ -40,7 +46,7 @@ def plan(
     seed: SeedOption = 0,
     study: StudyOption = HERE,
 ) -> None:
-    """Find by simulation how many observers and blocks it takes to detect an elevation."""
+    """Find by simulation how many observers and blocks it takes to detect an effect."""
     options = {name: value for name, value in context.params.items() if name != "study"}
     show_summary(Study(study).plan(**options).summary())
     say(f"Wrote plan.csv and plan.png in {Study(study).results_folder}.")

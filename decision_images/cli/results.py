@@ -6,28 +6,15 @@ from typing import Annotated
 from typer import Argument
 
 from decision_images import Study
-from decision_images.cli.console import show_frame
 from decision_images.cli.options import HERE, FacesOption, SeedOption, StudyOption
-from lab_common.notices import SIMULATED, say, warn
+from decision_images.cli.screenful import Screenful, one_screen
+from lab_common.notices import say
 
 
 def analyse(study: StudyOption = HERE) -> None:
-    """Fit every subject's test trials, and write the tables and Figure 3."""
-    results = Study(study).analyse()
-    from analysis.thresholds import missing_thresholds
-
-    if results.simulated:
-        say(SIMULATED)
-    for title, table in results.summaries().items():
-        show_frame(table, title=f"{title}:")
-    if has_thresholds := not results.thresholds.empty:
-        for line in missing_thresholds(results.thresholds):
-            warn(line, kind="No threshold")
-    if len(results.exclusions):
-        show_frame(results.exclusions.fillna("all"), title="Excluded:")
-    folder = Study(study).results_folder
-    figure = f" See {folder / 'figure3.png'}." if has_thresholds else ""
-    say(f"Wrote the results in {folder}.{figure}")
+    """Fit every subject's test trials, say what was found, and write the tables and Figure 3."""
+    with one_screen() as screen:
+        _analyse(Study(study), screen)
 
 
 def demo(
@@ -38,6 +25,19 @@ def demo(
     seed: SeedOption = 0,
 ) -> None:
     """Run the whole paper with four simulated observers, up to Figure 3."""
-    Study.demo(folder, faces=faces, seed=seed)
-    say("5. Analysis.")
-    analyse(folder)
+    with one_screen() as screen:
+        study = Study.demo(folder, faces=faces, seed=seed)
+        say("5. Analysis.")
+        _analyse(study, screen)
+
+
+def _analyse(study: Study, screen: Screenful) -> None:
+    results, folder = study.analyse(), study.results_folder
+    from analysis.exclusions import exclusion_lines
+
+    excluded, answer = exclusion_lines(results.exclusions), list(map(str, results.summary()))
+    figure = "" if results.thresholds.empty else " See figure3.png."
+    wrote = f"Wrote the results in {folder}.{figure}"
+    screen.show(
+        [excluded, [wrote], answer], "\n".join([*excluded, *answer]), folder / "analyse.txt"
+    )

@@ -26,7 +26,7 @@ def run(
     study: StudyOption = HERE,
 ) -> None:
     """Run one session. A known subject resumes at their next unanswered trial."""
-    from decision_images.launch import next_step, returning_people, run_session
+    from decision_images.launch import ask_about, next_step, returning_people, run_session
     from experiment.records.ids import NAMELESS_PILOT, check_id
     from experiment.records.subjects import read_subject, taken_ids
     from experiment.sessions.loop import Request
@@ -50,6 +50,8 @@ def run(
         say(f"{subject} is a new participant. Known: {', '.join(known) or 'none'}.")
         if known and was_typed and sys.stdin.isatty():
             confirm("Start a new participant?", abort=True)
+    if not pilot and not ask_about(opened, subject, by_dialog=not was_typed):
+        return
 
     request = Request(subject, blocks, task, "pilot" if pilot else phase)
     session = run_session(opened, request, windowed=windowed)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from decision_images import Study
 from decision_images.cli.console import show_frame, show_summary
 from decision_images.cli.options import HERE, SeedOption, StudyOption, TaskOption
+from decision_images.cli.screenful import one_screen
 from experiment.tasks import DEFAULT_TASK
 from lab_common.errors import InputError
 from lab_common.notices import SIMULATED, say
@@ -44,15 +45,16 @@ def simulate(
 
 def status(study: StudyOption = HERE) -> None:
     """Show where each subject stands, and draw their learning curves."""
-    found = Study(study).status()
-    if not found.table.empty:
-        show_frame(found.table)
-    elif not found.faults:
-        say("No subjects yet. Start one with `decision-images run`.")
-    for line in found.lines:
-        say(line)
-    if found.figure_file:
-        say(f"Learning curves: {found.figure_file}")
+    with one_screen() as screen:
+        found = Study(study).status()
+        if found.table.empty and not (found.faults or found.lines):
+            say("No subjects yet. Start one with `decision-images run`.")
+            return
+        folder = Study(study).results_folder
+        curves = " and learning_curves.png" if found.figure_file else ""
+        ending = [found.headline, f"See status.txt{curves} in {folder}."]
+        sections = [found.overview, found.accuracies, found.notes, ending]
+        screen.show(sections, repr(found), folder / "status.txt")
     if found.faults:
         raise InputError("\n".join(found.faults))
 

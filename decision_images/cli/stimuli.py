@@ -5,10 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from decision_images.cli.console import show_frame
 from decision_images.cli.options import HERE, FacesOption, StudyOption, WhereOption
+from decision_images.cli.screenful import one_screen
 from decision_images.study import Study
-from lab_common.notices import say
 
 
 def stimuli(
@@ -23,14 +22,16 @@ def stimuli(
     study: StudyOption = HERE,
 ) -> None:
     """Build the stimulus set, Figures 1 and 2, and the contact sheets."""
-    summary = Study(study).build_stimuli(
-        faces=faces,
-        labels=labels,
-        judgements=judgements,
-        classifiers=classifiers,
-        trait=trait,
-        where=where,
-    )
-    for title, table in summary.tables():
-        show_frame(table, title=title)
-    say(f"Wrote {study / 'stimulus_set'}, and figures in {study / 'results'}.")
+    with one_screen() as screen:
+        summary = Study(study).build_stimuli(
+            faces=faces,
+            labels=labels,
+            judgements=judgements,
+            classifiers=classifiers,
+            trait=trait,
+            where=where,
+        )
+        folder = Study(study).results_folder
+        wrote = f"Wrote {study / 'stimulus_set'}, with figures and tables in {folder}."
+        sections = [[wrote], summary.overview(), summary.sentences()]
+        screen.show(sections, summary.details(), folder / "stimuli.txt")

@@ -1,9 +1,10 @@
-"""The dialog that a launch with no arguments opens."""
+"""The dialogs that a launch with no arguments opens."""
 
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from html import escape
+from typing import Any, NamedTuple
 
 from experiment.tasks import TASKS
 from lab_common.errors import InputError
@@ -59,15 +60,40 @@ def choose_session(
     ):
         change.connect(refresh)
     refresh()
-    accepted = dialog.show() is not None
-    gui.QtWidgets.QApplication.processEvents()  # or the closed dialog stays on the screen
-    if not accepted:
+    if not _is_accepted(dialog):
         return None
     if who.currentText() == _NEW and (name := chosen().subject) in known:
         raise InputError(
             f"{name} is taken. Choose them in the list, or give a new person a new ID."
         )
     return chosen()
+
+
+def describe_participant(subject: str, columns: Mapping[str, Sequence[str]]) -> list[str] | None:
+    """An answer for each column, or None on Cancel. A column offers any levels that it is given."""
+    from psychopy import gui
+
+    dialog = gui.Dlg(title="decision-images: participant")
+    dialog.addText(f"About {subject}, for participants.csv")
+    readers = []
+    for number, (title, levels) in enumerate(columns.items()):
+        label = f"<span>{escape(title)}</span>"  # Qt would take a user's < for markup
+        if levels:
+            box = dialog.addField(str(number), label=label, choices=["", *levels])
+            box.setEditable(True)
+            readers.append(box.currentText)
+        else:
+            readers.append(dialog.addField(str(number), label=label).text)
+    dialog.requiredMsg.hide()
+    return [read().strip() for read in readers] if _is_accepted(dialog) else None
+
+
+def _is_accepted(dialog: Any) -> bool:
+    from psychopy import gui
+
+    accepted = dialog.show() is not None
+    gui.QtWidgets.QApplication.processEvents()  # or the closed dialog stays on the screen
+    return accepted
 
 
 def _check_qt() -> None:

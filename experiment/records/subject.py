@@ -200,6 +200,11 @@ class Subject:
         records = self.records_of(task)
         return next((records[n] for n in sessions if n in records), None)
 
+    def stimuli_of(self, task: str) -> Provenance | None:
+        """What the task's stimuli were made from. For someone who only piloted, the last time."""
+        record = self.first_record(task) or next(reversed(self.records_of(task).values()), None)
+        return record.stimuli if record else None
+
     def setup(self, task: str) -> Setup | None:
         record = self.first_record(task)
         return record.setup if record else None

@@ -76,7 +76,9 @@ class Session:
         self._refuse_mismatch()
         self.seed = self._subject_seed()
         practice_size = kind.practice_size(study.settings, task.setup)
-        self.progress = Progress(subject, kind, study.settings, task.block_size, practice_size)
+        self.progress = Progress(
+            subject, kind, study.settings, task.block_size, practice_size, is_taste=task.is_taste
+        )
         self.progress.test_blocks = request.test_blocks or self.progress.test_blocks
         self.overruled = self._overruling()
         done = len(self.progress.finished("test"))
@@ -126,11 +128,14 @@ class Session:
 
     def _run_practice(self, observer: Observer, log: LiveLog, step: Step) -> None:
         text, trials = self._settings.text, self.task.block(self.seed, step.phase, step.block)
-        observer.read(text.practice)
+        gives_feedback = not self.task.is_taste  # to call a preference wrong would train it
+        if gives_feedback:
+            observer.read(text.practice)
         for number in step.trials:
             correct = self._run_trial(observer, log, step, number, trials[number - 1])
-            observer.feedback(text.right if correct else text.wrong)
-        observer.read(text.after_practice)
+            if gives_feedback:
+                observer.feedback(text.right if correct else text.wrong)
+        observer.read(text.after_practice if gives_feedback else text.after_taste_practice)
 
     def _run_block(self, observer: Observer, log: LiveLog, step: Step, blocks_left: int) -> None:
         trials = self.task.block(self.seed, step.phase, step.block)

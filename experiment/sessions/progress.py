@@ -51,8 +51,10 @@ class Progress:
         settings: Settings,
         block_size: int,
         practice_size: int,
+        *,
+        is_taste: bool,
     ) -> None:
-        self._task, self._rule = task, settings.training
+        self._task, self._rule, self._is_taste = task, settings.training, is_taste
         self._block_size, self._practice_size = block_size, practice_size
         self.test_blocks = task.test_blocks(settings)
         self._answers: dict[Phase, dict[int, dict[int, Cells]]] = {p: {} for p in get_args(Phase)}
@@ -69,7 +71,12 @@ class Progress:
     def finished(self, phase: Phase) -> list[list[Cells]]:
         """The rows of each finished block."""
         blocks = (self._answers[phase][block] for block in sorted(self._answers[phase]))
-        return [list(block.values()) for block in blocks if len(block) >= self._block_size]
+        whole = [list(block.values()) for block in blocks if len(block) >= self._block_size]
+        if not self._is_taste:
+            return whole
+        real = (own for name, own in self._answers.items() if name != "pilot")
+        answers = (row for own in real for block in own.values() for row in block.values())
+        return self._task.in_own_direction(whole, answers)
 
     def accuracies(self, phase: Phase) -> list[float]:
         return [fmean(row["correct"] for row in block) for block in self.finished(phase)]
@@ -131,7 +138,10 @@ class Progress:
 
 def progress_of(subject: Subject, task: str, settings: Settings) -> Progress:
     """Without the practice, whose length only a task that is ready to run knows."""
-    return Progress(subject, task_named(task), settings, subject.block_size(task), 0)
+    is_taste = settings.experiment.is_taste(subject.stimuli_of(task))
+    return Progress(
+        subject, task_named(task), settings, subject.block_size(task), 0, is_taste=is_taste
+    )
 
 
 def what_next(subject: Subject, task: str, settings: Settings) -> str:
@@ -154,7 +164,8 @@ def warn_of_incomplete(subjects: Sequence[Subject], settings: Settings) -> None:
             if (done := len(progress.finished("test"))) < progress.test_blocks:
                 warn(
                     f"{subject.folder} holds {done} of {progress.test_blocks} test blocks of the "
-                    f"{task} task. If {subject.id} has done more, restore or sync their files."
+                    f"{task} task. If {subject.id} has done more, restore or sync their files.",
+                    kind="Incomplete",
                 )
             if progress.doubt:
                 warn(f"{subject.id} {progress.doubt}. Consider excluding them in study.toml.")

@@ -37,6 +37,10 @@ class StudyFolder:
     def conditions_file(self) -> Path:
         return self.folder / "conditions.csv"
 
+    @property
+    def participants_file(self) -> Path:
+        return self.folder / "participants.csv"
+
     @cached_property
     def store(self) -> Store:
         return Store(self.folder / "stimulus_set")

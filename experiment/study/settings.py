@@ -4,12 +4,13 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from lab_common.psychometric.options import DEFAULTS, Method, Options, SigmoidName
 from lab_common.settings import Section
 from stimuli.names import REFERENCE
 from stimuli.settings import StimulusSettings
+from stimuli.store.provenance import Provenance
 
 Placement = Literal["fixed", "adaptive"]
 Word = Annotated[str, AfterValidator(str.casefold)]
@@ -17,9 +18,24 @@ Word = Annotated[str, AfterValidator(str.casefold)]
 MAX_PRACTICE_ROUNDS = 20
 
 
+def _column_names(given: Any) -> Any:
+    """Spelt as tables know them. One name needs no brackets."""
+    from lab_common.tables.vocabulary import column_name  # which brings the slow pandas
+
+    names = [given] if isinstance(given, str) else given
+    return (
+        tuple(dict.fromkeys(map(column_name, names))) if isinstance(names, list | tuple) else names
+    )
+
+
+Columns = Annotated[tuple[str, ...], BeforeValidator(_column_names)]
+
+
 class ExperimentSettings(Section):
     question: str = ""
     """The class that participants pick. If empty, the second class (male)."""
+    taste: bool | Literal["auto"] = "auto"
+    """Whether the question has no right answer. "auto" means true for a rated trait."""
     placement: Placement = "fixed"
     """Test levels: those of conditions.csv ("fixed"), or chosen trial by trial ("adaptive")."""
     test_blocks: int = Field(default=6, ge=1, le=100)
@@ -33,10 +49,14 @@ class ExperimentSettings(Section):
     break_every: int = Field(default=128, ge=1)
     """Trials between breaks within a block. There is always a break between blocks."""
 
+    def is_taste(self, stimuli: Provenance | None) -> bool:
+        """If so, nobody is told that they are wrong, and someone who dissents steadily is kept."""
+        return bool(stimuli and stimuli.is_of_taste) if self.taste == "auto" else bool(self.taste)
+
 
 class TrainingSettings(Section):
     practice_rounds: int = Field(default=4, ge=0, le=MAX_PRACTICE_ROUNDS)
-    """Easy trials of each condition, with feedback, for a new participant. The paper had 0."""
+    """Easy trials of each condition, with which a new participant begins. The paper had 0."""
     min_blocks: int = Field(default=8, ge=0, le=100)
     """Training never ends sooner."""
     max_blocks: int = Field(default=12, ge=0, le=100)
@@ -79,6 +99,8 @@ class TextSettings(Section):
         "Many pairs will now look almost the same. Give your best guess."
     )
     """Shown after it."""
+    after_taste_practice: str = "Many pairs will now look almost the same. Choose as best you can."
+    """Shown in its place for a matter of taste, whose practice has no feedback."""
     rest: str = "Take a break. You have done {done} of {total} trials."
     """Shown at each break."""
     goodbye: str = "That is all for now. Thank you."
@@ -164,8 +186,14 @@ class Exclusion(Section):
 class AnalysisSettings(Section):
     reference: Word = REFERENCE
     """The classifier that thresholds are divided by."""
+    between: Columns = ()
+    """The columns of participants.csv whose groups are compared, as ["group"]."""
+    contrasts: Literal["simple", "all"] = "simple"
+    """Compare the pairs of conditions that differ in one thing ("simple"), or "all" pairs."""
+    equivalence: float = DEFAULTS.equivalence
+    """The least ratio that matters, as 1.2. Effects are tested for being smaller. 0 is no test."""
     sigmoid: SigmoidName = DEFAULTS.sigmoid
-    """The psychometric function, of log level."""
+    """The psychometric function: a Weibull of λ, or a logistic or normal of log λ."""
     max_lapse: float | Literal["auto"] = "auto"
     """The upper bound of the lapse rate, or "auto": 0.05, which the data may raise to 0.2."""
     method: Method = DEFAULTS.method
@@ -198,6 +226,11 @@ class AnalysisSettings(Section):
         return self
 
 
+class ExportSettings(Section):
+    participant_columns: Columns = ()
+    """The columns of participants.csv that `export` may publish, as ["age", "group"]."""
+
+
 class Settings(Section):
     stimuli: StimulusSettings = StimulusSettings()
     experiment: ExperimentSettings = ExperimentSettings()
@@ -205,6 +238,7 @@ class Settings(Section):
     text: TextSettings = TextSettings()
     display: DisplaySettings = DisplaySettings()
     analysis: AnalysisSettings = AnalysisSettings()
+    export: ExportSettings = ExportSettings()
 
     @model_validator(mode="before")
     @classmethod

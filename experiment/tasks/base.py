@@ -54,6 +54,7 @@ class Task(ABC, Generic[T]):
         self.settings, first = study.settings, subject.first_record(self.name)
         self.provenance = (first and first.stimuli) or study.store.current.provenance
         self.classes = self.provenance.classes
+        self.is_taste = self.settings.experiment.is_taste(self.provenance)
         self.presentation = self.settings.display.model_dump(include=_PRESENTATION)
         self.presentation["classes"] = self.classes
 
@@ -68,7 +69,7 @@ class Task(ABC, Generic[T]):
 
     @classmethod
     def practice_size(cls, settings: Settings, setup: Any) -> int:
-        """How many trials with feedback a new participant starts with."""
+        """How many easy trials a new participant starts with."""
         return 0
 
     @classmethod
@@ -92,6 +93,13 @@ class Task(ABC, Generic[T]):
     def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
         """Why a subject who gave these blocks seems not to be doing the task, if they do."""
         return ""
+
+    @classmethod
+    def in_own_direction(
+        cls, blocks: list[list[Cells]], answers: Iterable[Cells]
+    ) -> list[list[Cells]]:
+        """In a matter of taste, the blocks scored again, by the taste that the `answers` show."""
+        return blocks
 
     @classmethod
     def arrays_of(cls, folder: Path, setup: Any) -> dict[str, Path]:

@@ -1,6 +1,7 @@
 """What to fit, and how. The `fit` command and study.toml take their defaults and limits here."""
 
 from dataclasses import dataclass
+from math import inf, log
 from typing import Literal, get_args
 
 from lab_common.errors import InputError, suggest
@@ -49,6 +50,11 @@ class Options:
     confidence: float = 0.68
     bootstrap: int = 1999
     seed: int = 0
+    equivalence: float = 0.0
+    """The least ratio of thresholds that matters, or on the linear scale the least difference.
+
+    Comparisons are then also tested for being smaller than that. 0 makes no such test.
+    """
 
     def __post_init__(self) -> None:
         if self.scale is None:
@@ -62,12 +68,21 @@ class Options:
         for name, (low, high) in _LIMITS.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 raise InputError(f"{name} is {value}. Choose a value from {low} to {high}.")
+        if self.equivalence and not 0 < self.margin < inf:
+            wanted = "a ratio such as 1.2" if self.scale == "log" else "a difference above 0"
+            raise InputError(f"equivalence is {self.equivalence}. Give {wanted}.")
         if self.alternatives != 2 and (self.yes_no or self.guess is not None):
             raise InputError("alternatives sets the guess rate. Leave it out with yes_no or guess.")
         if not all(self.chance < criterion < 1 for criterion in self.criteria):
             raise InputError(
                 f"Each criterion must be a proportion above chance ({self.chance:.3g}) and below 1."
             )
+
+    @property
+    def margin(self) -> float:
+        """`equivalence` on the fitted axis."""
+        is_ratio = self.scale == "log" and self.equivalence > 0
+        return abs(log(self.equivalence)) if is_ratio else self.equivalence
 
     @property
     def chance(self) -> float:

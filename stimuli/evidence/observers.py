@@ -21,11 +21,19 @@ _BEYOND_CHANCE = 0.2  # of the people. About 0.04 of guessers seem so
 _LEAST_SLOPE = 0.05
 
 
-def faults(responses: Floats, truth: Ints | None, space: FaceSpace, persons: Ints) -> list[str]:
+def faults(
+    responses: Floats,
+    truth: Ints | None,
+    space: FaceSpace,
+    persons: Ints,
+    *,
+    is_taste: bool = False,
+) -> list[str]:
     """What is wrong with each row of (people, faces) responses, or "" if it beats chance.
 
     A guesser agrees with neither the labels, the other people nor the faces themselves, and is
     also clearly worse than those who do. So nobody is left out for having judged few faces.
+    In a matter of taste, `truth` is the raters' verdict, and to contradict it steadily is no fault.
     """
     known, deviations = np.isfinite(responses), centred(responses)
     error = 1 / np.sqrt(np.maximum(known.sum(axis=1) - 3, 1e-9))
@@ -40,6 +48,7 @@ def faults(responses: Floats, truth: Ints | None, space: FaceSpace, persons: Int
     with_truth: Floats = np.zeros(len(responses))
     if truth is not None:
         with_truth = _z(responses, np.where(truth, truth, np.nan))
+        with_truth = abs(with_truth) if is_taste else with_truth
     score = np.max([*scores, with_truth], axis=0)
 
     sure = score > _SURE * error

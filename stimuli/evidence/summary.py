@@ -1,13 +1,17 @@
 """What building a stimulus set found, for a terminal or a notebook."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 
 import pandas as pd
 
 from lab_common.notices import SIMULATED
+from lab_common.phrases import series
 from stimuli.names import figure_name
 from stimuli.store.provenance import Provenance
+
+UNSTABLE = 0.5
+"""Below this cosine, two images share less than a quarter of their variance."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,6 +23,46 @@ class StimulusSummary:
     """As in prediction.csv."""
     levels: pd.DataFrame
     """The levels of conditions.csv, beside the real faces' distances from each hyperplane."""
+    axes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """As in axes.csv. Empty if no figures were drawn."""
+
+    def overview(self) -> pd.DataFrame:
+        """As text, a row for each classifier of the dataset that conditions get by default."""
+        made = self.provenance
+        accuracies = self.accuracies.set_index("classifier")
+        own = f"{made.dataset}_cv_accuracy"
+        table = pd.DataFrame({"held-out accuracy": accuracies.get(own, accuracies.cv_accuracy)})
+        table["held-out R²"] = self._of_default_dataset(self.prediction).r2
+        if len(self.axes):
+            table["stability"] = self._of_default_dataset(self.axes).stability
+        return _as_text(table.reset_index())
+
+    def sentences(self) -> list[str]:
+        made = self.provenance
+        sentences = [
+            f"These axes were learnt from {made.faces} faces ({made.source}) and "
+            f"{made.datasets[made.dataset].description}."
+        ]
+        for score in self.prediction.dropna(subset="p_permutation").itertuples():
+            origin = made.datasets[score.dataset]
+            ceiling = "" if pd.isna(score.ceiling) else f", of a ceiling of {score.ceiling:.2f}"
+            sentences.append(
+                f"For held-out faces, ridge regression predicts {origin.description} with R² = "
+                f"{score.r2:.2f}{ceiling} (p = {score.p_permutation:.3f})."
+                + (f" {SIMULATED}." if origin.simulated else "")
+            )
+        stability = self._of_default_dataset(self.axes).stability if len(self.axes) else {}
+        if unstable := [
+            f"{figure_name(n)} ({s:.2f})" for n, s in stability.items() if s < UNSTABLE
+        ]:
+            sentences.append(
+                f"Unstable axes: {series(unstable)}. Two halves of the faces give images with a "
+                f"cosine under {UNSTABLE}, so much of such an image is particular to these faces."
+            )
+        return sentences
+
+    def _of_default_dataset(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[table.dataset == self.provenance.dataset].set_index("classifier")
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
         """Each table's title, and its cells as text."""
@@ -43,13 +87,16 @@ class StimulusSummary:
             tables.append((title, levels.assign(faces_nearer_than_highest=nearer)))
         return [(title, _as_text(table)) for title, table in tables]
 
+    def details(self) -> str:
+        tables = (f"{title}\n{table.to_string(index=False)}" for title, table in self.tables())
+        return "\n\n".join([repr(self), *tables])
+
     def __repr__(self) -> str:
-        return "\n\n".join(f"{title}\n{t.to_string(index=False)}" for title, t in self.tables())
+        return "\n".join([self.overview().to_string(index=False), *self.sentences()])
 
     def _repr_html_(self) -> str:
-        return "".join(
-            f"<p>{escape(title)}</p>{t.to_html(index=False)}" for title, t in self.tables()
-        )
+        sentences = (f"<p>{escape(sentence)}</p>" for sentence in self.sentences())
+        return self.overview().to_html(index=False) + "".join(sentences)
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:

@@ -28,8 +28,8 @@ _OWN_SHOWN = 5
 
 
 @threadpool_limits.wrap(limits=1)  # more threads only slow small matrices down
-def write_results(build: Build, folder: Path) -> None:
-    """All but the sheet of pairs, which follows the study's conditions."""
+def write_results(build: Build, folder: Path) -> pd.DataFrame:
+    """All but the sheet of pairs, which follows the study's conditions. Returns axes.csv."""
     scores, axes = tables.predictions(build), tables.axes(build)
     write_table(tables.accuracies(build), folder / "accuracy.csv")
     write_table(scores, folder / "prediction.csv")
@@ -44,6 +44,7 @@ def write_results(build: Build, folder: Path) -> None:
         _draw_synthesis(build, build.attribute, folder)
     if build.hyperplanes("subject") and (build.subjects or build.training.faces.judgements):
         _write_observers(build, folder)
+    return axes
 
 
 def _of_every_dataset(

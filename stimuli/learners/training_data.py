@@ -72,12 +72,18 @@ def subject_panel(answers: SubjectAnswers, ids: Sequence[str]) -> Panel:
 
 
 def usable_subjects(
-    answers: SubjectAnswers, ids: Sequence[str], truth: Ints, space: FaceSpace, persons: Ints
+    answers: SubjectAnswers,
+    ids: Sequence[str],
+    truth: Ints,
+    space: FaceSpace,
+    persons: Ints,
+    *,
+    is_taste: bool = False,
 ) -> tuple[Panel | None, dict[str, str]]:
     """Those from whom a classifier can learn, if any, and why the others are left out."""
     everyone = subject_panel(answers, ids)
     with working("Checking the subjects' answers"):
-        reasons = faults(everyone.responses, truth, space, persons)
+        reasons = faults(everyone.responses, truth, space, persons, is_taste=is_taste)
     left_out = {}
     for subject, labels, why in zip(everyone.people, everyone.dataset.labels, reasons, strict=True):
         if why and why != UNPROVEN:
@@ -88,7 +94,9 @@ def usable_subjects(
     if not (kept := [subject for subject in everyone.people if subject not in left_out]):
         return None, left_out
     panel = subject_panel(answers.of(kept), ids)
-    origin = panel.origin.model_copy(update={"left_out": len(left_out)})
+    origin = panel.origin.model_copy(
+        update={"left_out": len(left_out), "reasons": _reasons(left_out)}
+    )
     unproven = [s for s, why in zip(everyone.people, reasons, strict=True) if why and s in kept]
     if unproven:
         warn(
@@ -127,6 +135,7 @@ def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons
         kind="raters",
         people=0 if table.raters == ("all",) else int(kept.sum()),
         left_out=len(left_out),
+        reasons=_reasons(left_out),
         responses=table.kind,
         split=split,
     )
@@ -146,8 +155,12 @@ def _even_split(means: Floats) -> float:
     return float(values[below : below + 2].mean())
 
 
+def _reasons(left_out: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(left_out.values()))
+
+
 def _name(left_out: Mapping[str, str]) -> None:
-    for why in dict.fromkeys(left_out.values()):
+    for why in _reasons(left_out):
         names = [name for name, reason in left_out.items() if reason == why]
         shown = ", ".join(names[:_NAMED])
         if len(names) > _NAMED:

@@ -22,7 +22,9 @@ class Origin(BaseModel, frozen=True):
     people: int = 0
     """How many gave the answers that were used. 0 for labels, and for a table of means."""
     left_out: int = 0
-    """How many more were left out, as they guessed or never varied."""
+    """How many more were left out."""
+    reasons: tuple[str, ...] = ()
+    """Why they were. Older records do not say."""
     simulated: bool = False
     responses: Literal["binary", "ratings"] = "binary"
     split: str = ""
@@ -68,6 +70,11 @@ class Provenance(BaseModel, frozen=True):
     def simulated(self) -> bool:
         """Whether the subject dataset comes from simulated observers."""
         return "subject" in self.datasets and self.datasets["subject"].simulated
+
+    @property
+    def is_of_taste(self) -> bool:
+        """Whether the classes are a judged trait, of which no labels say what is right."""
+        return "true" not in self.datasets and self.classes != self.settings.classes
 
     @property
     def preparation(self) -> str:

@@ -58,7 +58,7 @@ def test_figure_3_fits_a_page_for_few_and_many(study, cli, simulate, result, sub
         assert figure.height / figure.width < 1.5
     assert (study / "results" / "figure3.pdf").read_bytes().startswith(b"%PDF")
     assert len(result("thresholds")) == subjects * 8
-    assert result("pooled").between_ci_low.isna().all() == (subjects == 1)
+    assert result("pooled").ci_low.isna().all() == (subjects == 1)
 
 
 def test_exclusions_are_applied_and_listed(study, cli, simulate, result):
@@ -92,12 +92,12 @@ def test_people_are_never_mixed_with_simulations_or_dropped_for_being_out_of_ran
     log.assign(correct=log.response_side == log.male_side).to_csv(path, index=False)
     printed = cli("analyse", "--study", study)
     assert "Left out: sim01, sim02" in printed
-    assert "S02, FLD at 75%: every answer was correct" in printed
+    assert "S02, FLD at 90%: every answer was correct" in printed
     assert "SIMULATED" not in printed
     assert set(result("thresholds").subject) == {"S01", "S02"}
     assert list(result("pooled").n_observers) == [2] * 6
     assert list(result("pooled").n_out_of_range) == [0, 0, 0, 0, 1, 1]
-    assert "< 0.0500" in printed
+    assert result("thresholds").ci_high.min() == pytest.approx(0.05)
     assert "never mixed" in cli("simulate", "--study", study, code=1)
 
 
@@ -137,7 +137,9 @@ def test_status_shows_learning_bias_and_timing_faults(study, cli, simulate):
     log = log.assign(response_side="left", correct=log.male_side == "left")
     log.assign(dropped_frames=(log.index < 7).astype(int)).to_csv(path, index=False)
     printed = cli("status", "--study", study)
-    assert re.search(r"S01 +training block 2, trial 45 .*100% left \(biased\) +7 of 300", printed)
+    assert re.search(
+        r"(?s)S01 +training block 2, trial 45 .*100% left \(biased\).*7 of 300", printed
+    )
     assert re.search(r"S01 training +\d\d \(\d\d\)", printed)
     learning = re.search(r"sim01 training +(.*)", printed)[1].split()
     assert int(learning[0]) < int(learning[-1])

@@ -22,7 +22,7 @@ def like(*names, classifier="svm"):
     return {condition.name: other and other.name for condition, other in found.items()}
 
 
-def analysed(scales):
+def analysed(scales, **settings):
     """Three observers whose Weibull scales are these, by condition, times 0.9, 1 and 1.1."""
     rows = []
     for subject, factor in (("A", 0.9), ("B", 1), ("C", 1.1)):
@@ -32,7 +32,7 @@ def analysed(scales):
                 rows += [(subject, name, level, trial < round(100 * p)) for trial in range(100)]
     trials = pd.DataFrame(rows, columns=["subject", "condition", "level", "correct"])
     trials = trials.assign(block=1, placement="fixed")
-    return fit_discriminations(trials, AnalysisSettings(bootstrap=199))
+    return fit_discriminations(trials, AnalysisSettings(bootstrap=199, **settings))
 
 
 def panels(found):
@@ -76,20 +76,17 @@ def test_figure_3s_bars_end_at_the_elevations_under_their_names():
         names, ends = bar_ends(drawn[title])
         assert names == ["Prot", "Prot\ninverted"] * 2
         assert ends == pytest.approx([3, 0.75] * 2, rel=0.07)
-    names, ends = bar_ends(drawn["factors, pooled"])
-    assert names == ["SVM\ninverted", "Prot\ninverted"] * 2
-    assert ends == pytest.approx([2, 0.5] * 2, rel=0.07)
+    assert len(drawn["mean thresholds"].get_legend().get_texts()) == 2
     intervals = sorted(drawn["pooled"].collections[0].get_segments(), key=lambda line: line[0, 0])
     for (bottom, top), end in zip(intervals, bar_ends(drawn["pooled"])[1], strict=True):
         assert bottom[1] < end < top[1]
 
 
-def test_figure_3_draws_the_populations_interval_beside_the_observers_own():
+def test_figure_3_draws_the_populations_interval():
     found = analysed({"svm": 0.2, "prot": 0.6})
-    found.pooled[["between_ci_low", "between_ci_high"]] = 2.0, 5.0
-    own, population = (np.array(c.get_segments()) for c in panels(found)["pooled"].collections)
-    assert own[..., 1] == pytest.approx(found.pooled[["ci_low", "ci_high"]].to_numpy())
-    assert population[..., 1].tolist() == [[2, 5]] * 2
+    found.pooled[["ci_low", "ci_high"]] = 2.0, 5.0
+    (intervals,) = panels(found)["pooled"].collections
+    assert np.array(intervals.get_segments())[..., 1].tolist() == [[2, 5]] * 2
 
 
 def test_figure_3_draws_a_bound_as_an_arrow_from_its_limit():
@@ -103,12 +100,20 @@ def test_figure_3_draws_a_bound_as_an_arrow_from_its_limit():
         assert (shafts[:, 1] > shafts[:, 0]).all()
 
 
-def test_a_condition_with_no_like_reference_is_named_and_still_contrasted(capsys):
-    found = analysed({"svm": 0.2, "prot, inverted": 0.6})
+def test_a_condition_with_no_like_reference_is_named_and_contrasted_on_request(capsys):
+    scales = {"svm": 0.2, "prot, inverted": 0.6}
+    assert analysed(scales).contrasts.empty
     assert "not shown in the same way as prot, inverted" in capsys.readouterr().err
+    found = analysed(scales, contrasts="all")
     assert found.pooled.empty
     assert found.contrasts.ratio.tolist() == pytest.approx([3, 3], rel=0.07)
-    assert list(panels(found)) == ["A", ""]
+    assert list(panels(found)) == ["A", "", "mean thresholds"]
+
+
+def test_an_axis_from_the_search_meets_only_those_that_were_shown_alike():
+    names = ["svm, true", "prot, true", "search", "svm, true, inverted", "svm, own"]
+    pairs = analysed(dict.fromkeys(names, 0.3)).contrasts.query("condition == 'search'")
+    assert set(pairs.versus) == {"svm, true", "prot, true"}
 
 
 def test_an_inversion_study_runs_from_python_and_leaves_nothing_stale(study, simulate, result):
@@ -133,7 +138,7 @@ def test_an_inversion_study_runs_from_python_and_leaves_nothing_stale(study, sim
     record = json.loads((study / "results" / "analysis.json").read_text())
     assert (record["settings"]["bootstrap"], record["versions"]["numpy"]) == (199, np.__version__)
     assert "SIMULATED" in results.figure3().get_suptitle()
-    assert "<td>FLD, inverted</td>" in results._repr_html_()
+    assert "for inverted as for upright" in results._repr_html_()
 
 
 def test_a_study_with_only_search_trials_has_own_axes_and_no_figure_3(study, cli):

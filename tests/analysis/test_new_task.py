@@ -29,8 +29,8 @@ class Speeds(Findings):
     def write(self, folder):
         write_table(self.table, folder / "speeds.csv")
 
-    def summaries(self, *, brief=False):
-        return {"Naming speeds": self.table}
+    def sentences(self):
+        return [f"Naming speeds were measured in {len(self.table)} observers."]
 
 FINDINGS = Speeds
 """

@@ -66,7 +66,7 @@ def lab(built, tmp_path):
     return Lab(shutil.copytree(built, tmp_path / "study"))
 
 
-def observer(seed):
+def observer(seed, dissents=False):
     rng = np.random.default_rng(seed)
 
     def answer(trial):
@@ -74,7 +74,7 @@ def observer(seed):
         wrong = rng.random() < (0.5 * np.exp(-((trial.level / 0.5) ** 2)) if is_pair else 0.05)
         is_second = is_pair or FACES.labels[trial.row] > 0
         other = "left" if trial.male_side == "right" else "right"
-        return trial.male_side if is_second != wrong else other
+        return trial.male_side if is_second != (wrong != dissents) else other
 
     return answer
 
@@ -84,7 +84,7 @@ def page_of(folder):
 
 
 def methods_of(page):
-    return page.find(id="methods").find_next("p").text
+    return " ".join(paragraph.text for paragraph in page("p") if paragraph.b)
 
 
 def test_the_report_stands_alone_in_a_browser_and_text_stays_text(lab, cli, tmp_path):
@@ -149,7 +149,7 @@ def test_the_methods_say_what_people_saw_and_simulated_answers_are_marked_or_gon
         "began with 8 easy practice trials",
         "Seen from 60 cm, the square images were 8° wide",
         "plateau of 0.2 or 1 s",
-        "No elevation could be pooled",
+        "nothing could be pooled",
     ):
         assert fact in methods_of(page)
     assert not re.search("simulated|classification task", methods_of(page))
@@ -223,6 +223,27 @@ def test_a_study_of_ratings_has_a_report_before_any_trial(tmp_path):
     assert "No thresholds have been measured yet" in methods_of(page)
     assert "ceiling" in page.text
     assert not re.search("male|PROLIFIC|nonbinary|simulated|Figure 3", page.text, re.IGNORECASE)
+
+    # A rated trait is a matter of taste, in both tasks.
+    lab.configure(STIMULI, "practice_rounds = 2\nmin_blocks = 0\nmax_blocks = 0")
+    dissenter = observer(0, dissents=True)
+    assert not {"Right", "Wrong"} & set(lab.sit(blocks=2, rule=dissenter).texts)
+    lab.sit(task="classification", rule=dissenter)
+    Study(lab.folder).build_stimuli()
+    assert ("svm", "own", "S01") in lab.store.current.axes
+    assert "4 easy practice trials, without feedback" in methods_of(page_of(lab.folder))
+
+
+def test_the_methods_say_why_someones_answers_made_no_stimulus(lab):
+    for seed, name in enumerate(["S01", "S02"]):
+        lab.sit(
+            subject=name, seed=seed, task="classification", rule=observer(1, dissents=bool(seed))
+        )
+    lab.configure(STIMULI + 'dataset = "subject"', QUICK)
+    Study(lab.folder).build_stimuli()
+    lab.sit(blocks=2, rule=observer(0))
+    methods = methods_of(page_of(lab.folder))
+    assert "keys were swapped" in methods and "guess" not in methods
 
 
 def test_own_axes_reach_the_report_and_both_exports_but_not_for_one_who_withdrew(lab):

@@ -18,6 +18,7 @@ from decision_images.cli.run import run
 from experiment.display.dialog import choose_session
 from experiment.display.participant import open_participant
 from experiment.display.systems import computer_name
+from experiment.study.folder import open_study
 from lab_common.errors import InputError
 from tests.display.rig import SessionWatcher, grab, key, lopsided_stimuli, on_screen, tap, xdotool
 
@@ -25,14 +26,14 @@ KNOWN = (["S01", "S02"], lambda subject, task: "test block 1")
 
 
 @contextmanager
-def typing(keys):
+def typing(keys, title="decision-images", label="Task"):
     """There is no window manager, so the dialog is given the focus by hand."""
     from PyQt6.QtWidgets import QApplication, QLabel
 
     shown = []
 
     def type_in():
-        xdotool("search", "--sync", "--onlyvisible", "--name", "^decision-images$", "windowfocus")
+        xdotool("search", "--sync", "--onlyvisible", "--name", f"^{title}$", "windowfocus")
         while QApplication.activeWindow() is None:
             sleep(0.02)
         labels = QApplication.activeWindow().findChildren(QLabel)
@@ -43,7 +44,7 @@ def typing(keys):
     user.start()
     yield
     user.join()
-    assert "Task" in shown
+    assert any(label in words for words in shown)
     assert not any("asterisk" in words for words in shown)
 
 
@@ -60,6 +61,27 @@ def test_picking_typing_and_cancelling():
             assert choose_session(*KNOWN, "discrimination") == choice
     with typing("End Tab S 0 1 Return"), pytest.raises(InputError, match="S01 is taken"):
         choose_session(*KNOWN, "discrimination")
+
+
+@on_screen
+def test_a_new_participants_row_is_asked_for_once_and_joins_the_users_table(study):
+    path, rows = study / "participants.csv", "Cohort;;\nAge;Subject;<b>Group\n31;S01;Zürich\n"
+    path.write_bytes(rows.encode("cp1252"))
+    (study / "study.toml").write_text('[analysis]\nbetween = "<b>group"')
+    opened, form = open_study(study), ("decision-images: participant", "&lt;b&gt;Group")
+    with typing("Escape", *form):
+        assert not launch.ask_about(opened, "S02", by_dialog=True)
+    with typing("2 5 Tab Down Return", *form):
+        assert launch.ask_about(opened, "S02", by_dialog=True)
+    assert path.read_text("utf-8-sig") == rows + "25;S02;Zürich\n"
+    assert launch.ask_about(opened, "S02", by_dialog=True)  # with no dialog
+
+
+def test_no_trouble_with_that_table_holds_up_a_launch(study, capsys):
+    for rows, told in ("subject,age\nS01,31", "no row for S02"), ("who,age", "no column 'subject'"):
+        (study / "participants.csv").write_text(rows)
+        assert launch.ask_about(open_study(study), "S02", by_dialog=False)
+        assert told in capsys.readouterr().err
 
 
 def sit(study, keys, trials):

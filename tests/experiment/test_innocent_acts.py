@@ -123,7 +123,7 @@ def test_a_read_only_archive_is_analysed_and_exported(lab, tmp_path, cli, monkey
     monkeypatch.setattr(Path, "touch", refusing(Path.touch))
     printed = cli("analyse", "--study", lab.folder)
     (results,) = tmp_path.glob("decision-images-results-*")
-    assert f"Wrote the results in {results}" in printed and (results / "figure3.png").exists()
+    assert str(results) in printed.replace("\n", "") and (results / "figure3.png").exists()
     cli("status", "--study", lab.folder)
     assert Study(lab.folder).export(tmp_path / "bids") == results / "export_key.csv"
     assert sorted(lab.folder.rglob("*")) == before

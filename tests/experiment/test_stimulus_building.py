@@ -437,7 +437,7 @@ def test_levels_are_set_beside_the_faces_and_what_clips_is_named(lab, source, ca
     assert "Level 40 of svm in conditions.csv would clip" in warned and "go down to 0.000" in warned
     distances = pd.read_csv(lab.folder / "stimulus_set" / "distances.csv").distance.abs()
     assert summary.levels.iloc[0, 2:].tolist() == pytest.approx([0.5, 40, distances.median(), 1])
-    assert "100%" in repr(summary) and "<table" in summary._repr_html_()
+    assert "100%" in summary.details() and "<table" in summary._repr_html_()
 
 
 def test_the_london_ratings_make_a_study_of_attractiveness(shared, tmp_path, cli):
@@ -446,6 +446,7 @@ def test_the_london_ratings_make_a_study_of_attractiveness(shared, tmp_path, cli
     options = ("--faces", shared / "faces" / "london", "--judgements", table)
     printed = cli("stimuli", *options, "--trait", "attractive", "--study", tmp_path)
     assert "gave every face the same answer" in printed
+    assert "Unstable axes: Ridge (0." in printed and len(printed.splitlines()) <= 30
     scores = pd.read_csv(tmp_path / "results" / "prediction.csv", index_col="classifier")
     assert scores.r2["ridge"] >= 0.45 and scores.ceiling["ridge"] > 0.99
     assert scores.p_permutation.max() < 0.01 and scores.r2_within_male["ridge"] > 0.2

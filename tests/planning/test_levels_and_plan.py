@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from analysis.planning.levels import propose_levels
-from analysis.planning.power import Scenario, planned_tests, power, simulated_pair
+from analysis.planning.power import Scenario, planned_test, power, simulated_groups
 from analysis.psychometric import Options
 from analysis.psychometric.evidence import Evidence
 from analysis.psychometric.means import plain_means
@@ -57,11 +57,12 @@ def test_power_matches_the_formulas_when_errors_are_normal(observers):
 
     def found(own_error):
         def test(chosen):
+            pairs = values[chosen, None] * [1, 0]
             return plain_means(
-                values[chosen, None], np.full((*chosen.shape, 1), own_error), np.eye(1)
+                pairs, np.full(pairs.shape, own_error / np.sqrt(2)), np.array([[1, -1]])
             )
 
-        return power(test, studies, 1.3, 0.05)
+        return power(test, studies, Scenario([[], []], "fixed", 1, 1.3, 0), 0.05)
 
     effect = np.log(1.3) * np.sqrt(observers)
     t_test = stats.nct.sf(stats.t.isf(0.025, observers - 1), observers - 1, effect / sd)
@@ -73,13 +74,19 @@ def test_power_matches_the_formulas_when_errors_are_normal(observers):
 def test_plan_finds_the_p_values_that_analyse_finds_in_the_same_studies(method):
     options, rng = Options(method=method, bootstrap=199), np.random.default_rng(0)
     rows = crossed({Condition("svm"): PAPER_LEVELS})
-    pair = simulated_pair(Scenario(rows, rows, "fixed", 1.0, 1.3, 0.15), 120, 4, rng)
+    scenario = Scenario([rows, rows], "fixed", 1.0, 1.3, 0.15)
+    (pair,) = simulated_groups(scenario, 120, 4, rng)
     studies = np.arange(120).reshape(-1, 6)
-    planned = planned_tests(pair, 1.3, options)[0.9](studies)
+    planned = planned_test([pair], scenario, 0.9, options)(studies)
     evidence = [[Evidence.of(fit)[0.9] for fit in blocks.fits(options)] for blocks in pair]
     pairs = list(zip(*evidence, strict=True))
     real = [compare([pairs[i] for i in study], 0.9, options) for study in studies]
-    z = stats.norm.isf([planned.p_population / 2, [one.p_population / 2 for one in real]])
+    z = stats.norm.isf(
+        [
+            np.maximum(planned.p_population, planned.p_own) / 2,
+            [one.p_population / 2 for one in real],
+        ]
+    )
     assert np.corrcoef(z)[0, 1] > 0.9
     assert z[0].mean() == pytest.approx(z[1].mean(), abs=0.2)
 

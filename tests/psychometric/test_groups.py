@@ -30,10 +30,10 @@ def test_the_papers_pooling_is_the_geometric_mean_with_a_t_test_between_observer
     assert pooled.p_elevation < 0.01
     widths = np.log(own.elevation_ci_high / own.elevation_ci_low)
     expected = np.sqrt((widths**2).sum()) / 3
-    assert np.log(pooled.ci_high / pooled.ci_low) == pytest.approx(expected, rel=0.2)
+    assert np.log(pooled.within_ci_high / pooled.within_ci_low) == pytest.approx(expected, rel=0.2)
     test = stats.ttest_1samp(logs, 0)
     assert pooled.p_between == pytest.approx(test.pvalue)
-    between = [pooled.between_ci_low, pooled.between_ci_high]
+    between = [pooled.ci_low, pooled.ci_high]
     assert between == pytest.approx(np.exp(test.confidence_interval(0.68)))
 
 
@@ -46,7 +46,7 @@ def test_whoever_is_not_pooled_is_named(study, capsys):
     assert rows.elevation.notna().tolist() == [False, False, False, True, True]
     pooled = tables.pooled.iloc[0]
     assert (pooled.n_observers, pooled.elevation) == (1, rows.elevation["S3", "prot"])
-    assert np.isnan(pooled.between_ci_low)
+    assert np.isnan(pooled.ci_low)
     warned = capsys.readouterr().err
     assert "subject S1, classifier svm (below_chance at 75%" in warned
     assert "subject S2, classifier prot (no trials of svm)" in warned
@@ -93,8 +93,8 @@ def test_a_condition_that_nobody_sees_has_a_bound_for_its_pooled_elevation(study
     pooled, inverse = tables.pooled.iloc[0], tables_of(study, "prot").pooled.iloc[0]
     assert (pooled.status, inverse.status) == ("above_range", "below_range")
     assert np.isnan(pooled.elevation)
-    assert (pooled.between_ci_high, inverse.between_ci_low) == (np.inf, 0)
-    assert 0.75 * 2.5 / typical < pooled.between_ci_low <= pooled.ci_low < 2.5 / typical
+    assert (pooled.ci_high, inverse.ci_low) == (np.inf, 0)
+    assert 0.75 * 2.5 / typical < pooled.ci_low <= pooled.within_ci_low < 2.5 / typical
     assert inverse.ci_high == pytest.approx(1 / pooled.ci_low, rel=1e-3)
     assert pooled.p_between < 0.01
     study.loc[study.classifier == "prot", "level"] /= 50  # too faint to say which is the harder
@@ -109,8 +109,8 @@ def test_contrasts_hold_every_pair_with_holms_p_in_each_criterion(study):
     assert rows.ratio["rvm", "svm"] == pytest.approx(1.5, rel=0.01)
     assert rows.ratio["rvm", "prot"] == pytest.approx(1.5 / rows.ratio["prot", "svm"], rel=0.03)
     pooled, same = tables.pooled.iloc[0], rows.iloc[0]
-    assert (same.ci_low, same.p) == (pooled.between_ci_low, pooled.p_between)
-    assert (same.within_ci_low, same.p_within) == (pooled.ci_low, pooled.p_elevation)
+    assert (same.ci_low, same.p) == (pooled.ci_low, pooled.p_between)
+    assert (same.within_ci_low, same.p_within) == (pooled.within_ci_low, pooled.p_elevation)
     assert rows.p_holm.min() == pytest.approx(3 * rows.p.min())
 
 

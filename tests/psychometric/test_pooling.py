@@ -12,7 +12,6 @@ from scipy import special, stats
 from analysis.psychometric import Options, fit, fit_groups, tabulate
 from analysis.psychometric.evidence import Evidence
 from analysis.psychometric.likelihood_grid import LikelihoodGrids, shared_grids
-from analysis.psychometric.means import plain_means
 from analysis.psychometric.observer_posteriors import Likelihoods, posterior_moments
 from analysis.psychometric.pooling import DIFFERENCE, compare, holm
 from analysis.psychometric.population import fit_population
@@ -67,12 +66,10 @@ def test_the_populations_interval_is_never_the_narrower(levels, weibull):
 
     for method in ("robust", "paper"):
         pooled = pooled_of(levels, p, 48, Alike, method=method).pooled
-        assert (pooled.ci_high / pooled.ci_low > 1.1).all()
-        assert pooled.between_ci_low.equals(pooled.ci_low)
-        assert pooled.between_ci_high.equals(pooled.ci_high)
+        assert (pooled.within_ci_high / pooled.within_ci_low > 1.1).all()
+        assert pooled.ci_low.equals(pooled.within_ci_low)
+        assert pooled.ci_high.equals(pooled.within_ci_high)
         assert (pooled.p_between >= pooled.p_elevation).all()
-    agreeing = plain_means(np.c_[[0.2, 0.201, 0.199, 0.2]], np.full((4, 1), 0.4), np.eye(1))
-    assert agreeing.p_population == pytest.approx(2 * stats.norm.sf(1))
 
 
 def test_drift_widens_the_interval_for_these_observers(levels, weibull):
@@ -80,7 +77,7 @@ def test_drift_widens_the_interval_for_these_observers(levels, weibull):
     for drift in (0, 0.4):
         p = weibull(levels, 0.4 * rng.lognormal(0, drift, (6, 2, 6, 1)))
         pooled = pooled_of(levels, p, 24, rng).pooled.iloc[0]
-        widths.append(np.log(pooled.ci_high / pooled.ci_low) / 2)
+        widths.append(np.log(pooled.within_ci_high / pooled.within_ci_low) / 2)
     drift_alone = 0.4 * np.sqrt(2 / 36)
     assert widths[1] == pytest.approx(np.hypot(widths[0], drift_alone), rel=0.25)
 
@@ -103,7 +100,7 @@ def test_on_a_linear_scale_conditions_are_compared_by_their_difference(options, 
     pooled, noise = tables.pooled.iloc[0], 1000 / np.sqrt(trials)
     assert "elevation" not in {*tables.pooled, *tables.thresholds}
     assert pooled.difference == pytest.approx(800, abs=3 * noise)
-    assert 0.3 * noise < (pooled.ci_high - pooled.ci_low) / 2 < 1.5 * noise
+    assert 0.3 * noise < (pooled.within_ci_high - pooled.within_ci_low) / 2 < 1.5 * noise
     assert tables.contrasts.difference[0] == pooled.difference
     assert tables.thresholds.query("condition == 1").difference.dropna().eq(0).all()
 

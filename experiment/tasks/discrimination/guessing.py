@@ -6,7 +6,8 @@ from typing import Any
 
 MIN_EASY_TRIALS = 96  # with fewer, a real learner could too often pass for a guesser
 # A guesser passes the first in 3.6% of blocks, and the second in about 0.1% for each condition.
-_Z_ALL, _Z_ANY_CONDITION, _Z_REVERSED = 1.8, 3.0, -2.33
+_Z_ALL, Z_ANY_CONDITION = 1.8, 3.0
+Z_REVERSED = -2.33
 
 
 def doubt_on_easy_trials(blocks: Sequence[Sequence[Mapping[str, Any]]]) -> str:
@@ -25,9 +26,9 @@ def doubt_on_easy_trials(blocks: Sequence[Sequence[Mapping[str, Any]]]) -> str:
             break
     else:
         return ""
-    if _z(scores) > _Z_ALL or max(map(_z, by_condition.values())) > _Z_ANY_CONDITION:
+    if _z(scores) > _Z_ALL or max(map(_z, by_condition.values())) > Z_ANY_CONDITION:
         return ""
-    fault = "to have the question reversed" if _z(scores) < _Z_REVERSED else "to be guessing"
+    fault = "to have the question reversed" if _z(scores) < Z_REVERSED else "to be guessing"
     return f"seems {fault}: {sum(s > 0 for s in scores)} of {len(scores)} easy trials were correct"
 
 

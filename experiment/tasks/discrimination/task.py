@@ -1,7 +1,8 @@
 """The paper's 2AFC task: which of I(-λ) and I(λ) looks more male?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from random import Random
 from typing import ClassVar, NamedTuple
@@ -31,6 +32,7 @@ from experiment.tasks.discrimination.axes import ShownAxes
 from experiment.tasks.discrimination.guessing import doubt_on_easy_trials
 from experiment.tasks.discrimination.placement import Placer
 from experiment.tasks.discrimination.setup import AT_LEVEL, NAME, PairSetup
+from experiment.tasks.discrimination.taste import Directions
 from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
 from experiment.tasks.search.tested_axis import AXIS_FILE, recorded_axis
 from lab_common.errors import InputError
@@ -96,14 +98,27 @@ class Discrimination(PairTask[Pair]):
         datasets = {c.dataset or self.provenance.dataset for c in self._levels}
         self.learnt_from_simulation = self.provenance.simulated and datasets != {"true"}
 
-        self._placers: dict[Condition, Placer] = {}
+        self._directions, self._placers = Directions(), dict[tuple[Condition, bool], Placer]()
         if setup.placement == "adaptive":
-            options = self.settings.analysis.options
-            self._placers = {c: Placer(levels, options) for c, levels in self._levels.items()}
-            log = subject.logs[self.name]
-            for trial in log[log.placement == "adaptive"].itertuples():
-                if placer := self._placers.get(Condition.named(trial.condition)):
-                    placer.update(trial.level, trial.correct)
+            # In a matter of taste, a second placer is ready for someone who turns out to dissent.
+            ways = (False, True) if self.is_taste else (False,)
+            for (condition, levels), is_opposite in product(self._levels.items(), ways):
+                self._placers[condition, is_opposite] = Placer(
+                    levels, self.settings.analysis.options
+                )
+            for row in subject.trials(self.name, "practice", "training", "test").itertuples():
+                trial = Pair(
+                    Condition.named(row.condition), row.level, row.male_side, row.placement
+                )
+                self._learn(trial, row.correct)
+
+    def _learn(self, trial: Pair, correct: bool) -> None:
+        """Take in an answer, for adaptive placement."""
+        if self.is_taste:
+            self._directions.add(trial.condition.name, trial.level, correct)
+        for is_opposite in (False, True) if trial.placement == "adaptive" else ():
+            if placer := self._placers.get((trial.condition, is_opposite)):
+                placer.update(trial.level, correct != is_opposite)
 
     def _check_conditions(self) -> None:
         for condition, levels in self._levels.items():
@@ -159,6 +174,16 @@ class Discrimination(PairTask[Pair]):
         return doubt_on_easy_trials(blocks)
 
     @classmethod
+    def in_own_direction(
+        cls, blocks: list[list[Cells]], answers: Iterable[Cells]
+    ) -> list[list[Cells]]:
+        opposite = Directions(answers).opposite
+        return [
+            [{**row, "correct": row["correct"] != (row["condition"] in opposite)} for row in block]
+            for block in blocks
+        ]
+
+    @classmethod
     def arrays_of(cls, folder: Path, setup: PairSetup) -> dict[str, Path]:
         for name, fingerprint in setup.stimuli.items():
             if Condition.named(name).classifier == SEARCH:
@@ -188,7 +213,8 @@ class Discrimination(PairTask[Pair]):
         """Training keeps the fixed levels, as the stability rule compares blocks' accuracy."""
         if phase != "test" or not self._placers:
             return trial
-        level = self._placers[trial.condition].choose().item()
+        is_opposite = trial.condition.name in self._directions.opposite
+        level = self._placers[trial.condition, is_opposite].choose().item()
         return trial._replace(level=level, placement="adaptive")
 
     def check(self, person: Person) -> None:
@@ -211,8 +237,7 @@ class Discrimination(PairTask[Pair]):
 
     def score(self, trial: Pair, answer: Answer) -> Cells:
         correct = answer.side == self.wanted_side(trial.male_side)
-        if trial.placement == "adaptive":
-            self._placers[trial.condition].update(trial.level, correct)
+        self._learn(trial, correct)
         return {
             **trial._asdict(),
             **trial.condition._asdict(),
@@ -227,5 +252,5 @@ class Discrimination(PairTask[Pair]):
         along_template = [observer.function.threshold(criterion) for _, criterion in pairs]
         return condition_columns([condition for condition, _ in pairs]).assign(
             criterion=[criterion for _, criterion in pairs],
-            threshold=along_template / np.maximum(gains, 1e-9),
+            threshold=along_template / np.maximum(abs(gains) if self.is_taste else gains, 1e-9),
         )

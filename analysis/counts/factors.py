@@ -1,0 +1,67 @@
+"""The factorial design that a table's columns make."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from analysis.counts.reading import Reading
+from analysis.formatting import factor_title
+from analysis.psychometric import Options, Tables
+from analysis.psychometric.design import Design
+from analysis.psychometric.effects import Effects, Function
+from lab_common.errors import InputError
+from lab_common.notices import warn
+from lab_common.phrases import listed, series
+
+
+def design_in(reading: Reading, wanted: Sequence[str], reference: tuple[str, str] | None) -> Design:
+    """Levels are in order of appearance, but for the reference, which comes first."""
+    functions = reading.counts.drop_duplicates(reading.by)
+    observer = functions.apply(_observer, axis=1, reading=reading)
+    levels, between = {}, []
+    for factor in reading.factors:
+        own = functions[factor].unique().tolist()
+        if factor in wanted and len(own) < 2:
+            raise InputError(f"Every row's {factor} is '{own[0]}', so leave it out of --effects.")
+        if factor not in wanted and functions.groupby(list(wanted))[factor].nunique().max() == 1:
+            continue  # it only spells out the wanted factors
+        levels[factor] = sorted(own, key=lambda level: (factor, level) != reference)
+        per_observer = functions[factor].groupby(observer).nunique()
+        if per_observer.max() == 1:
+            between.append(factor)
+        elif per_observer.median() == 1:
+            warn(
+                f"Most observers have one {factor}, but it is taken to vary within observers, as "
+                f"it does for {listed(per_observer.index[per_observer > 1], 5)}. If it names "
+                "groups of people, give each person an ID of their own."
+            )
+    levels = {factor: levels[factor] for factor in (*wanted, *levels)}
+    cells = set(functions[list(levels)].itertuples(index=False, name=None))
+    return Design(levels, cells, [factor for factor in levels if factor in between])
+
+
+def effects_in(
+    reading: Reading, design: Design, wanted: Sequence[str], tables: Tables, options: Options
+) -> Effects:
+    functions = [
+        Function(_observer(name, reading), tuple(name[f] for f in design.levels), evidence)
+        for name, evidence in tables.evidence
+    ]
+    return Effects(design, wanted, functions, options)
+
+
+def design_sentence(effects: Effects) -> str:
+    """How the factors were understood."""
+    design = effects.design
+    kinds = {
+        "Within observers": [f for f in effects.factors if f not in design.between],
+        "Between observers": [f for f in effects.factors if f in design.between],
+        "Averaged over": [f for f in design.levels if f not in effects.factors],
+    }
+    return " ".join(
+        f"{kind}: {series(map(factor_title, own))}." for kind, own in kinds.items() if own
+    )
+
+
+def _observer(name: Mapping[str, Any], reading: Reading) -> str:
+    parts = (name[column] for column in reading.by if column not in reading.factors)
+    return ", ".join(parts) or "the observer"

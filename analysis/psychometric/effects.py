@@ -1,0 +1,197 @@
+"""Main effects and interactions of thresholds, within and between observers."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis.psychometric.design import Cell, Design, Effect, Steps
+from analysis.psychometric.evidence import Evidence, is_beyond_throughout
+from analysis.psychometric.pooling import (
+    COUNTS,
+    Comparison,
+    Pool,
+    Term,
+    compare,
+    f_test,
+    uses_likelihoods,
+    warn_of_not_pooled,
+    weighted_sum,
+    with_counts,
+)
+from lab_common.arrays import Floats
+from lab_common.notices import track, warn
+from lab_common.phrases import listed
+from lab_common.psychometric.curve import to_level
+from lab_common.psychometric.options import Options
+
+
+class Function(NamedTuple):
+    """One observer's psychometric function in one cell of a design."""
+
+    observer: str
+    cell: Cell
+    evidence: Mapping[float, Evidence]
+    """By criterion."""
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Each group of observers is pooled by itself, so that groups may differ in size and spread.
+
+    Groups count equally in a main effect, whatever their sizes.
+    """
+
+    design: Design
+    factors: Sequence[str]
+    """Those whose effects are wanted. The design's others are averaged over."""
+    functions: Sequence[Function]
+    options: Options
+    _pools: dict[tuple, Pool] = field(default_factory=dict, repr=False)
+    _ratios: dict[tuple, dict[Steps, Comparison]] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        return [effect for effect in self.design.effects(self.factors).values() if effect]
+
+    @property
+    def measure(self) -> str:
+        return "ratio" if self.options.scale == "log" else "difference"
+
+    def group_sizes(self, criterion: float) -> dict[Cell, int]:
+        """Of the observers who have a function that can be pooled."""
+        groups = dict.fromkeys(map(self.design.group_of, self.design.ordered_cells))
+        return {
+            group: sum(
+                any(evidence[criterion].counts(self.options) for evidence in own.values())
+                for own in self._observers[group].values()
+            )
+            for group in groups
+        }
+
+    def warn_of_left_out(self) -> None:
+        """Name the functions that cannot be pooled, and the observers who see nothing or all."""
+        left_out = []
+        for observers in self._observers.values():
+            for observer, own in observers.items():
+                for cell, by_criterion in own.items():
+                    unfit = [(c, e) for c, e in by_criterion.items() if not e.counts(self.options)]
+                    if reasons := ", ".join(f"{e.status} at {c:.0%}" for c, e in unfit):
+                        left_out.append(f"{', '.join(map(str, (observer, *cell)))} ({reasons})")
+                if is_beyond_throughout([e[self.options.criteria[0]] for e in own.values()]):
+                    left_out.append(f"{observer} (within observers, as all lies beyond the levels)")
+        if left_out:
+            warn_of_not_pooled(left_out)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each effect and criterion."""
+        if absent := [name for name, own in self.design.effects(self.factors).items() if not own]:
+            warn(f"{listed(absent, 4)}, as not every combination was run.", kind="Not estimated")
+        rows = []
+        for effect, criterion in track([*product(self.effects, self.options.criteria)], "Effects"):
+            found, steps = self.test(effect, criterion), effect.steps
+            _, low, high = to_level(found.population, self.options)
+            row = [effect.name, criterion, to_level(found.own, self.options)[0], low, high]
+            row += [found.p_population, found.p_equivalence, *found.f]
+            row.append(" : ".join(f"{a} / {b}" for a, b in steps[0]) if len(steps) == 1 else "")
+            rows.append([*row, *(getattr(found, name) for name in COUNTS)])
+        names = ["effect", "criterion", self.measure, "ci_low", "ci_high", "p", "p_equivalence"]
+        table = pd.DataFrame(rows, columns=[*names, "f", "df1", "df2", "comparison", *COUNTS])
+        return table if self.options.equivalence else table.drop(columns="p_equivalence")
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """A row for each cell and criterion: the population's typical threshold."""
+        rows, cells = [], self.design.ordered_cells
+        for cell, criterion in track([*product(cells, self.options.criteria)], "Means"):
+            found = self.mean(cell, criterion)
+            estimate = to_level([found.own.value, *found.population[1:]], self.options)
+            rows.append([*cell, criterion, *estimate, *(getattr(found, name) for name in COUNTS)])
+        names = [*self.design.levels, "criterion", "threshold", "ci_low", "ci_high", *COUNTS]
+        return pd.DataFrame(rows, columns=names)
+
+    def ratios(self, effect: Effect, criterion: float) -> dict[Steps, Comparison]:
+        """Each of the effect's ratios. Each comes from just the cells that it compares."""
+        if found := self._ratios.setdefault((effect.name, criterion), {}):
+            return found
+        for steps in effect.steps:
+            weights = effect.weights(steps)
+            cells = [cell for cell, weight in zip(effect.cells, weights, strict=True) if weight]
+            terms = self._terms(cells, weights[weights != 0], criterion)
+            if len(terms) == 1 and len(cells) == 2:  # the very comparison that `contrasts` has
+                pairs = [
+                    (second, first) for first, second in terms[0].pool.observers if first and second
+                ]
+                found[steps] = compare(pairs, criterion, self.options)
+            else:
+                found[steps] = weighted_sum(terms)
+        return found
+
+    def test(self, effect: Effect, criterion: float) -> Comparison:
+        """An effect of one ratio has its estimate too. One of several ratios has only tests."""
+        if len(effect.steps) == 1:
+            return self.ratios(effect, criterion)[effect.steps[0]]
+        found = f_test(self._terms(effect.cells, effect.contrasts, criterion))
+        if found.status == "ok" and not self.options.equivalence:
+            return found
+        ratios = self.ratios(effect, criterion).values()
+        if found.status != "ok":  # where there is no F test, bounds may still show the effect
+            found = replace(
+                found,
+                p_own=_bonferroni([ratio.p_own for ratio in ratios]),
+                p_population=_bonferroni([ratio.p_population for ratio in ratios]),
+            )
+        return replace(found, p_equivalence=np.max([ratio.p_equivalence for ratio in ratios]))
+
+    def mean(self, cell: Cell, criterion: float) -> Comparison:
+        """The observers' other conditions help to place a threshold that is out of range."""
+        group = self.design.group_of(cell)
+        cells = [one for one in self.design.cells if self.design.group_of(one) == group]
+        (alone,) = self._terms([cell], np.ones(1), criterion)
+        together = self._terms(cells, np.array([float(one == cell) for one in cells]), criterion)
+        found = weighted_sum(together if uses_likelihoods(together) else [alone])
+        return with_counts(found, [alone])
+
+    @cached_property
+    def _observers(self) -> dict[Cell, dict[str, dict[Cell, Mapping[float, Evidence]]]]:
+        """By group, then observer, then cell."""
+        groups: dict[Cell, dict[str, dict[Cell, Any]]] = {}
+        for observer, cell, evidence in sorted(self.functions, key=lambda one: one.observer):
+            group = groups.setdefault(self.design.group_of(cell), {})
+            group.setdefault(observer, {})[cell] = evidence
+        return groups
+
+    def _terms(self, cells: Sequence[Cell], weights: Floats, criterion: float) -> list[Term]:
+        """The weights of these cells, shared out among the groups."""
+        order = {cell: place for place, cell in enumerate(self.design.ordered_cells)}
+        places: dict[Cell, list[int]] = {}
+        for place in sorted(range(len(cells)), key=lambda place: order[cells[place]]):
+            places.setdefault(self.design.group_of(cells[place]), []).append(place)
+        terms = []
+        for own in places.values():
+            is_within = np.allclose(weights[..., own].sum(axis=-1), 0)
+            pool = self._pool(tuple(cells[place] for place in own), criterion, is_within)
+            terms.append(Term(pool, weights[..., own]))
+        return terms
+
+    def _pool(self, cells: tuple[Cell, ...], criterion: float, is_within: bool) -> Pool:
+        """Someone who sees nothing at all has no ratios, but does speak for their group."""
+        observers = []
+        for own in self._observers[self.design.group_of(cells[0])].values():
+            functions = [own[cell][criterion] if cell in own else None for cell in cells]
+            functions = [one if one and one.counts(self.options) else None for one in functions]
+            counted = [one for one in functions if one]
+            if counted and not (is_within and is_beyond_throughout(counted)):
+                observers.append(functions)
+        key = cells, criterion, len(observers)
+        return self._pools.setdefault(key, Pool(observers, criterion, self.options))
+
+
+def _bonferroni(p: Collection[float]) -> float:
+    tested = [one for one in p if not np.isnan(one)]
+    return min(1.0, min(tested) * len(tested)) if tested else np.nan

@@ -1,0 +1,225 @@
+"""The effects in plain sentences that could go into a paper: an estimate, an interval and one p."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import isnan
+
+import numpy as np
+
+from analysis.formatting import factor_title, level_title, p_value
+from analysis.psychometric import MEANINGS, Estimate
+from analysis.psychometric.design import Effect, Steps
+from analysis.psychometric.effects import Effects
+from analysis.psychometric.evidence import OUT_OF_RANGE
+from analysis.psychometric.pooling import Comparison, holm
+from lab_common.phrases import counted, series
+from lab_common.psychometric.curve import to_level
+
+ALPHA = 0.05
+_MOST_TOLD = 7  # the effects of three factors. With more, absent interactions share a sentence
+
+
+def effect_sentences(effects: Effects) -> list[str]:
+    """At the first criterion. The first item says who was tested, and the rest an effect each."""
+    writer = _Writer(effects, effects.options.criteria[0])
+    if not effects.design.levels:
+        return [writer.observers(), writer.only_threshold()]
+    tests = {effect.name: effects.test(effect, writer.criterion) for effect in effects.effects}
+    told, absent = [writer.observers()], []
+    for effect in effects.effects:
+        found = tests[effect.name]
+        if len(tests) > _MOST_TOLD and len(effect.levels) > 1 and writer.p(found) > ALPHA:
+            absent.append(writer.p(found))
+        else:
+            told.append(writer.effect(effect, found))
+    if absent:
+        others = counted(len(absent), "other interaction")
+        told.append(f"Of {others}, none was significant (the least {_p(min(absent))}).")
+    return told
+
+
+@dataclass(frozen=True)
+class _Writer:
+    effects: Effects
+    criterion: float
+
+    @cached_property
+    def _sizes(self) -> dict[tuple, int]:
+        return self.effects.group_sizes(self.criterion)
+
+    @property
+    def _total(self) -> int:
+        return sum(self._sizes.values())
+
+    def p(self, found: Comparison) -> float:
+        """A study of one observer can speak for nobody else."""
+        return found.p_own if self._total == 1 else found.p_population
+
+    def observers(self) -> str:
+        options, between = self.effects.options, self.effects.design.between
+        sentence = (
+            f"Thresholds at {100 * self.criterion:g}% {'yes' if options.yes_no else 'correct'} "
+        )
+        sentence += f"were measured in {counted(self._total, 'observer', 'one')}"
+        if self._total == 1:
+            sentence += ", for whom alone the intervals and tests hold"
+        elif between:
+            sizes = (
+                f"{' and '.join(map(level_title, between, group))}: {size}"
+                for group, size in self._sizes.items()
+            )
+            sentence += f" ({'; '.join(sizes)})"
+        statuses = [one.evidence[self.criterion].status for one in self.effects.functions]
+        if beyond := sum(status in OUT_OF_RANGE for status in statuses):
+            sentence += (
+                f". Of the {len(statuses)} thresholds, {beyond} lay outside the levels tested"
+            )
+        return sentence + "."
+
+    def only_threshold(self) -> str:
+        found = self.effects.mean((), self.criterion)
+        if found.status != "ok":
+            return f"The threshold could not be estimated: {MEANINGS[found.status]}."
+        value = to_level(found.own, self.effects.options)[0]
+        return f"The threshold was {value:#.3g} ({self._interval(found)})."
+
+    def effect(self, effect: Effect, found: Comparison) -> str:
+        factors = series(map(factor_title, effect.levels))
+        noun = f"{'effect' if len(effect.levels) == 1 else 'interaction'} of {factors}"
+        among = [level_title(f, level) for f, levels in effect.among.items() for level in levels]
+        where = f" (for {series(among)} only)" if among else ""
+        p, test = self.p(found), _p(self.p(found))
+        if isnan(p):
+            verdict, test = f"The {noun} could not be tested", ""
+        elif p <= ALPHA:
+            is_main = len(effect.levels) == 1
+            verdict = f"Thresholds depended on {factors}" if is_main else f"There was an {noun}"
+        elif found.p_equivalence <= ALPHA:
+            verdict = f"Any {noun} was smaller than {self._margin}"
+            test = f"test of equivalence, {_p(found.p_equivalence)}"
+        else:
+            verdict = f"There was no significant {noun}"
+
+        if len(effect.steps) == 1:
+            if not (detail := self._ratio(effect, found, "they" if p <= ALPHA else "thresholds")):
+                return f"The {noun} could not be estimated{where}: {_why_not(found)}."
+            return f"{verdict}{where}: {detail}{self._brackets(found, test)}."
+        if test.startswith("p") and not isnan(found.f[0]):
+            test = "F({1:.1f}, {2:.1f}) = {0:.2f}, ".format(*found.f) + test
+        sentence = f"{verdict}{where}{self._brackets(found, test, interval=False)}."
+        return (
+            f"{sentence} {self._levels(effect, p <= ALPHA)}"
+            if len(effect.levels) == 1
+            else sentence
+        )
+
+    def _ratio(self, effect: Effect, found: Comparison, thresholds: str) -> str:
+        """Of an effect whose factors have two levels each. Empty if nothing is known of it."""
+        *inner, last = effect.levels
+        *inner_steps, step = effect.steps[0]
+        if not (comparative := self._comparative(found, "large" if inner else "high")):
+            return ""
+        subject = f"{thresholds} were"
+        if len(inner) == 1:
+            top, bottom = (level_title(inner[0], level) for level in inner_steps[0])
+            subject = (
+                f"the ratio of {top} to {bottom} was"
+                if self._is_ratio
+                else f"{top} minus {bottom} was"
+            )
+        elif inner:
+            subject = f"the interaction of {series(map(factor_title, inner))} was"
+        top, bottom = (level_title(last, level) for level in step)
+        return (
+            f"{subject} {comparative} for {top} {'as' if self._is_ratio else 'than'} for {bottom}"
+        )
+
+    def _levels(self, effect: Effect, differ: bool) -> str:
+        """Each level against the lowest or, if they may all be alike, against the first."""
+        ((factor, levels),) = effect.levels.items()
+        ratios = self.effects.ratios(effect, self.criterion)
+        corrected = holm(np.array([self.p(found) for found in ratios.values()]))
+        base = _lowest(ratios) if differ else levels[0]
+        parts = []
+        for (((top, bottom),), found), p in zip(ratios.items(), corrected, strict=True):
+            if base in (top, bottom):
+                other, found = (top, found) if base == bottom else (bottom, _inverse(found))
+                comparative = self._comparative(found, "high") or "unknown"
+                test = "" if isnan(p) else _p(p)
+                parts.append(
+                    f"{comparative} for {level_title(factor, other)}{self._brackets(found, test)}"
+                )
+        name = level_title(factor, base)
+        start = f"They were lowest for {name}, and" if differ else f"Relative to {name}, they were"
+        return f"{start} {series(parts)}. These p values have Holm's correction."
+
+    @property
+    def _is_ratio(self) -> bool:
+        return self.effects.options.scale == "log"
+
+    @property
+    def _margin(self) -> str:
+        margin = self.effects.options.margin
+        return f"a factor of {np.exp(margin):.3g}" if self._is_ratio else f"{margin:.3g}"
+
+    def _estimate(self, found: Comparison) -> Estimate:
+        limits = found.own if self._total == 1 else found.population
+        return Estimate(*to_level([found.own.value, *limits[1:]], self.effects.options))
+
+    def _comparative(self, found: Comparison, adjective: str) -> str:
+        """As in "1.50 times as high". Empty if there is neither an estimate nor a bound."""
+        value, low, high = self._estimate(found)
+        bounds = {"above_range": (low, "over "), "below_range": (high, "under ")}
+        value, side = bounds.get(found.status, (value, ""))
+        if isnan(value):
+            return ""
+        if self._is_ratio:
+            return f"{side}{value:#.3g} times as {adjective}"
+        return f"{'higher' if adjective == 'high' else 'larger'} by {side}{value:#.3g}"
+
+    def _interval(self, found: Comparison) -> str:
+        _, low, high = self._estimate(found)
+        confidence = f"{100 * self.effects.options.confidence:g}%"
+        if found.status in ("above_range", "below_range"):
+            return f"a limit of its {confidence} CI"
+        if isnan(low):
+            return "too few observers for an interval"
+        return f"{confidence} CI {low:#.3g} to {high:#.3g}"
+
+    def _brackets(self, found: Comparison, test: str, *, interval: bool = True) -> str:
+        is_known = interval and found.status in ("ok", "above_range", "below_range")
+        parts = [self._interval(found) if is_known else "", test]
+        if found.n_observers not in (0, self._total):
+            parts.append(f"n = {found.n_observers}")
+        return f" ({', '.join(filter(None, parts))})" if any(parts) else ""
+
+
+def _p(p: float) -> str:
+    text = p_value(p)
+    return f"p = {text}" if text[0].isdigit() else f"p {text}"
+
+
+def _why_not(found: Comparison) -> str:
+    if found.status == "not_converged":
+        return MEANINGS[found.status]
+    return "too many thresholds are missing, or lie far outside the levels"
+
+
+def _lowest(ratios: Mapping[Steps, Comparison]) -> object:
+    """The level that is the lower in the most pairs."""
+    wins: Counter[object] = Counter()
+    for ((top, bottom),), found in ratios.items():
+        if found.status != "unbounded":
+            wins[top if found.own.value < 0 or found.status == "below_range" else bottom] += 1
+    return wins.most_common(1)[0][0]
+
+
+def _inverse(found: Comparison) -> Comparison:
+    own, population = (Estimate(-e.value, -e.high, -e.low) for e in (found.own, found.population))
+    if found.status == "above_range":
+        found = replace(found, status="below_range")
+    elif found.status == "below_range":
+        found = replace(found, status="above_range")
+    return replace(found, own=own, population=population)

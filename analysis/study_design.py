@@ -1,0 +1,91 @@
+"""A study's conditions and groups, as a factorial design."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import product
+
+import pandas as pd
+
+from analysis.psychometric.design import Cell, Design
+from experiment.study.conditions import SEARCH, Condition
+from experiment.study.folder import StudyFolder
+from experiment.study.participants import read_participants
+from experiment.study.references import references
+from lab_common.errors import InputError
+from lab_common.notices import warn
+
+_TAKEN = (
+    *Condition._fields,
+    "condition",
+    "reference",
+    "versus",
+    "level",
+    "block",
+    "adaptive",
+    "direction",
+)
+
+
+def groups_of(study: StudyFolder, subjects: Sequence[str]) -> pd.DataFrame:
+    """By subject, their level of each factor of `between`."""
+    between, path = study.settings.analysis.between, study.participants_file
+    if taken := [factor for factor in between if factor in _TAKEN]:
+        raise InputError(
+            f"`between` names '{taken[0]}', which the results use for something else. Call that "
+            f"column group, say, in both {path.name} and study.toml."
+        )
+    if not between:
+        if path.exists():
+            warn(
+                f"No groups of {path.name} are compared. To compare some, set `between`.",
+                kind="Note",
+            )
+        return pd.DataFrame(index=list(subjects))
+    groups = read_participants(path).groups(between, subjects)
+    for factor in between:
+        sizes = groups[factor].value_counts()
+        if len(sizes) == 1:
+            warn(f"Everyone's {factor} is {sizes.index[0]}, so there are no groups to compare.")
+        elif len(alone := sizes.index[sizes == 1]):
+            warn(
+                f"Only one observer has the {factor} {' or '.join(alone)}, and effects need two in "
+                f"each group for a test. Check the spelling in {path.name}, or add observers."
+            )
+    return groups
+
+
+def condition_cells(conditions: Iterable[Condition], reference: str) -> dict[Condition, Condition]:
+    """In the paper's order, with the reference first, each condition's place in the design.
+
+    An axis from the search has no dataset, so it takes the place beside its reference.
+    """
+    like = references(conditions, reference)
+    return {
+        condition: condition._replace(dataset=other.dataset)
+        if condition.classifier == SEARCH and other
+        else condition
+        for condition, other in sorted(
+            like.items(), key=lambda pair: pair[0].classifier != reference
+        )
+    }
+
+
+def differ_in_one_thing(first: Condition, second: Condition) -> bool:
+    return sum(one != other for one, other in zip(first, second, strict=True)) == 1
+
+
+def design_of(
+    conditions: Sequence[Condition],
+    groups: Mapping[str, Sequence[str]],
+    run: Collection[tuple[Condition, Cell]] | None = None,
+) -> tuple[Design, dict[tuple[Condition, Cell], Cell]]:
+    """The design, and the cell of each condition in each group that was `run`, or else of all.
+
+    `groups` has the levels of each between-subject factor. Factors of one level are dropped.
+    """
+    levels = {f: list(dict.fromkeys(getattr(c, f) for c in conditions)) for f in Condition._fields}
+    levels = {factor: list(own) for factor, own in {**levels, **groups}.items() if len(own) > 1}
+    cells = {}
+    for condition, group in product(conditions, product(*groups.values())) if run is None else run:
+        named = condition._asdict() | dict(zip(groups, group, strict=True))
+        cells[condition, group] = tuple(named[factor] for factor in levels)
+    return Design(levels, set(cells.values()), [f for f in groups if f in levels]), cells

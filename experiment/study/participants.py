@@ -1,0 +1,113 @@
+"""participants.csv: the user's own table, with a row for each subject and any columns."""
+
+import csv
+import io
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from experiment.records.ids import likeness
+from lab_common.errors import InputError, suggest
+from lab_common.files import decode, read_bytes, write_bytes
+from lab_common.phrases import listed
+from lab_common.tables import Table, as_text, column_name, read_table
+
+_ID_COLUMNS = ("subject", "participant_id", "participant", "subject_id", "id")
+
+
+@dataclass(frozen=True)
+class Participants:
+    table: Table
+    id_column: str
+
+    @property
+    def columns(self) -> list[str]:
+        """All but that of the IDs."""
+        return [name for name in dict.fromkeys(self.table.cells.columns) if name != self.id_column]
+
+    def __contains__(self, subject: str) -> bool:
+        return likeness(subject) in set(self._ids)
+
+    def rows_of(self, subjects: Collection[str]) -> Table:
+        """Of those of these subjects who have one, indexed by subject and in the file's order."""
+        owners = self._ids.map({likeness(subject): subject for subject in subjects})
+        owned = self.table.where(owners.notna())
+        owners = owners.dropna()
+        is_repeat = owned.cells.assign(**{self.id_column: owners}).duplicated()
+        remedy = "Another row has this subject too, and differs. Keep one of them."
+        owned.refuse(owners.duplicated() & ~is_repeat, self.id_column, remedy)
+        return replace(owned, cells=owned.cells.set_axis(owners)[~is_repeat.to_numpy()])
+
+    def values(self, column: str, subjects: Collection[str]) -> pd.Series:
+        """By subject, without empty cells. Words that differ only in case are spelt alike."""
+        rows = self.rows_of(subjects)
+        rows = rows.where(rows.given(column) | (rows.words(column) == "none"))
+        return rows.text(column).groupby(rows.words(column)).transform("first")
+
+    def groups(self, between: Sequence[str], subjects: Sequence[str]) -> pd.DataFrame:
+        """Each subject's level of each of these factors, in the file's order."""
+        self.check_columns(between, "`between` under [analysis]")
+        columns = {}
+        for factor in between:
+            columns[factor] = levels = self.values(factor, subjects)
+            if absent := [subject for subject in subjects if subject not in levels.index]:
+                raise InputError(
+                    f"{self.table.path} gives no {factor} for {listed(absent)}. Add it there, or "
+                    "exclude them in study.toml."
+                )
+        return pd.DataFrame(columns)
+
+    def levels(self, factor: str) -> list[str]:
+        """All that a column holds so far."""
+        rows = self.table.where(self.table.given(factor))
+        return rows.text(factor).groupby(rows.words(factor), sort=False).first().tolist()
+
+    def check_columns(self, columns: Sequence[str], setting: str) -> None:
+        for column in columns:
+            if column not in self.columns:
+                raise InputError(
+                    f"{setting} names '{column}', but {self.table.path} has no such column. "
+                    + suggest(column, self.columns)
+                )
+
+    def add(self, subject: str, answers: Mapping[str, str]) -> None:
+        """Append a row, with the answers by column."""
+        cells = {self.id_column: subject} | {name: as_text(text) for name, text in answers.items()}
+
+        def with_row(rows: list[list[str]]) -> list[list[str]]:
+            header = next(row for row in rows if self.id_column in map(column_name, row))
+            while not any(rows[-1]):
+                rows.pop()
+            return [*rows, [cells.get(column_name(title), "") for title in header]]
+
+        self._rewrite(with_row)
+
+    def erase(self, subject: str) -> None:
+        numbers = set(self._ids.index[self._ids == likeness(subject)])
+        self._rewrite(lambda rows: [r for n, r in enumerate(rows, start=1) if n not in numbers])
+
+    @property
+    def _ids(self) -> pd.Series:
+        """A spreadsheet turns 007 into 7, so IDs are matched by their likeness."""
+        return self.table.text(self.id_column).map(likeness)
+
+    def _rewrite(self, change: Callable[[list[list[str]]], list[list[str]]]) -> None:
+        """It keeps the separator and every other row. Excel knows UTF-8 by its byte-order mark."""
+        path, separator = self.table.path, self.table.separator
+        lines = io.StringIO(decode(path, read_bytes(path)), newline="")
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        csv.writer(text := io.StringIO(), delimiter=separator).writerows(change(rows))
+        write_bytes(
+            path, text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+        )
+
+
+def read_participants(path: Path) -> Participants:
+    if not path.exists():
+        raise InputError(
+            f"There is no {path}. Write one, with a column subject and a row for each participant."
+        )
+    table = read_table(path, _ID_COLUMNS)
+    return Participants(table, table.first_of(*_ID_COLUMNS) or "")
