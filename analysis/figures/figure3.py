@@ -17,7 +17,6 @@ from analysis.figures.interaction import draw_interaction
 from analysis.figures.panels import Panels
 from analysis.psychometric.effects import Effects
 from analysis.thresholds import Discriminations
-from lab_common.phrases import series
 from lab_common.plotting import PAGE_WIDTH_IN, new_figure, styled
 
 _MOST_ROWS = 12  # of observers' panels. Further observers appear in the pooled panel alone
@@ -90,7 +89,7 @@ def caption(found: Discriminations, confidence: float) -> str:
         parts += ["each observer's threshold elevations", "the pooled elevations"]
     if factorial_effects(found):
         parts.append("the mean threshold in each cell of the design")
-    return f"Figure 3. From the top: {series(parts)}. Lines are {confidence:.0%} intervals."
+    return f"Figure 3. From the top: {'; '.join(parts)}. Lines are {confidence:.0%} intervals."
 
 
 def _example_panels(sheet: _Sheet, panels: Panels, subject: str) -> None:
