@@ -4,6 +4,7 @@ from pathlib import Path
 
 from analysis.results import Results
 from analysis.tasks import analyses
+from analysis.tasks.base import marked
 from lab_common.files import atomic_writes, remove, versions, write_json
 from lab_common.notices import working
 from lab_common.tables import write_table
@@ -15,11 +16,12 @@ def write_results(results: Results, folder: Path) -> None:
         remove_results(folder)
         for findings in results.findings.values():
             findings.write(folder)
-        exclusions = results.exclusions.assign(simulated=int(results.simulated))
+        exclusions = marked(results.exclusions, results.subjects[0])
         write_table(exclusions, folder / "exclusions.csv")
         record = {
             "subjects": [subject.id for subject in results.subjects],
             "simulated": results.simulated,
+            "model": results.model,
             "settings": results.settings.model_dump(mode="json"),
             "versions": versions(),
         }

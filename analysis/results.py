@@ -18,8 +18,8 @@ from experiment.records.subjects import of_one_kind, read_subjects
 from experiment.sessions.progress import warn_of_incomplete
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import AnalysisSettings
-from lab_common.errors import InputError
-from lab_common.notices import SIMULATED
+from lab_common.errors import InputError, suggest
+from lab_common.notices import simulation_mark
 
 
 class NoTestTrials(InputError):
@@ -34,7 +34,7 @@ class Results(formatting.Summarised):
     """
 
     subjects: Sequence[Subject]
-    """Those with trials that count: all people, or all simulated."""
+    """Those with trials that count: all people, all simulated, or all one model."""
     settings: AnalysisSettings
     exclusions: pd.DataFrame
     findings: Mapping[str, Findings]
@@ -43,6 +43,11 @@ class Results(formatting.Summarised):
     @property
     def simulated(self) -> bool:
         return self.subjects[0].simulated
+
+    @property
+    def model(self) -> str:
+        """The name of the model that was the participant, if one was."""
+        return self.subjects[0].model
 
     @property
     def sentences(self) -> list[str]:
@@ -86,7 +91,7 @@ class Results(formatting.Summarised):
         return self._to_draw.plot_interaction(criterion, ax)
 
     def summary(self) -> list[str | pd.DataFrame]:
-        return [*([f"{SIMULATED}."] if self.simulated else []), *self.sentences]
+        return [*([f"{simulation_mark(self.model)}."] if self.simulated else []), *self.sentences]
 
     @property
     def _thresholds(self) -> Thresholds | None:
@@ -105,7 +110,11 @@ class Results(formatting.Summarised):
 def analyse_study(study: StudyFolder) -> Results:
     settings, everyone = study.settings.analysis, read_subjects(study)
     exclusions = exclusion_table(everyone, study)
-    subjects = of_one_kind([s for s in everyone if any(len(s.counted(t)) for t in s.logs)])
+    tested = [s for s in everyone if any(len(s.counted(task)) for task in s.logs)]
+    if settings.model and settings.model not in (models := {subject.model for subject in tested}):
+        hint = suggest(settings.model, models) if any(models) else "Take `model` out of study.toml."
+        raise InputError(f"The model '{settings.model}' has no test trials here. {hint}")
+    subjects = of_one_kind(tested, settings.model)
     if not subjects:
         raise NoTestTrials(
             f"{study.subjects_folder} has no test trials to analyse; pilot and training trials "

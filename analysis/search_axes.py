@@ -44,6 +44,7 @@ class SearchAxes:
     classes: tuple[str, str]
     confidence: float
     simulated: bool
+    model: str
 
 
 def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> SearchAxes:
@@ -52,7 +53,7 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
     setup = searchers[0].setup(SEARCH)
     build = store.latest_with(setup.stored_names if setup else ()) or store.current
     axes, mean_face = shared_axes(store, build), store.mean_face(build.mean_face)
-    simulated = searchers[0].simulated
+    simulated, model = searchers[0].simulated, searchers[0].model
     observers, images, unshrunk, cosines = [], {}, [], []
     for subject in track(searchers, "Estimating own axes"):
         space, choices = searched(subject)
@@ -82,7 +83,7 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
     for name in axes if len(images) > 1 else ():
         intervals = [(middle, low, high) for _, axis, middle, low, high in cosines if axis == name]
         group_rows.append((name, *group_cosine(intervals, confidence)))
-    mark = {"simulated": int(simulated)}
+    mark = {"simulated": int(simulated)} | ({"model": model} if model else {})
     return SearchAxes(
         observers=pd.DataFrame(observers).assign(**mark),
         images=images,
@@ -93,6 +94,7 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
         classes=build.provenance.classes,
         confidence=confidence,
         simulated=simulated,
+        model=model,
     )
 
 

@@ -130,7 +130,10 @@ def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> Path | No
         from lab_common.plotting import save_figure
 
         save_figure(
-            learning_curves(curves), folder / "learning_curves", simulated=drawn[0].simulated
+            learning_curves(curves),
+            folder / "learning_curves",
+            simulated=drawn[0].simulated,
+            model=drawn[0].model,
         )
     return folder / "learning_curves.png"
 
@@ -162,11 +165,12 @@ def status_table(subjects: Sequence[Subject], settings: Settings) -> pd.DataFram
     rows = []
     for subject in subjects:
         launched = [t for t, log in subject.logs.items() if len(log) or subject.records_of(t)]
+        kind = subject.model or ("simulated" if subject.simulated else "")
         for task in launched:
             progress = progress_of(subject, task, settings)
             rows.append(
                 {
-                    "subject": f"{subject.id} (simulated)" if subject.simulated else subject.id,
+                    "subject": f"{subject.id} ({kind})" if kind else subject.id,
                     "next": "left out" if subject.is_left_out else progress.what_next,
                     "task": task,
                     "pilot trials": len(subject.trials(task, "pilot")),

@@ -133,6 +133,17 @@ def missing_thresholds(thresholds: pd.DataFrame) -> list[str]:
     return sentences
 
 
+def wrong_way_sentences(thresholds: pd.DataFrame) -> list[str]:
+    """For a model, whose participants all answer alike but for their noise."""
+    is_wrong = thresholds.status.isin(["below_chance", "wrong_direction"])
+    shares = is_wrong.groupby(thresholds.condition, sort=False).mean()
+    if not (titles := [Condition.named(name).title for name in shares.index[shares >= 0.5]]):
+        return []
+    return [
+        f"The model answered the wrong way along {series(titles)}, so it has no threshold there."
+    ]
+
+
 def dissent_sentences(thresholds: pd.DataFrame) -> list[str]:
     """In a matter of taste, who preferred which end of the axes."""
     if "direction" not in thresholds:

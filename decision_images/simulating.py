@@ -1,11 +1,15 @@
 """Simulated subjects in a study: the same sessions and logs as people's, and their truth."""
 
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
 from itertools import count, islice
 
 import numpy as np
 
 from decision_images.building.options import refuse_outdated
 from decision_images.building.preparing import prepare_stimuli
+from decision_images.model_participant import function_scorer, network_scorer, traits_of
 from experiment.records.subject import Subject
 from experiment.records.subjects import (
     MAX_SUBJECTS,
@@ -15,13 +19,15 @@ from experiment.records.subjects import (
 )
 from experiment.records.withdrawals import withdrawals
 from experiment.sessions.loop import Request, Session
+from experiment.simulation.model_observer import ModelObserver, ModelTraits, Scorer
 from experiment.simulation.observer import SimulatedObserver, draw_traits, load_traits, save_traits
 from experiment.study.folder import StudyFolder
 from experiment.tasks import TASKS, task_named
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
-from lab_common.notices import track
+from lab_common.notices import Silence, heard_by, track
 from lab_common.tables import write_table
+from stimuli.added.models import Model
 from stimuli.stimulus_set import shared_axes
 
 
@@ -34,10 +40,14 @@ def simulate_subjects(
     blocks: int | None = None,
     pilot: bool = False,
     template: Floats | None = None,
+    model: Model | None = None,
+    network: str | None = None,
 ) -> list[str]:
     """Run `number` observers who have not done this yet: earlier ones first, then new ones."""
     if not 1 <= number <= MAX_SUBJECTS or not (blocks is None or 1 <= blocks <= 100):
         raise InputError(f"Simulate 1 to {MAX_SUBJECTS} subjects, for 1 to 100 blocks.")
+    if sum(given is not None for given in (template, model, network)) > 1:
+        raise InputError("Give only one of a template, a model and a network.")
     task, subjects = task_named(task).name, usable_subjects(study)
     for subject in subjects:
         if not subject.simulated and task in subject.begun_tasks:
@@ -45,44 +55,91 @@ def simulate_subjects(
                 f"This study holds people's trials ({subject.id}), and simulated ones are never "
                 "mixed with them. Simulate in another study: `decision-images init DIR`."
             )
-    taken = set(taken_ids(study))
-    taken -= {s.id for s in subjects if _is_free(s, task, pilot, template)} - {*withdrawals(study)}
-    names = ((n, f"sim{n:02d}") for n in count(1))
+    prepare_stimuli(study, pilot=pilot)
+    refuse_outdated(study)
+    kind: _Templates | _Copies
+    if model is None and network is None:
+        kind = _Templates(shared_axes(study.store, study.store.current), template, seed)
+    else:
+        scorer = (
+            function_scorer(model) if model is not None else network_scorer(study, str(network))
+        )
+        traits = traits_of(scorer, study, subjects)
+        scorer.name = traits.name
+        kind = _Copies(scorer, traits)
+
+    phases = ["pilot"] if pilot else ["training", "test"]
+    unused = {s.id for s in subjects if kind.includes(s) and s.trials(task, *phases).empty}
+    taken = set(taken_ids(study)) - (unused - {*withdrawals(study)})
+    names = ((n, f"{kind.prefix}{n:02d}") for n in count(1))
     free = dict(islice((pair for pair in names if pair[1] not in taken), number))
     if len({*free.values(), *(subject.id for subject in subjects)}) > MAX_SUBJECTS:
         raise InputError(f"A study holds at most {MAX_SUBJECTS} subjects. Simulate fewer.")
 
-    prepare_stimuli(study, pilot=pilot)
-    refuse_outdated(study)
-    axes = shared_axes(study.store, study.store.current)
-    for n, name in track(free.items(), "Simulating observers", len(free)):
+    for place, (n, name) in enumerate(track(free.items(), "Simulating observers", len(free))):
         # The task is part of the seed, so that one observer's tasks have independent noise.
         rng = np.random.default_rng([seed, n, TASKS.index(task), pilot, 1])
         request = Request(
             name,
             blocks=(blocks or 1) if pilot else 1000,
             task=task,
-            phase="pilot" if pilot else None,
+            phase="pilot" if pilot else "test" if kind.model else None,  # a model never learns
             simulated=True,
+            model=kind.model,
             seed=int(rng.integers(2**31)),
             test_blocks=blocks,
         )
         with locked(study, name):
             session = Session(study, request)
-            folder = session.subject.folder
-            # An observer is drawn once, and stays the same through later tasks and stimulus sets.
-            if not (traits := load_traits(folder)):
-                traits = draw_traits(axes, np.random.default_rng([seed, n, 2]), template)
-                save_traits(traits, folder)
-            session.run(observer := SimulatedObserver(traits, rng))
-            if (truth := session.task.truth(observer)) is not None:
-                write_table(truth.assign(simulated=1), folder / "truth.csv")
+            session.run(observer := kind.observer(session, n, rng))
+            with heard_by(Silence()) if place else nullcontext():  # all copies err alike
+                truth = session.task.truth(observer)
+            if truth is not None:
+                write_table(truth.assign(simulated=1), session.subject.folder / "truth.csv")
     return list(free.values())
 
 
-def _is_free(subject: Subject, task: str, pilot: bool, template: Floats | None) -> bool:
-    """Simulated, with none of these trials yet, and with the template that is asked for."""
-    traits = load_traits(subject.folder)
-    if not traits or len(subject.trials(task, *(["pilot"] if pilot else ["training", "test"]))):
-        return False
-    return template is None or np.allclose(traits.template, template)
+@dataclass(frozen=True)
+class _Templates:
+    """Our own simulated observers."""
+
+    axes: Mapping[str, Floats]
+    template: Floats | None
+    seed: int
+    prefix, model = "sim", ""
+
+    def includes(self, subject: Subject) -> bool:
+        if not (traits := load_traits(subject.folder)):
+            return False
+        return self.template is None or np.allclose(traits.template, self.template)
+
+    def observer(
+        self, session: Session, number: int, rng: np.random.Generator
+    ) -> SimulatedObserver:
+        """An observer is drawn once, and stays the same through later tasks and stimulus sets."""
+        if not (traits := load_traits(session.subject.folder)):
+            own_rng = np.random.default_rng([self.seed, number, 2])
+            save_traits(
+                traits := draw_traits(self.axes, own_rng, self.template), session.subject.folder
+            )
+        return SimulatedObserver(traits, rng)
+
+
+@dataclass(frozen=True)
+class _Copies:
+    """Participants who are all one model, and differ only in the draws of their noise."""
+
+    scorer: Scorer
+    traits: ModelTraits
+    prefix = "model"
+
+    @property
+    def model(self) -> str:
+        return self.traits.name
+
+    def includes(self, subject: Subject) -> bool:
+        return subject.model == self.model
+
+    def observer(self, session: Session, number: int, rng: np.random.Generator) -> ModelObserver:
+        self.traits.save(session.subject.folder)
+        return ModelObserver(self.scorer, self.traits, session.task.briefing(self.scorer), rng)

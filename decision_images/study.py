@@ -5,7 +5,7 @@ Methods import what they need when they run, so that importing this, and `--help
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -14,6 +14,7 @@ from lab_common.notices import working
 
 if TYPE_CHECKING:
     import pandas as pd
+    from sklearn.base import BaseEstimator
 
     from analysis.planning.levels import ProposedLevels
     from analysis.planning.plan import Plan
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
     from decision_images.withdrawing import Withdrawn
     from experiment.calibration.model import Calibration
     from experiment.study.folder import StudyFolder
-    from lab_common.arrays import Floats
+    from stimuli.added.given import Given
+    from stimuli.added.models import Model
     from stimuli.evidence.summary import StimulusSummary
 
 
@@ -91,13 +93,30 @@ class Study:
         classifiers: str | Sequence[str] | None = None,
         trait: str | None = None,
         where: str | Sequence[str] | None = None,
+        axes: Mapping[str, Given] | None = None,
+        learners: Mapping[str, BaseEstimator] | None = None,
+        models: Mapping[str, Model] | None = None,
+        network: str | Path | Sequence[str | Path] = (),
     ) -> StimulusSummary:
-        """Build the stimulus set and its figures. What is not given stays as it was last built."""
+        """Build the stimulus set and its figures. What is not given stays as it was last built.
+
+        `axes` are arrays or files, `learners` scikit-learn estimators, and `models` functions from
+        images to scores. Each goes by the name that conditions.csv is to call it.
+        """
         with working("Loading the classifiers"):
+            from decision_images.building.additions import Additions
             from decision_images.building.build import build_stimulus_set
 
+        sources = [network] if isinstance(network, str | Path) else network or ()
+        additions = Additions(
+            {} if axes is None else axes,
+            {} if learners is None else learners,
+            {} if models is None else models,
+            tuple(map(_source, sources)),
+        )
         return build_stimulus_set(
             self._open(),
+            additions=additions,
             faces=faces,
             labels=labels,
             judgements=judgements,
@@ -114,11 +133,16 @@ class Study:
         blocks: int | None = None,
         seed: int = 0,
         pilot: bool = False,
-        template: str | Path | Floats | None = None,
+        template: Given | None = None,
+        model: Model | None = None,
+        network: str | Path | None = None,
     ) -> list[str]:
-        """Run simulated observers, and return their IDs. `template` may be an array."""
+        """Run simulated observers, and return their IDs.
+
+        `template` may be an array. With a `model` or a `network`, that is the participant.
+        """
         from decision_images.simulating import simulate_subjects
-        from experiment.simulation.observer import as_template
+        from stimuli.added.given import read_axis
 
         return simulate_subjects(
             self._open(),
@@ -127,7 +151,9 @@ class Study:
             blocks=blocks,
             seed=seed,
             pilot=pilot,
-            template=None if template is None else as_template(template),
+            template=None if template is None else read_axis(template, "The template"),
+            model=model,
+            network=None if network is None else _source(network),
         )
 
     def levels(self, *, phase: str = "pilot", out: str | Path | None = None) -> ProposedLevels:
@@ -224,3 +250,9 @@ class Study:
         from analysis.export.pictures import export_stimuli
 
         return export_stimuli(self._open(), Path(folder).expanduser())
+
+
+def _source(network: str | Path) -> str:
+    """A folder, or else a name on Hugging Face, whose / must stay a / on Windows too."""
+    folder = Path(network).expanduser()
+    return str(folder) if folder.is_dir() else str(network)

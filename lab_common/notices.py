@@ -10,6 +10,11 @@ T = TypeVar("T")
 SIMULATED = "SIMULATED observers: no evidence about people"
 
 
+def simulation_mark(model: str = "") -> str:
+    """For results of our own simulated observers, or of a model in a participant's place."""
+    return f"SIMULATED by the model {model}: no evidence about people" if model else SIMULATED
+
+
 class Listener:
     """The default, for Python callers. Unless logging is set up, only warnings are shown."""
 

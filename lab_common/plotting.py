@@ -15,7 +15,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from lab_common.files import replacing
-from lab_common.notices import SIMULATED
+from lab_common.notices import simulation_mark
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -73,20 +73,23 @@ def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN, *, auto: bool 
 
 
 @styled
-def mark_simulated(figure: Figure) -> None:
+def mark_simulated(figure: Figure, model: str = "") -> None:
     """The mark takes the top 0.25 inch."""
-    mark = figure.suptitle(SIMULATED, color=_WARNING, weight="bold")
+    mark = figure.suptitle(simulation_mark(model), color=_WARNING, weight="bold")
     mark.set_y(1 - 0.06 / figure.get_figheight())
 
 
-def as_panel(draw: Callable[[Axes], object], axes: Axes | None, *, simulated: bool) -> Figure:
+def as_panel(
+    draw: Callable[[Axes], object], axes: Axes | None, *, simulated: bool, model: str = ""
+) -> Figure:
     """Draw on the caller's axes in the caller's style, or else in a figure one column wide."""
     with rc_context(_STYLE if axes is None else {}):
         if axes is None:
             axes = new_figure(2.9, COLUMN_WIDTH_IN).add_subplot()
         draw(axes)
         if simulated:
-            axes.set_title("SIMULATED", loc="right", color=_WARNING, weight="bold", size="medium")
+            mark = f"SIMULATED: {model}" if model else "SIMULATED"
+            axes.set_title(mark, loc="right", color=_WARNING, weight="bold", size="medium")
     for text in axes.findobj(Text):
         if "$" in text.get_text():
             text.set_parse_math(False)
@@ -121,12 +124,13 @@ def save_figure(
     stem: Path,
     *,
     simulated: bool = False,
+    model: str = "",
     formats: Sequence[str] = ("png", "pdf"),
     dpi: int = 200,
 ) -> None:
     """Write `stem`.png and `stem`.pdf."""
     if simulated:
-        mark_simulated(figure)
+        mark_simulated(figure, model)
     for suffix in formats:
         with replacing(stem.with_name(f"{stem.name}.{suffix}")) as file:
             figure.savefig(file, format=suffix, dpi=dpi)

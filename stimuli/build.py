@@ -1,6 +1,6 @@
 """From faces and judgements to decision images. Nothing here is stored or drawn."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -33,6 +33,7 @@ from stimuli.names import figure_name
 from stimuli.settings import StimulusSettings
 from stimuli.stimulus_set import StimulusSet
 from stimuli.store.contents import Axis
+from stimuli.store.provenance import AxisOrigin, Origin
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Build:
     attribute: Attribute | None
     mean_face: Floats
     axes: Mapping[Axis, Floats] = field(default_factory=dict)
+    added: Mapping[Axis, AxisOrigin] = field(default_factory=dict)
+    """Of those axes that the user added."""
 
     @property
     def dataset(self) -> str:
@@ -88,6 +91,10 @@ class Build:
     def hyperplanes(self, dataset: str) -> dict[str, Hyperplane]:
         planes = {name: r.fit.hyperplane for (of, name), r in self.results.items() if of == dataset}
         return {name: plane for name, plane in planes.items() if plane}
+
+    def classes_within(self, dataset: str) -> Ints:
+        """(faces,) the classes within which a dataset's predictions are scored too, or else 0."""
+        return self.training.faces.labels[self.order] * (dataset == "subject")
 
     def is_simulated(self, dataset: str) -> bool:
         panels = {"true": [], "subject": [self.group], "own": [self.group, self.subjects]}[dataset]
@@ -153,12 +160,6 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
     _check_hyperplanes(results, settings, group)
 
     judged = {title: Judged.of(data.means, space, persons) for title, data in datasets.items()}
-    classes = {"true": np.zeros_like(labels), "subject": faces.labels[order]}
-    predictions = {}
-    for title in track(datasets, "Testing against chance"):
-        predictions[title, TESTED] = predict_by_ridge(judged[title], classes[title])
-        for name in (name for name in names if name != TESTED):
-            predictions[title, name] = predict(results[title, name], judged[title], classes[title])
     build = Build(
         training=training,
         settings=settings,
@@ -166,13 +167,14 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
         problem=problem,
         results=results,
         judged=judged,
-        predictions=predictions,
+        predictions={},
         group=group,
         subjects=subjects,
         left_out=left_out,
         attribute=attribute,
         mean_face=space.mean_face,
     )
+    build = replace(build, predictions=_predictions(build))
     _warn_of_chance(build)
     with working("Making the decision images"):
         return replace(build, axes=_axes(build))
@@ -185,23 +187,50 @@ def _persons(faces: FaceSet, order: Ints) -> Ints:
     return first[person]
 
 
+def _predictions(build: Build) -> dict[Key, Prediction]:
+    predictions = {}
+    for title, judged in track(build.judged.items(), "Testing against chance"):
+        classes = build.classes_within(title)
+        predictions[title, TESTED] = predict_by_ridge(judged, classes)
+        for name in (name for name in build.problem.estimators if name != TESTED):
+            predictions[title, name] = predict(build.results[title, name], judged, classes)
+    return predictions
+
+
 def _axes(build: Build) -> dict[Axis, Floats]:
-    space = build.problem.space
-    axes = {
+    shared = {
         Axis(name, dataset): image
         for dataset in build.problem.datasets
-        for name, image in decision_images(build.hyperplanes(dataset), space).items()
+        for name, image in decision_images(build.hyperplanes(dataset), build.problem.space).items()
     }
-    if build.subjects and (names := list(build.hyperplanes("subject"))):
-        own = build.own_images(build.subjects, names[0])
-        departures = space.combine(own.departures)
-        for name in names:
-            shared = build.gain(name) * axes[Axis(name, "subject")]
-            for row, subject in enumerate(build.subjects.people):
-                if subject not in build.subjects.unproven:
-                    image = own.slopes[row] * shared + departures[row]
-                    axes[Axis(name, "own", subject)] = unit_image(image)
+    return shared | own_axes(replace(build, axes=shared), list(build.hyperplanes("subject")))
+
+
+def own_axes(build: Build, classifiers: Sequence[str]) -> dict[Axis, Floats]:
+    """Each subject's departure from the group, added to these classifiers' subject axes."""
+    if not (build.subjects and classifiers):
+        return {}
+    own = build.own_images(build.subjects, classifiers[0])
+    departures, axes = build.problem.space.combine(own.departures), {}
+    for name in classifiers:
+        shared = build.gain(name) * build.axes[Axis(name, "subject")]
+        for row, subject in enumerate(build.subjects.people):
+            if subject not in build.subjects.unproven:
+                axes[Axis(name, "own", subject)] = unit_image(
+                    own.slopes[row] * shared + departures[row]
+                )
     return axes
+
+
+def dataset_origins(build: Build) -> dict[str, Origin]:
+    """Whose labels each of the build's datasets holds."""
+    datasets = {"true": Origin(kind="labels")} if "true" in build.problem.datasets else {}
+    if build.group:
+        datasets["subject"] = build.group.origin
+    if build.subjects:
+        simulated = build.is_simulated("own")
+        datasets["own"] = build.subjects.origin.model_copy(update={"simulated": simulated})
+    return datasets
 
 
 def _check_dataset(settings: StimulusSettings, datasets: Mapping[str, Dataset]) -> None:

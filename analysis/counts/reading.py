@@ -259,4 +259,9 @@ def _is_simulated(table: Table) -> bool:
     simulated = table.flags("simulated")
     remedy = "Simulated and human data are never mixed. Split the table."
     table.refuse(simulated != simulated[0], "simulated", remedy)
+    if is_own_log(table) and "model" in table:
+        models = table.text("model")
+        table.refuse(
+            models != models.iloc[0], "model", "Models are never pooled. Choose one by --where."
+        )
     return bool(simulated[0])

@@ -21,7 +21,7 @@ from experiment.study.participants import read_participants
 from experiment.tasks import task_named
 from lab_common.errors import InputError
 from lab_common.files import atomic_writes, is_writable, write_json, write_text
-from lab_common.notices import SIMULATED, track, warn
+from lab_common.notices import simulation_mark, track, warn
 from lab_common.phrases import listed
 from lab_common.tables import write_tsv
 from lab_common.tables.vocabulary import as_number
@@ -84,7 +84,7 @@ def export_bids(study: StudyFolder, folder: Path) -> Path:
             name: {"Description": f"The experimenter's column {name}."} for name in described
         }:
             write_json(folder / "participants.json", about)
-        _describe(folder, simulated=subjects[0].simulated)
+        _describe(folder, subjects[0])
     return key_file
 
 
@@ -94,7 +94,9 @@ def _participants(everyone: Sequence[Subject], study: StudyFolder) -> list[Subje
     staying = [subject for subject in everyone if not subject.is_left_out]
     if pilots := [subject.id for subject in staying if not subject.is_participant]:
         warn(f"No trials but a pilot's, and so not exported: {', '.join(pilots)}.")
-    subjects = of_one_kind([subject for subject in staying if subject.is_participant])
+    subjects = of_one_kind(
+        [subject for subject in staying if subject.is_participant], study.settings.analysis.model
+    )
     if not subjects:
         raise InputError(f"{study.subjects_folder} has no participant to export. Run a session.")
     return subjects
@@ -157,6 +159,7 @@ def _session_sidecar(record: SessionRecord) -> dict[str, object]:
         "Seed": record.seed,
         "Setup": record.setup.model_dump(mode="json"),
         "DefaultDataset": record.stimuli.dataset if record.stimuli else "n/a",
+        "AddedAxes": _added_axes(record),
         "Display": record.display.model_dump(include=_DISPLAY) if record.display else {},
         "StimulusPresentation": {
             "SoftwareName": "decision-images",
@@ -165,8 +168,17 @@ def _session_sidecar(record: SessionRecord) -> dict[str, object]:
     }
 
 
-def _describe(folder: Path, *, simulated: bool) -> None:
-    name = f"Decision images ({SIMULATED})" if simulated else "Decision images"
+def _added_axes(record: SessionRecord) -> dict[str, str]:
+    """The origin of each, without the name of any file, which is the user's free text."""
+    added = record.stimuli.added if record.stimuli else {}
+    return {
+        key: "given as an image" if origin.kind == "image" else origin.description
+        for key, origin in added.items()
+    }
+
+
+def _describe(folder: Path, subject: Subject) -> None:
+    name = "Decision images" + (f" ({simulation_mark(subject.model)})" if subject.simulated else "")
     description = {
         "Name": name,
         "BIDSVersion": "1.10.0",

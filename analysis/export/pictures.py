@@ -27,6 +27,7 @@ from lab_common.files import atomic_writes, is_empty, replacing
 from lab_common.notices import track, warn
 from lab_common.tables import write_table
 from stimuli.faces.tones import to_srgb
+from stimuli.store.contents import Axis
 from stimuli.store.provenance import Provenance
 
 MIN_FIDELITY = 0.9
@@ -54,7 +55,7 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
             stem = condition.name.replace(", ", "_").replace(" ", "")
             if subject:
                 stem += f"_{subject.id}"
-            about = _described(condition, subject, study, made.dataset, made.simulated)
+            about = _described(condition, subject, study, made)
             for level in levels[condition]:
                 pair = {signed: _picture(images.at(signed)) for signed in (-level, level)}
                 fidelity = _fidelity(pair[-level], pair[level], images.step)
@@ -103,18 +104,19 @@ def _described(
     condition: Condition,
     subject: Subject | None,
     study: StudyFolder,
-    default_dataset: str,
-    subjects_were_simulated: bool,
+    made: Provenance,
 ) -> dict[str, object]:
     """The manifest's cells, with each default spelt out, as its reader has no study.toml."""
     if condition.classifier != SEARCH and not condition.dataset:
-        condition = condition._replace(dataset=default_dataset)
+        condition = condition._replace(dataset=made.dataset)
     if condition.plateau_s is None:
         condition = condition._replace(plateau_s=study.settings.display.plateau_s)
-    simulated = subjects_were_simulated and condition.dataset == "subject"
+    simulated = made.simulated and condition.dataset == "subject"
+    added = made.added.get(Axis(condition.classifier, condition.dataset).key)
     return condition._asdict() | {
         "subject": subject.id if subject else "",
         "simulated": int(subject.simulated if subject else simulated),
+        "origin": added.description if added else "",
     }
 
 

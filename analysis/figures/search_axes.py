@@ -38,7 +38,7 @@ def search_axes_figure(found: SearchAxes) -> Figure:
     inch = 1 / figure.get_figheight()
     _draw_cosines(figure.add_axes((0.12, 0.35 * inch, 0.72, (_COSINES_IN - 0.45) * inch)), found)
     if found.simulated:
-        mark_simulated(figure)
+        mark_simulated(figure, found.model)
     return figure
 
 

@@ -1,6 +1,6 @@
 """The methods. Whatever they say of the sessions comes from their logs and records."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import get_args
 
 from analysis.report.participants import participant_sentences
@@ -12,6 +12,8 @@ from experiment.study.folder import StudyFolder
 from experiment.tasks import TASKS, task_named
 from lab_common.files import versions
 from lab_common.phrases import counted, either, span
+from stimuli.evidence.summary import network_sentences
+from stimuli.store.contents import Axis
 from stimuli.store.provenance import Provenance
 
 _CITATION = (
@@ -20,6 +22,11 @@ _CITATION = (
     "Information Processing Systems)."
 )
 _SIMULATED = "All observers were simulated; these results are no evidence about people."
+_MODEL = (
+    "All were the model {}, which scored the images that a person would have seen. Decision noise "
+    "put its threshold for the reference in the middle of the levels. These results are about that "
+    "model, and are no evidence about people."
+)
 
 
 def methods(
@@ -37,6 +44,7 @@ def methods(
     parts: Methods = {paragraph: [] for paragraph in get_args(Paragraph)}
     parts["Observers"] = _observers(study, subjects, withdrawn)
     parts["Stimuli"] = [_CITATION, *(_learning(made, datasets, stimuli.gone) if made else [])]
+    parts["Stimuli"] += _added(made, {axis.classifier for r in records for axis in r.setup.axes})
     for task in TASKS:
         findings = results.findings.get(task) if results else None
         own: Methods = (findings.methods() if findings else {}) or {
@@ -58,7 +66,10 @@ def _observers(study: StudyFolder, subjects: Sequence[Subject], withdrawn: int) 
     sentences = []
     if subjects:
         sentences.append(f"{counted(len(subjects), 'observer', 'One')} took part.")
-        sentences += [_SIMULATED] if subjects[0].simulated else []
+        if model := subjects[0].model:
+            sentences.append(_MODEL.format(model))
+        elif subjects[0].simulated:
+            sentences.append(_SIMULATED)
         sentences += participant_sentences(study, [subject.id for subject in subjects])
     if withdrawn:
         sentences.append(
@@ -88,6 +99,17 @@ def _learning(made: Sequence[Provenance], datasets: Sequence[str], gone: int) ->
         if split := origins[-1].split:
             sentences.append(f"For the classifiers, {split}.")
     sentences.append(f"Each image points from “{last.classes[0]}” to “{last.classes[1]}”.")
+    return sentences
+
+
+def _added(made: Sequence[Provenance], shown: Collection[str]) -> list[str]:
+    """The origin of each added axis that was shown or, before any was, of all."""
+    origins = {Axis.of_key(key): origin for each in made for key, origin in each.added.items()}
+    sentences = []
+    for axis, origin in origins.items():
+        if axis.classifier in shown or not shown:
+            sentences.append(f"The axis “{axis.classifier}” was {origin.description}.")
+            sentences += network_sentences(origin)
     return sentences
 
 

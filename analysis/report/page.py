@@ -19,7 +19,7 @@ from experiment.records.withdrawals import withdrawals
 from experiment.study.folder import StudyFolder
 from experiment.tasks.discrimination.taste import in_own_direction
 from lab_common.files import versions, write_text
-from lab_common.notices import SIMULATED
+from lab_common.notices import simulation_mark
 
 
 def write_report(study: StudyFolder, results_of: ResultsOfBuild) -> Path:
@@ -34,7 +34,7 @@ def write_report(study: StudyFolder, results_of: ResultsOfBuild) -> Path:
     )
     parts = {
         "study": study.folder.resolve().name,
-        "simulated": SIMULATED if simulated else "",
+        "simulated": simulation_mark(subjects[0].model) if simulated else "",
         "methods": methods(study, results, stimuli, withdrawn),
         "stimuli": stimuli,
         "withdrawn": withdrawn,

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
+import pandas as pd
+
 from analysis.report.parts import Methods, ReportFigure, ReportSection
 from experiment.records.subject import Subject
 from experiment.study.folder import StudyFolder
@@ -43,3 +45,9 @@ class Findings(ABC):
     def export(cls, study: StudyFolder, subjects: Mapping[str, Subject], folder: Path) -> None:
         """Add to the BIDS derivatives in `folder`. `subjects` go by their exported IDs."""
         return
+
+
+def marked(table: pd.DataFrame, subject: Subject) -> pd.DataFrame:
+    """A table of results, with the columns that say what kind of observer they are of."""
+    table = table.assign(simulated=int(subject.simulated))
+    return table.assign(model=subject.model) if subject.model else table

@@ -12,7 +12,7 @@ import pandas as pd
 from analysis.figures.people_and_machines import people_and_machines
 from analysis.formatting import with_interval
 from analysis.report.parts import ReportFigure, ReportSection, ReportTable
-from analysis.tasks.base import Findings
+from analysis.tasks.base import Findings, marked
 from experiment.records.subject import Subject
 from experiment.study.folder import StudyFolder
 from experiment.tasks.classification import Classification
@@ -32,19 +32,20 @@ class PeopleAndMachines(Findings):
 
     table: pd.DataFrame
     confidence: float
-    simulated: bool
+    example: Subject
+    """One of the subjects, who are all of one kind."""
 
     @classmethod
     def of(cls, study: StudyFolder, subjects: Sequence[Subject]) -> Self | None:
         if (table := _correlations(study, subjects)) is None:
             return None
-        return cls(table, study.settings.analysis.confidence, subjects[0].simulated)
+        return cls(table, study.settings.analysis.confidence, subjects[0])
 
     def write(self, folder: Path) -> None:
         stem = folder / "people_and_machines"
-        write_table(self.table.assign(simulated=int(self.simulated)), stem.with_suffix(".csv"))
+        write_table(marked(self.table, self.example), stem.with_suffix(".csv"))
         figure = people_and_machines(self.table, self.confidence)
-        save_figure(figure, stem, simulated=self.simulated)
+        save_figure(figure, stem, simulated=self.example.simulated, model=self.example.model)
 
     def sections(self, folder: Path) -> list[ReportSection]:
         cells = self.table.assign(

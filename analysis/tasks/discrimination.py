@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -18,12 +18,13 @@ from analysis.report.threshold_methods import threshold_methods
 from analysis.report.threshold_sections import threshold_sections
 from analysis.sentences import effect_sentences
 from analysis.study_design import groups_of
-from analysis.tasks.base import Findings
+from analysis.tasks.base import Findings, marked
 from analysis.thresholds import (
     Discriminations,
     dissent_sentences,
     fit_discriminations,
     missing_thresholds,
+    wrong_way_sentences,
 )
 from experiment.records.subject import Subject
 from experiment.study.folder import StudyFolder
@@ -69,15 +70,15 @@ class Thresholds(Findings):
 
     def write(self, folder: Path) -> None:
         for name in TABLES:
-            write_table(
-                self.table(name).assign(simulated=int(self._simulated)), folder / f"{name}.csv"
-            )
+            write_table(marked(self.table(name), self.subjects[0]), folder / f"{name}.csv")
         save_figure(self.figure3(), folder / "figure3")
         if factorial_effects(self.fitted):
             save_figure(self.plot_interaction(None, None), folder / "interaction", dpi=300)
 
     def sentences(self) -> list[str]:
-        return [*self._effect_sentences, *dissent_sentences(self.fitted.thresholds)]
+        thresholds = self.fitted.thresholds
+        wrong = wrong_way_sentences(thresholds) if self.subjects[0].model else []
+        return [*self._effect_sentences, *wrong, *dissent_sentences(thresholds)]
 
     @cached_property
     def _effect_sentences(self) -> list[str]:
@@ -87,23 +88,27 @@ class Thresholds(Findings):
     def _simulated(self) -> bool:
         return self.subjects[0].simulated
 
+    @property
+    def _marks(self) -> dict[str, Any]:
+        return {"simulated": self._simulated, "model": self.subjects[0].model}
+
     def figure3(self, example_subject: str = "") -> Figure:
         figure = figure3(self.fitted, self._example(example_subject), self.settings.confidence)
         if self._simulated:
-            mark_simulated(figure)
+            mark_simulated(figure, self.subjects[0].model)
         return figure
 
     def plot_functions(self, subject: str, axes: Axes | None) -> Figure:
         draw = partial(self._panels.functions, subject=self._example(subject))
-        return as_panel(draw, axes, simulated=self._simulated)
+        return as_panel(draw, axes, **self._marks)
 
     def plot_elevations(self, subject: str, axes: Axes | None) -> Figure:
         if self.fitted.pooled.empty:
             raise InputError("No condition has an elevation here. Try `plot_interaction`.")
         if not subject:
-            return as_panel(self._panels.pooled, axes, simulated=self._simulated)
+            return as_panel(self._panels.pooled, axes, **self._marks)
         draw = partial(self._panels.elevations, subject=self._example(subject))
-        return as_panel(draw, axes, simulated=self._simulated)
+        return as_panel(draw, axes, **self._marks)
 
     def plot_interaction(self, criterion: float | None, axes: Axes | None) -> Figure:
         if not (effects := self.fitted.effects) or not effects.factors:
@@ -111,7 +116,7 @@ class Thresholds(Findings):
         draw = partial(
             draw_interaction, effects=effects, criterion=criterion, quantity="threshold λ"
         )
-        return as_panel(draw, axes, simulated=self._simulated)
+        return as_panel(draw, axes, **self._marks)
 
     @property
     def _panels(self) -> Panels:

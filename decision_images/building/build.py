@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from decision_images.building.additions import Additions, added_names, load_network, taken_over
 from decision_images.building.answers import subject_answers
 from decision_images.building.clipping import check_clipping
 from decision_images.building.faces import choose_faces
@@ -32,11 +33,13 @@ from experiment.study.conditions import (
 from experiment.study.folder import StudyFolder
 from experiment.tasks.classification import Classification
 from experiment.tasks.discrimination.axes import can_share_axes
+from experiment.tasks.discrimination.images import ConditionImages
 from experiment.tasks.discrimination.task import Discrimination
 from lab_common.errors import InputError
 from lab_common.files import atomic_writes, check_replaceable, leftovers, remove
 from lab_common.notices import say, warn, working
 from lab_common.tables import read_table
+from stimuli.added.joining import with_added
 from stimuli.build import Build, Training, build_stimuli
 from stimuli.evidence import tables
 from stimuli.evidence.summary import StimulusSummary
@@ -51,45 +54,59 @@ from stimuli.store.views import write_views
 
 
 def build_stimulus_set(
-    study: StudyFolder, *, figures: bool = True, **options: Any
+    study: StudyFolder, *, additions: Additions | None = None, figures: bool = True, **options: Any
 ) -> StimulusSummary:
     """`options` are those of `stimulus_settings`."""
+    additions = additions or Additions()
     settings = stimulus_settings(study, **options)
+    not_ours = {*additions.names, *added_names(study.store)}  # those join every build anyway
+    ours = tuple(name for name in settings.classifiers if name.casefold() not in not_ours)
+    settings = settings.model_copy(update={"classifiers": ours})
+    networks = {source: load_network(study, source) for source in additions.networks}
     conditions_or_papers(study.conditions_file)  # a fault in them should not wait for the build
     check_replaceable([*study.store.folder.glob("*.*"), *result_files(study.results_folder)])
     study.store.upgrade()
     subjects = usable_subjects(study)
     faces, earlier = choose_faces(study, settings, _people(subjects))
     named = study.settings.stimuli.model_fields_set
-    return _add_build(study, subjects, faces, earlier, settings, named, figures=figures)
+    build = _learn(study, subjects, faces, settings)
+    added = taken_over(study.store, study.store.builds(), build, earlier, additions.names)
+    build = with_added(build, [*added, *additions.made_for(build, networks)])
+    return _add_build(study, subjects, build, earlier, named, figures=figures)
 
 
 def learn_again(study: StudyFolder) -> StimulusSummary:
     """Repeat the current build, from its stored faces and the answers that count now."""
     current = study.store.current
     made, faces = current.provenance, stored_face_set(study.store, current)
-    settings = usable_settings(made.settings, faces)
-    return _add_build(study, usable_subjects(study), faces, current, settings, made.named_settings)
+    subjects = usable_subjects(study)
+    build = _learn(study, subjects, faces, usable_settings(made.settings, faces))
+    build = with_added(build, taken_over(study.store, study.store.builds(), build, current))
+    return _add_build(study, subjects, build, current, made.named_settings)
+
+
+def _learn(
+    study: StudyFolder, subjects: Sequence[Subject], faces: FaceSet, settings: StimulusSettings
+) -> Build:
+    return build_stimuli(Training(faces, subject_answers(study.store, faces, subjects)), settings)
 
 
 def _add_build(
     study: StudyFolder,
     subjects: Sequence[Subject],
-    faces: FaceSet,
+    build: Build,
     earlier: BuildRecord | None,
-    settings: StimulusSettings,
     named_settings: Collection[str],
     *,
     figures: bool = True,
 ) -> StimulusSummary:
     store, people = study.store, _people(subjects)
-    build = build_stimuli(Training(faces, subject_answers(store, faces, subjects)), settings)
     if earlier:
         build = _with_stored_axes(build, store, earlier, subjects)
     judges = [s for s in subjects if Classification.name in s.begun_tasks and not s.is_left_out]
     files, record = contents_of(build, {judge.id: judge.seed for judge in judges}, named_settings)
     with atomic_writes():
-        rows = _with_learner_of_judgements(study, build, people)
+        rows = _with_new_axes(study, build, people)
         check_clipping(study, rows, build, may_refuse=not people)
         with working("Saving the stimulus set and its figures"):
             remove(*leftovers(store.folder), *leftovers(study.results_folder))
@@ -150,22 +167,34 @@ def _with_stored_axes(
     return replace(build, axes=axes)
 
 
-def _with_learner_of_judgements(
-    study: StudyFolder, build: Build, people: Sequence[Subject]
-) -> list[Row]:
-    """Add ridge or logistic to conditions that are still as `init` wrote them."""
+def _with_new_axes(study: StudyFolder, build: Build, people: Sequence[Subject]) -> list[Row]:
+    """Add rows for added axes, and for ridge or logistic, unless the user has written their own."""
     path, rows = study.conditions_file, conditions_or_papers(study.conditions_file)
-    before = {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
-    new = build.images(build.dataset).keys() - {*PAPER_CLASSIFIERS, *before}
-    is_from_init = (study.folder / "study.toml").exists() and path.exists()
-    if not new or build.settings.classifiers or people or not is_from_init:
+    images = build.images(build.dataset)
+    wanted = [axis.classifier for axis in build.added] if build.settings.classifiers else images
+    known = {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
+    known |= {row.condition.classifier for row in rows}
+    new = [name for name in images if name in wanted and name not in known]
+    if not new or people or not (_is_as_made(study, rows) if path.exists() else build.added):
         return rows
-    if set(rows) != set(PAPER_CONDITIONS) or "note" in read_table(path, "level"):
-        return rows
-    rows = PAPER_CONDITIONS + crossed({Condition(name): PAPER_LEVELS for name in new})
+    for name in new:
+        condition = Condition(name)
+        limit = ConditionImages(condition, build.mean_face, images[name]).max_level_on_screen()
+        share = min(1, 0.98 * limit / max(PAPER_LEVELS))  # an axis of a few pixels clips early
+        levels = PAPER_LEVELS if share == 1 else [float(f"{share * x:.3g}") for x in PAPER_LEVELS]
+        rows = rows + crossed({condition: levels})
     write_conditions(rows, path)
     say(f"Added {', '.join(new)} to {path.name}, beside the paper's four.")
     return rows
+
+
+def _is_as_made(study: StudyFolder, rows: Sequence[Row]) -> bool:
+    """Whether conditions.csv has only what `init` wrote, and plain rows for other classifiers."""
+    papers = {row for row in rows if row.condition.classifier in PAPER_CLASSIFIERS}
+    is_plain = all(row.condition == Condition(row.condition.classifier) for row in rows)
+    has_notes = "note" in read_table(study.conditions_file, "level")
+    is_from_init = (study.folder / "study.toml").exists()
+    return is_from_init and papers == set(PAPER_CONDITIONS) and is_plain and not has_notes
 
 
 def _tell_what_people_keep(store: Store, people: Sequence[Subject]) -> None:

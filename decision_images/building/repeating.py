@@ -1,8 +1,11 @@
 """Repeating a stored build, for which its photographs are not needed."""
 
+from decision_images.building.additions import taken_over
 from decision_images.building.answers import subject_answers
 from experiment.records.subjects import usable_subjects
 from experiment.study.folder import StudyFolder
+from lab_common.notices import Silence, heard_by
+from stimuli.added.joining import with_added
 from stimuli.build import Build, Training, build_stimuli
 from stimuli.faces.face_set import FaceSet
 from stimuli.learners.registry import ON_LANDMARKS
@@ -21,8 +24,21 @@ def usable_settings(settings: StimulusSettings, faces: FaceSet) -> StimulusSetti
 
 def learnt_again(study: StudyFolder, record: BuildRecord) -> Build:
     """From those of its subjects' answers that still count."""
+    training = _training(study, record)
+    build = build_stimuli(training, usable_settings(record.provenance.settings, training.faces))
+    return with_added(build, taken_over(study.store, [record], build, record))
+
+
+def bare_build(study: StudyFolder) -> Build:
+    """The current build's faces and datasets, for a network to learn from."""
+    record = study.store.current
+    quick = record.provenance.settings.model_copy(update={"classifiers": ("ridge",), "folds": 2})
+    with heard_by(Silence()):  # `stimuli` has said it all
+        return build_stimuli(_training(study, record), quick)
+
+
+def _training(study: StudyFolder, record: BuildRecord) -> Training:
     faces = stored_face_set(study.store, record)
     subjects = usable_subjects(study) if record.seeds else []
     known = [subject for subject in subjects if record.id_of(subject.ids, subject.seed)]
-    training = Training(faces, subject_answers(study.store, faces, known))
-    return build_stimuli(training, usable_settings(record.provenance.settings, faces))
+    return Training(faces, subject_answers(study.store, faces, known))

@@ -11,7 +11,8 @@ from decision_images.cli.options import HERE, SeedOption, StudyOption, TaskOptio
 from decision_images.cli.screenful import one_screen
 from experiment.tasks import DEFAULT_TASK
 from lab_common.errors import InputError
-from lab_common.notices import SIMULATED, say
+from lab_common.notices import say, simulation_mark
+from stimuli.names import network_name
 
 
 def init(
@@ -34,13 +35,26 @@ def simulate(
     template: Annotated[
         Path | None, Option(metavar="FILE.npy", help="The observers' template, 256 x 256.")
     ] = None,
+    network: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL", help="The participant: a network's Hugging Face name, or its folder."
+        ),
+    ] = None,
     study: StudyOption = HERE,
 ) -> None:
     """Run simulated observers through training and test."""
     names = Study(study).simulate(
-        subjects, blocks=blocks, seed=seed, task=task, pilot=pilot, template=template
+        subjects,
+        blocks=blocks,
+        seed=seed,
+        task=task,
+        pilot=pilot,
+        template=template,
+        network=network,
     )
-    say(f"{SIMULATED}. Ran {' to '.join(dict.fromkeys([names[0], names[-1]]))}.")
+    mark = simulation_mark(network_name(network) if network else "")
+    say(f"{mark}. Ran {' to '.join(dict.fromkeys([names[0], names[-1]]))}.")
 
 
 def status(study: StudyOption = HERE) -> None:

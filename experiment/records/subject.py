@@ -72,6 +72,8 @@ class SessionRecord(BaseModel, frozen=True):
     first_trial: str
     overruled: str | None
     simulated: bool
+    model: str = ""
+    """The name of the model that was the participant, if one was."""
     seed: int
     block_size: int
     setup: SerializeAsAny[Setup]
@@ -107,6 +109,11 @@ class Subject:
     def simulated(self) -> bool:
         marked = any(record.simulated for record in self.records.values())
         return marked or any(log.simulated.any() for log in self.logs.values())
+
+    @property
+    def model(self) -> str:
+        """The name of the model that this simulated subject is, if it is one."""
+        return next((record.model for record in self.records.values() if record.model), "")
 
     @property
     def is_left_out(self) -> bool:
@@ -172,10 +179,11 @@ class Subject:
         return self.logs[task][(self.logs[task].phase == "test") & ~self.excluded(task)]
 
     def marked_log(self, task: str) -> pd.DataFrame:
-        """All trials, with the columns `counted` (they enter results) and `excluded`."""
+        """All trials, with the columns `counted` (in results), `excluded` and any `model`."""
         log = self.logs[task]
         counted = log.index.isin(self.counted(task).index)
-        return log.assign(counted=counted, excluded=self.excluded(task) | self.is_left_out)
+        log = log.assign(counted=counted, excluded=self.excluded(task) | self.is_left_out)
+        return log.assign(model=self.model) if self.model else log
 
     def excluded_conditions(self, task: str) -> set[str]:
         """The names of the conditions whose test trials are all left out."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from itertools import count
 
 import pandas as pd
@@ -16,12 +17,14 @@ from experiment.records.subject import Subject
 from experiment.records.subject_folder import read_folder
 from experiment.records.trial_log import no_trials
 from experiment.records.withdrawals import has_withdrawn, is_erased, withdrawals
+from experiment.simulation.model_observer import MODEL_FILE
 from experiment.simulation.observer import TRAITS_FILE
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Exclusion
 from experiment.tasks import TASKS, task_named
 from lab_common.errors import InputError
 from lab_common.notices import Silence, heard_by, track, warn
+from lab_common.phrases import listed
 
 MAX_SUBJECTS = 1000
 
@@ -56,7 +59,9 @@ def refuse_left_out(study: StudyFolder, subject: str, *, would_count: bool) -> N
 
 def has_simulated_observer(study: StudyFolder, subject: str) -> bool:
     """Whether a subject is simulated, found without reading their sessions."""
-    return (study.subjects_folder / subject / TRAITS_FILE).exists()
+    return any(
+        (study.subjects_folder / subject / file).exists() for file in (TRAITS_FILE, MODEL_FILE)
+    )
 
 
 def read_subject(study: StudyFolder, subject: str) -> Subject:
@@ -169,13 +174,31 @@ def next_session(subject: Subject) -> int:
     return next(n for n in count(max([0, *subject.sessions, *named]) + 1) if n not in excluded)
 
 
-def of_one_kind(subjects: Sequence[Subject]) -> list[Subject]:
-    """The people if there are any, or else the simulated observers."""
-    people = [subject for subject in subjects if not subject.simulated]
-    if people and len(people) < len(subjects):
-        names = ", ".join(subject.id for subject in subjects if subject.simulated)
-        warn(f"Simulated observers are never mixed with people. Left out: {names}.")
-    return people or list(subjects)
+def of_one_kind(subjects: Sequence[Subject], model: str = "") -> list[Subject]:
+    """Those who may be pooled: the people, or the simulated observers, or one model's.
+
+    That is the `model` if it is among them, or else the people, or else the kind that ran last.
+    """
+
+    def rank(subject: Subject) -> tuple:
+        began = [datetime.fromisoformat(r.started).timestamp() for r in subject.records.values()]
+        return bool(model) and subject.model == model, not subject.simulated, max(began, default=0)
+
+    if not subjects:
+        return []
+    first = max(reversed(subjects), key=rank)
+    kept = [s for s in subjects if (s.simulated, s.model) == (first.simulated, first.model)]
+    if others := [subject.id for subject in subjects if subject.id not in {s.id for s in kept}]:
+        if not any(subject.model for subject in subjects):
+            warn(f"Simulated observers are never mixed with people. Left out: {listed(others)}.")
+        else:
+            kind = first.model or ("our simulated observers" if first.simulated else "people")
+            models = listed(dict.fromkeys(subject.model for subject in subjects if subject.model))
+            warn(
+                f"A model is never pooled with anyone else, and this is of {kind}. Left out: "
+                f"{listed(others, 8)}. To choose among {models}, set `model` under [analysis]."
+            )
+    return kept
 
 
 @contextmanager

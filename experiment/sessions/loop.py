@@ -29,7 +29,7 @@ from experiment.tasks import DEFAULT_TASK, TASKS, task_named
 from experiment.tasks.person import Person, Phase, SessionStopped
 from lab_common.errors import InputError
 from lab_common.files import versions
-from lab_common.notices import warn
+from lab_common.notices import track, warn
 from stimuli.judgements.responses import UNNAMED
 
 Observer = Person | SimulatedObserver
@@ -48,6 +48,8 @@ class Request:
     task: str = DEFAULT_TASK
     phase: Phase | None = None
     simulated: bool = False
+    model: str = ""
+    """The name of a model that is the participant. It gets no practice."""
     seed: int | None = None
     """For a new subject only. One who has begun keeps their seed."""
     test_blocks: int | None = None
@@ -85,19 +87,20 @@ class Session:
         if request.phase == "test" and request.blocks and done >= self.progress.test_blocks:
             self.progress.test_blocks = done + request.blocks  # more were asked for by number
         self._first_block = self._next_step(resume=self._can_resume()) or self._refuse_more()
-        self._practice = None if request.phase == "pilot" else self.progress.practice()
+        has_practice = request.phase != "pilot" and not request.model
+        self._practice = self.progress.practice() if has_practice else None
         self.first_step = self._practice or self._first_block
 
     def _overruling(self) -> str | None:
         """How the experimenter's choice of phase departs from the study's rules, if it does."""
         due = self.progress.due()
-        if self._request.phase in (None, "pilot", due and due.phase):
+        if self._request.model or self._request.phase in (None, "pilot", due and due.phase):
             return None
         return f"The experimenter chose {self._request.phase}; due was {due or 'nothing more'}."
 
     def run(self, observer: Observer) -> None:
         """Run to the end or to Escape."""
-        if isinstance(observer, SimulatedObserver):
+        if isinstance(observer, SimulatedObserver) or observer.record is None:
             record = self._record(None)
         else:
             record = self._record(Display.model_validate(observer.record))
@@ -120,7 +123,8 @@ class Session:
         while step and blocks_left:
             self._run_block(observer, log, step, blocks_left)
             blocks_left -= 1
-            if step.phase != "pilot" and (doubt := self.progress.doubt):
+            is_watched = step.phase != "pilot" and not self._request.model
+            if is_watched and (doubt := self.progress.doubt):
                 warn(f"{self.subject.id} {doubt}. Go through the task with them before any more.")
                 if not self._request.phase:
                     return
@@ -142,7 +146,10 @@ class Session:
         if step.phase == "test":
             blocks_left = min(blocks_left, max(1, self.progress.test_blocks - step.block + 1))
         total = self.answered + len(step.trials) + (blocks_left - 1) * len(trials)
-        for number in step.trials:
+        # A model may take seconds over a trial, and has no screen to show its progress on.
+        for number in (
+            track(step.trials, f"Block {step.block}") if self._request.model else step.trials
+        ):
             is_first = step is self._first_block and number == step.trials[0]
             if not is_first and (number - 1) % self._settings.experiment.break_every == 0:
                 text = self._settings.text.rest.replace("{done}", str(self.answered))
@@ -265,6 +272,7 @@ class Session:
             first_trial=str(self.first_step),
             overruled=self.overruled,
             simulated=self._request.simulated,
+            model=self._request.model,
             seed=self.seed,
             block_size=self.task.block_size,
             setup=self.task.setup,

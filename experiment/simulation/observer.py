@@ -10,7 +10,6 @@ import numpy as np
 from experiment.study.conditions import Condition
 from experiment.tasks.person import OTHER_SIDE, Answer, Side
 from lab_common.arrays import Floats
-from lab_common.errors import InputError
 from lab_common.files import replacing
 from lab_common.psychometric.curve import Weibull
 from stimuli.names import REFERENCE
@@ -48,20 +47,6 @@ def draw_traits(
         side_bias=rng.uniform(-0.05, 0.05),
     )
     return traits if template is None else replace(traits, template=template)
-
-
-def as_template(given: str | Path | Floats) -> Floats:
-    """A user's array or .npy file, with mean 0 and length 1."""
-    is_file = isinstance(given, str | Path)
-    try:
-        image = np.load(given, mmap_mode="r") if isinstance(given, str | Path) else given
-        if np.shape(image) == (256, 256) and np.isfinite(image).all() and np.ptp(image) > 0:
-            centred = np.array(image, float) - np.mean(image, dtype=float)
-            return centred / np.linalg.norm(centred)
-    except (ValueError, EOFError, TypeError):
-        pass
-    what = given if is_file else "That array"
-    raise InputError(f"{what} is no template. Give 256 x 256 numbers that vary, as from np.save.")
 
 
 def save_traits(traits: Traits, folder: Path) -> None:

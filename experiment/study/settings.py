@@ -204,6 +204,8 @@ class AnalysisSettings(Section):
     """Resamples for each fit."""
     seed: int = DEFAULTS.seed
     """Seed of the resampling."""
+    model: str = ""
+    """The model to analyse, if several have been the participant. If empty, the last to run."""
     example_subject: str = ""
     """The subject of Figure 3a. If empty, the first with valid fits."""
     exclude: tuple[Exclusion, ...] = ()

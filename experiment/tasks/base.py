@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 import pandas as pd
 
 from experiment.records.subject import Setup, Subject
+from experiment.simulation.model_observer import Briefing, ModelObserver, Scorer
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Settings
@@ -135,7 +136,11 @@ class Task(ABC, Generic[T]):
     def score(self, trial: T, answer: Answer) -> Cells:
         """Learn from the answer, and give the row's own columns and `correct`."""
 
-    def truth(self, observer: SimulatedObserver) -> pd.DataFrame | None:
+    def briefing(self, scorer: Scorer) -> Briefing:
+        """What a model must be told in place of the instructions."""
+        return Briefing()
+
+    def truth(self, observer: SimulatedObserver | ModelObserver) -> pd.DataFrame | None:
         """What an analysis of this observer should find."""
         return None
 
@@ -155,6 +160,9 @@ class PairTask(Task[T]):
     @classmethod
     def implied(cls, log: pd.DataFrame, classes: tuple[str, str]) -> Cells:
         return {"correct": (log.response_side == log.male_side) == (log.question == classes[1])}
+
+    def briefing(self, scorer: Scorer) -> Briefing:
+        return Briefing(picks_second=self.question == self.classes[1])
 
     def wanted_side(self, male_side: Side) -> Side:
         return male_side if self.question == self.classes[1] else OTHER_SIDE[male_side]

@@ -9,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from experiment.records.subject import Setup, Subject
+from experiment.simulation.model_observer import Briefing, Scorer
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Settings
 from experiment.tasks.base import ANSWER, Cells, Task, random_side, shuffled, words_in
 from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.arrays import Floats
+from lab_common.notices import track
 from lab_common.tables import Table
+from stimuli.added.models import BATCH
 from stimuli.store.contents import StoredFaces
 
 
@@ -109,6 +112,16 @@ class Classification(Task[FaceTrial]):
         answer = person.choose_label(self._faces.images[trial.row], labels)
         # Escape here leaves the trial unanswered, as half of its answer is missing.
         return replace(answer, confidence=person.rate_confidence())
+
+    def briefing(self, scorer: Scorer) -> Briefing:
+        """A model's scores need have no zero, so its boundary lies midway between the classes."""
+        images, labels = self._faces.images, self._faces.labels
+        starts = track(range(0, len(images), BATCH), f"Showing {scorer.name} the faces")
+        scores = np.concatenate([scorer(images[start : start + BATCH]) for start in starts])
+        boundary = (scores[labels < 0].mean() + scores[labels > 0].mean()) / 2
+        return Briefing(
+            second_label=self._labels[1], boundary=boundary, spread=float(scores.std()) or 1
+        )
 
     def simulate(self, trial: FaceTrial, observer: SimulatedObserver) -> Answer:
         if self._evidence is None:

@@ -34,8 +34,9 @@ class Person(Protocol):
     Each call returns with the stimulus gone, or raises `SessionStopped`.
     """
 
-    record: dict[str, Any]
-    """The display, for the session's record."""
+    @property
+    def record(self) -> dict[str, Any] | None:
+        """The display, for the session's record. A model has none."""
 
     def check(self, name: str, image: Floats, *, single: bool = False) -> None:
         """Refuse an image that the screen would clip, as one of a pair or as a single face."""

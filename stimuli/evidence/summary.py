@@ -8,7 +8,8 @@ import pandas as pd
 from lab_common.notices import SIMULATED
 from lab_common.phrases import series
 from stimuli.names import figure_name
-from stimuli.store.provenance import Provenance
+from stimuli.store.contents import Axis
+from stimuli.store.provenance import AxisOrigin, Provenance
 
 UNSTABLE = 0.5
 """Below this cosine, two images share less than a quarter of their variance."""
@@ -32,6 +33,8 @@ class StimulusSummary:
         accuracies = self.accuracies.set_index("classifier")
         own = f"{made.dataset}_cv_accuracy"
         table = pd.DataFrame({"held-out accuracy": accuracies.get(own, accuracies.cv_accuracy)})
+        unscored = [Axis.of_key(key).classifier for key in made.added]
+        table = table.reindex(pd.Index(dict.fromkeys([*table.index, *unscored]), name="classifier"))
         table["held-out R²"] = self._of_default_dataset(self.prediction).r2
         if len(self.axes):
             table["stability"] = self._of_default_dataset(self.axes).stability
@@ -40,7 +43,7 @@ class StimulusSummary:
     def sentences(self) -> list[str]:
         made = self.provenance
         sentences = [
-            f"These axes were learnt from {made.faces} faces ({made.source}) and "
+            f"The classifiers' axes were learnt from {made.faces} faces ({made.source}) and "
             f"{made.datasets[made.dataset].description}."
         ]
         for score in self.prediction.dropna(subset="p_permutation").itertuples():
@@ -59,6 +62,23 @@ class StimulusSummary:
                 f"Unstable axes: {series(unstable)}. Two halves of the faces give images with a "
                 f"cosine under {UNSTABLE}, so much of such an image is particular to these faces."
             )
+        return sentences + self._of_added_axes()
+
+    def _of_added_axes(self) -> list[str]:
+        sentences = []
+        for key, origin in self.provenance.added.items():
+            name, dataset, _ = Axis.of_key(key)
+            if origin.kind == "estimator" and dataset != self.provenance.dataset:
+                continue
+            sentence = f"The axis {name} was {origin.description}."
+            if len(self.axes):
+                others = self.axes[self.axes.dataset == dataset].set_index("classifier")
+                cosines = others[f"cosine_{name}"].drop(name)
+                nearest = cosines.abs().idxmax()
+                sentence += (
+                    f" It is nearest to {figure_name(nearest)} (cosine {cosines[nearest]:.2f})."
+                )
+            sentences += [sentence, *network_sentences(origin)]
         return sentences
 
     def _of_default_dataset(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -97,6 +117,22 @@ class StimulusSummary:
     def _repr_html_(self) -> str:
         sentences = (f"<p>{escape(sentence)}</p>" for sentence in self.sentences())
         return self.overview().to_html(index=False) + "".join(sentences)
+
+
+def network_sentences(origin: AxisOrigin) -> list[str]:
+    """A gain over the linear image is claimed only if it passes its test."""
+    if not (scores := origin.networks):
+        return []
+    inputs = {"prepared": "the prepared faces", "photograph": "the photographs"}
+    each = series(f"{score.r2:.2f} from {inputs[score.input]}" for score in scores)
+    best = min(scores, key=lambda score: score.p_gain)
+    verdict = "That is no clear gain"
+    if (p := min(best.p_gain * len(scores), 1)) <= 0.05:
+        verdict = f"From {inputs[best.input]}, that is a gain"
+    return [
+        f"{origin.source} itself, and not its axis, predicts held-out faces with R² = {each}. "
+        f"{verdict} on the linear image's {best.r2_linear:.2f} (p = {max(p, 0.001):.3f})."
+    ]
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:

@@ -12,8 +12,9 @@ from stimuli.build import Build
 from stimuli.evidence.maps import coarse, significance_map, unexplained
 from stimuli.evidence.prediction import ceiling
 from stimuli.evidence.statistics import centred, correlations
-from stimuli.learners.validation import cosine, split_half_cosines
+from stimuli.learners.validation import split_half_cosines
 from stimuli.names import figure_name
+from stimuli.store.contents import Axis
 
 SPLITS = 5
 COINCIDING = 0.95
@@ -45,10 +46,7 @@ def distances(build: Build) -> pd.DataFrame:
 
 
 def predictions(build: Build) -> pd.DataFrame:
-    ceilings = {
-        "true": np.nan,
-        "subject": ceiling(build.group.responses) if build.group else np.nan,
-    }
+    ceilings = {dataset: _ceiling(build, dataset) for dataset in build.problem.datasets}
     rows = []
     for (dataset, name), prediction in build.predictions.items():
         score = prediction.score
@@ -78,22 +76,49 @@ def _against_measures(build: Build, classifier: str) -> dict[str, float]:
 
 
 def axes(build: Build) -> pd.DataFrame:
+    """An added axis has a stability only if it is an estimator's."""
     halves = split_half_cosines(build.problem, track(range(SPLITS), "Resampling the faces"))
-    space, true = build.problem.space, build.hyperplanes("true")
-    return pd.DataFrame(
-        {
-            "dataset": dataset,
-            "classifier": name,
-            "stability": np.mean(halves[dataset, name]),
-            "stability_min": min(halves[dataset, name]),
-            "stability_max": max(halves[dataset, name]),
-            "true_data_cosine": cosine(plane, true.get(name), space) if true else np.nan,
-            "simulated": int(build.is_simulated(dataset)),
-        }
-        | {f"cosine_{of}": cosine(plane, p, space) for of, p in build.hyperplanes(dataset).items()}
-        for dataset in build.problem.datasets
-        for name, plane in build.hyperplanes(dataset).items()
-    )
+    stabilities = {
+        Axis(n, d): (float(np.mean(own)), min(own), max(own)) for (d, n), own in halves.items()
+    }
+    stabilities |= {axis: made.stability for axis, made in build.added.items() if made.stability}
+    rows, true = [], build.images("true")
+    for dataset in build.problem.datasets:
+        images = build.images(dataset)
+        for name, image in images.items():
+            mean, least, greatest = stabilities.get(Axis(name, dataset), [np.nan] * 3)
+            row = {"dataset": dataset, "classifier": name, "stability": mean}
+            row |= {"stability_min": least, "stability_max": greatest}
+            row["true_data_cosine"] = np.vdot(image, true[name]) if name in true else np.nan
+            row["simulated"] = int(build.is_simulated(dataset))
+            rows.append(
+                row | {f"cosine_{of}": np.vdot(image, other) for of, other in images.items()}
+            )
+    return pd.DataFrame(rows)
+
+
+def networks(build: Build) -> pd.DataFrame:
+    """The scores of the networks themselves, which are not those of their axes."""
+    rows = [
+        (
+            origin.source,
+            score.input,
+            score.r2,
+            score.r2_linear,
+            _ceiling(build, axis.dataset),
+            score.p_gain,
+            axis.dataset,
+            int(build.is_simulated(axis.dataset)),
+        )
+        for axis, origin in build.added.items()
+        for score in origin.networks
+    ]
+    names = ["network", "input", "r2", "r2_linear", "ceiling", "p_gain", "dataset", "simulated"]
+    return pd.DataFrame(rows, columns=names)
+
+
+def _ceiling(build: Build, dataset: str) -> float:
+    return ceiling(build.group.responses) if build.group and dataset == "subject" else np.nan
 
 
 def coinciding(images: Mapping[str, Floats]) -> list[str]:
@@ -156,6 +181,8 @@ def reach(build: Build, levels: Mapping[tuple[str, str], Sequence[float]]) -> pd
     """How the levels of each (dataset, classifier) compare with the real faces' distances."""
     rows = []
     for (dataset, name), own in levels.items():
+        if (dataset, name) not in build.results:  # a network's axis has no held-out distances
+            continue
         far = abs(build.results[dataset, name].cv_distances)
         rows.append((dataset, name, min(own), max(own), np.median(far), np.mean(far < max(own))))
     columns = ["dataset", "classifier", "lowest", "highest", "median_distance", "faces_nearer"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from lab_common.arrays import Floats, Ints
 from stimuli.judgements.responses import Judgements
@@ -42,3 +43,5 @@ class FaceSet:
     """(faces,) one number for all pictures of a person and all near-copies. None if all differ."""
     judgements: Judgements | None = None
     """With faces in the order of `ids`."""
+    files: tuple[Path, ...] = ()
+    """Each face's photograph. Synthetic and stored faces have none."""

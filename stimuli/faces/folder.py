@@ -81,6 +81,7 @@ def load_folder(
         classes=settings.classes,
         groups=group_faces(entries, images[: len(keep)], files, settings),
         judgements=judgements,
+        files=tuple(paths[entry.file] for entry in entries),
     )
 
 

@@ -75,6 +75,30 @@ def read_face(
 
 def read_picture(path: Path, *, shrink: float = 1, down_to_px: int | None = None) -> Picture:
     """A JPEG may come up to `shrink` times smaller, or `down_to_px` on its shorter side."""
+    picture, shrunk_by = _upright(path, "L", shrink, down_to_px)
+    if picture.mode.startswith(("I", "F")):  # `convert` would clip these to 8 bits
+        grey = Image.fromarray(np.asarray(picture, dtype=np.float32))
+        return Picture(grey, Image.new("F", grey.size, 1), shrunk_by)
+    if picture.mode == "L":
+        return Picture(picture.convert("F"), Image.new("F", picture.size, 1), shrunk_by)
+    alpha = picture.getchannel("A").convert("F").point(lambda value: value / 255)
+    return Picture(picture.convert("RGB").convert("F"), alpha, shrunk_by)
+
+
+def read_colour(path: Path) -> Image.Image:
+    """In 8-bit RGB, with mid grey behind whatever is transparent."""
+    picture, _ = _upright(path, "RGB", 1, 2 * SIZE_PX)
+    if picture.mode.startswith(("I", "F")):
+        grey = np.asarray(picture, dtype=float)
+        picture = Image.fromarray(np.uint8(np.clip(255 * grey / grey.max(), 0, 255)))
+    backdrop = Image.new("RGBA", picture.size, "grey")
+    return Image.alpha_composite(backdrop, picture.convert("RGBA")).convert("RGB")
+
+
+def _upright(
+    path: Path, draft: str, shrink: float, down_to_px: int | None
+) -> tuple[Image.Image, int]:
+    """The picture, as opaque grey or else as RGBA, and how many times smaller it was decoded."""
     try:
         # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
         with path.open("rb") as stream, Image.open(stream, formats=_FORMATS) as file:
@@ -82,24 +106,20 @@ def read_picture(path: Path, *, shrink: float = 1, down_to_px: int | None = None
             if width * height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             shrink = max(1, min(width, height) / down_to_px if down_to_px else shrink)
-            file.draft("L", (max(1, int(width / shrink)), max(1, int(height / shrink))))
+            file.draft(draft, (max(1, int(width / shrink)), max(1, int(height / shrink))))
             shrunk_by = round(width / file.width)
             file.load()  # a TIFF is turned upright as it loads, and loses the tag
             # Pillow's `exif_transpose` also rewrites the other tags, and fails on odd ones.
             turn = _UPRIGHT.get(file.getexif().get(ExifTags.Base.Orientation, 1))
             picture = file.copy() if turn is None else file.transpose(turn)
-        if picture.mode.startswith(("I", "F")):  # `convert` would clip these to 8 bits
-            grey = Image.fromarray(np.asarray(picture, dtype=np.float32))
-            return Picture(grey, Image.new("F", grey.size, 1), shrunk_by)
-        if picture.mode != "L" or picture.has_transparency_data:
+        is_plain = picture.mode == "L" and not picture.has_transparency_data
+        if not (is_plain or picture.mode.startswith(("I", "F"))):
             picture = picture.convert("RGBA")
-            alpha = picture.getchannel("A").convert("F").point(lambda value: value / 255)
-            return Picture(picture.convert("RGB").convert("F"), alpha, shrunk_by)
-        return Picture(picture.convert("F"), Image.new("F", picture.size, 1), shrunk_by)
     except Image.DecompressionBombError:
         raise Unusable(f"it is over {MAX_PIXELS // 10**6} megapixels; shrink it") from None
     except (OSError, ValueError, SyntaxError):
         raise Unusable("it cannot be read as an image; save it again as PNG") from None
+    return picture, shrunk_by
 
 
 def read_template(image_path: Path) -> Floats | None:

@@ -44,4 +44,6 @@ def _cosines(axes: Axes, rows: pd.DataFrame) -> None:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(range(len(rows)), rows["classifier"].map(figure_name))
     axes.tick_params(length=0)
+    is_crowded = len(rows) * max(map(len, rows["classifier"])) > 40
+    axes.tick_params("x", labelrotation=90 * is_crowded)
     axes.spines[:].set_visible(False)

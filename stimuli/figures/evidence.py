@@ -13,19 +13,21 @@ from lab_common.plotting import COLOURS, MARKERS, new_figure, styled
 from stimuli.evidence.statistics import ALPHA
 from stimuli.faces.tones import to_srgb
 from stimuli.figures.strips import Strip, draw_strips, stretched
-from stimuli.names import figure_name
+from stimuli.names import figure_name, network_name
 
 _TINTS = np.array([to_rgb(COLOURS[1]), (0, 0, 0), to_rgb(COLOURS[5])])  # for -1, 0 and +1
 _PLOT_IN = 2.7
 
 
 @styled
-def prediction_figure(scores: pd.DataFrame, faces: pd.DataFrame, measure: str) -> Figure:
-    """`scores` has one dataset's rows of prediction.csv.
+def prediction_figure(
+    scores: pd.DataFrame, faces: pd.DataFrame, measure: str, networks: pd.DataFrame
+) -> Figure:
+    """`scores` and `networks` have one dataset's rows of prediction.csv and networks.csv.
 
     `faces` has the columns `judged`, `predicted` (by the first learner) and `within`, a class.
     """
-    figure = new_figure(3.1)
+    figure = new_figure(max(3.1, 1 + 0.15 * len(scores) + 0.3 * len(networks)))
     left, right = figure.subplots(1, 2)
     looks = {name: (COLOURS[i], MARKERS[i]) for i, name in enumerate(_classes(scores), start=1)}
     for name, rows in faces.groupby("within"):
@@ -40,14 +42,22 @@ def prediction_figure(scores: pd.DataFrame, faces: pd.DataFrame, measure: str) -
     for (name, look), shift in zip(looks.items(), (-0.22, 0.22), strict=False):
         r2, p = scores[f"r2_within_{name}"], scores[f"p_within_{name}"]
         _scores(right, r2, p, *look, f"{name} faces", shift)
-    if np.isfinite(first.ceiling):
+    if "ceiling" in scores:
         right.axvline(first.ceiling, color="0.4", linestyle="--", label="ceiling (reliability)")
     right.axvline(0, color="0.7", linewidth=0.8, zorder=0)
-    right.set_yticks(range(len(scores)), scores.classifier.map(figure_name))
-    right.set(ylim=(len(scores) - 0.5, -0.5), xlabel="R² for held-out faces")
+    names = scores.classifier.map(figure_name).tolist()
+    if len(networks):
+        right.axhline(len(names) - 0.5, color="0.85", linewidth=0.6)
+        places = len(names) + np.arange(len(networks))
+        right.plot(
+            networks.r2, places, "*", color=COLOURS[4], ms=8, label="a network, not its axis"
+        )
+        names += [f"{network_name(row.network)},\n{row.input}" for row in networks.itertuples()]
+    right.set_yticks(range(len(names)), names)
+    right.set(ylim=(len(names) - 0.5, -0.5), xlabel="R² for held-out faces")
     right.set_xlim(right=1.03)
     right.set_title("Open symbols are no better than chance")
-    figure.legend(*right.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.legend(*right.get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure
 
 

@@ -30,12 +30,19 @@ def figure1(
     images: Mapping[str, Mapping[str, Floats]],
     classes: tuple[str, str],
     chance: Collection[tuple[str, str]] = (),
+    given: Collection[str] = (),
 ) -> Figure:
-    """`images` is dataset -> classifier -> W. `chance` names those that predict nothing."""
+    """`images` is dataset -> classifier -> W. `chance` names those that predict nothing.
+
+    `given` names those that were not learnt from their row's dataset.
+    """
     names, strips = _classifiers(images), []
     for dataset, row in images.items():
         pictures = [stretched(row[name]) if name in row else None for name in names]
-        captions = [figure_name(n) + (" †" if (dataset, n) in chance else "") for n in names]
+        marks = [" †" * ((dataset, n) in chance) + " ‡" * (n in given) for n in names]
+        captions = [
+            (figure_name(n) + mark) * (n in row) for n, mark in zip(names, marks, strict=True)
+        ]
         strips.append(Strip(f"W\n{dataset} data", pictures, captions, encoded=True))
     note = (
         f"Decision images, pointing from {classes[0]} to {classes[1]}. "
@@ -43,6 +50,8 @@ def figure1(
     )
     if chance:
         note += "\n† No better than chance for held-out faces: this image may be noise."
+    if given:
+        note += "\n‡ Added by the experimenter, and not learnt from these data."
     return draw_strips(strips, note)
 
 

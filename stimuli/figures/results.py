@@ -34,7 +34,9 @@ def write_results(build: Build, folder: Path) -> pd.DataFrame:
     write_table(tables.accuracies(build), folder / "accuracy.csv")
     write_table(scores, folder / "prediction.csv")
     write_table(axes, folder / "axes.csv")
-    for stem, figure in _of_every_dataset(build, scores, axes):
+    if len(networks := tables.networks(build)):
+        write_table(networks, folder / "networks.csv")
+    for stem, figure in _of_every_dataset(build, scores, axes, networks):
         save_figure(figure, folder / stem, simulated=build.is_simulated("subject"))
     draw_faces(build.faces, folder / "faces")
     if (features := build.problem.features) is not None:
@@ -48,36 +50,46 @@ def write_results(build: Build, folder: Path) -> pd.DataFrame:
 
 
 def _of_every_dataset(
-    build: Build, scores: pd.DataFrame, axes: pd.DataFrame
+    build: Build, scores: pd.DataFrame, axes: pd.DataFrame, networks: pd.DataFrame
 ) -> Iterator[tuple[str, Figure]]:
     datasets, classes = build.problem.datasets, build.faces.classes
-    chance = [key for key in build.results if build.is_chance(*key)]
-    yield "figure1", figure1({d: build.images(d) for d in datasets}, classes, chance)
+    chance = [
+        (d, name) for d in datasets for name in build.hyperplanes(d) if build.is_chance(d, name)
+    ]
+    given = [axis.classifier for axis, origin in build.added.items() if not origin.learnt_from]
+    yield "figure1", figure1({d: build.images(d) for d in datasets}, classes, chance, given)
     planes = {dataset: build.hyperplanes(dataset) for dataset in datasets}
     yield "figure2", figure2(planes, build.problem.space, classes)
     yield "axes", axes_figure(axes)
     maps = tables.significance_maps(build)
     yield "significance", significance_figure(maps, build.mean_face, classes[1])
-    if build.group:
-        yield "prediction", _prediction_figure(build, scores[scores.dataset == "subject"])
+    if build.group or len(networks):
+        shown = networks.dataset.iloc[-1] if len(networks) else "subject"
+        own = (table[table.dataset == shown] for table in (scores, networks))
+        yield "prediction", _prediction_figure(build, shown, *own)
 
 
-def _prediction_figure(build: Build, scores: pd.DataFrame) -> Figure:
-    assert build.group
-    judged, faces = build.judged["subject"], build.training.faces
+def _prediction_figure(
+    build: Build, dataset: str, scores: pd.DataFrame, networks: pd.DataFrame
+) -> Figure:
+    judged, faces = build.judged[dataset], build.training.faces
     values = {
         "judged": judged.means,
-        "predicted": build.predictions["subject", scores.classifier.iloc[0]].values,
+        "predicted": build.predictions[dataset, scores.classifier.iloc[0]].values,
     }
     name = build.faces.classes[1]
-    if build.group.origin.responses == "ratings":
+    if dataset == "true" or not build.group:
+        points, measure = (pd.DataFrame(values) + 1) / 2, f"True label (1 is {name})"
+    elif build.group.origin.responses == "ratings":
         divide = np.nanmean(build.group.ratings) - judged.means.mean()
         points, measure = pd.DataFrame(values) + divide, f"Mean rating ({name})"
     else:
         points, measure = (pd.DataFrame(values) + 1) / 2, f"Share of answers that say {name}"
     labels = faces.labels[build.order][judged.faces]
     within = np.array([faces.classes[0], "", faces.classes[1]])[labels + 1]
-    return prediction_figure(scores, points.assign(within=within), measure)
+    return prediction_figure(
+        scores.dropna(axis="columns", how="all"), points.assign(within=within), measure, networks
+    )
 
 
 def _draw_synthesis(build: Build, attribute: Attribute, folder: Path) -> None:

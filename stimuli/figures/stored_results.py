@@ -22,7 +22,10 @@ CAPTIONS = {
     "synthesis": "From faces to a number and back, by a Gaussian network.",
     "hyperbf": "The geometric features, and the weights that HyperBF gave them.",
 }
-_TABLES = ("accuracy.csv", "prediction.csv", "axes.csv", "observers.csv", "observers.npz")
+_TABLES = (
+    *("accuracy.csv", "prediction.csv", "networks.csv", "axes.csv"),
+    *("observers.csv", "observers.npz"),
+)
 _STAMP = ".stimulus_set.json"
 
 

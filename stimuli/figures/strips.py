@@ -53,7 +53,8 @@ def draw_strips(strips: Sequence[Strip], note: str, *, below_in: float = 0) -> F
         )
         axes.text(-0.06 / cell_in, 0.5, strip.label, ha="right", va="center")
         for column, caption in enumerate(strip.captions):
-            axes.text(column + 0.5, 1, caption, ha="center", va="bottom")
+            size = np.clip(120 * cell_in / max(len(caption), 1), 4, 8)  # so that a long name fits
+            axes.text(column + 0.5, 1, caption, ha="center", va="bottom", size=size)
     where = (_LEFT_IN / PAGE_WIDTH_IN, 1 - (bottoms_in[-1] + 0.06) / height_in)
     # Matplotlib's own wrapping takes a $ in a user's class name for mathematics.
     figure.text(*where, textwrap.fill(note, _NOTE_LETTERS), va="top", size=7)

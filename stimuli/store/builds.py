@@ -9,7 +9,7 @@ from lab_common.arrays import Floats
 from lab_common.files import versions
 from lab_common.hashing import fingerprint_of_arrays
 from lab_common.tables import table_text
-from stimuli.build import Build
+from stimuli.build import Build, dataset_origins
 from stimuli.evidence import tables
 from stimuli.faces.face_set import FaceSet
 from stimuli.judgements.responses import MEASURES, Judgements
@@ -21,7 +21,7 @@ from stimuli.store.contents import (
     axis_files,
     mean_face_fingerprint,
 )
-from stimuli.store.provenance import LeftOut, Origin, Provenance
+from stimuli.store.provenance import LeftOut, Provenance
 from stimuli.store.store import Store
 
 
@@ -96,14 +96,7 @@ def _annotations(faces: FaceSet) -> Arrays:
 
 
 def _provenance(build: Build, named: Collection[str]) -> Provenance:
-    faces, group = build.faces, build.group
-    datasets = {"true": Origin(kind="labels")} if "true" in build.problem.datasets else {}
-    if group:
-        datasets["subject"] = group.origin
-    if build.subjects:
-        datasets["own"] = build.subjects.origin.model_copy(
-            update={"simulated": build.is_simulated("own")}
-        )
+    faces = build.faces
     return Provenance(
         source=faces.source,
         credit=faces.credit,
@@ -111,12 +104,13 @@ def _provenance(build: Build, named: Collection[str]) -> Provenance:
         face_width_px=_face_width_px(faces.images),
         classes=faces.classes,
         dataset=build.dataset,
-        datasets=datasets,
+        datasets=dataset_origins(build),
         cross_validation=_cross_validation(build),
         settings=build.settings,
         named_settings=tuple(sorted(named)),
         left_out=tuple(LeftOut(face=face, reason=why) for face, why in faces.left_out),
         versions=versions(),
+        added={axis.key: origin for axis, origin in build.added.items()},
     )
 
 

@@ -124,6 +124,8 @@ def axis_files(
             "classes": made.classes,
             "settings": made.settings.model_dump(mode="json"),
         }
+        if added := made.added.get(axis.key):
+            about |= {"learnt_from": added.learnt_from, "origin": added.description}
         fingerprints[axis.key] = name = axis_fingerprint(mean_face, image)
         arrays = {"axis": image, "mean_face": np.array(face), "about": np.array(json.dumps(about))}
         files.setdefault(("axes", name), arrays)

@@ -23,14 +23,15 @@ def erase_person(
     store.upgrade()
     builds = dict(store.build_files())
     known_as = {path: build.id_of(ids, seed) for path, build in builds.items()}
-    shaped, of_labels = [], set()
+    shaped, of_nobody = [], set()
     for path, build in builds.items():
         for axis, name in build.axes.items():
-            if axis.dataset == "true":
-                of_labels.add(name)  # someone who is always right has these very axes
+            added = build.provenance.added.get(axis.key)
+            if axis.dataset == "true" or (added and not added.learnt_from):
+                of_nobody.add(name)  # someone who is always right has these very axes
             elif axis.subject == known_as[path] or known_as[path] in build.group:
                 shaped.append((axis, name, axis.subject == known_as[path]))
-    doomed = {name for _, name, _ in shaped} - of_labels - set(seen_by_others)
+    doomed = {name for _, name, _ in shaped} - of_nobody - set(seen_by_others)
 
     erased = {path: _without(build, known_as[path], doomed) for path, build in builds.items()}
     kept = {name for build in erased.values() for name in build.fingerprints.values()}
@@ -47,7 +48,7 @@ def erase_person(
         remove(*(path for path in builds if erased[path] != builds[path]))
     if erased:
         write_views(store, store.current)
-    return {axis for axis, name, is_own in shaped if name not in doomed | of_labels and not is_own}
+    return {axis for axis, name, is_own in shaped if name not in doomed | of_nobody and not is_own}
 
 
 def _without(build: BuildRecord, person: str | None, doomed: Collection[str]) -> BuildRecord:

@@ -46,6 +46,51 @@ class Origin(BaseModel, frozen=True):
         return f"the {what} of {self.people:,} {who}s"
 
 
+class NetworkScore(BaseModel, frozen=True):
+    """How well a read-out of a network predicts held-out faces. It is not its axis's score."""
+
+    input: str
+    """Either "prepared" or "photograph"."""
+    r2: float
+    r2_linear: float
+    """Of ridge regression on the prepared faces' pixels."""
+    p_gain: float
+    """Of "the network predicts no better than that"."""
+
+
+class AxisOrigin(BaseModel, frozen=True):
+    """Where an axis that the user added came from, and what was measured as it was made."""
+
+    kind: Literal["image", "estimator", "model", "network"]
+    source: str
+    """The name of the file, estimator, function or network. Never a path."""
+    fingerprint: str = ""
+    """Of a given image, or of a network's weights."""
+    learnt_from: str = ""
+    """Whose labels, in words. Empty if it learnt nothing from the study's."""
+    agreement: float | None = None
+    """The cosine between two independent runs of probing."""
+    networks: tuple[NetworkScore, ...] = ()
+    accuracies: tuple[float, float] | None = None
+    """On the training faces, and held out. This and the fields below are an estimator's."""
+    stability: tuple[float, float, float] | None = None
+    """The mean, least and greatest cosine between halves."""
+    offset: float = 0.0
+    is_tangent: bool = False
+
+    @property
+    def description(self) -> str:
+        """Completes "The axis was ..."."""
+        probed = f"in face space, where two runs agreed at a cosine of {self.agreement or 0:.2f}"
+        return {
+            "image": f"given as {self.source}",
+            "estimator": f"learnt by {self.source} from {self.learnt_from}",
+            "model": f"found by probing the function {self.source} {probed}",
+            "network": f"the mean gradient of a linear read-out of {self.source}, fitted to "
+            f"{self.learnt_from}, {probed}",
+        }[self.kind]
+
+
 class Provenance(BaseModel, frozen=True):
     format: int = FORMAT
     source: str
@@ -65,6 +110,8 @@ class Provenance(BaseModel, frozen=True):
     """Those that study.toml named. The others stay as they are, whatever their defaults become."""
     left_out: tuple[LeftOut, ...] = ()
     versions: dict[str, str] = {}
+    added: dict[str, AxisOrigin] = {}
+    """Of each axis that the user added, by its key, such as "mine/true"."""
 
     @property
     def simulated(self) -> bool:

@@ -54,11 +54,13 @@ class ShownAxes:
         if self._first and self._first.stimuli:
             return self._first.stimuli
         made = self._store.current.provenance
-        datasets = dict(made.datasets)
+        datasets, added = dict(made.datasets), dict(made.added)
         for record in reversed(self._precedents):
             assert record.stimuli
             datasets |= {a.dataset: record.stimuli.datasets[a.dataset] for a in shared_in(record)}
-        return made.model_copy(update={"datasets": datasets})
+            shown = {axis.key for axis in shared_in(record)}
+            added |= {key: origin for key, origin in record.stimuli.added.items() if key in shown}
+        return made.model_copy(update={"datasets": datasets, "added": added})
 
     @cached_property
     def search_axis(self) -> SearchAxis:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from experiment.records.subject import Subject
 from experiment.records.withdrawals import withdrawals
+from experiment.simulation.model_observer import ModelObserver
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.conditions import (
     FACTORS,
@@ -246,11 +247,26 @@ class Discrimination(PairTask[Pair]):
             "correct": int(correct),
         }
 
-    def truth(self, observer: SimulatedObserver) -> pd.DataFrame:
-        pairs = [(condition, criterion) for condition in self._images for criterion in CRITERIA]
-        gains = np.array([observer.gain(c, self._images[c].axis) for c, _ in pairs])
-        along_template = [observer.function.threshold(criterion) for _, criterion in pairs]
-        return condition_columns([condition for condition, _ in pairs]).assign(
-            criterion=[criterion for _, criterion in pairs],
-            threshold=along_template / np.maximum(abs(gains) if self.is_taste else gains, 1e-9),
-        )
+    def truth(self, observer: SimulatedObserver | ModelObserver) -> pd.DataFrame:
+        thresholds: list[float] = []
+        for condition, images in self._images.items():
+            if isinstance(observer, ModelObserver):
+                thresholds += self._model_thresholds(condition, observer)
+                continue
+            gain = observer.gain(condition, images.axis)
+            gain = max(abs(gain) if self.is_taste else gain, 1e-9)
+            thresholds += [float(observer.function.threshold(c)) / gain for c in CRITERIA]
+        conditions = [condition for condition in self._images for _ in CRITERIA]
+        criteria = CRITERIA * len(self._images)
+        return condition_columns(conditions).assign(criterion=criteria, threshold=thresholds)
+
+    def _model_thresholds(self, condition: Condition, observer: ModelObserver) -> list[float]:
+        """From its scores alone. It names any level at which the model prefers the wrong face."""
+        levels = np.sort(self._levels[condition])
+        differences = observer.scorer.differences(self._images[condition].at, levels.tolist())
+        if len(wrong := levels[observer.is_wrong(differences)]):
+            warn(
+                f"{observer.scorer.name} answers the wrong way along {condition.title}, at λ = "
+                f"{', '.join(f'{level:g}' for level in wrong)}."
+            )
+        return observer.thresholds(differences, levels.tolist(), CRITERIA)

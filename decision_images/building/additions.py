@@ -1,0 +1,141 @@
+"""The axes that the user adds to a build, and those that it takes over from earlier builds."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from experiment.study.conditions import SEARCH
+from experiment.study.folder import StudyFolder
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.notices import warn, working
+from stimuli.added.given import Given, read_axis
+from stimuli.added.joining import AddedAxis
+from stimuli.added.making import estimator_axes, given_axis, model_axis, network_axis
+from stimuli.added.models import Model
+from stimuli.build import Build
+from stimuli.learners.registry import LEARNERS
+from stimuli.names import network_name
+from stimuli.store.contents import Axis, BuildRecord
+from stimuli.store.store import Store
+
+if TYPE_CHECKING:
+    from stimuli.added.network import Network
+
+_NAME = re.compile(r"[^\W\d_][\w-]{0,47}")
+_TAKEN = (*LEARNERS, SEARCH, "all", "mean_face", "file", "allow_pickle")  # the last are np.savez's
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What the user asks for. Making one checks all that can be checked before the build."""
+
+    axes: Mapping[str, Given] = field(default_factory=dict)
+    learners: Mapping[str, Any] = field(default_factory=dict)
+    models: Mapping[str, Model] = field(default_factory=dict)
+    networks: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for option in "axes", "learners", "models":
+            if not isinstance(getattr(self, option), Mapping):
+                raise InputError(f'Give each of `{option}` a name, as in {option}={{"mine": ...}}.')
+        names = self.names
+        for name in names:
+            if not _NAME.fullmatch(name) or name in _TAKEN or names.count(name) > 1:
+                raise InputError(
+                    f"'{name}' cannot name an axis. Give each a name of its own, and none of "
+                    "ours, that starts with a letter and has up to 48 letters, digits, - and _."
+                )
+        _ = self._images  # which raises if one cannot be read
+
+    @property
+    def names(self) -> list[str]:
+        """Letter case is dropped, as it is in conditions.csv."""
+        given = [*self.axes, *self.learners, *self.models, *map(network_name, self.networks)]
+        return [str(name).casefold() for name in given]
+
+    @cached_property
+    def _images(self) -> dict[str, Floats]:
+        return {name: read_axis(given, f"The axis '{name}'") for name, given in self.axes.items()}
+
+    def made_for(self, build: Build, networks: Mapping[str, "Network"]) -> Iterator[AddedAxis]:
+        for name, image in self._images.items():
+            yield given_axis(name.casefold(), image, self.axes[name], build)
+        for name, estimator in self.learners.items():
+            yield from estimator_axes(name.casefold(), estimator, build)
+        for name, model in self.models.items():
+            yield model_axis(name.casefold(), model, build)
+        for source, network in networks.items():
+            yield network_axis(network_name(source), source, network, build)
+
+
+def load_network(study: StudyFolder, source: str) -> "Network":
+    with working(f"Loading {source}"):
+        from stimuli.added.network import Network
+
+        return Network(source, study.results_folder / ".features")
+
+
+def added_names(store: Store) -> set[str]:
+    return {Axis.of_key(key).classifier for made in store.builds() for key in made.provenance.added}
+
+
+def taken_over(
+    store: Store,
+    records: Iterable[BuildRecord],
+    build: Build,
+    same_faces: BuildRecord | None,
+    replaced: Iterable[str] = (),
+) -> list[AddedAxis]:
+    """The latest added axis of each name in these records, newest first, if it still holds.
+
+    `same_faces` is a stored build with the faces, labels and judgements of this one.
+    """
+    seen, kept = set(replaced), list[AddedAxis]()
+    for age, record in enumerate(records):
+        axes = [
+            axis
+            for axis in map(Axis.of_key, record.provenance.added)
+            if axis.classifier not in seen
+        ]
+        seen.update(axis.classifier for axis in axes)
+        for axis in axes:
+            try:
+                kept.append(_taken_over(store, record, axis, build, same_faces))
+            except InputError as error:
+                if age == 0:  # the loss of an older one has been told of before
+                    warn(f"The axis {axis.key}. {error} To have it, add it again.", kind="Left out")
+    return kept
+
+
+def _taken_over(
+    store: Store, record: BuildRecord, axis: Axis, build: Build, same_faces: BuildRecord | None
+) -> AddedAxis:
+    origin = record.provenance.added[axis.key]
+    if origin.kind != "image" and not (same_faces and _material(record) == _material(same_faces)):
+        raise InputError("It was made for other faces, labels or judgements.")
+    if origin.learnt_from and axis.dataset == "subject":
+        group = set(build.group.people if build.group else ())
+        if record.has_erased_member or not group or not group.issuperset(record.group):
+            raise InputError("It was learnt from someone whose answers no longer count.")
+    if axis not in record.axes:
+        raise InputError("It has been erased.")
+    _, image = store.axis(record.axes[axis])
+    if not origin.learnt_from:  # it belongs with whichever dataset conditions get by default
+        return AddedAxis(axis._replace(dataset=build.dataset), image, origin)
+    distances = pd.read_csv(
+        io.StringIO(record.tables["distances.csv"]),
+        keep_default_na=False,
+        float_precision="round_trip",
+    )
+    own = distances[(distances.dataset == axis.dataset) & (distances.classifier == axis.classifier)]
+    return AddedAxis(axis, image, origin, own.distance.to_numpy(float) if len(own) else None)
+
+
+def _material(record: BuildRecord) -> tuple:
+    return record.faces, record.annotations, record.provenance.classes

@@ -1,0 +1,83 @@
+"""Making a model ready to be a study's participant: its name, and its decision noise."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+
+import numpy as np
+
+from experiment.records.subject import Subject
+from experiment.records.subjects import earlier_subjects
+from experiment.simulation.model_observer import ModelTraits, Scorer, load_model_traits
+from experiment.study.conditions import (
+    PAPER_LEVELS,
+    Condition,
+    conditions_or_papers,
+    in_paper_order,
+    levels_by_condition,
+)
+from experiment.study.folder import StudyFolder
+from experiment.tasks.discrimination.axes import ShownAxes
+from experiment.tasks.discrimination.images import ConditionImages
+from experiment.tasks.discrimination.setup import NAME
+from lab_common.errors import InputError
+from lab_common.hashing import fingerprint
+from lab_common.notices import working
+from stimuli.added.models import Model, function_name
+from stimuli.names import network_name
+from stimuli.stimulus_set import shared_axes
+
+
+def network_scorer(study: StudyFolder, source: str) -> Scorer:
+    """The network, with a read-out that is fitted to the stimulus set's labels or judgements."""
+    with working("Loading the classifiers"):
+        from decision_images.building.additions import load_network
+        from decision_images.building.repeating import bare_build
+        from stimuli.added.readout import fit_readout
+
+    network = load_network(study, source)
+    with working("Reading the faces and their labels"):
+        build = bare_build(study)
+    return Scorer(fit_readout(network, build), network_name(source))
+
+
+def function_scorer(model: Model) -> Scorer:
+    return Scorer(model, re.sub(r"[^\w-]+", "-", function_name(model)))
+
+
+def traits_of(scorer: Scorer, study: StudyFolder, subjects: Sequence[Subject]) -> ModelTraits:
+    """A model that has run here before keeps its name and noise. A new one gets a free name."""
+    shown = _shared_conditions(study)
+    with working(f"Showing {scorer.name} the first stimuli"):
+        strongest = [images.at(sign * levels[-1]) for images, levels in shown for sign in (1, -1)]
+        scores = dict(zip(map(fingerprint, strongest), scorer(strongest).tolist(), strict=True))
+    for subject in subjects:
+        if (known := load_model_traits(subject.folder)) and known.is_of(scores):
+            return known
+    names = (f"{scorer.name}-{n}" if n > 1 else scorer.name for n in count(1))
+    name = next(name for name in names if name not in {subject.model for subject in subjects})
+
+    # The noise puts the 75% threshold of the reference in the middle of its levels.
+    images, levels = shown[0]
+    middle = levels[(len(levels) - 1) // 2 : len(levels) // 2 + 1]
+    threshold = float(np.prod(abs(scorer.differences(images.at, middle))) ** (1 / len(middle)))
+    if not threshold > 1e-9 * max(map(abs, scores.values())):
+        raise InputError(
+            f"The model '{scorer.name}' gives both faces of {images.condition.title} the same "
+            "score, so no noise can be set for it. Check the model, or choose another `reference`."
+        )
+    return ModelTraits(name=name, threshold=threshold, scores=scores)
+
+
+def _shared_conditions(study: StudyFolder) -> list[tuple[ConditionImages, list[float]]]:
+    """Those that everyone is shown, with their levels, and the reference's first."""
+    store, reference = study.store, study.settings.analysis.reference
+    axes = ShownAxes(store, None, study.once(earlier_subjects, NAME, True))
+    levels, shown = levels_by_condition(conditions_or_papers(study.conditions_file)), []
+    for condition in sorted(in_paper_order(levels), key=lambda own: own.classifier != reference):
+        if not condition.is_personal:
+            with suppress(InputError):  # the 2AFC task names a missing axis, and no other needs it
+                shown.append((axes.images(condition), sorted(levels[condition])))
+    any_axis = Condition(next(iter(shared_axes(store, store.current))))
+    return shown or [(axes.images(any_axis), list(PAPER_LEVELS))]

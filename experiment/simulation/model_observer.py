@@ -1,0 +1,139 @@
+"""A model in a participant's place. It is shown the images that a person would be."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import exp
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from experiment.tasks.person import OTHER_SIDE, Answer, Side
+from lab_common.arrays import Bools, Floats
+from lab_common.files import write_json
+from lab_common.psychometric.curve import Weibull
+from stimuli.added.models import BATCH, Model, scores
+
+MODEL_FILE = "simulated_model.json"
+_NOISE = Weibull(1.0, slope=2.0, lapse=0.01)
+"""The chance of following the evidence, as a function of its size."""
+_SAME_SCORE = 1e-3  # as a share of the scores' range. Processors differ by less
+
+
+class Scorer:
+    """A model that is given each distinct image once."""
+
+    def __init__(self, model: Model, name: str) -> None:
+        self._model, self.name, self._scores = model, name, dict[int, float]()
+
+    def __call__(self, images: Iterable[Floats]) -> Floats:
+        pixels = [np.asarray(image, dtype=float) for image in images]
+        keys = [hash(image.tobytes()) for image in pixels]
+        new = [
+            pair
+            for pair in dict(zip(keys, pixels, strict=True)).items()
+            if pair[0] not in self._scores
+        ]
+        for start in range(0, len(new), BATCH):
+            own, batch = zip(*new[start : start + BATCH], strict=True)
+            self._scores.update(
+                zip(own, scores(self._model, self.name, np.array(batch)), strict=True)
+            )
+        return np.array([self._scores[key] for key in keys])
+
+    def differences(self, image_at: Callable[[float], Floats], levels: Sequence[float]) -> Floats:
+        """(levels,) the score of I(λ) less that of I(-λ)."""
+        found = self(image_at(sign * level) for level in levels for sign in (1, -1))
+        return found[::2] - found[1::2]
+
+
+class ModelTraits(BaseModel, frozen=True):
+    """What is kept in the subject's folder."""
+
+    name: str
+    threshold: float
+    """The difference between two scores that the decision noise leaves 75% correct."""
+    scores: dict[str, float]
+    """Of a few stimuli, by their fingerprints. They tell one model from another."""
+
+    def is_of(self, scores: Mapping[str, float]) -> bool:
+        """Whether a model that gives these scores is this one."""
+        both = np.array([(own, scores[key]) for key, own in self.scores.items() if key in scores])
+        return len(both) > 1 and bool(np.ptp(both, axis=1).max() <= _SAME_SCORE * np.ptp(both))
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / MODEL_FILE, self.model_dump())
+
+
+def load_model_traits(folder: Path) -> ModelTraits | None:
+    try:
+        return ModelTraits.model_validate_json((folder / MODEL_FILE).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+class Briefing(NamedTuple):
+    """What a person would learn from the instructions, and from seeing the faces."""
+
+    picks_second: bool = True
+    """Of two faces, whether to pick that of the second class."""
+    second_label: str = ""
+    """Of two buttons, that of the second class."""
+    boundary: float = 0.0
+    """The score that divides single faces into the two classes."""
+    spread: float = 1.0
+    """The SD of the single faces' scores."""
+
+
+class ModelObserver:
+    """A `Person` who picks the face with the higher score, through decision noise."""
+
+    record = None
+
+    def __init__(
+        self, scorer: Scorer, traits: ModelTraits, briefing: Briefing, rng: np.random.Generator
+    ) -> None:
+        self.scorer, self._briefing, self._rng = scorer, briefing, rng
+        self._unit = traits.threshold / _NOISE.threshold(0.75)
+        self._sureness = 0.0
+
+    def choose_side(self, images: Mapping[Side, Floats], plateau_s: float | None = None) -> Answer:
+        """A model sees a still image, however long it is up."""
+        left, right = self.scorer([images["left"], images["right"]])
+        return self._decide("right" if self._briefing.picks_second else "left", right - left)
+
+    def choose_label(self, image: Floats, labels: Mapping[Side, str]) -> Answer:
+        evidence = float(self.scorer([image])[0] - self._briefing.boundary)
+        self._sureness = abs(evidence) / self._briefing.spread
+        is_on_right = labels["right"] == self._briefing.second_label
+        return self._decide("right" if is_on_right else "left", evidence)
+
+    def rate_confidence(self) -> int:
+        return 1 + (self._sureness > 0.5) + (self._sureness > 1.2)
+
+    def thresholds(
+        self, differences: Floats, levels: Sequence[float], criteria: Sequence[float]
+    ) -> list[float]:
+        """Where these differences in score first reach each criterion, or else NaN."""
+        rising = np.maximum.accumulate(np.maximum(differences / self._unit, 1e-9))
+        wanted = np.log([_NOISE.threshold(criterion) for criterion in criteria])
+        return np.exp(np.interp(wanted, np.log(rising), np.log(levels), np.nan, np.nan)).tolist()
+
+    def is_wrong(self, differences: Floats) -> Bools:
+        """Where the model prefers the wrong face, by enough to show through the noise."""
+        return differences < -self._unit * _NOISE.threshold(0.55)
+
+    def _decide(self, side: Side, evidence: float) -> Answer:
+        """`evidence` favours `side`, or the other one if it is negative."""
+        p = float(_NOISE.proportion_correct(abs(evidence) / self._unit))
+        follows = self._rng.random() < p
+        return Answer(side if follows == (evidence > 0) else OTHER_SIDE[side], 0.5 + exp(1 - 2 * p))
+
+    def check(self, name: str, image: Floats, *, single: bool = False) -> None:
+        """It has no screen that could clip."""
+
+    def read(self, text: str, progress: float | None = None) -> None:
+        """It needs neither instructions nor rest."""
+
+    def feedback(self, text: str) -> None:
+        """It does not learn."""

@@ -1,0 +1,55 @@
+"""An axis that the user supplies as an array, a .npy file or a picture."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from stimuli.faces.face_set import SIZE_PX, Unusable
+
+Given = ArrayLike | Path
+
+
+def read_axis(given: Given, what: str) -> Floats:
+    """(256, 256) with mean 0 and length 1. `what` names it in a refusal, as "The axis 'mine'"."""
+    if isinstance(given, str | Path):
+        what, given = f"{what} ({given})", _read_file(Path(given).expanduser(), what)
+    try:
+        image = np.asarray(given)
+    except ValueError:
+        image = np.array(None)
+    if image.dtype.kind not in "buif":
+        raise InputError(f"{what} is not an array of real numbers. Give one, or a file.")
+    if image.shape != (SIZE_PX, SIZE_PX):
+        raise InputError(
+            f"{what} has the shape {image.shape}, and its size must be ({SIZE_PX}, {SIZE_PX}). "
+            "Resize it so that it lines up with the faces in results/faces.png."
+        )
+    if not np.isfinite(image := image.astype(float)).all():
+        raise InputError(f"{what} holds NaN or infinite values. Set those pixels to its mean.")
+    if not np.ptp(image) > 1e-9 * abs(image).max():
+        raise InputError(f"{what} is constant, and so has no direction. Check the image.")
+    image /= abs(image).max()  # or the squares of very large or small numbers are out of reach
+    image -= image.mean()
+    return image / np.linalg.norm(image)
+
+
+def _read_file(path: Path, what: str) -> Floats:
+    """A picture's grey values are taken as they are stored, and transparent parts as weight 0."""
+    from stimuli.faces.photographs import read_picture
+
+    if not path.is_file():
+        raise InputError(f"{what} cannot be read, as there is no file {path}. Check its name.")
+    try:
+        if path.suffix.casefold() == ".npy":
+            return np.load(path, mmap_mode="r")
+        picture = read_picture(path)
+    except (Unusable, ValueError, EOFError):
+        raise InputError(
+            f"{what} cannot be read from {path}. Give a picture such as a PNG, or one array that "
+            "numpy.save wrote."
+        ) from None
+    grey, opacity = np.asarray(picture.grey, dtype=float), np.asarray(picture.alpha, dtype=float)
+    return opacity * (grey - np.sum(grey * opacity) / max(opacity.sum(), 1e-9))

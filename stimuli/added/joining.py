@@ -1,0 +1,64 @@
+"""Added axes join a build as finished images, so that none needs its file or its code again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from lab_common.arrays import Floats
+from stimuli.build import Build, own_axes
+from stimuli.evidence.prediction import predict
+from stimuli.learners.hyperplane import Hyperplane, generalised_portraits
+from stimuli.learners.validation import Result, TrainedLearner, accuracy
+from stimuli.store.contents import Axis
+from stimuli.store.provenance import AxisOrigin
+
+
+@dataclass(frozen=True)
+class AddedAxis:
+    axis: Axis
+    image: Floats
+    origin: AxisOrigin
+    cv_distances: Floats | None = None
+    """(faces,) an estimator's, in the build's order."""
+
+
+@threadpool_limits.wrap(limits=1)  # as for the build itself
+def with_added(build: Build, added: Sequence[AddedAxis]) -> Build:
+    results, predictions = dict(build.results), dict(build.predictions)
+    for one in added:
+        key = dataset, _ = one.axis.dataset, one.axis.classifier
+        # A network's read-out was fitted to these faces, so its axis has none that are held out.
+        if one.origin.kind != "network":
+            results[key] = _result(one, build)
+            predictions[key] = predict(
+                results[key], build.judged[dataset], build.classes_within(dataset)
+            )
+    build = replace(
+        build,
+        results=results,
+        predictions=predictions,
+        axes={**build.axes, **{one.axis: one.image for one in added}},
+        added={one.axis: one.origin for one in added},
+    )
+    learnt = [
+        a.classifier
+        for a in build.added
+        if a.dataset == "subject" and a.classifier in build.hyperplanes("subject")
+    ]
+    return replace(build, axes={**build.axes, **own_axes(build, learnt)})
+
+
+def _result(one: AddedAxis, build: Build) -> Result:
+    space, origin = build.problem.space, one.origin
+    along = np.array([np.vdot(face, one.image) for face in build.faces.images])[build.order]
+    along -= along.mean()
+    if one.cv_distances is None or not origin.accuracies:
+        # Nothing was learnt from the faces here. The two classes are taken to part at their mean.
+        share = accuracy(along[None], build.problem.datasets[one.axis.dataset].labels)
+        return Result(TrainedLearner(None, along[None]), along, share, share)
+    codes = space.whole.codes
+    normal = along @ codes / np.sum(codes**2, axis=0) @ space.whole.basis
+    plane = Hyperplane(normal, origin.offset, generalised_portraits(normal), origin.is_tangent)
+    return Result(TrainedLearner(plane, along[None]), one.cv_distances, *origin.accuracies)

@@ -1,0 +1,115 @@
+"""A model's axis: the direction in face space along which its score rises, on average over faces.
+
+The gradient at the mean face will not do for that. In a deep network it is adversarial noise, and
+even its part in face space changes from one face to the next. So a model is probed at many random
+faces, in two independent runs that go on until they agree.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lab_common.arrays import Floats
+from lab_common.errors import InputError
+from lab_common.notices import track, warn
+from stimuli.added.models import BATCH, Differentiable, Model, scores
+from stimuli.learners.hyperplane import unit_image
+from stimuli.learners.pca import FaceSpace
+
+AGREEMENT = 0.9
+"""The cosine between the two runs at which probing ends."""
+MAX_COMPONENTS = 250
+_MOST_ROUNDS = 16
+
+
+class Probed(NamedTuple):
+    image: Floats
+    agreement: float
+
+
+@dataclass(frozen=True)
+class _Components:
+    """The faces' leading principal components."""
+
+    mean_face: Floats
+    images: Floats
+    """(components, pixels), orthonormal."""
+    sds: Floats
+
+    @classmethod
+    def of(cls, space: FaceSpace) -> Self:
+        pca = space.whole
+        images = space.combine(pca.basis[:MAX_COMPONENTS]).astype(np.float32)
+        sds = pca.codes[:, :MAX_COMPONENTS].std(axis=0)
+        return cls(space.mean_face, images.reshape(len(images), -1), sds)
+
+    def sum(self, codes: Floats) -> Floats:
+        """(..., components) -> (..., height, width)."""
+        pixels = codes.astype(np.float32) @ self.images
+        return pixels.reshape(*codes.shape[:-1], *self.mean_face.shape).astype(float)
+
+    def faces(self, codes: Floats) -> Floats:
+        return np.clip(self.mean_face + self.sum(codes), 0, 1)
+
+    def codes(self, images: Floats) -> Floats:
+        return images.reshape(len(images), -1).astype(np.float32) @ self.images.T
+
+
+def probe(model: Model, name: str, space: FaceSpace) -> Probed:
+    components = _Components.of(space)
+    first, second = (
+        _by_gradients(model, components, rng)
+        if isinstance(model, Differentiable)
+        else _by_scores(model, name, components, rng)
+        for rng in np.random.default_rng(0).spawn(2)
+    )
+    for _ in track(range(_MOST_ROUNDS), f"Probing {name}, until two runs agree"):
+        runs = np.array([next(first), next(second)])
+        if not (lengths := np.linalg.norm(runs, axis=1)).all():
+            raise InputError(
+                f"The model '{name}' gives every face the same score, so it has no axis."
+            )
+        if (agreement := float(runs[0] @ runs[1] / lengths.prod())) >= AGREEMENT:
+            break
+    else:
+        warn(
+            f"Two runs of probing {name} agree at a cosine of only {agreement:.2f}, so its axis "
+            "may be largely noise. Its score may be random, or have no steady direction among "
+            "these faces."
+        )
+    return Probed(unit_image(components.sum(runs.mean(axis=0))), agreement)
+
+
+def _by_gradients(
+    model: Differentiable, components: _Components, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """The sum of the gradients so far, at faces that vary as the real ones do."""
+    total = np.zeros(len(components.sds))
+    while True:
+        codes = rng.normal(0, components.sds, (BATCH, len(total)))
+        total = total + components.codes(model.gradients(components.faces(codes))).sum(axis=0)
+        yield total
+
+
+def _by_scores(
+    model: Model, name: str, components: _Components, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """The regression of the difference in score between two opposite faces on what differs.
+
+    By Stein's lemma, its slopes are the mean gradient. Opposite faces cancel whatever the model
+    makes of a face's being unusual. The faint components are varied more than in real faces, as
+    their slopes would otherwise be lost in the noise.
+    """
+    sds = np.sqrt(components.sds)
+    sds *= np.linalg.norm(components.sds) / np.linalg.norm(sds)
+    steps, differences = [], []
+    while True:
+        for _ in track(range(-(-4 * len(sds) // BATCH)), "Scoring faces"):
+            codes = rng.normal(0, sds, (BATCH // 2, len(sds)))
+            faces = components.faces(np.vstack([codes, -codes]))
+            plus, minus = np.split(scores(model, name, faces), 2)
+            steps.append(components.codes(np.subtract(*np.split(faces, 2))))  # as they were clipped
+            differences.append(plus - minus)
+        yield np.linalg.lstsq(np.vstack(steps).astype(float), np.concatenate(differences))[0]
