@@ -17,6 +17,7 @@ class FitFiles:
     contrasts: Path
     effects: Path
     means: Path
+    follow_ups: Path
     record: Path
     plots: Path
 
@@ -28,6 +29,7 @@ class FitFiles:
             "_contrasts.csv",
             "_effects.csv",
             "_means.csv",
+            "_follow_ups.csv",
             "_settings.json",
             "_plots",
         )
@@ -60,6 +62,7 @@ class FitFiles:
             self.contrasts,
             self.effects,
             self.means,
+            self.follow_ups,
             *self.plots.glob("*"),
         ]
         listed = [path for path in paths if path.is_file() and self._name(path) in hashes]

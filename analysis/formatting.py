@@ -89,6 +89,12 @@ def effect_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) ->
     return _named(table).assign(observers=table.n_observers, **cells, **_equivalence(table))
 
 
+def follow_up_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
+    measure = _measure(table)
+    cells = {_titled(measure, confidence): with_interval(table, measure, "ci", form)}
+    return _named(table).assign(**cells, **{"Holm's p": _p_values(table.p_holm)})
+
+
 def mean_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
     named = _named(table)
     for factor in named.columns[:-1]:
@@ -110,7 +116,7 @@ def level_title(factor: str, level: object) -> str:
     if factor == "plateau_s":
         return f"{level:g} s" if isinstance(level, float) else f"{level} s"
     is_word = sum(map(str.isalpha, str(level))) > 1 and factor != "dataset"
-    is_word = is_word and word(level) not in YES_NO
+    is_word = is_word and word(level) not in (*YES_NO, "none")
     return str(level) if is_word else f"{factor_title(factor)} {level}"
 
 

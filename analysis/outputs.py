@@ -30,6 +30,6 @@ def write_results(results: Results, folder: Path) -> None:
 
 def remove_results(folder: Path) -> None:
     """Nothing of an earlier analysis may pass for part of a later one."""
-    names = ["analysis.json", "exclusions.csv", "report.html", "analyse.txt"]
+    names = ["analysis.json", "exclusions.csv", "report.html"]
     names += [name for analysis in analyses().values() for name in analysis.files]
     remove(*(folder / name for name in names))

@@ -74,6 +74,10 @@ class Results(formatting.Summarised):
     def means(self) -> pd.DataFrame:
         return self._table("means")
 
+    @property
+    def follow_ups(self) -> pd.DataFrame:
+        return self._table("follow_ups")
+
     def figure3(self, example_subject: str = "") -> Figure:
         """A new Figure 3. Panel a shows this subject, or else the one in the settings."""
         return self._to_draw.figure3(example_subject)
@@ -82,9 +86,11 @@ class Results(formatting.Summarised):
         """One observer's data and functions, in a new figure or on your axes."""
         return self._to_draw.plot_functions(subject, ax)
 
-    def plot_elevations(self, subject: str = "", *, ax: Axes | None = None) -> Figure:
+    def plot_elevations(
+        self, subject: str = "", *, criterion: float | None = None, ax: Axes | None = None
+    ) -> Figure:
         """The pooled elevations, or this subject's, in a new figure or on your axes."""
-        return self._to_draw.plot_elevations(subject, ax)
+        return self._to_draw.plot_elevations(subject, criterion, ax)
 
     def plot_interaction(self, criterion: float | None = None, *, ax: Axes | None = None) -> Figure:
         """The mean threshold of each condition and group, in a new figure or on your axes."""

@@ -30,13 +30,14 @@ def effect_sentences(effects: Effects) -> list[str]:
     told, absent = [writer.observers()], []
     for effect in effects.effects:
         found = tests[effect.name]
-        if len(tests) > _MOST_TOLD and len(effect.levels) > 1 and writer.p(found) > ALPHA:
+        shows_nothing = writer.p(found) > ALPHA and not found.p_equivalence <= ALPHA
+        if len(tests) > _MOST_TOLD and len(effect.levels) > 1 and shows_nothing:
             absent.append(writer.p(found))
         else:
             told.append(writer.effect(effect, found))
     if absent:
-        others = counted(len(absent), "other interaction")
-        told.append(f"Of {others}, none was significant (the least {_p(min(absent))}).")
+        rest = counted(len(absent), "remaining interaction")
+        told.append(f"Of the {rest}, none was significant (the least {_p(min(absent))}).")
     return told
 
 
@@ -67,7 +68,7 @@ class _Writer:
             sentence += ", for whom alone the intervals and tests hold"
         elif between:
             sizes = (
-                f"{' and '.join(map(level_title, between, group))}: {size}"
+                f"{', '.join(map(level_title, between, group))}: {size}"
                 for group, size in self._sizes.items()
             )
             sentence += f" ({'; '.join(sizes)})"
@@ -109,11 +110,7 @@ class _Writer:
         if test.startswith("p") and not isnan(found.f[0]):
             test = "F({1:.1f}, {2:.1f}) = {0:.2f}, ".format(*found.f) + test
         sentence = f"{verdict}{where}{self._brackets(found, test, interval=False)}."
-        return (
-            f"{sentence} {self._levels(effect, p <= ALPHA)}"
-            if len(effect.levels) == 1
-            else sentence
-        )
+        return sentence + (self._levels(effect, p <= ALPHA) if len(effect.levels) == 1 else "")
 
     def _ratio(self, effect: Effect, found: Comparison, thresholds: str) -> str:
         """Of an effect whose factors have two levels each. Empty if nothing is known of it."""
@@ -137,23 +134,33 @@ class _Writer:
         )
 
     def _levels(self, effect: Effect, differ: bool) -> str:
-        """Each level against the lowest or, if they may all be alike, against the first."""
+        """Each level against the lowest or, if they may all be alike, against the first.
+
+        Pairs are tested only once the factor has shown an effect.
+        """
         ((factor, levels),) = effect.levels.items()
         ratios = self.effects.ratios(effect, self.criterion)
-        corrected = holm(np.array([self.p(found) for found in ratios.values()]))
+        corrected = holm(
+            np.array([self.p(found) if differ else np.nan for found in ratios.values()])
+        )
         base = _lowest(ratios) if differ else levels[0]
-        parts = []
+        parts, shown = [], []
         for (((top, bottom),), found), p in zip(ratios.items(), corrected, strict=True):
-            if base in (top, bottom):
-                other, found = (top, found) if base == bottom else (bottom, _inverse(found))
-                comparative = self._comparative(found, "high") or "unknown"
-                test = "" if isnan(p) else _p(p)
-                parts.append(
-                    f"{comparative} for {level_title(factor, other)}{self._brackets(found, test)}"
-                )
+            other, found = (top, found) if base == bottom else (bottom, _inverse(found))
+            if base in (top, bottom) and (comparative := self._comparative(found, "high")):
+                brackets = self._brackets(found, "" if isnan(p) else _p(p))
+                parts.append(f"{comparative} for {level_title(factor, other)}{brackets}")
+                shown.append(p)
+        if not parts:
+            return ""
         name = level_title(factor, base)
-        start = f"They were lowest for {name}, and" if differ else f"Relative to {name}, they were"
-        return f"{start} {series(parts)}. These p values have Holm's correction."
+        if not differ or np.isnan(shown).all():
+            return f" Relative to {name}, thresholds were {series(parts)}."
+        doubt = "" if all(p <= ALPHA for p in shown) else " in this sample"
+        return (
+            f" They were lowest for {name}{doubt}, and {series(parts)}. These p values have Holm's "
+            f"correction for {counted(int(np.isfinite(corrected).sum()), 'pair')}."
+        )
 
     @property
     def _is_ratio(self) -> bool:
@@ -162,7 +169,11 @@ class _Writer:
     @property
     def _margin(self) -> str:
         margin = self.effects.options.margin
-        return f"a factor of {np.exp(margin):.3g}" if self._is_ratio else f"{margin:.3g}"
+        return (
+            f"a factor of {np.exp(margin):.3g}"
+            if self._is_ratio
+            else f"a difference of {margin:.3g}"
+        )
 
     def _estimate(self, found: Comparison) -> Estimate:
         limits = found.own if self._total == 1 else found.population
@@ -177,13 +188,15 @@ class _Writer:
             return ""
         if self._is_ratio:
             return f"{side}{value:#.3g} times as {adjective}"
-        return f"{'higher' if adjective == 'high' else 'larger'} by {side}{value:#.3g}"
+        if value < 0 and side != "over ":
+            return f"lower by {'over ' if side else ''}{-value:#.3g}"
+        return f"higher by {side}{value:#.3g}"
 
     def _interval(self, found: Comparison) -> str:
         _, low, high = self._estimate(found)
         confidence = f"{100 * self.effects.options.confidence:g}%"
         if found.status in ("above_range", "below_range"):
-            return f"a limit of its {confidence} CI"
+            return f"{confidence} confidence bound"
         if isnan(low):
             return "too few observers for an interval"
         return f"{confidence} CI {low:#.3g} to {high:#.3g}"

@@ -6,6 +6,7 @@ from itertools import product
 import pandas as pd
 
 from analysis.psychometric.design import Cell, Design
+from experiment.records.subject import Subject
 from experiment.study.conditions import SEARCH, Condition
 from experiment.study.folder import StudyFolder
 from experiment.study.participants import read_participants
@@ -23,6 +24,7 @@ _TAKEN = (
     "adaptive",
     "direction",
 )
+NO_DEFAULTS = Condition("")
 
 
 def groups_of(study: StudyFolder, subjects: Sequence[str]) -> pd.DataFrame:
@@ -53,20 +55,28 @@ def groups_of(study: StudyFolder, subjects: Sequence[str]) -> pd.DataFrame:
     return groups
 
 
-def condition_cells(conditions: Iterable[Condition], reference: str) -> dict[Condition, Condition]:
+def condition_cells(
+    conditions: Iterable[Condition], reference: str, defaults: Condition = NO_DEFAULTS
+) -> dict[Condition, Condition]:
     """In the paper's order, with the reference first, each condition's place in the design.
 
-    An axis from the search has no dataset, so it takes the place beside its reference.
+    A dataset or plateau that a condition leaves open is that of the `defaults`. An axis from the
+    search has no dataset, so it takes the place beside its reference.
     """
-    like = references(conditions, reference)
-    return {
-        condition: condition._replace(dataset=other.dataset)
-        if condition.classifier == SEARCH and other
-        else condition
-        for condition, other in sorted(
-            like.items(), key=lambda pair: pair[0].classifier != reference
+    like, places = references(conditions, reference), {}
+    for condition in sorted(like, key=lambda own: own.classifier != reference):
+        beside = (like[condition] or condition) if condition.classifier == SEARCH else condition
+        plateau_s = defaults.plateau_s if condition.plateau_s is None else condition.plateau_s
+        places[condition] = condition._replace(
+            dataset=beside.dataset or defaults.dataset, plateau_s=plateau_s
         )
-    }
+    return places
+
+
+def default_factors(subject: Subject, task: str) -> Condition:
+    """What this subject was shown where a condition names no dataset or plateau."""
+    made, setup = subject.stimuli_of(task), subject.setup(task)
+    return Condition("", made.dataset if made else "", plateau_s=setup.plateau_s if setup else None)
 
 
 def differ_in_one_thing(first: Condition, second: Condition) -> bool:

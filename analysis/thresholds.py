@@ -1,13 +1,14 @@
 """The 2AFC trials fitted condition by condition, and the tables of the results."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from analysis.psychometric import MEANINGS, Fit, Group, Tables, fit_groups, tabulate
+from analysis.psychometric.design import constant_for_each
 from analysis.psychometric.effects import Effects, Function
-from analysis.study_design import condition_cells, design_of, differ_in_one_thing
+from analysis.study_design import NO_DEFAULTS, condition_cells, design_of, differ_in_one_thing
 from experiment.study.conditions import Condition, condition_columns
 from experiment.study.references import references
 from experiment.study.settings import AnalysisSettings
@@ -36,7 +37,10 @@ class Discriminations:
 
 
 def fit_discriminations(
-    trials: pd.DataFrame, settings: AnalysisSettings, groups: pd.DataFrame | None = None
+    trials: pd.DataFrame,
+    settings: AnalysisSettings,
+    groups: pd.DataFrame | None = None,
+    defaults: Condition = NO_DEFAULTS,
 ) -> Discriminations:
     """`groups` has, by subject, their level of each between-subject factor."""
     groups = pd.DataFrame(index=trials.subject.unique()) if groups is None else groups
@@ -51,7 +55,7 @@ def fit_discriminations(
             'is no like threshold to divide by. For every other ratio, set contrasts = "all".',
             kind="No elevation",
         )
-    places = condition_cells(map(Condition.named, standards), settings.reference)
+    places = condition_cells(map(Condition.named, standards), settings.reference, defaults)
 
     def is_contrasted(first: str, second: str) -> bool:
         pair = places[Condition.named(first)], places[Condition.named(second)]
@@ -92,7 +96,18 @@ def _effects(
         Function(name["subject"], cells[place], evidence)
         for place, (name, evidence) in zip(run, tables.evidence, strict=True)
     ]
-    return Effects(design, list(design.levels), functions, settings.options)
+    # A factor of conditions.csv is between observers too, if each saw only one of its levels.
+    between = constant_for_each(
+        (f.observer for f in functions), (f.cell for f in functions), design.levels
+    )
+    design = replace(design, between=between)
+    return Effects(
+        design,
+        list(design.levels),
+        functions,
+        settings.options,
+        contrasted=[f for f in design.levels if f not in between],
+    )
 
 
 def psignifit_thresholds(trials: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:

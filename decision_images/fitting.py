@@ -63,12 +63,16 @@ class Fits(formatting.Summarised):
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Empty unless effects were asked for, as `means` and `sentences` are."""
+        """Empty unless effects were asked for, as `means`, `follow_ups` and `sentences` are."""
         return self._marked(self.factorial.table) if self.factorial else pd.DataFrame()
 
     @property
     def means(self) -> pd.DataFrame:
         return self._marked(self.factorial.means) if self.factorial else pd.DataFrame()
+
+    @property
+    def follow_ups(self) -> pd.DataFrame:
+        return self._marked(self.factorial.follow_ups) if self.factorial else pd.DataFrame()
 
     @cached_property
     def sentences(self) -> list[str]:
@@ -180,7 +184,7 @@ def fit(
         watched, compared, apart=apart, worst_case=sensitivity, keep_evidence=bool(design)
     )
     factorial = effects_in(reading, design, wanted, tables, chosen) if design else None
-    if factorial and not compared:  # or else `pooled` names them
+    if factorial and not compared:  # with a reference, its own tables give this warning
         factorial.warn_of_left_out()
     found = Fits(chosen, reading, tables, kept, factorial)
 
@@ -266,7 +270,11 @@ def _tables(found: Fits, files: FitFiles, compared: str | None) -> dict[Path, by
     if compared:
         tables |= {files.pooled: found.pooled, files.contrasts: found.contrasts}
     if found.factorial:
-        tables |= {files.effects: found.effects, files.means: found.means}
+        tables |= {
+            files.effects: found.effects,
+            files.means: found.means,
+            files.follow_ups: found.follow_ups,
+        }
     return {path: table_text(table).encode() for path, table in tables.items()}
 
 

@@ -105,7 +105,12 @@ def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Wit
         record_withdrawal(study, subject, withdrawal, erase=erase)
         remove_results(study.results_folder)
         remove(*study.results_folder.glob("learning_curves.*"))
-        remove(*(study.results_folder / f"{command}.txt" for command in ("status", "stimuli")))
+        remove(
+            *(
+                study.results_folder / f"{command}.txt"
+                for command in ("analyse", "status", "stimuli")
+            )
+        )
         if any(build.id_of(ids, seed) for build in study.store.builds()):
             remove(*result_files(study.results_folder))
         lasting: set[Axis] = set()

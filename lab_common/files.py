@@ -19,6 +19,7 @@ from lab_common.errors import InputError
 
 MAX_BYTES = 100_000_000
 _PACKAGES = ("decision-images", "numpy", "scipy", "scikit-learn", "pandas", "psychopy", "psignifit")
+_ENCODINGS = ["utf-8", "cp1252"]
 _WAITS_S = (0, 0.02, 0.1, 0.3, 0.6, 1)
 _SYSTEM_FILES = {".ds_store", "._.ds_store", ".localized", ".directory", "thumbs.db", "desktop.ini"}
 
@@ -46,10 +47,17 @@ def decode(path: Path, content: bytes) -> str:
     """By the byte-order mark, or else as UTF-8, or else as Windows-1252."""
     if not content:  # of which the library would complain
         return ""
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup
     if text is None or "\0" in text:
         raise InputError(f"{path} is not a text or .xlsx file. Save it as UTF-8 text.")
     return text
+
+
+def encoded_like(content: bytes, text: str) -> bytes:
+    """New text for a user's file. One in a Windows code page keeps its other bytes."""
+    if UnicodeDammit(content, user_encodings=_ENCODINGS).original_encoding == "cp1252":
+        return text.encode("cp1252")
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # Excel needs the mark
 
 
 def sync(file: IO[Any]) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from analysis.counts.reading import Reading
 from analysis.formatting import factor_title
 from analysis.psychometric import Options, Tables
@@ -11,10 +13,11 @@ from analysis.psychometric.effects import Effects, Function
 from lab_common.errors import InputError
 from lab_common.notices import warn
 from lab_common.phrases import listed, series
+from lab_common.tables.vocabulary import as_number
 
 
 def design_in(reading: Reading, wanted: Sequence[str], reference: tuple[str, str] | None) -> Design:
-    """Levels are in order of appearance, but for the reference, which comes first."""
+    """The reference is the first level of its factor."""
     functions = reading.counts.drop_duplicates(reading.by)
     observer = functions.apply(_observer, axis=1, reading=reading)
     levels, between = {}, []
@@ -23,8 +26,10 @@ def design_in(reading: Reading, wanted: Sequence[str], reference: tuple[str, str
         if factor in wanted and len(own) < 2:
             raise InputError(f"Every row's {factor} is '{own[0]}', so leave it out of --effects.")
         if factor not in wanted and functions.groupby(list(wanted))[factor].nunique().max() == 1:
-            continue  # it only spells out the wanted factors
-        levels[factor] = sorted(own, key=lambda level: (factor, level) != reference)
+            continue  # such as a column "condition" that joins the wanted factors' names
+        levels[factor] = sorted(
+            _in_order(factor, own), key=lambda level: (factor, level) != reference
+        )
         per_observer = functions[factor].groupby(observer).nunique()
         if per_observer.max() == 1:
             between.append(factor)
@@ -60,6 +65,16 @@ def design_sentence(effects: Effects) -> str:
     return " ".join(
         f"{kind}: {series(map(factor_title, own))}." for kind, own in kinds.items() if own
     )
+
+
+def _in_order(factor: str, levels: list[str]) -> list[str]:
+    """Numbers rise, and our own factors' words are as in `analyse`. Others stay as they appear."""
+    if not np.isnan(list(map(as_number, levels))).any():
+        return sorted(levels, key=as_number)
+    from experiment.study.conditions import usual_order  # with the stimuli, slow to import
+
+    usual = usual_order(factor)
+    return sorted(levels, key=lambda level: (*usual, level).index(level))
 
 
 def _observer(name: Mapping[str, Any], reading: Reading) -> str:

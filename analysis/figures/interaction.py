@@ -39,7 +39,10 @@ def draw_interaction(
     for number, name in enumerate(names):
         own = (lines == name).to_numpy()
         x = places[own].map(ticks.index) + 0.25 * (number - (len(names) - 1) / 2) / len(names)
-        handles.append(_draw_line(axes, x, means[own], colours[own][0], dashes[own][0]))
+        # Along x, a line joins only the levels of one factor.
+        for _, part in means[own].groupby(_titles(means[own], along[:-1]), sort=False):
+            line = _draw_line(axes, x[part.index], part, colours[own][0], dashes[own][0])
+        handles.append(line)
     if options.scale == "log":
         _make_logarithmic(axes)
     if apart:

@@ -17,6 +17,7 @@ from analysis.psychometric import Fit
 from analysis.thresholds import Discriminations
 from experiment.study.conditions import Condition, in_paper_order
 from lab_common.arrays import Floats
+from lab_common.errors import InputError
 from lab_common.plotting import label_log_axis, looks, size_in, text_width_in
 
 _MAX_POINTS, _ADAPTIVE_POINTS = 12, 6  # more levels than the first are binned to the second
@@ -25,11 +26,21 @@ _LEVEL = "λ, the length of the normalised decision image λ W / ‖W‖"
 
 
 class Panels:
-    def __init__(self, found: Discriminations, confidence: float) -> None:
+    def __init__(
+        self, found: Discriminations, confidence: float, criterion: float | None = None
+    ) -> None:
+        """With a `criterion`, there are bars for that one alone."""
         self.found, self._confidence = found, confidence
         names = found.thresholds.condition.unique()
         self._looks = _looks(in_paper_order(map(Condition.named, names)))
         self._criteria = sorted(set(found.thresholds.criterion))
+        if criterion is not None:
+            if criterion not in self._criteria:
+                raise InputError(
+                    f"There is no criterion {criterion}. Choose from {self._criteria}."
+                )
+            self._criteria = [criterion]
+        self._pooled = found.pooled[found.pooled.criterion.isin(self._criteria)]
 
     def ways_of_showing(self, subject: str) -> list[str]:
         """Such as "inverted, eyes". The paper's way is empty."""
@@ -102,7 +113,7 @@ class Panels:
         """Each observer's elevations, with the names that `Bars` reads."""
         thresholds = self.found.thresholds
         own = thresholds[thresholds.condition.isin(self.found.pooled.condition)]
-        return _as_bars(own, "elevation_ci")
+        return _as_bars(own[own.criterion.isin(self._criteria)], "elevation_ci")
 
     @cached_property
     def bars(self) -> Bars:
@@ -115,7 +126,7 @@ class Panels:
     @cached_property
     def _pooled_rows(self) -> pd.DataFrame:
         interval = "within_ci" if len(self.found.fits) == 1 else "ci"
-        return self._in_groups(_as_bars(self.found.pooled, interval))
+        return self._in_groups(_as_bars(self._pooled, interval))
 
     def _in_groups(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each group of observers has bars of its own."""

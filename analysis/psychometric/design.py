@@ -30,7 +30,7 @@ class Effect:
     cells: Sequence[Cell]
     """For each combination of those levels in turn, the cells that are averaged."""
     among: Mapping[str, Sequence[Any]]
-    """The levels that are averaged, of any other factor that had to leave some out."""
+    """By factor, the levels that it is averaged over, where missing cells rule others out."""
 
     @property
     def name(self) -> str:
@@ -119,6 +119,19 @@ class Design:
             return [own.index(at) for own, at in zip(self.levels.values(), cell, strict=True)]
 
         return sorted(self.cells, key=places)
+
+
+def constant_for_each(
+    observers: Iterable[str], cells: Iterable[Cell], factors: Iterable[str]
+) -> list[str]:
+    """The factors of which no observer has more than one level."""
+    pairs = list(zip(observers, cells, strict=True))
+    count = len({observer for observer, _ in pairs})
+    return [
+        factor
+        for place, factor in enumerate(factors)
+        if len({(observer, cell[place]) for observer, cell in pairs}) == count
+    ]
 
 
 def _subsets(factors: Sequence[str]) -> Iterator[tuple[str, ...]]:

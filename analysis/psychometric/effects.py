@@ -1,9 +1,9 @@
 """Main effects and interactions of thresholds, within and between observers."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +16,10 @@ from analysis.psychometric.pooling import (
     Comparison,
     Pool,
     Term,
+    beyond_last_level,
     compare,
     f_test,
+    holm,
     uses_likelihoods,
     warn_of_not_pooled,
     weighted_sum,
@@ -51,6 +53,8 @@ class Effects:
     """Those whose effects are wanted. The design's others are averaged over."""
     functions: Sequence[Function]
     options: Options
+    contrasted: Collection[str] = ()
+    """Factors that a table of contrasts covers already, so that `follow_ups` need not."""
     _pools: dict[tuple, Pool] = field(default_factory=dict, repr=False)
     _ratios: dict[tuple, dict[Steps, Comparison]] = field(default_factory=dict, repr=False)
 
@@ -98,7 +102,7 @@ class Effects:
             _, low, high = to_level(found.population, self.options)
             row = [effect.name, criterion, to_level(found.own, self.options)[0], low, high]
             row += [found.p_population, found.p_equivalence, *found.f]
-            row.append(" : ".join(f"{a} / {b}" for a, b in steps[0]) if len(steps) == 1 else "")
+            row.append(_comparison(steps[0]) if len(steps) == 1 else "")
             rows.append([*row, *(getattr(found, name) for name in COUNTS)])
         names = ["effect", "criterion", self.measure, "ci_low", "ci_high", "p", "p_equivalence"]
         table = pd.DataFrame(rows, columns=[*names, "f", "df1", "df2", "comparison", *COUNTS])
@@ -115,6 +119,37 @@ class Effects:
         names = [*self.design.levels, "criterion", "threshold", "ci_low", "ci_high", *COUNTS]
         return pd.DataFrame(rows, columns=names)
 
+    @cached_property
+    def follow_ups(self) -> pd.DataFrame:
+        """Pairs of a factor's levels: averaged over the other factors, and at each of their levels.
+
+        Holm's correction is within each factor and criterion, and apart for those two kinds.
+        """
+        rows = []
+        mains = [effect for effect in self.effects if len(effect.levels) == 1]
+        for effect, criterion in track([*product(mains, self.options.criteria)], "Following up"):
+            averaged = self.ratios(effect, criterion) if len(effect.steps) > 1 else {}
+            families = [[(steps, "", found) for steps, found in averaged.items()]]
+            if len(self.design.levels) > 1 and effect.name not in self.contrasted:
+                families.append(list(self._simple_effects(effect, criterion)))
+            for family in families:
+                corrected = holm(np.array([found.p_population for _, _, found in family]))
+                for (steps, at, found), p in zip(family, corrected, strict=True):
+                    estimate = to_level([found.own.value, *found.population[1:]], self.options)
+                    row = [effect.name, _comparison(steps), at, criterion, *estimate, p]
+                    rows.append([*row, *(getattr(found, name) for name in COUNTS)])
+        names = ["effect", "comparison", "at", "criterion", self.measure, "ci_low", "ci_high"]
+        return pd.DataFrame(rows, columns=[*names, "p_holm", *COUNTS])
+
+    def _simple_effects(
+        self, effect: Effect, criterion: float
+    ) -> Iterator[tuple[Steps, str, Comparison]]:
+        place = list(self.design.levels).index(effect.name)
+        for bottom, top in combinations(self.design.ordered_cells, 2):
+            if (rest := top[:place] + top[place + 1 :]) == bottom[:place] + bottom[place + 1 :]:
+                found = self._ratio([bottom, top], np.array([-1.0, 1.0]), criterion)
+                yield ((top[place], bottom[place]),), ", ".join(map(str, rest)), found
+
     def ratios(self, effect: Effect, criterion: float) -> dict[Steps, Comparison]:
         """Each of the effect's ratios. Each comes from just the cells that it compares."""
         if found := self._ratios.setdefault((effect.name, criterion), {}):
@@ -122,31 +157,34 @@ class Effects:
         for steps in effect.steps:
             weights = effect.weights(steps)
             cells = [cell for cell, weight in zip(effect.cells, weights, strict=True) if weight]
-            terms = self._terms(cells, weights[weights != 0], criterion)
-            if len(terms) == 1 and len(cells) == 2:  # the very comparison that `contrasts` has
-                pairs = [
-                    (second, first) for first, second in terms[0].pool.observers if first and second
-                ]
-                found[steps] = compare(pairs, criterion, self.options)
-            else:
-                found[steps] = weighted_sum(terms)
+            found[steps] = self._ratio(cells, weights[weights != 0], criterion)
         return found
+
+    def _ratio(self, cells: Sequence[Cell], weights: Floats, criterion: float) -> Comparison:
+        terms = self._terms(cells, weights, criterion)
+        if len(terms) > 1 or len(cells) > 2:
+            return weighted_sum(terms)
+        # Two conditions in one group get the very comparison that `contrasts` has.
+        pairs = [(top, bottom) for bottom, top in terms[0].pool.observers if top and bottom]
+        return compare(pairs, criterion, self.options)
 
     def test(self, effect: Effect, criterion: float) -> Comparison:
         """An effect of one ratio has its estimate too. One of several ratios has only tests."""
         if len(effect.steps) == 1:
             return self.ratios(effect, criterion)[effect.steps[0]]
         found = f_test(self._terms(effect.cells, effect.contrasts, criterion))
-        if found.status == "ok" and not self.options.equivalence:
-            return found
-        ratios = self.ratios(effect, criterion).values()
-        if found.status != "ok":  # where there is no F test, bounds may still show the effect
+        if np.isnan(found.p_population):  # with no F test, single ratios may still show the effect
+            ratios = self.ratios(effect, criterion).values()
+            p_own = _bonferroni([ratio.p_own for ratio in ratios])
             found = replace(
                 found,
-                p_own=_bonferroni([ratio.p_own for ratio in ratios]),
+                p_own=p_own if np.isnan(found.p_own) else found.p_own,
                 p_population=_bonferroni([ratio.p_population for ratio in ratios]),
             )
-        return replace(found, p_equivalence=np.max([ratio.p_equivalence for ratio in ratios]))
+        if not self.options.equivalence:
+            return found
+        each = [ratio.p_equivalence for ratio in self.ratios(effect, criterion).values()]
+        return replace(found, p_equivalence=np.max(each))
 
     def mean(self, cell: Cell, criterion: float) -> Comparison:
         """The observers' other conditions help to place a threshold that is out of range."""
@@ -155,6 +193,8 @@ class Effects:
         (alone,) = self._terms([cell], np.ones(1), criterion)
         together = self._terms(cells, np.array([float(one == cell) for one in cells]), criterion)
         found = weighted_sum(together if uses_likelihoods(together) else [alone])
+        if found.status == "unbounded" and uses_likelihoods([alone]):
+            found = beyond_last_level(alone.pool)
         return with_counts(found, [alone])
 
     @cached_property
@@ -180,7 +220,7 @@ class Effects:
         return terms
 
     def _pool(self, cells: tuple[Cell, ...], criterion: float, is_within: bool) -> Pool:
-        """Someone who sees nothing at all has no ratios, but does speak for their group."""
+        """Someone who sees nothing has no ratios of their own, and counts only between groups."""
         observers = []
         for own in self._observers[self.design.group_of(cells[0])].values():
             functions = [own[cell][criterion] if cell in own else None for cell in cells]
@@ -190,6 +230,10 @@ class Effects:
                 observers.append(functions)
         key = cells, criterion, len(observers)
         return self._pools.setdefault(key, Pool(observers, criterion, self.options))
+
+
+def _comparison(steps: Steps) -> str:
+    return " : ".join(f"{top} / {bottom}" for top, bottom in steps)
 
 
 def _bonferroni(p: Collection[float]) -> float:

@@ -29,6 +29,7 @@ DIFFERENCE = np.array([1.0, -1.0])
 COUNTS = ("n_observers", "n_out_of_range", "status")
 """The fields of a `Comparison` that end each row of a table."""
 _MOST_NAMED = 10
+_ONE_ERROR = 0.6827  # the coverage of one standard error either way
 _LEAST_RISE = 0.2  # of F within the levels, for the typical observer's function to be extrapolated
 
 Observer = Sequence[Evidence | None]
@@ -118,15 +119,11 @@ class Pool:
     def plain_means(self, weights: Floats) -> Means:
         """From the `valid` observers' fitted thresholds."""
         fitted = [
-            [
-                (one.replicates.value, one.replicates.draws.std())
-                for one in own
-                if one and one.replicates
-            ]
+            [one.replicates.interval(_ONE_ERROR) for one in own if one and one.replicates]
             for own in self.valid.observers
         ]
-        thresholds, errors = np.moveaxis(np.array(fitted), -1, 0)
-        return plain_means(thresholds, errors, weights)
+        thresholds, lows, highs = np.moveaxis(np.array(fitted), -1, 0)
+        return plain_means(thresholds, (highs - lows) / 2, weights)
 
 
 class Term(NamedTuple):
@@ -181,7 +178,7 @@ def f_test(terms: Sequence[Term]) -> Comparison:
         can_test, means_of = not any(t.pool.sides_out_of_sight.any() for t in terms), Pool.means
     else:
         terms = [Term(pool.valid, weights) for pool, weights in terms]
-        can_test, means_of = all(t.pool.fewest_observers > 1 for t in terms), Pool.plain_means
+        can_test, means_of = all(t.pool.observers for t in terms), Pool.plain_means
     if not can_test:
         return with_counts(Comparison(), terms)
     means = Means.total([means_of(pool, weights) for pool, weights in terms])
@@ -189,6 +186,15 @@ def f_test(terms: Sequence[Term]) -> Comparison:
         p_own=float(means.p_own), p_population=float(means.p_population), status="ok", f=_f(means)
     )
     return with_counts(found, terms)
+
+
+def beyond_last_level(pool: Pool) -> Comparison:
+    """All that is known of the mean of a single condition that is out of sight."""
+    (side,), ((lowest, highest),) = pool.sides_out_of_sight, pool.tested
+    if not side:
+        return Comparison()
+    bound = Estimate(np.nan, highest, np.inf) if side > 0 else Estimate(np.nan, -np.inf, lowest)
+    return Comparison(bound, population=bound, status="above_range" if side > 0 else "below_range")
 
 
 def with_counts(found: Comparison, terms: Sequence[Term]) -> Comparison:

@@ -16,6 +16,8 @@ from lab_common.tables.vocabulary import as_number
 _PERSONAL = re.compile(
     r"name|initials|mail|phone|address|post_?code|zip|birth|dob|date|note|comment|(^|_)id$"
 )
+_CUSTOMARY = re.compile(r"sex|gender|hand(edness)?")
+"""In any other column, a word that only one person has is reported as "other"."""
 _MOST_LEVELS, _LONGEST_LEVEL, _GREATEST_NUMBER = 6, 24, 1000
 
 
@@ -36,6 +38,9 @@ def participant_sentences(study: StudyFolder, subjects: Sequence[str]) -> list[s
     if private := [name for name, own in columns.items() if len(own) and name not in told]:
         warn(f"The methods leave out {series(private)}, which could identify someone.", kind="Note")
 
+    for name in told.keys() - set(between):
+        if not (_is_numeric(own := told[name]) or _CUSTOMARY.fullmatch(name)):
+            told[name] = own.where(own.duplicated(keep=False), "other")
     groups = {"The observers": list(subjects)}
     if between:
         levels = told.pop(between[0])

@@ -33,6 +33,10 @@ def threshold_sections(
                 "ratio of ratios.",
             ),
             ReportTable(
+                formatting.follow_up_summary(effects.follow_ups, confidence, "#.3g"),
+                "Pairs of a factor's levels, averaged over the other factors or at their levels.",
+            ),
+            ReportTable(
                 formatting.mean_summary(effects.means, confidence, "#.3g"),
                 "The typical threshold, in λ, of each condition and group.",
             ),

@@ -17,7 +17,7 @@ from analysis.report.parts import Methods, ReportFigure, ReportSection
 from analysis.report.threshold_methods import threshold_methods
 from analysis.report.threshold_sections import threshold_sections
 from analysis.sentences import effect_sentences
-from analysis.study_design import groups_of
+from analysis.study_design import default_factors, groups_of
 from analysis.tasks.base import Findings, marked
 from analysis.thresholds import (
     Discriminations,
@@ -36,7 +36,7 @@ from lab_common.notices import warn
 from lab_common.plotting import as_panel, mark_simulated, save_figure
 from lab_common.tables import write_table
 
-TABLES = ("thresholds", "pooled", "contrasts", "effects", "means")
+TABLES = ("thresholds", "pooled", "contrasts", "effects", "means", "follow_ups")
 
 
 @dataclass(frozen=True)
@@ -55,18 +55,23 @@ class Thresholds(Findings):
         groups = groups_of(study, [subject.id for subject in subjects])
         scored = (in_own_direction(subject, study.settings) for subject in subjects)
         trials = pd.concat(subject.counted(Discrimination.name) for subject in scored)
-        fitted = fit_discriminations(trials, study.settings.analysis, groups)
+        fitted = fit_discriminations(
+            trials,
+            study.settings.analysis,
+            groups,
+            default_factors(subjects[0], Discrimination.name),
+        )
         for line in missing_thresholds(fitted.thresholds):
             warn(line, kind="No threshold")
         return cls(subjects, study.settings.analysis, fitted)
 
     def table(self, name: str) -> pd.DataFrame:
         """One of `TABLES`."""
-        if name not in ("effects", "means"):
+        if name in ("thresholds", "pooled", "contrasts"):
             return getattr(self.fitted, name)
         if not (effects := self.fitted.effects):
             return pd.DataFrame()
-        return effects.table if name == "effects" else effects.means
+        return effects.table if name == "effects" else getattr(effects, name)
 
     def write(self, folder: Path) -> None:
         for name in TABLES:
@@ -99,15 +104,17 @@ class Thresholds(Findings):
         return figure
 
     def plot_functions(self, subject: str, axes: Axes | None) -> Figure:
-        draw = partial(self._panels.functions, subject=self._example(subject))
+        panels = Panels(self.fitted, self.settings.confidence)
+        draw = partial(panels.functions, subject=self._example(subject))
         return as_panel(draw, axes, **self._marks)
 
-    def plot_elevations(self, subject: str, axes: Axes | None) -> Figure:
+    def plot_elevations(self, subject: str, criterion: float | None, axes: Axes | None) -> Figure:
         if self.fitted.pooled.empty:
             raise InputError("No condition has an elevation here. Try `plot_interaction`.")
+        panels = Panels(self.fitted, self.settings.confidence, criterion)
         if not subject:
-            return as_panel(self._panels.pooled, axes, **self._marks)
-        draw = partial(self._panels.elevations, subject=self._example(subject))
+            return as_panel(panels.pooled, axes, **self._marks)
+        draw = partial(panels.elevations, subject=self._example(subject))
         return as_panel(draw, axes, **self._marks)
 
     def plot_interaction(self, criterion: float | None, axes: Axes | None) -> Figure:
@@ -117,10 +124,6 @@ class Thresholds(Findings):
             draw_interaction, effects=effects, criterion=criterion, quantity="threshold λ"
         )
         return as_panel(draw, axes, **self._marks)
-
-    @property
-    def _panels(self) -> Panels:
-        return Panels(self.fitted, self.settings.confidence)
 
     def _example(self, subject: str) -> str:
         """This subject, or else that of the settings, or else the one with most valid fits."""

@@ -77,7 +77,7 @@ def fit(
     method: Annotated[str, _interval("robust, paper or bayes.")] = DEFAULTS.method,
     confidence: Annotated[float, _interval("Their coverage.")] = DEFAULTS.confidence,
     equivalence: Annotated[
-        float, _interval("Test whether comparisons are smaller than this ratio, such as 1.2.")
+        float, _interval("Test for effects under this ratio or, on linear levels, difference.")
     ] = DEFAULTS.equivalence,
     bootstrap: Annotated[int, _interval("Resamples for each function.")] = DEFAULTS.bootstrap,
     sensitivity: Annotated[

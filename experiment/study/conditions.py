@@ -108,6 +108,11 @@ def in_paper_order(conditions: Iterable[Condition]) -> list[Condition]:
     return sorted(set(conditions), key=place)
 
 
+def usual_order(factor: str) -> Sequence[str]:
+    """Of the words that a factor may have, with the baseline first."""
+    return PAPER_CLASSIFIERS if factor == "classifier" else _WORDS.get(factor, ())
+
+
 def in_schedule_order(rows: Iterable[Row]) -> list[Row]:
     """The order that schedules shuffle, so that the order of a file's rows changes nothing."""
     return sorted(rows, key=lambda row: (row.condition.name, row.level))

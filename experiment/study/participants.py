@@ -5,12 +5,13 @@ import io
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from experiment.records.ids import likeness
 from lab_common.errors import InputError, suggest
-from lab_common.files import decode, read_bytes, write_bytes
+from lab_common.files import decode, encoded_like, read_bytes, write_bytes
 from lab_common.phrases import listed
 from lab_common.tables import Table, as_text, column_name, read_table
 
@@ -42,9 +43,7 @@ class Participants:
 
     def values(self, column: str, subjects: Collection[str]) -> pd.Series:
         """By subject, without empty cells. Words that differ only in case are spelt alike."""
-        rows = self.rows_of(subjects)
-        rows = rows.where(rows.given(column) | (rows.words(column) == "none"))
-        return rows.text(column).groupby(rows.words(column)).transform("first")
+        return _filled(self.rows_of(subjects), column)
 
     def groups(self, between: Sequence[str], subjects: Sequence[str]) -> pd.DataFrame:
         """Each subject's level of each of these factors, in the file's order."""
@@ -61,8 +60,7 @@ class Participants:
 
     def levels(self, factor: str) -> list[str]:
         """All that a column holds so far."""
-        rows = self.table.where(self.table.given(factor))
-        return rows.text(factor).groupby(rows.words(factor), sort=False).first().tolist()
+        return _filled(self.table, factor).unique().tolist()
 
     def check_columns(self, columns: Sequence[str], setting: str) -> None:
         for column in columns:
@@ -94,14 +92,27 @@ class Participants:
         return self.table.text(self.id_column).map(likeness)
 
     def _rewrite(self, change: Callable[[list[list[str]]], list[list[str]]]) -> None:
-        """It keeps the separator and every other row. Excel knows UTF-8 by its byte-order mark."""
+        """It keeps the separator and every other row as they are."""
         path, separator = self.table.path, self.table.separator
-        lines = io.StringIO(decode(path, read_bytes(path)), newline="")
-        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        csv.writer(text := io.StringIO(), delimiter=separator).writerows(change(rows))
-        write_bytes(
-            path, text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
-        )
+        lines = io.StringIO(decode(path, content := read_bytes(path)), newline="")
+        # Between spaces, an empty cell would vanish without its quotes.
+        quoting: Any = csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL
+        try:
+            rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+            csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting).writerows(
+                change(rows)
+            )
+            write_bytes(path, encoded_like(content, text.getvalue()))
+        except csv.Error as error:
+            raise InputError(f"{path} has a stray quote ({error}). Mend it.") from None
+        except UnicodeEncodeError:
+            raise InputError(f"{path} cannot hold those letters. Save it as UTF-8.") from None
+
+
+def _filled(table: Table, column: str) -> pd.Series:
+    """Here "none" is an answer, as for a drug, and not a missing one."""
+    rows = table.where(table.given(column) | (table.words(column) == "none"))
+    return rows.text(column).groupby(rows.words(column)).transform("first")
 
 
 def read_participants(path: Path) -> Participants:

@@ -12,8 +12,11 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from analysis.report.participants import participant_sentences
 from decision_images import InputError, Study
 from experiment.study.conditions import PAPER_LEVELS, Condition, crossed, write_conditions
+from experiment.study.folder import open_study
+from experiment.study.participants import read_participants
 from stimuli.stimulus_set import load_stimulus_set
 from tests.conftest import grating_study
 
@@ -199,3 +202,36 @@ def test_plan_takes_any_effect(folder, effect, sd):
         assert 0.08 < row.power_population < 0.4
     with pytest.raises(InputError, match="Did you mean 'orientation'"):
         Study(folder).plan(effect="orientaton")
+
+
+def test_a_condition_that_each_observer_saw_one_level_of_is_between_observers(study):
+    (study / "study.toml").write_text(SETTINGS.replace('between = ["Group"]', ""))
+    for condition in Condition("svm"), Condition("svm", "true", "inverted"):
+        write_conditions(crossed({condition: PAPER_LEVELS}), study / "conditions.csv")
+        Study(study).simulate(5, blocks=3)
+    results = Study(study).analyse()
+    assert set(results.effects.effect) == {"orientation"}  # as the default dataset is "true"
+    assert "(upright: 5; inverted: 5)" in results.sentences[0]
+    assert results.effects.ci_low[0] < 1.6 and results.effects.ci_high[0] > 1.3
+
+
+def test_the_methods_name_nothing_that_only_one_person_has(folder):
+    diagnoses = ["none"] * 6 + ["ASD", "ASD", "stroke", "HIV"]
+    rows = (f"sim{n:02d},{'ab'[n > 6]},{word}" for n, word in enumerate(diagnoses, start=1))
+    (folder / "participants.csv").write_text("\n".join(["subject,group,diagnosis", *rows]))
+    sentences = participant_sentences(open_study(folder), [f"sim{n:02d}" for n in range(1, 11)])
+    assert sentences[1] == "The 4 with group “b”: diagnosis 2 ASD, 2 other."
+
+
+def test_a_change_to_the_participants_table_harms_no_other_row(tmp_path):
+    path = tmp_path / "participants.csv"
+    path.write_bytes("subject drug age\nS01 Dvořák 30\n".encode("cp1250"))
+    read_participants(path).add("S02", {"drug": "", "age": "31"})
+    read_participants(path).add("S03", {"drug": "none", "age": "32"})
+    assert "Dvořák" in path.read_text("cp1250")
+    assert read_participants(path).values("age", ["S02"]).tolist() == ["31"]
+    assert read_participants(path).levels("drug")[1:] == ["none"]
+    path.write_bytes(content := b'subject,note\nS01,"tall\nS02,short\n')
+    with pytest.raises(InputError, match="stray quote"):
+        read_participants(path).erase("S01")
+    assert path.read_bytes() == content

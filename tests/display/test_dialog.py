@@ -73,7 +73,7 @@ def test_a_new_participants_row_is_asked_for_once_and_joins_the_users_table(stud
         assert not launch.ask_about(opened, "S02", by_dialog=True)
     with typing("2 5 Tab Down Return", *form):
         assert launch.ask_about(opened, "S02", by_dialog=True)
-    assert path.read_text("utf-8-sig") == rows + "25;S02;Zürich\n"
+    assert path.read_text("cp1252") == rows + "25;S02;Zürich\n"
     assert launch.ask_about(opened, "S02", by_dialog=True)  # with no dialog
 
 

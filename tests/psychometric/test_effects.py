@@ -210,3 +210,40 @@ def test_the_effects_contrasts_part_the_cells_variance_among_them(sizes, seed):
         total += np.sum((contrasts @ values) ** 2) / np.sum(contrasts[0] ** 2)
         assert effect.weights(effect.steps[0]).sum() == pytest.approx(0)
     assert total == pytest.approx(means.var() * means.size)
+
+
+def test_follow_ups_compare_the_groups_in_each_condition(two_groups):
+    found, _ = effects_of(two_groups, "a,b,group")
+    rows = found.follow_ups.query("effect == 'group'").set_index("at")
+    cells = logs_of(found).pivot_table("y", "group", ["a", "b"])
+    assert list(rows.index) == ["a1, b1", "a1, b2", "a2, b1", "a2, b2"]
+    plain = np.exp(cells.loc["patient"] - cells.loc["control"])
+    assert rows.ratio.tolist() == pytest.approx(plain.tolist(), rel=0.06)
+    assert set(rows.comparison) == {"patient / control"}
+
+
+def test_a_group_that_sees_nothing_is_drawn_as_a_bound():
+    groups = {"control": Group([0.3, 0.5]), "patient": Group([70, 70])}
+    found, _ = effects_of(table_of(groups, (4, 4), np.random.default_rng(0)), "a,group")
+    blind = found.means.query("group == 'patient'")
+    assert blind.ci_low.tolist() == pytest.approx([2.5, 2.5]) and set(blind.status) == {
+        "above_range"
+    }
+    heads = [line for line in found.plot_interaction().axes[0].lines if line.get_marker() == "^"]
+    assert list(heads[-1].get_ydata()) == pytest.approx([2.5, 2.5])
+
+
+def test_one_observers_many_levels_are_tested_whatever_the_number_of_resamples():
+    table = table_of({"s": Group([0.15, 0.3, 0.6, 1.2])}, [1], np.random.default_rng(0))
+    found, effects = effects_of(table, "a")
+    assert effects.status["a"] == "ok"
+    assert found.sentences[1].startswith(
+        "Thresholds depended on a (p ≤ 0.001). They were lowest for a a1"
+    )
+
+
+def test_baselines_do_not_follow_a_shuffled_order_of_trials(two_groups):
+    names = {"a1": "upright", "a2": "inverted", "b1": "5", "b2": "20"}
+    table = two_groups.replace(names).rename(columns={"a": "orientation"})[::-1]
+    _, effects = effects_of(table.query("group == 'control'"), "orientation,b")
+    assert effects.comparison["orientation:b"] == "inverted / upright : 20 / 5"
