@@ -1,4 +1,8 @@
-"""Set everything up, then run the linters and the tests. Arguments go to pytest."""
+"""Set everything up, then run the linters and the tests.
+
+With --networks, it also installs that extra, and tests with facebook/dinov2-small. Other arguments
+go to pytest.
+"""
 
 import os
 import sys
@@ -8,11 +12,16 @@ from environment import LIBRARIES, install_debian_packages, install_python_packa
 VIRTUAL_SCREEN = ["xvfb", "xauth", "xdotool"]
 PEERS = ["psignifit", "chromium"]
 
+arguments = [argument for argument in sys.argv[1:] if argument != "--networks"]
 install_python_packages("[test]")
+if "--networks" in sys.argv:
+    # Unlike uv, pip follows the machine's settings, which may point to a smaller build of torch.
+    run("python", "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "torch")
+    install_python_packages("[test,networks]")
 install_debian_packages([*LIBRARIES, *VIRTUAL_SCREEN, *PEERS])
 run("ruff", "check")
 run("ruff", "format", "--check")
 run("mypy")
 run("lint-imports")
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # the workers fill the cores
-run("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *sys.argv[1:])
+run("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *arguments)

@@ -43,7 +43,7 @@ def test_a_template_is_given_to_new_observers_and_never_swapped(study, cli, tmp_
     assert "Ran sim02" in cli("simulate", *options, "--study", study)
     assert np.allclose(load_traits(study / "subjects" / "sim02").template, fld)
     np.save(tmp_path / "template.npy", fld[:9])
-    assert "is no template" in cli("simulate", *options, "--study", study, code=1)
+    assert "has the shape (9, 256)" in cli("simulate", *options, "--study", study, code=1)
 
 
 @pytest.mark.parametrize(

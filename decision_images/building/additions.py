@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from experiment.study.conditions import SEARCH
@@ -128,13 +129,12 @@ def _taken_over(
     _, image = store.axis(record.axes[axis])
     if not origin.learnt_from:  # it belongs with whichever dataset conditions get by default
         return AddedAxis(axis._replace(dataset=build.dataset), image, origin)
-    distances = pd.read_csv(
-        io.StringIO(record.tables["distances.csv"]),
-        keep_default_na=False,
-        float_precision="round_trip",
-    )
+    text = io.StringIO(record.tables["distances.csv"])
+    distances = pd.read_csv(text, dtype=str, keep_default_na=False)  # its own parser loses a bit
     own = distances[(distances.dataset == axis.dataset) & (distances.classifier == axis.classifier)]
-    return AddedAxis(axis, image, origin, own.distance.to_numpy(float) if len(own) else None)
+    return AddedAxis(
+        axis, image, origin, np.array(own.distance.tolist(), dtype=float) if len(own) else None
+    )
 
 
 def _material(record: BuildRecord) -> tuple:

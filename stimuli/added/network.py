@@ -14,6 +14,7 @@ from lab_common.errors import InputError
 from lab_common.files import replacing
 from lab_common.hashing import fingerprint
 from lab_common.notices import track
+from lab_common.phrases import listed
 from stimuli.faces.photographs import read_colour
 from stimuli.faces.tones import to_srgb
 
@@ -35,8 +36,11 @@ class Network:
 
     def __init__(self, source: str, cache: Path) -> None:
         """`source` is a name on Hugging Face, or a folder. Features are kept in `cache`."""
-        self._model, about, self._has_pooler = _load(source)
-        weights = (tensor.numpy() for tensor in self._model.state_dict().values())
+        self._model, about, untrained = _load(source)
+        self._has_pooler = not untrained
+        weights = (
+            w.numpy() for name, w in self._model.state_dict().items() if name not in untrained
+        )
         self.fingerprint = fingerprint(*weights)
         self._cache = cache / fingerprint(self.fingerprint, repr(sorted(about.items())))
         self._device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
@@ -136,8 +140,8 @@ class Network:
         return torch.tensor(np.asarray(array), dtype=torch.float32, device=self._device)
 
 
-def _load(source: str) -> tuple[Any, dict[str, Any], bool]:
-    """The network, the settings of its input, and whether its pooling layer has trained weights."""
+def _load(source: str) -> tuple[Any, dict[str, Any], set[str]]:
+    """The network, the settings of its input, and its pooler's weights if those are untrained."""
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():  # its bars would fill a log
         transformers.logging.disable_progress_bar()
@@ -158,4 +162,10 @@ def _load(source: str) -> tuple[Any, dict[str, Any], bool]:
             f"the internet, run `hf download {source} --local-dir FOLDER` on a computer that has "
             "it, and give that folder."
         ) from None
-    return model, about, not any("pooler" in key for key in report["missing_keys"])
+    untrained = set(report["missing_keys"])
+    if random := sorted(name for name in untrained if "pooler" not in name):
+        raise InputError(
+            f"The files of {source} lack some of its weights ({listed(random, 3)}), which would be "
+            "random. Download it again, or choose another network."
+        )
+    return model, about, untrained
