@@ -22,7 +22,7 @@ class FitFiles:
     plots: Path
 
     @classmethod
-    def checked(cls, out: Path) -> "FitFiles":
+    def checked(cls, out: Path) -> FitFiles:
         """Named after `out`, and refused before any work if another's file is in the way."""
         ends = (
             "_pooled.csv",
@@ -54,7 +54,7 @@ class FitFiles:
         """The last run's record, and those of its files that are as it left them."""
         try:
             hashes = dict(json.loads(self.record.read_bytes())["sha256"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             return set()
         paths = [
             self.thresholds,

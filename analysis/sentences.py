@@ -68,7 +68,7 @@ class _Writer:
             sentence += ", for whom alone the intervals and tests hold"
         elif between:
             sizes = (
-                f"{', '.join(map(level_title, between, group))}: {size}"
+                f"{', '.join(map(level_title, between, group, strict=True))}: {size}"
                 for group, size in self._sizes.items()
             )
             sentence += f" ({'; '.join(sizes)})"

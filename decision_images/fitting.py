@@ -78,9 +78,7 @@ class Fits(formatting.Summarised):
     def sentences(self) -> list[str]:
         return effect_sentences(self.factorial) if self.factorial else []
 
-    def plot_interaction(
-        self, criterion: float | None = None, *, ax: "Axes | None" = None
-    ) -> "Figure":
+    def plot_interaction(self, criterion: float | None = None, *, ax: Axes | None = None) -> Figure:
         """The mean threshold of each cell, in a new figure or on your axes."""
         from analysis.figures.interaction import draw_interaction  # slow to import
         from lab_common.plotting import as_panel
@@ -90,7 +88,7 @@ class Fits(formatting.Summarised):
         draw = partial(draw_interaction, effects=self.factorial, criterion=criterion)
         return as_panel(draw, ax, simulated=self.reading.simulated)
 
-    def plot(self, number: int = 1, *, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, number: int = 1, *, ax: Axes | None = None) -> Figure:
         """The data, function and residuals of one of `groups`. Your axes get no residuals."""
         from analysis.psychometric.plots import draw_diagnostics, draw_function  # slow to import
         from lab_common.plotting import as_panel

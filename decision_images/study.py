@@ -3,8 +3,6 @@
 Methods import what they need when they run, so that importing this, and `--help`, are quick.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal

@@ -3,9 +3,6 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TypeVar
-
-T = TypeVar("T")
 
 SIMULATED = "SIMULATED observers: no evidence about people"
 
@@ -27,7 +24,7 @@ class Listener:
     def confirm(self, question: str) -> bool:
         return input(f"{question} [y/N] ").strip().casefold() in ("y", "yes")
 
-    def track(self, items: Iterable[T], description: str, total: int | None) -> Iterable[T]:
+    def track[T](self, items: Iterable[T], description: str, total: int | None) -> Iterable[T]:
         return items
 
     def working(self, description: str) -> AbstractContextManager[object]:
@@ -64,7 +61,7 @@ def confirm(question: str) -> bool:
     return _listeners[-1].confirm(question)
 
 
-def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield the items under a progress bar."""
     yield from _listeners[-1].track(items, description, total)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from itertools import cycle
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from matplotlib import rc_context, rcParams
 from matplotlib.axes import Axes
@@ -16,9 +16,6 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from lab_common.files import replacing
 from lab_common.notices import simulation_mark
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 PAGE_WIDTH_IN, COLUMN_WIDTH_IN = 7.0, 3.4
 # Okabe and Ito's palette, with yellow last as it is faint on paper, and two of Paul Tol's colours.
@@ -40,7 +37,7 @@ _STYLE: Any = {
 }
 
 
-def styled(draw: Callable[P, T]) -> Callable[P, T]:
+def styled[**P, T](draw: Callable[P, T]) -> Callable[P, T]:
     """For every function that builds a figure. The caller's own settings come back after it."""
 
     @wraps(draw)

@@ -13,11 +13,7 @@ VIRTUAL_SCREEN = ["xvfb", "xauth", "xdotool"]
 PEERS = ["psignifit", "chromium"]
 
 arguments = [argument for argument in sys.argv[1:] if argument != "--networks"]
-install_python_packages("[test]")
-if "--networks" in sys.argv:
-    # Unlike uv, pip follows the machine's settings, which may point to a smaller build of torch.
-    run("python", "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "torch")
-    install_python_packages("[test,networks]")
+install_python_packages("[test,networks]" if "--networks" in sys.argv else "[test]")
 install_debian_packages([*LIBRARIES, *VIRTUAL_SCREEN, *PEERS])
 run("ruff", "check")
 run("ruff", "format", "--check")

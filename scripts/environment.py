@@ -25,21 +25,20 @@ def run(program: str, *arguments: str | Path, cwd: Path = ROOT) -> None:
 
 
 def install_python_packages(extras: str = "") -> None:
-    if not (3, 11) <= sys.version_info < (3, 13):
-        sys.exit("decision-images needs Python 3.11 or 3.12. Run this script with one of them.")
-    if not shutil.which("uv", path=PROGRAMS):
-        venv.create(PROGRAMS.parent, with_pip=True)
+    if sys.version_info < (3, 14):  # noqa: UP036 - an older Python may run this script
+        sys.exit("decision-images needs Python 3.14 or later. Run this script with it.")
+    version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    if not shutil.which("uv", path=PROGRAMS) or not installed_python().startswith(version):
+        venv.create(PROGRAMS.parent, with_pip=True, clear=True)
         run("python", "-m", "pip", "install", "--quiet", "uv")
     pinned = ["--python", str(PROGRAMS.parent), "--constraints", "constraints.txt"]
     run("uv", "pip", "install", *pinned, "--compile-bytecode", "--editable", f".{extras}")
-    make_install_relative(next(PROGRAMS.parent.glob("[Ll]ib/**/site-packages")), ROOT)
 
 
-def make_install_relative(site_packages: Path, root: Path) -> None:
-    """Python 3.11 reads .pth files in the system's code page, and so may misread an é in `root`."""
-    (path_file,) = site_packages.glob("*decision_images.pth")
-    path_file.unlink()  # it may be a link to uv's cache
-    path_file.write_text(f"{os.path.relpath(root, site_packages)}\n", encoding="ascii")
+def installed_python() -> str:
+    """The version of Python that .venv was made with."""
+    python = shutil.which("python", path=PROGRAMS)
+    return subprocess.check_output([python, "--version"], text=True).split()[1] if python else ""
 
 
 def install_debian_packages(names: list[str]) -> None:

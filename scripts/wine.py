@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from environment import LIBRARIES, ROOT, install_debian_packages, make_install_relative, run
+from environment import LIBRARIES, ROOT, install_debian_packages, run
 
 WORK = Path(tempfile.gettempdir()) / "decision-images-wine" / "expérience"
 CLONE, PYTHON, PREFIX = WORK / "decision-images", WORK / "python", WORK.parent / "prefix"
@@ -34,11 +34,10 @@ def install_windows_build() -> None:
         (WORK / "shared").symlink_to(ROOT.parent / "shared")
     if not (PYTHON / "python.exe").exists():
         target = ["--prefix", str(PYTHON), "--platform", "win-64", "--channel", "conda-forge"]
-        run("micromamba", "create", "--yes", "--quiet", *target, "python=3.11")
-    target = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11"]
+        run("micromamba", "create", "--yes", "--quiet", *target, "python=3.14")
+    target = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.14"]
     target += ["--target", str(SITE), "--constraints", "constraints.txt"]
     run("uv", "pip", "install", "-q", *target, "-e", ".", "pytest", "hypothesis", cwd=CLONE)
-    make_install_relative(SITE, CLONE)
 
 
 def prepare_wine() -> None:

@@ -3,14 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from lab_common.arrays import Floats
 from lab_common.errors import InputError, suggest
 from stimuli.store.contents import Axis, BuildRecord
 from stimuli.store.store import Store
-
-T = TypeVar("T")
 
 
 def stimulus(mean_face: Floats, axis: Floats, level: float) -> Floats:
@@ -29,7 +26,7 @@ class StimulusSet:
     other_axes: Mapping[Axis, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, mean_face: Floats, axes: Mapping[Axis, Floats], dataset: str) -> "StimulusSet":
+    def of(cls, mean_face: Floats, axes: Mapping[Axis, Floats], dataset: str) -> StimulusSet:
         default = {a.classifier: image for a, image in axes.items() if a.dataset == dataset}
         others = {axis: image for axis, image in axes.items() if axis.dataset != dataset}
         return cls(mean_face, default, dataset, others)
@@ -69,7 +66,7 @@ def shared_axes(store: Store, build: BuildRecord) -> dict[str, Floats]:
     return {classifier: store.axis(name)[1] for classifier, name in names.items()}
 
 
-def find_axis(axes: Mapping[Axis, T], wanted: Axis) -> T:
+def find_axis[T](axes: Mapping[Axis, T], wanted: Axis) -> T:
     """Look an axis up, or say why it is missing."""
     if wanted in axes:
         return axes[wanted]

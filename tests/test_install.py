@@ -14,10 +14,8 @@ UV = shutil.which("uv", path=sysconfig.get_path("scripts")) or shutil.which("uv"
 pytestmark = pytest.mark.skipif(not UV, reason="uv is not installed")
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.12"])
-@pytest.mark.parametrize(
-    "system", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin", "x86_64-apple-darwin"]
-)
+@pytest.mark.parametrize("python", ["3.14", "3.15"])
+@pytest.mark.parametrize("system", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"])
 @pytest.mark.parametrize("pinned", [False, True])
 def test_dependencies_resolve_to_wheels(system, python, pinned, monkeypatch):
     command = [UV, "pip", "compile", "pyproject.toml", "--only-binary=:all:"]

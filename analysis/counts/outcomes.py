@@ -48,7 +48,7 @@ class Columns:
             return named in names
         return any(name in ("correct", "n_correct") or name.endswith(".corr") for name in names)
 
-    def resolved(self, table: Table) -> "Columns":
+    def resolved(self, table: Table) -> Columns:
         block = self.block or table.first_of("block")
         if self.response:
             return replace(self, block=block)

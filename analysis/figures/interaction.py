@@ -60,7 +60,9 @@ def draw_interaction(
 
 def _titles(means: pd.DataFrame, factors: Sequence[str]) -> pd.Series:
     cells = means[list(factors)].to_numpy(object)
-    return pd.Series([", ".join(map(level_title, factors, cell)) for cell in cells], means.index)
+    return pd.Series(
+        [", ".join(map(level_title, factors, cell, strict=True)) for cell in cells], means.index
+    )
 
 
 def _draw_line(axes: Axes, x: pd.Series, means: pd.DataFrame, hue: int, dashes: int) -> Line2D:

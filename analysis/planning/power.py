@@ -59,7 +59,7 @@ class Blocks(NamedTuple):
     """(observers, blocks, levels)."""
     n_trials: Ints
 
-    def first(self, blocks: int) -> "Blocks":
+    def first(self, blocks: int) -> Blocks:
         return self._replace(
             n_correct=self.n_correct[:, :blocks], n_trials=self.n_trials[:, :blocks]
         )

@@ -53,7 +53,7 @@ def binomial_resamples(n: Ints, psi: Floats, count: int, rng: np.random.Generato
     """(rows, count). Picking from a table of each row's quantiles is the quick way."""
     reach = int(4 * np.sqrt(n.max())) + 1  # Hoeffding: outcomes further off have a chance of 1e-14
     first = np.maximum(n * psi - reach, 0).astype(int)
-    outcomes = np.minimum(first[:, None] + np.arange(min(2 * reach, n.max()) + 1), n[:, None])
+    outcomes = np.minimum(first[:, None] + np.arange(min(2 * reach, int(n.max())) + 1), n[:, None])
     ends = np.round(_QUANTILES * bdtr(outcomes, n[:, None], psi[:, None])).astype(int)
     quantiles = np.repeat(outcomes, np.diff(ends, prepend=0).ravel())
     picks = rng.integers(_QUANTILES, size=(n.size, count), dtype=np.uint16)

@@ -37,7 +37,7 @@ class Evidence:
     """Of a threshold out of range: 1 or -1 if the levels are all too hard or all too easy."""
 
     @classmethod
-    def of(cls, fit: Fit) -> dict[float, "Evidence"]:
+    def of(cls, fit: Fit) -> dict[float, Evidence]:
         """By criterion."""
         dispersions = (BINOMIAL, BINOMIAL)
         if fit.curve is not None:

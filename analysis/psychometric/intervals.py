@@ -25,7 +25,7 @@ class Dispersion(NamedTuple):
     ratio: float
     dof: float
 
-    def beyond_chance(self) -> "Dispersion":
+    def beyond_chance(self) -> Dispersion:
         """Less one standard error."""
         return Dispersion(self.ratio - np.sqrt(2 / self.dof), self.dof)
 
@@ -52,7 +52,7 @@ class Replicates:
     dispersions: tuple[Dispersion, ...] = (BINOMIAL, BINOMIAL)
     """Between rows and between blocks."""
 
-    def __add__(self, other: "Replicates") -> "Replicates":
+    def __add__(self, other: Replicates) -> Replicates:
         variance = self.variance + other.variance
         share = self.variance / variance if variance else 0.5
         satterthwaite = (
@@ -71,14 +71,14 @@ class Replicates:
             tuple(satterthwaite),
         )
 
-    def __sub__(self, other: "Replicates") -> "Replicates":
+    def __sub__(self, other: Replicates) -> Replicates:
         """Of separate trials. Equal data have equal resamples, which must not pair."""
         if np.array_equal(self.draws, other.draws):
             draws, influence = np.roll([other.draws, other.influence], 1, axis=1)
             other = replace(other, draws=draws, influence=influence)
         return self + other * -1
 
-    def __mul__(self, factor: float) -> "Replicates":
+    def __mul__(self, factor: float) -> Replicates:
         return Replicates(
             self.value * factor,
             self.draws * factor,
@@ -88,7 +88,7 @@ class Replicates:
             self.dispersions,
         )
 
-    def log(self) -> "Replicates":
+    def log(self) -> Replicates:
         """For a positive statistic. Replicates that are not positive count as very small."""
         relative, least = self * (1 / self.value), 1e-9 * self.value
         draws, origin = np.log(np.maximum(self.draws, least)), np.log(max(self.origin, least))

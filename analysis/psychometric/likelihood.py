@@ -43,7 +43,7 @@ class Counts:
         n_trials: ArrayLike,
         block: ArrayLike | None,
         options: Options,
-    ) -> "Counts":
+    ) -> Counts:
         x, k, n = (np.asarray(column, dtype=float) for column in (level, n_correct, n_trials))
         order = np.arange(x.size) if block is None else np.asarray(block)
         if x.ndim != 1 or not x.shape == k.shape == n.shape == order.shape:
@@ -119,7 +119,7 @@ class Fitter:
     def contour(self, curve: Curve) -> list[Curve]:
         """Eight functions around the best, where the 68% region of location and slope ends."""
         widths = np.geomspace(1e-3, 30, 400)  # in z for the location, and in ln slope
-        unit = min(1 / abs(curve.slope), abs(self._unit)) + np.diff(self.tested).mean() / 4
+        unit = np.minimum(1 / abs(curve.slope), abs(self._unit)) + np.diff(self.tested).mean() / 4
         edge = self.deviance(curve.psi(self.x)) + 2.28  # χ² with two degrees of freedom
         k, n = self.counts.n_correct[:, None], self.counts.n_trials[:, None]
         found = []
@@ -132,7 +132,7 @@ class Fitter:
         return found
 
     def deviance(self, psi: Floats | float) -> float:
-        return deviances(self.counts.n_correct, self.counts.n_trials, psi).sum()
+        return float(deviances(self.counts.n_correct, self.counts.n_trials, psi).sum())
 
     def within_reach(self, x: Floats) -> Floats:
         """A flat function's threshold could be anywhere. Ten tested ranges off is far enough."""

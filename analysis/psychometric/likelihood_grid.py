@@ -30,7 +30,7 @@ class LikelihoodGrids:
     """(functions, 2): the lowest and the highest level."""
 
     @classmethod
-    def stacked(cls, parts: Sequence["LikelihoodGrids"]) -> "LikelihoodGrids":
+    def stacked(cls, parts: Sequence[LikelihoodGrids]) -> LikelihoodGrids:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
     def bound(self, z: float) -> tuple[float, float]:

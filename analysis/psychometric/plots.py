@@ -31,7 +31,7 @@ def draw_diagnostics(fit: Fit, title: str, *, simulated: bool = False) -> Figure
     if fit.outliers.any():
         figure.text(0.99, 0.85, "× jackknife outlier", color=_RED, ha="right")
     data, psi, residuals = fit.data, fit.predict(fit.data.level), fit.residuals
-    reach = max(3, 1.15 * abs(residuals).max())
+    reach = np.maximum(3, 1.15 * abs(residuals).max())
     for left, x, label, test in (
         (0.55, psi, "Predicted proportion", _test("r_pd", fit.r_pd, fit.p_r_pd)),
         (0.78, data.block + 1, "Block, in order", _test("r_kd", fit.r_kd, fit.p_r_kd)),

@@ -111,7 +111,7 @@ class Pool:
         return means.shifted(weights * (sides != 0) @ last_levels)
 
     @cached_property
-    def valid(self) -> "Pool":
+    def valid(self) -> Pool:
         """Those who have a valid threshold in every condition."""
         whole = [own for own in self.observers if all(one and one.replicates for one in own)]
         return replace(self, observers=whole)

@@ -132,7 +132,7 @@ def fit_population(
 
         moved = np.sqrt(newton.step @ np.linalg.solve(newton.covariance, newton.step))
         stretched = abs(np.linalg.solve(found.spread, spread) - np.eye(2 * k)).max()
-        if max(moved, stretched) < _TOLERANCE:
+        if moved < _TOLERANCE and stretched < _TOLERANCE:
             return replace(found, converged=True)
     return found
 

@@ -24,7 +24,8 @@ class Posterior:
         self.curves = draws[rng.permutation(draws.slope.size)]
         # Thresholds are linear in 1 / slope, so this function runs close to their means.
         slope = 1 / np.mean(1 / draws.slope)
-        self.curve = best or Curve(draws.location.mean(), slope, draws.lapse.mean(), draws.options)
+        location, slope, lapse = np.array([draws.location.mean(), slope, draws.lapse.mean()])
+        self.curve = best or Curve(location, slope, lapse, draws.options)
 
     def threshold(self, criterion: float) -> Replicates:
         reach = self.fitter.within_reach
@@ -42,4 +43,4 @@ class Posterior:
         draws = np.resize(every, self.fitter.options.bootstrap)
         # In a sum with resamples, the mirrored origin cancels BCa's correction for bias.
         origin = 2 * float(np.median(draws)) - value
-        return Replicates(value, draws, origin, np.zeros_like(draws), draws.var())
+        return Replicates(value, draws, origin, np.zeros_like(draws), float(draws.var()))

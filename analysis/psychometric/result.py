@@ -74,7 +74,7 @@ class Fit(Goodness):
         return json.dumps(json.loads(loose, parse_constant=str))
 
     @classmethod
-    def from_json(cls, text: str) -> "Fit":
+    def from_json(cls, text: str) -> Fit:
         stored = json.loads(text)
         options = Options(**stored["options"])
 

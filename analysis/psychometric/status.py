@@ -124,7 +124,7 @@ def deviance_of_step(fitter: Fitter, *, through_level: bool) -> float:
     floor, ceiling = np.maximum(options.chance + lift * lapse, TINY), 1 - lapse
     psi = np.where(easy, ceiling, np.where(hard, floor, np.clip(k / n, floor, ceiling)))
     rows = fitter.counts.n_correct[:, None], fitter.counts.n_trials[:, None]
-    return deviances(*rows, psi[fitter.level_of]).sum(axis=0).min()
+    return float(deviances(*rows, psi[fitter.level_of]).sum(axis=0).min())
 
 
 def freed_curve(fitter: Fitter, curve: Curve) -> Curve | None:

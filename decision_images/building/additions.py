@@ -64,7 +64,7 @@ class Additions:
     def _images(self) -> dict[str, Floats]:
         return {name: read_axis(given, f"The axis '{name}'") for name, given in self.axes.items()}
 
-    def made_for(self, build: Build, networks: Mapping[str, "Network"]) -> Iterator[AddedAxis]:
+    def made_for(self, build: Build, networks: Mapping[str, Network]) -> Iterator[AddedAxis]:
         for name, image in self._images.items():
             yield given_axis(name.casefold(), image, self.axes[name], build)
         for name, estimator in self.learners.items():
@@ -75,7 +75,7 @@ class Additions:
             yield network_axis(network_name(source), source, network, build)
 
 
-def load_network(study: StudyFolder, source: str) -> "Network":
+def load_network(study: StudyFolder, source: str) -> Network:
     with working(f"Loading {source}"):
         from stimuli.added.network import Network
 

@@ -183,7 +183,8 @@ def _with_new_axes(study: StudyFolder, build: Build, people: Sequence[Subject]) 
         share = min(1, 0.98 * limit / max(PAPER_LEVELS))  # an axis of a few pixels clips early
         levels = PAPER_LEVELS if share == 1 else [float(f"{share * x:.3g}") for x in PAPER_LEVELS]
         rows = rows + crossed({condition: levels})
-    write_conditions(rows, path)
+    others = [row for row in rows if row not in PAPER_CONDITIONS]
+    write_conditions([*PAPER_CONDITIONS, *others], path)  # the paper's rows keep their order
     say(f"Added {', '.join(new)} to {path.name}, beside the paper's four.")
     return rows
 

@@ -1,7 +1,5 @@
 """A build's figures in the results folder, drawn again whenever they are not that build's."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version

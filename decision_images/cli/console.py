@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import typer
 from rich import box, progress
@@ -15,7 +15,6 @@ from lab_common.notices import Listener, say
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-T = TypeVar("T")
 
 _out = Console(markup=False, emoji=False, highlight=False)
 _err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -31,7 +30,7 @@ class Terminal(Listener):
     def confirm(self, question: str) -> bool:
         return typer.confirm(question)
 
-    def track(self, items: Iterable[T], description: str, total: int | None) -> Iterable[T]:
+    def track[T](self, items: Iterable[T], description: str, total: int | None) -> Iterable[T]:
         return progress.track(
             items, description, total, console=_err, transient=True, disable=not _err.is_terminal
         )
@@ -54,11 +53,11 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title
     Console(markup=False, emoji=False, highlight=False, width=1000).print(table)
 
 
-def show_frame(frame: "DataFrame", *, title: str = "") -> None:
+def show_frame(frame: DataFrame, *, title: str = "") -> None:
     show_table(list(frame.columns), frame.itertuples(index=False), title=title)
 
 
-def show_summary(parts: Iterable["str | DataFrame"]) -> None:
+def show_summary(parts: Iterable[str | DataFrame]) -> None:
     for part in parts:
         if isinstance(part, str):
             say(part)

@@ -54,9 +54,7 @@ class Screenful(Terminal):
     def warn(self, message: str, kind: str) -> None:
         self._warnings.append((kind, message))
 
-    def show(
-        self, sections: Sequence["Sequence[str] | DataFrame"], details: str, file: Path
-    ) -> None:
+    def show(self, sections: Sequence[Sequence[str] | DataFrame], details: str, file: Path) -> None:
         """Write the warnings and `details` to `file`, and print as much as fits.
 
         The last section is the answer, and is the last to be cut.
@@ -118,9 +116,9 @@ def _wrapped(text: str, most: int | None = None) -> list[str]:
     ]
 
 
-def _rows(table: "DataFrame") -> list[str]:
+def _rows(table: DataFrame) -> list[str]:
     """The header goes with the first row, so that it is never left by itself."""
     cells = [list(map(str, row)) for row in (table.columns, *table.itertuples(index=False))]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
     return ["\n".join(lines[:2]), *lines[2:]] if len(table) else []

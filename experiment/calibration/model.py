@@ -35,10 +35,10 @@ class Place(BaseModel, frozen=True):
         size = " ({} x {})".format(*self.resolution) if self.resolution else ""
         return f"screen {self.screen}{size} of {self.computer}"
 
-    def is_same_screen(self, other: "Place") -> bool:
+    def is_same_screen(self, other: Place) -> bool:
         return (self.computer, self.screen) == (other.computer, other.screen)
 
-    def covers(self, other: "Place") -> bool:
+    def covers(self, other: Place) -> bool:
         return self.is_same_screen(other) and self.resolution in (None, other.resolution)
 
 
@@ -116,7 +116,7 @@ class Calibration(BaseModel):
             )
         return Palette(np.array(self.luminances), min(mean_cd_m2, self.brightest_mean), seed)
 
-    def background_move(self, earlier: "Calibration", mean_cd_m2: float) -> str | None:
+    def background_move(self, earlier: Calibration, mean_cd_m2: float) -> str | None:
         """In words, how far this moves the background from `earlier`'s, if it is far."""
         try:
             old, new = earlier.palette(mean_cd_m2), self.palette(mean_cd_m2)

@@ -20,7 +20,7 @@ class Box:
     height: int
 
     @classmethod
-    def around(cls, x: float, y: float, width: float, height: float) -> "Box":
+    def around(cls, x: float, y: float, width: float, height: float) -> Box:
         return cls(round(x - width / 2), round(y - height / 2), round(width), round(height))
 
     @property
@@ -30,7 +30,7 @@ class Box:
     def holds(self, x: float, y: float) -> bool:
         return 0 <= x - self.left < self.width and 0 <= y - self.top < self.height
 
-    def part(self, x: float, y: float, width: float, height: float) -> "Box":
+    def part(self, x: float, y: float, width: float, height: float) -> Box:
         """A box with its centre and size given as shares of this one."""
         x, y = self.left + x * self.width, self.top + y * self.height
         return Box.around(x, y, width * self.width, height * self.height)

@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from experiment.display.geometry import Box
 from experiment.display.stopping import Stop
 from lab_common.errors import InputError, suggest
-
-T = TypeVar("T")
 
 PAUSE_KEY = "p"
 
@@ -22,7 +20,7 @@ class Press:
 
 
 @dataclass(frozen=True)
-class ResponseMap(Generic[T]):
+class ResponseMap[T]:
     """What a touch in each zone, and each key, means."""
 
     zones: Mapping[Box, T]
@@ -88,7 +86,7 @@ class Inputs:
         self.poll()
         self._presses.clear()
 
-    def take(self, choices: ResponseMap[T]) -> tuple[T, float] | None:
+    def take[T](self, choices: ResponseMap[T]) -> tuple[T, float] | None:
         """The first waiting press that means something, and its time."""
         self.poll()
         while self._presses:

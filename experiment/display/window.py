@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from time import perf_counter, sleep
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyglet
@@ -21,7 +21,6 @@ from experiment.study.settings import DisplaySettings
 from lab_common.errors import InputError
 from lab_common.notices import working
 
-T = TypeVar("T")
 Picture = Mapping[Box, Greys]
 """Images, row 0 on top, and where they go."""
 
@@ -138,7 +137,7 @@ class Screen:
         """
         try:
             ramp = self.window.backend.getGammaRamp()
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             return True
         if ramp is None:
             return True
@@ -159,7 +158,7 @@ class Screen:
                 return
             sleep(POLL_S)
 
-    def choose(self, picture: Picture, choices: ResponseMap[T]) -> T:
+    def choose[T](self, picture: Picture, choices: ResponseMap[T]) -> T:
         taken = (self.inputs.take(choices) for _ in self.holding(picture))
         return next(filter(None, taken))[0]
 

@@ -131,7 +131,7 @@ class _Shown(NamedTuple):
     display: Display | None
 
     @classmethod
-    def of(cls, record: SessionRecord, without: Container[str] = ()) -> "_Shown":
+    def of(cls, record: SessionRecord, without: Container[str] = ()) -> _Shown:
         """`without` names the conditions that do not matter."""
         setup = record.setup.shared()
         for name, value in setup.items():
@@ -139,7 +139,7 @@ class _Shown(NamedTuple):
                 setup[name] = {key: each for key, each in value.items() if key not in without}
         return cls(setup, record.display)
 
-    def differences(self, other: "_Shown", store: Store) -> list[str]:
+    def differences(self, other: _Shown, store: Store) -> list[str]:
         """A condition that only one of the two had is no difference, and nor is rounding."""
 
         def as_ours(ours: Any, theirs: Any) -> Any:

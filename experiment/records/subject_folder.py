@@ -51,7 +51,7 @@ def read_record(file: SessionFile) -> SessionRecord:
             setup = task_named(stored["task"]).setup_model.model_validate(stored["setup"])
             made = stored.get("stimuli") and migrated_provenance(stored["stimuli"])
             return SessionRecord.model_validate(stored | {"setup": setup, "stimuli": made})
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         advice = checks.remedy(file.path.parent.name, file.session)
         raise InputError(f"{file.path} is damaged. {advice}") from None
     raise InputError(f"{file.path} is from a newer decision-images. Upgrade to read it.")

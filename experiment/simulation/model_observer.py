@@ -68,7 +68,7 @@ class ModelTraits(BaseModel, frozen=True):
 def load_model_traits(folder: Path) -> ModelTraits | None:
     try:
         return ModelTraits.model_validate_json((folder / MODEL_FILE).read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return None
 
 

@@ -43,7 +43,7 @@ class Condition(NamedTuple):
     plateau_s: float | None = None
 
     @classmethod
-    def named(cls, name: str) -> "Condition":
+    def named(cls, name: str) -> Condition:
         classifier, *words = name.split(", ")
         factors: dict[str, Any] = {f: w for f in _WORDS for w in words if w in _WORDS[f]}
         if words and words[-1].endswith(" s"):
@@ -136,7 +136,7 @@ def conditions_in(table: Table) -> list[Condition]:
         else:
             seconds = table.numbers(factor, optional=True).tolist()
             columns[factor] = [None if np.isnan(s) else float(f"{s:g}") for s in seconds]
-    return list(map(Condition, *columns.values()))
+    return list(map(Condition, *columns.values(), strict=True))
 
 
 def read_conditions(path: Path) -> list[Row]:
@@ -165,7 +165,9 @@ def read_conditions(path: Path) -> list[Row]:
             f"{path} makes a block of {repetitions.sum():,} trials. "
             f"Its repetitions must add up to between 1 and {MAX_BLOCK_TRIALS:,}."
         )
-    return in_schedule_order(map(Row, conditions, levels.tolist(), repetitions.tolist()))
+    return in_schedule_order(
+        map(Row, conditions, levels.tolist(), repetitions.tolist(), strict=True)
+    )
 
 
 def _check_factors(table: Table, conditions: Sequence[Condition]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -17,9 +17,6 @@ from lab_common.notices import warn
 from lab_common.settings import Section
 from stimuli.store.store import Store
 
-T = TypeVar("T")
-S = TypeVar("S", bound=Section)
-
 
 @dataclass(frozen=True)
 class StudyFolder:
@@ -27,7 +24,7 @@ class StudyFolder:
     settings: Settings
     _done: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    def once(self, work: Callable[..., T], *arguments: Hashable) -> T:
+    def once[T](self, work: Callable[..., T], *arguments: Hashable) -> T:
         """`work(study, *arguments)`, done once for all subjects until the study is reopened."""
         if (key := (work, arguments)) not in self._done:
             self._done[key] = work(self, *arguments)
@@ -96,7 +93,7 @@ def open_study(folder: Path) -> StudyFolder:
     return StudyFolder(folder, validated(Settings, given, str(path)))
 
 
-def validated(section: type[S], given: Mapping[str, object], origin: str) -> S:
+def validated[S: Section](section: type[S], given: Mapping[str, object], origin: str) -> S:
     try:
         return section.model_validate(given)
     except ValidationError as error:

@@ -17,7 +17,7 @@ DEFAULT_TASK = TASKS[0]
 """The task of a command that names none."""
 
 
-def task_named(name: str) -> "type[Task]":
+def task_named(name: str) -> type[Task]:
     """Imported only now, so that `--help` can list the names at once."""
     if name not in TASKS:
         raise InputError(f"There is no task '{name}'. {suggest(name, TASKS)}")

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from random import Random
-from typing import Any, ClassVar, Generic, TypeVar, get_args
+from typing import Any, ClassVar, get_args
 
 import pandas as pd
 
@@ -17,7 +17,6 @@ from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
 from lab_common.errors import InputError
 from lab_common.tables import Table
 
-T = TypeVar("T")
 Cells = Mapping[str, Any]
 """A row of a log, or whole columns of one, by column."""
 
@@ -25,7 +24,7 @@ ANSWER = ("response_side", "correct", "rt")
 _PRESENTATION = {"rise_s", "plateau_s", "width_deg", "separation_deg", "mean_luminance_cd_m2"}
 
 
-class Task(ABC, Generic[T]):
+class Task[T](ABC):
     """One subject's task, whose trials are of type T. Class methods need no stimuli."""
 
     name: ClassVar[str]
@@ -145,7 +144,7 @@ class Task(ABC, Generic[T]):
         return None
 
 
-class PairTask(Task[T]):
+class PairTask[T](Task[T]):
     """A task that shows two faces, and asks for the one of a class."""
 
     def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
@@ -178,6 +177,6 @@ def random_side(rng: Random) -> Side:
     return "left" if rng.random() < 0.5 else "right"
 
 
-def shuffled(items: Iterable[T], rng: Random) -> list[T]:
+def shuffled[T](items: Iterable[T], rng: Random) -> list[T]:
     # Python promises the same stream in every version for random() alone, not for shuffle().
     return sorted(items, key=lambda _: rng.random())

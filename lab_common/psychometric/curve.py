@@ -60,7 +60,7 @@ class Curve:
     lapse: Floats
     options: Options
 
-    def __getitem__(self, index: int | Ints) -> "Curve":
+    def __getitem__(self, index: int | Ints) -> Curve:
         return Curve(self.location[index], self.slope[index], self.lapse[index], self.options)
 
     @property

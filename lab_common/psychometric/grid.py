@@ -89,7 +89,7 @@ class Grid:
 
     def zoomed(
         self, x: Floats, n_correct: Ints, n_trials: Ints, log_prior: LogPrior = log_lapse_prior
-    ) -> tuple["Grid", Floats]:
+    ) -> tuple[Grid, Floats]:
         """A grid that has closed in on where the posterior lies, and its log density, up to 0."""
         grid = self
         if n_trials.sum() > _MANY_TRIALS:

@@ -87,7 +87,7 @@ def _sheets(path: Path, content: bytes) -> list[Rows]:
         check_size(path, sum(i.file_size for i in zipfile.ZipFile(io.BytesIO(content)).infolist()))
         with warnings.catch_warnings(action="ignore"):  # about formatting, which we do not read
             workbook = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError):
+    except zipfile.BadZipFile, KeyError, OSError:
         workbook = None
     if not (workbook and workbook.worksheets):  # none is found in the Strict Open XML format
         raise InputError(

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 from unicodedata import normalize
 
 import numpy as np
@@ -15,8 +14,6 @@ from lab_common.errors import InputError, suggest
 from lab_common.notices import warn
 from lab_common.phrases import listed
 from lab_common.tables.vocabulary import MISSING, YES_NO, as_number, column_name, word
-
-T = TypeVar("T")
 
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -32,7 +29,7 @@ class Table:
     """Each column's name as the header spells it."""
 
     @classmethod
-    def of_frame(cls, frame: pd.DataFrame) -> "Table":
+    def of_frame(cls, frame: pd.DataFrame) -> Table:
         """A DataFrame as if it had been saved, with its rows counted from 0."""
         levels = [name for name in frame.index.names if name and name not in frame.columns]
         frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
@@ -53,7 +50,7 @@ class Table:
     def title(self, column: str) -> str:
         return self.titles.get(column, column)
 
-    def where(self, keep: Bools | pd.Series) -> "Table":
+    def where(self, keep: Bools | pd.Series) -> Table:
         return replace(self, cells=self.cells[np.asarray(keep)])
 
     def refuse(self, bad: Bools | pd.Series, column: str, remedy: str) -> None:
@@ -95,7 +92,7 @@ class Table:
                 self.refuse(names == name, column, remedy)
         return names
 
-    def choice(self, column: str, meanings: Mapping[str, T]) -> list[T]:
+    def choice[T](self, column: str, meanings: Mapping[str, T]) -> list[T]:
         """Each cell's meaning, by its `word`."""
         words = self.words(column)
         if (unknown := ~words.isin(list(meanings))).any():

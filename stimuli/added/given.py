@@ -46,7 +46,7 @@ def _read_file(path: Path, what: str) -> Floats:
         if path.suffix.casefold() == ".npy":
             return np.load(path, mmap_mode="r")
         picture = read_picture(path)
-    except (Unusable, ValueError, EOFError):
+    except Unusable, ValueError, EOFError:
         raise InputError(
             f"{what} cannot be read from {path}. Give a picture such as a PNG, or one array that "
             "numpy.save wrote."

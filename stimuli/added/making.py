@@ -38,7 +38,7 @@ def model_axis(name: str, model: Model, build: Build) -> AddedAxis:
     return AddedAxis(Axis(name, build.dataset), image, origin)
 
 
-def network_axis(name: str, source: str, network: "Network", build: Build) -> AddedAxis:
+def network_axis(name: str, source: str, network: Network, build: Build) -> AddedAxis:
     scores = network_scores(network, build)
     image, agreement = probe(fit_readout(network, build), name, build.problem.space)
     origin = AxisOrigin(

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ try:
 except ImportError:
     raise InputError(
         "Networks need torch and transformers, which are not installed. In the folder of "
-        'decision-images, with its .venv active, run: pip install -e ".[networks]"'
+        'decision-images, with its .venv active, run: uv pip install -e ".[networks]"'
     ) from None
 
 _BATCH = 8
@@ -96,7 +97,7 @@ class Network:
                 for own in self._activities(self._framed(self._tensor(np.zeros((1, 256, 256)))))
             ]
         ends = np.cumsum([0, *widths]).tolist()
-        return list(map(slice, ends, ends[1:]))
+        return [slice(start, end) for start, end in pairwise(ends)]
 
     def _framed(self, encoded: torch.Tensor) -> torch.Tensor:
         """(n, 256, 256) grey -> (n, 3, size, size)."""

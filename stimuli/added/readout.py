@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Readout:
     """A network as a model: it scores images by a ridge regression on their features."""
 
-    network: "Network"
+    network: Network
     weights: Floats
 
     def __call__(self, images: Floats) -> Floats:
@@ -31,7 +31,7 @@ class Readout:
         return self.network.gradients(images, self.weights)
 
 
-def fit_readout(network: "Network", build: Build) -> Readout:
+def fit_readout(network: Network, build: Build) -> Readout:
     """To the labels or mean judgements of the build's default dataset."""
     space, scales, judged = _regression(network, network.features(build.faces.images), build)
     expansion = np.zeros(len(judged.faces))
@@ -39,7 +39,7 @@ def fit_readout(network: "Network", build: Build) -> Readout:
     return Readout(network, space.combine(expansion) / judged.radius**2 / scales)
 
 
-def network_scores(network: "Network", build: Build) -> list[NetworkScore]:
+def network_scores(network: Network, build: Build) -> list[NetworkScore]:
     """The held-out R² of such a read-out, on the prepared faces and on any photographs."""
     inputs = {"prepared": network.features(build.faces.images)}
     if build.faces.files:
@@ -65,7 +65,7 @@ def p_of_gain(predicted: Floats, rival: Floats, judged: Judged) -> float:
 
 
 def _regression(
-    network: "Network", features: Floats, build: Build
+    network: Network, features: Floats, build: Build
 ) -> tuple[FaceSpace, Floats, Judged]:
     """Layers are scaled to equal variance, or the one with the largest numbers would decide."""
     scales = np.ones(features.shape[1])

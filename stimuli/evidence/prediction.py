@@ -58,7 +58,8 @@ def predict_by_ridge(judged: Judged, classes: Ints) -> Prediction:
         rows = np.vstack([means, means[judged.shuffles(strata)]])
         relearnt = [ridges.held_out_evidence(rows, judged.persons, p) for p in _TESTED_PENALTIES]
         for among in subsets:
-            best = np.max([correlations(each[:, among], rows[:, among]) for each in relearnt], 0)
+            tried = np.array([correlations(each[:, among], rows[:, among]) for each in relearnt])
+            best = tried.max(axis=0)
             r2 = 1 - np.mean((held_out - means)[among] ** 2) / means[among].var()
             r = correlations(held_out[among], means[among])
             yield Score(float(r), float(r2), p_value(best[0], best[1:]))
@@ -72,7 +73,7 @@ def predict_by_ridge(judged: Judged, classes: Ints) -> Prediction:
 def gain(distances: Floats, means: Floats) -> float:
     """The judgement's rise with distance. It stays positive, so that no axis is turned round."""
     r = max(float(correlations(distances, means)), 0.01)
-    return r * float(means.std() / max(distances.std(), 1e-12))
+    return r * float(means.std()) / max(float(distances.std()), 1e-12)
 
 
 def ceiling(responses: Floats) -> float:

@@ -25,7 +25,7 @@ class Judged:
     """What the codes of `ridges` were divided by."""
 
     @classmethod
-    def of(cls, means: Floats, space: FaceSpace, persons: Ints) -> "Judged":
+    def of(cls, means: Floats, space: FaceSpace, persons: Ints) -> Judged:
         pca = space.pca(faces := np.isfinite(means))
         return cls(faces, means[faces], persons[faces], Ridges.of(pca), pca.radius)
 

@@ -117,7 +117,7 @@ def _upright(
             picture = picture.convert("RGBA")
     except Image.DecompressionBombError:
         raise Unusable(f"it is over {MAX_PIXELS // 10**6} megapixels; shrink it") from None
-    except (OSError, ValueError, SyntaxError):
+    except OSError, ValueError, SyntaxError:
         raise Unusable("it cannot be read as an image; save it again as PNG") from None
     return picture, shrunk_by
 
@@ -130,7 +130,7 @@ def read_template(image_path: Path) -> Floats | None:
     try:
         count, *rest = decode(path, read_bytes(path)).replace(",", ".").split()
         points = np.array(rest[: 2 * int(count)], dtype=float).reshape(int(count), 2)
-    except (InputError, ValueError):
+    except InputError, ValueError:
         points = np.empty((0, 2))
     if len(points) < 2 or not (abs(points) < MAX_PIXELS).all():
         raise Unusable(

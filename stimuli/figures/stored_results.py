@@ -68,7 +68,7 @@ def read_results(folder: Path) -> StimulusResults:
 def _stamped(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((folder / _STAMP).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return {}
 
 

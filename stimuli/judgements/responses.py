@@ -36,7 +36,7 @@ class Judgements:
         """(faces,) the mean over raters, each of whom counts once."""
         return np.nanmean(self.responses, axis=0)
 
-    def of_faces(self, faces: Ints) -> "Judgements":
+    def of_faces(self, faces: Ints) -> Judgements:
         """The judgements of these faces, in this order, without raters who judged none of them."""
         raters = np.flatnonzero(self.counts[:, faces].any(axis=1))
         cells = np.ix_(raters, faces)

@@ -52,7 +52,8 @@ def _logistic(codes: Floats, counts: Floats, cost: float) -> LogisticRegression:
     """Each face enters once with each answer, weighted by its count."""
     answers = np.tile([-1, 1], len(codes))
     weights = np.maximum(counts.ravel(), 1e-9)  # a fold may hold one answer only
-    return LogisticRegression(C=cost, max_iter=500).fit(codes.repeat(2, axis=0), answers, weights)
+    model = LogisticRegression(alpha=1 / cost, max_iter=500)
+    return model.fit(codes.repeat(2, axis=0), answers, weights)
 
 
 @dataclass(frozen=True)

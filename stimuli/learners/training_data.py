@@ -30,7 +30,7 @@ class SubjectAnswers:
     """Subject -> face ID -> the confidence of each answer in turn, negative for the first class."""
     simulated: bool
 
-    def of(self, subjects: Sequence[str]) -> "SubjectAnswers":
+    def of(self, subjects: Sequence[str]) -> SubjectAnswers:
         return replace(self, ratings={s: self.ratings[s] for s in subjects if s in self.ratings})
 
 

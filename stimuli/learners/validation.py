@@ -31,7 +31,7 @@ class Dataset:
     """(faces, 2) how often each class was named."""
 
     @classmethod
-    def of_labels(cls, labels: Ints) -> "Dataset":
+    def of_labels(cls, labels: Ints) -> Dataset:
         counts = np.column_stack([labels < 0, labels > 0]).astype(float)
         return cls(labels[None], np.where(labels, labels, np.nan), counts)
 

@@ -34,7 +34,7 @@ class Axis(NamedTuple):
         return "/".join(filter(None, self))
 
     @classmethod
-    def of_key(cls, key: str) -> "Axis":
+    def of_key(cls, key: str) -> Axis:
         return cls(*key.split("/"))
 
 
@@ -47,7 +47,7 @@ class StoredFaces:
     labels: Ints
 
     @classmethod
-    def of_arrays(cls, arrays: Arrays) -> "StoredFaces":
+    def of_arrays(cls, arrays: Arrays) -> StoredFaces:
         return cls(tuple(arrays["ids"].tolist()), arrays["images"], arrays["labels"])
 
     @property
@@ -137,5 +137,5 @@ def read_arrays(path: Path) -> Arrays:
     try:
         with path.open("rb") as file:
             return dict(np.load(file))
-    except (FileNotFoundError, ValueError, TypeError, EOFError, BadZipFile, zlib.error):
+    except FileNotFoundError, ValueError, TypeError, EOFError, BadZipFile, zlib.error:
         return {}

@@ -184,7 +184,7 @@ class Store:
                 found = StoredFaces.of_arrays(arrays).fingerprint
             else:
                 found = fingerprint_of_arrays(arrays)
-        except (KeyError, InputError):
+        except KeyError, InputError:
             return {}
         return arrays if found == name else {}
 
@@ -197,7 +197,7 @@ class Store:
     def _provenance_view(self) -> dict[str, Any]:
         try:
             stored = dict(json.loads((self.folder / PROVENANCE_FILE).read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
+        except FileNotFoundError, ValueError, TypeError:
             return {}
         _refuse_newer(stored.get("format"), self.folder)
         return stored
@@ -207,7 +207,7 @@ class Store:
         stored = self._provenance_view
         try:
             return migrated_set(self.folder, stored)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return {}, None
 
 
@@ -230,7 +230,7 @@ def _read_build(path: Path) -> BuildRecord | None:
         return BuildRecord.model_validate(stored)
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         warn(f"{path} is damaged, so that build is not used. Restore it, or delete it.")
         return None
 

@@ -41,7 +41,9 @@ def holding(folder, content):
     for path in filter(lambda path: path.is_file(), folder.rglob("*")):
         held = dict(np.load(io.BytesIO(path.read_bytes()))) if path.suffix == ".npz" else {}
         if isinstance(content, str):
-            texts = [path.name.encode(), path.read_bytes(), *(a.tobytes() for a in held.values())]
+            # The bytes of an image's pixels spell any short word now and then.
+            words = [str(a.tolist()).encode() for a in held.values() if a.dtype.kind != "f"]
+            texts = [path.name.encode(), *(words if held else [path.read_bytes()])]
             is_there = any(content.encode() in text for text in texts)
         else:
             is_there = any(np.array_equal(array, content) for array in held.values())

@@ -57,7 +57,7 @@ def test_without_the_extra_the_command_that_installs_it_is_given(lab):
     run = subprocess.run(
         [sys.executable, "-c", program, *arguments], capture_output=True, text=True
     )
-    assert 'pip install -e ".[networks]"' in run.stderr and "Traceback" not in run.stderr
+    assert 'uv pip install -e ".[networks]"' in run.stderr and "Traceback" not in run.stderr
 
 
 def test_a_folder_that_holds_no_network_is_refused_with_the_remedy(transformers, opened, tmp_path):

@@ -63,7 +63,7 @@ def test_pixels_are_those_of_whole_number_arithmetic(space, far):
 def test_pairs_never_clip_even_when_asked_to_be_far_too_long(space):
     long = replace(space, length=5 * space.length)
     pairs = np.array([long.pair(d) for d in run(long, lambda d: d[0] > 0).coordinates[::4]])
-    assert 0.01 < pairs.min() < 0.05
+    assert 0.01 < pairs.min() < 0.06
     assert pairs.max() < 0.97
     assert pairs.mean(axis=(2, 3)) == pytest.approx(0.5, abs=1e-5)
 

@@ -77,7 +77,9 @@ class SearchSpace:
 
     def within_range(self, coordinates: Floats) -> Ints:
         """Whole coordinates, shrunk if need be until d is not too long and cannot clip."""
-        whole = np.rint(coordinates / max(1, np.linalg.norm(coordinates) / STEPS)).astype(int)
+        whole = np.rint(coordinates / np.maximum(1, np.linalg.norm(coordinates) / STEPS)).astype(
+            int
+        )
         while (excess := np.max(abs(self.difference(whole)) / self.room)) > 1:
             whole = np.trunc(whole * 0.99 / excess).astype(int)
         return whole
