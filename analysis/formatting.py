@@ -53,6 +53,11 @@ def p_value(p: float) -> str:
     return "≤ 0.001" if p <= 0.001 else f"{p:.3f}"
 
 
+def p_phrase(p: float) -> str:
+    text = p_value(p)
+    return f"p = {text}" if text[0].isdigit() else f"p {text}"
+
+
 def threshold_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
     cells = {_titled("threshold", confidence): with_interval(table, "threshold", "ci", form)}
     if "worst_ci_low" in table:

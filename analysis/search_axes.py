@@ -10,7 +10,7 @@ from experiment.records.subject import Subject
 from experiment.study.conditions import SEARCH
 from experiment.study.folder import StudyFolder
 from experiment.tasks.search.estimates import NOT_CONVERGED, estimate, group_axis, group_cosine
-from experiment.tasks.search.model import ALPHA, Choices, p_guessing, prior_sds
+from experiment.tasks.search.model import Choices, Prior
 from experiment.tasks.search.space import STEPS
 from experiment.tasks.search.stored import searched
 from lab_common.arrays import Floats
@@ -18,12 +18,13 @@ from lab_common.errors import InputError
 from lab_common.notices import track, warn
 from stimuli.stimulus_set import shared_axes
 from stimuli.store.store import are_same_images
+from stimuli.templates.guessing import ALPHA
 
 SPACE_COLUMNS = {
     "dimension": "The place of a coordinate in the column d of the search trials, from 1.",
     "unit": "The length of a coordinate of 1, in the unit of λ. The dimensions are orthonormal.",
     "prior_sd": "The prior SD of a template of length 1.",
-    "face_sd": "The faces' SD, in the dimensions that are at right angles to all the axes.",
+    "face_sd": "The faces' SD, in the dimensions that they have at right angles to all the axes.",
 }
 """`space_table` also has a column for each classifier: the coordinates of its unit axis."""
 _INTERVAL = ["cosine", "ci_low", "ci_high"]
@@ -41,6 +42,7 @@ class SearchAxes:
     """None with fewer than two images."""
     group_cosines: pd.DataFrame
     classifiers: Mapping[str, Floats]
+    mean_face: Floats
     classes: tuple[str, str]
     confidence: float
     simulated: bool
@@ -91,6 +93,7 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
         group=group_axis(unshrunk) if group_rows else None,
         group_cosines=pd.DataFrame(group_rows, columns=["classifier", *_INTERVAL]).assign(**mark),
         classifiers=axes,
+        mean_face=mean_face,
         classes=build.provenance.classes,
         confidence=confidence,
         simulated=simulated,
@@ -99,14 +102,16 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
 
 
 def space_table(subject: Subject, classifiers: Mapping[str, Floats]) -> pd.DataFrame:
-    """Enough of a subject's space to repeat their analysis, with no pixel of any face."""
+    """Enough of a subject's space to analyse their trials again, with no pixel of any face."""
     space, _ = searched(subject)
+    axes = len(space.axis_shares)
+    smooth = len(space.basis) - axes - len(space.face_sds)
     return pd.DataFrame(
         {
             "dimension": np.arange(1, len(space.basis) + 1),
             "unit": space.length / STEPS,
-            "prior_sd": prior_sds(space),
-            "face_sd": np.concatenate([np.full(len(space.axis_shares), np.nan), space.face_sds]),
+            "prior_sd": np.sqrt(Prior.of(space).covariance.diagonal()),
+            "face_sd": np.pad(space.face_sds, (axes, smooth), constant_values=np.nan),
             **{name: space.project(axis) for name, axis in classifiers.items()},
         }
     )
@@ -120,7 +125,7 @@ def _checks(choices: Choices) -> dict:
         "trials": len(choices.kinds),
         "probes": probes,
         "predicted": predicted,
-        "p_guessing": p_guessing(predicted, probes),
+        "p_guessing": choices.p_guessing,
         "catches": catches,
         "attention": caught / catches if catches else np.nan,
         "repeats": repeats,

@@ -8,7 +8,7 @@ from math import isnan
 
 import numpy as np
 
-from analysis.formatting import factor_title, level_title, p_value
+from analysis.formatting import factor_title, level_title, p_phrase
 from analysis.psychometric import MEANINGS, Estimate
 from analysis.psychometric.design import Effect, Steps
 from analysis.psychometric.effects import Effects
@@ -37,7 +37,7 @@ def effect_sentences(effects: Effects) -> list[str]:
             told.append(writer.effect(effect, found))
     if absent:
         rest = counted(len(absent), "remaining interaction")
-        told.append(f"Of the {rest}, none was significant (the least {_p(min(absent))}).")
+        told.append(f"Of the {rest}, none was significant (the least {p_phrase(min(absent))}).")
     return told
 
 
@@ -91,7 +91,7 @@ class _Writer:
         noun = f"{'effect' if len(effect.levels) == 1 else 'interaction'} of {factors}"
         among = [level_title(f, level) for f, levels in effect.among.items() for level in levels]
         where = f" (for {series(among)} only)" if among else ""
-        p, test = self.p(found), _p(self.p(found))
+        p, test = self.p(found), p_phrase(self.p(found))
         if isnan(p):
             verdict, test = f"The {noun} could not be tested", ""
         elif p <= ALPHA:
@@ -99,7 +99,7 @@ class _Writer:
             verdict = f"Thresholds depended on {factors}" if is_main else f"There was an {noun}"
         elif found.p_equivalence <= ALPHA:
             verdict = f"Any {noun} was smaller than {self._margin}"
-            test = f"test of equivalence, {_p(found.p_equivalence)}"
+            test = f"test of equivalence, {p_phrase(found.p_equivalence)}"
         else:
             verdict = f"There was no significant {noun}"
 
@@ -148,7 +148,7 @@ class _Writer:
         for (((top, bottom),), found), p in zip(ratios.items(), corrected, strict=True):
             other, found = (top, found) if base == bottom else (bottom, _inverse(found))
             if base in (top, bottom) and (comparative := self._comparative(found, "high")):
-                brackets = self._brackets(found, "" if isnan(p) else _p(p))
+                brackets = self._brackets(found, "" if isnan(p) else p_phrase(p))
                 parts.append(f"{comparative} for {level_title(factor, other)}{brackets}")
                 shown.append(p)
         if not parts:
@@ -207,11 +207,6 @@ class _Writer:
         if found.n_observers not in (0, self._total):
             parts.append(f"n = {found.n_observers}")
         return f" ({', '.join(filter(None, parts))})" if any(parts) else ""
-
-
-def _p(p: float) -> str:
-    text = p_value(p)
-    return f"p = {text}" if text[0].isdigit() else f"p {text}"
 
 
 def _why_not(found: Comparison) -> str:

@@ -20,6 +20,7 @@ from experiment.tasks.discrimination.taste import OPPOSITE, in_own_direction
 from lab_common.errors import InputError
 from lab_common.notices import working
 from lab_common.phrases import counted, series
+from stimuli.templates.guessing import FAST_S, MANY_FAST
 
 _BIAS_Z = 3.29  # p < 0.001, as the table is looked at after every session
 _DONE = ("finished", "left out")
@@ -201,6 +202,8 @@ def notes(subject: Subject, settings: Settings) -> list[str]:
     for task, log in subject.logs.items():
         if (bias := side_bias(_telling_trials(subject, task))).endswith("(biased)"):
             found.append(f"{bias} in the {task} task.")
+        if (fast := (_telling_trials(subject, task).rt < FAST_S).mean()) > MANY_FAST:
+            found.append(f"Very fast: {fast:.0%} of {task} answers took under {FAST_S} s.")
         if log.dropped_frames.any():
             found.append(f"{timing_faults(log)} in the {task} task.")
     return [f"{subject.id}: {note}" for note in found]

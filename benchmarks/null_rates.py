@@ -5,6 +5,7 @@
 With a WORD, it runs only the simulations that have it in their name.
 """
 
+import logging
 import sys
 
 from threadpoolctl import threadpool_limits
@@ -22,5 +23,6 @@ def main(runs: str = "1000", word: str = "") -> None:
 
 
 if __name__ == "__main__":
+    logging.getLogger("decision_images").setLevel(logging.ERROR)
     with threadpool_limits(1):
         main(*sys.argv[1:])

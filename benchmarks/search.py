@@ -1,8 +1,8 @@
 """The search beside classical reverse correlation, on the London faces in ../shared.
 
-    python benchmarks/search.py [OBSERVERS]
+    python -m benchmarks.search [OBSERVERS]
 
-With the default of 96 observers it takes about ten minutes.
+With the default of 96 observers it takes about half an hour.
 """
 
 import sys
@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from experiment.display.geometry import resample_spectrum
 from experiment.tasks.search.estimates import estimate, group_axis, group_cosine
-from experiment.tasks.search.model import ALPHA, Choices, p_guessing
+from experiment.tasks.search.model import Choices
 from experiment.tasks.search.probes import ProbeChooser
 from experiment.tasks.search.space import STEPS, search_space
 from experiment.tasks.search.task import search_block
@@ -25,6 +25,8 @@ from stimuli.build import Training, build_stimuli
 from stimuli.faces.sources import load_faces
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.settings import StimulusSettings
+from stimuli.templates.guessing import ALPHA
+from tests.search.faces import smile_of
 
 LONDON = Path(__file__).parents[2] / "shared" / "faces" / "london"
 OBSERVERS = int(sys.argv[1]) if len(sys.argv) > 1 else 96
@@ -39,6 +41,7 @@ stimuli = build_stimuli(Training(faces), settings).stimulus_set
 images = stimuli.decision_images
 space = search_space(faces.images, stimuli.mean_face, images.values())
 axes = np.array([space.project(image) for image in images.values()])
+smile = space.project(smile_of(stimuli.mean_face))
 rng = np.random.default_rng(0)
 
 
@@ -68,10 +71,22 @@ class Observer:
         return rng.random(np.shape(x)) < p
 
 
+def face_components():
+    """The coordinates and SDs of the faces' principal components at right angles to the axes."""
+    codes = np.array([space.project(face - stimuli.mean_face) for face in faces.images])
+    codes[:, : len(axes)] = 0
+    _, sds, components = np.linalg.svd(codes - codes.mean(axis=0), full_matrices=False)
+    count = len(codes) - 1 - len(axes)
+    return components[:count], sds[:count]
+
+
+COMPONENTS, COMPONENT_SDS = face_components()
+
+
 def elsewhere():
-    """At right angles to all the axes. Its spread is anything from white to that of the faces."""
-    sds = space.face_sds ** rng.uniform(0, 1)
-    return unit(np.concatenate([np.zeros(len(axes)), sds * rng.standard_normal(len(sds))]))
+    """In the faces' span and at right angles to all the axes. Its spread is white to face-like."""
+    sds = COMPONENT_SDS ** rng.uniform(0, 1)
+    return unit(sds * rng.standard_normal(len(sds)) @ COMPONENTS)
 
 
 def usual_template():
@@ -106,7 +121,7 @@ def search(observer, blocks=2, on_screen=False):
 
 
 def passes(choices):
-    return p_guessing(*choices.expected("probe")) < ALPHA
+    return choices.p_guessing < ALPHA
 
 
 def report(name, observers, runs):
@@ -157,6 +172,7 @@ def accuracy():
         "Learning, from twice the threshold": [replace(o, learning=True) for o in few],
         "Gaussian noise, additive bias": [replace(o, gaussian=True) for o in few],
         "At right angles to all axes": [replace(o, template=elsewhere()) for o in few],
+        "A smile": [replace(o, template=smile) for o in few],
         "FLD's template": [replace(o, template=space.project(images["fld"])) for o in few[::2]],
     }.items():
         report(name, observers, [search(observer) for observer in observers])
@@ -242,9 +258,10 @@ def timing(count):
     )
 
 
-usual, reached = accuracy()
-guessers()
-groups()
-timing(200)
-timing(2000)
-without_clipping(usual, reached)
+if __name__ == "__main__":
+    usual, reached = accuracy()
+    guessers()
+    groups()
+    timing(200)
+    timing(2000)
+    without_clipping(usual, reached)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from analysis.planning.levels import ProposedLevels
     from analysis.planning.plan import Plan
     from analysis.results import Results
+    from analysis.reverse_correlation.results import ClassificationImages
     from analysis.status import Status
     from decision_images.withdrawing import Withdrawn
     from experiment.calibration.model import Calibration
@@ -248,6 +249,43 @@ class Study:
         from analysis.export.pictures import export_stimuli
 
         return export_stimuli(self._open(), Path(folder).expanduser())
+
+    def export_pairs(self, folder: str | Path, pairs: int = 300, *, seed: int = 0) -> pd.DataFrame:
+        """Write face-like pairs as PNGs, for reverse correlation online. Returns pairs.csv."""
+        with working("Loading"):
+            from analysis.export.pairs import export_pairs
+            from decision_images.building.preparing import ensure_stimuli
+
+        ensure_stimuli(study := self._open(), figures=False)
+        return export_pairs(study.store, Path(folder).expanduser(), pairs, seed)
+
+    def reverse_correlate(
+        self,
+        tables: pd.DataFrame | str | Path | Sequence[str | Path],
+        *,
+        rcicr: str | Path | None = None,
+        seed: int | None = None,
+        base: str | Path | None = None,
+        pairs: str | Path | None = None,
+        landmarks: str | Sequence[float] | None = None,
+        between: str | None = None,
+        where: str | Sequence[str] | None = None,
+    ) -> ClassificationImages:
+        """Make classification images from choices between noisy faces, and test them."""
+        with working("Loading"):
+            from decision_images.reverse_correlating import reverse_correlate_tables
+
+        return reverse_correlate_tables(
+            self._open(),
+            tables,
+            rdata=rcicr,
+            seed=seed,
+            base=base,
+            pairs=pairs,
+            landmarks=landmarks,
+            between=between,
+            where=where,
+        )
 
 
 def _source(network: str | Path) -> str:

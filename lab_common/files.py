@@ -12,6 +12,7 @@ from pathlib import Path
 from platform import platform, python_version
 from time import sleep
 from typing import IO, Any
+from zipfile import ZipFile
 
 from bs4.dammit import UnicodeDammit
 
@@ -190,3 +191,13 @@ def write_json(path: Path, content: object) -> None:
 def versions() -> dict[str, str]:
     """What a result was made with, for its record."""
     return {"python": python_version(), "system": platform()} | {p: version(p) for p in _PACKAGES}
+
+
+def write_arrays(path: Path, arrays: Iterable[tuple[str, Any]]) -> None:
+    """An .npz file, one array at a time. Unlike np.savez, it takes any name."""
+    import numpy as np
+
+    with replacing(path) as file, ZipFile(file, "w") as archive:
+        for name, array in arrays:
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, array)

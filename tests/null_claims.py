@@ -16,7 +16,7 @@ from analysis.psychometric.fitting import fit_adaptive
 from analysis.psychometric.pooling import compare
 from analysis.tasks.classification import rank_correlations
 from experiment.tasks.discrimination.placement import Placer
-from experiment.tasks.search.model import ALPHA, Choices, p_guessing
+from experiment.tasks.search.model import Choices
 from experiment.tasks.search.probes import ProbeChooser
 from experiment.tasks.search.space import search_space
 from experiment.tasks.search.task import search_block
@@ -28,6 +28,8 @@ from stimuli.evidence.statistics import Judged
 from stimuli.faces.groups import _joined, near_copies
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.learners.pca import FaceSpace
+from stimuli.templates.guessing import ALPHA
+from tests.reverse_correlation.studies import equal_groups, guessers_among_others, only_guessers
 from tests.search.faces import small_set
 
 FORCED = Options(bootstrap=399)
@@ -179,7 +181,7 @@ def searching_guesser(rng, picks_right):
         chooser.update(trial.kind, d, chose_plus := (rng.random() < picks_right) == on_right)
         rows.append((trial.kind, d, on_right, chose_plus))
     choices = Choices(*map(np.array, zip(*rows, strict=True)))
-    return {"An own axis": p_guessing(*choices.expected("probe")) < ALPHA}
+    return {"An own axis": choices.p_guessing < ALPHA}
 
 
 def _threshold(design, rate, options=FORCED, **how):
@@ -225,6 +227,12 @@ SIMULATIONS = {
     "A guesser who classifies 40 faces": partial(classifying_guesser, faces=40),
     "A guesser in the search": partial(searching_guesser, picks_right=0.5),
     "A guesser in the search, who favours one side": partial(searching_guesser, picks_right=0.8),
+    "Choices: guessers among others": partial(guessers_among_others, sides_known=False),
+    "Choices: the same, with sides known": partial(guessers_among_others, sides_known=True),
+    "Choices: one guesser": partial(only_guessers, people=1),
+    "Choices: 12 guessers": partial(only_guessers, people=12),
+    "Choices: equal groups": partial(equal_groups, same_noise=True),
+    "Choices: equal groups, who saw other noise": partial(equal_groups, same_noise=False),
 }
 
 KNOWN_EXCESS = {

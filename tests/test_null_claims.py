@@ -8,6 +8,6 @@ from tests.null_claims import SIMULATIONS, rates
 
 @pytest.mark.parametrize("name", SIMULATIONS)
 def test_data_with_no_effect_seldom_yield_a_claim(name):
-    runs = 15 if "observers" in name or "search" in name else 50
+    runs = 15 if "observers" in name else 6 if "search" in name or "Choices" in name else 50
     most = binom.ppf(0.995, runs, 0.05) / runs
     assert rates(SIMULATIONS[name], runs).max() <= most

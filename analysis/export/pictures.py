@@ -26,7 +26,7 @@ from lab_common.errors import InputError
 from lab_common.files import atomic_writes, is_empty, replacing
 from lab_common.notices import track, warn
 from lab_common.tables import write_table
-from stimuli.faces.tones import to_srgb
+from stimuli.faces.tones import from_srgb, to_srgb
 from stimuli.store.contents import Axis
 from stimuli.store.provenance import Provenance
 
@@ -34,8 +34,7 @@ MIN_FIDELITY = 0.9
 """Below this cosine, rounding adds noise of about half the signal's size, or more."""
 _MORPH = np.sin(np.linspace(0, 2 * np.pi, 40, endpoint=False))  # shares of the highest level
 _FRAME_MS = 80
-_FINE = np.linspace(0, 1, 2**16)
-_LUMINANCES = np.interp(np.arange(256) / 255, to_srgb(_FINE), _FINE)  # of each 8-bit value
+_LUMINANCES = from_srgb(np.arange(256) / 255)  # of each 8-bit value
 
 
 def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
@@ -57,13 +56,13 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
                 stem += f"_{subject.id}"
             about = _described(condition, subject, study, made)
             for level in levels[condition]:
-                pair = {signed: _picture(images.at(signed)) for signed in (-level, level)}
-                fidelity = _fidelity(pair[-level], pair[level], images.step)
+                pair = {signed: as_picture(images.at(signed)) for signed in (-level, level)}
+                fidelity = fidelity_of(pair[-level], pair[level], images.step)
                 for signed, picture in pair.items():
                     sign = "plus" if signed > 0 else "minus"  # a + does not survive in every URL
-                    _write_png(picture, path := folder / f"{stem}_{sign}{level}.png")
+                    write_png(picture, path := folder / f"{stem}_{sign}{level}.png")
                     rows.append({"file": path.name, **about, "level": signed, "fidelity": fidelity})
-            frames = [_picture(images.at(share * highest)) for share in _MORPH]
+            frames = [as_picture(images.at(share * highest)) for share in _MORPH]
             _write_morph(frames, folder / f"morph_{stem}.gif")
         write_table(manifest := pd.DataFrame(rows), folder / "manifest.csv")
     _warn_of_limits(manifest)
@@ -120,17 +119,17 @@ def _described(
     }
 
 
-def _picture(luminance: Floats) -> Image.Image:
+def as_picture(luminance: Floats) -> Image.Image:
     return Image.fromarray(np.rint(255 * to_srgb(luminance)).astype(np.uint8))
 
 
-def _fidelity(minus: Image.Image, plus: Image.Image, step: Floats) -> float:
+def fidelity_of(minus: Image.Image, plus: Image.Image, step: Floats) -> float:
     """The cosine of the intended difference in luminance with the one that the files hold."""
     held = _LUMINANCES[np.asarray(plus)] - _LUMINANCES[np.asarray(minus)]
     return round(float(np.vdot(held, step) / (np.linalg.norm(held) * np.linalg.norm(step) or 1)), 3)
 
 
-def _write_png(picture: Image.Image, path: Path) -> None:
+def write_png(picture: Image.Image, path: Path) -> None:
     chunks = PngInfo()
     chunks.add(b"sRGB", b"\0")
     with replacing(path) as file:

@@ -6,12 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from analysis.figures.templates import on_face, template_strips
 from analysis.search_axes import SearchAxes
 from lab_common.plotting import looks, mark_simulated, styled
-from stimuli.figures.strips import Strip, draw_strips, stretched
+from stimuli.faces.tones import to_srgb
+from stimuli.figures.strips import draw_strips, stretched
 from stimuli.names import figure_name
 
-MAX_IMAGES = 35
+MAX_IMAGES = 23
 _COSINES_IN = 2.5
 
 
@@ -20,14 +22,15 @@ def search_axes_figure(found: SearchAxes) -> Figure:
     own = list(found.images.items())[:MAX_IMAGES]
     if found.group is not None:
         own.insert(0, ("The group", found.group))
-    machines = [(figure_name(name), image) for name, image in found.classifiers.items()]
-    per_row = 6 if len(own) > 5 else 5
-    strips = []
-    for label, named in ("W of the\nclassifiers", machines), ("W from\nthe search", own):
-        for start in range(0, len(named), per_row):
-            names, images = zip(*named[start : start + per_row], strict=True)
-            greys = [stretched(image) for image in images]
-            strips.append(Strip("" if start else label, greys, names, encoded=True))
+    names, images = [name for name, _ in own], [image for _, image in own]
+    per_line, face = 6 if len(own) > 5 else 5, to_srgb(found.mean_face)
+    machines = {"W of the\nclassifiers": list(map(stretched, found.classifiers.values()))}
+    strips = template_strips(list(map(figure_name, found.classifiers)), machines, per_line)
+    rows = {
+        "W from\nthe search": list(map(stretched, images)),
+        "On the\nmean face": [on_face(face, image) for image in images],
+    }
+    strips += template_strips(names, rows, per_line)
     note = (
         f"Decision images, pointing from {found.classes[0]} to {found.classes[1]}. Mid grey is 0, "
         "and each image has its own scale."

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
-from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -16,12 +15,12 @@ from analysis.search_axes import SPACE_COLUMNS, SearchAxes, find_search_axes, sp
 from analysis.tasks.base import Findings
 from experiment.records.subject import Subject
 from experiment.study.folder import StudyFolder
-from experiment.tasks.search.model import ALPHA
-from lab_common.files import replacing, write_json
+from lab_common.files import replacing, write_arrays, write_json
 from lab_common.phrases import counted
 from lab_common.plotting import save_figure
 from lab_common.tables import write_table, write_tsv
 from stimuli.names import figure_name
+from stimuli.templates.guessing import ALPHA
 
 _CAPTION = (
     "The classifiers' decision images, then those that the search found for the group and for "
@@ -46,11 +45,7 @@ class SearchFindings(Findings):
         found = self.found
         write_table(found.observers, folder / "search.csv")
         write_table(found.cosines, folder / "own_axes.csv")
-        # np.savez would take the ID "file" for its own argument.
-        with replacing(folder / "own_axes.npz") as file, ZipFile(file, "w") as archive:
-            for subject, image in found.images.items():
-                with archive.open(f"{subject}.npy", "w") as member:
-                    np.save(member, image)
+        write_arrays(folder / "own_axes.npz", found.images.items())
         if found.group is not None:
             write_table(found.group_cosines, folder / "group_axis.csv")
             with replacing(folder / "group_axis.npy") as file:

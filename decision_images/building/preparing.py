@@ -12,10 +12,14 @@ def prepare_stimuli(study: StudyFolder, *, pilot: bool) -> None:
         write_conditions(PAPER_CONDITIONS, study.conditions_file)
         say(f"Wrote the paper's conditions to {study.conditions_file}.")
     read_conditions(study.conditions_file)  # a fault in them should not wait for the build
+    ensure_stimuli(study, figures=not pilot)
+
+
+def ensure_stimuli(study: StudyFolder, *, figures: bool) -> None:
     study.store.upgrade()
     if not study.store.exists:
         say(f"There is no stimulus set yet. Building one from: {stimulus_settings(study).faces}.")
         with working("Loading the classifiers"):
             from decision_images.building.build import build_stimulus_set
 
-        build_stimulus_set(study, figures=not pilot)
+        build_stimulus_set(study, figures=figures)

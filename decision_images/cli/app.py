@@ -12,6 +12,7 @@ from decision_images.cli.fit import fit
 from decision_images.cli.lecture import lecture
 from decision_images.cli.planning import levels, plan
 from decision_images.cli.results import analyse, demo
+from decision_images.cli.reverse_correlation import export_pairs, reverse_correlate
 from decision_images.cli.run import run
 from decision_images.cli.sessions import init, part, simulate, status, withdraw
 from decision_images.cli.sharing import export, export_stimuli, report
@@ -30,7 +31,8 @@ app.callback()(lambda: None)
 # Commands import their heavy modules when they run, so that --help is quick.
 for command in (
     *(demo, init, stimuli, calibrate, check_display, run, simulate, status, part, withdraw),
-    *(analyse, fit, levels, plan, report, export, export_stimuli, lecture),
+    *(analyse, fit, levels, plan, report, export, export_stimuli),
+    *(export_pairs, reverse_correlate, lecture),
 ):
     app.command()(command)
 

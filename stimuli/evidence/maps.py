@@ -6,15 +6,15 @@ from scipy.ndimage import gaussian_filter
 from lab_common.arrays import Floats, Ints
 from stimuli.evidence.statistics import ALPHA, Judged, centred
 
-_CELLS = 64  # across a map
+CELLS = 64  # across a map
 _SMOOTHING_SD = 1 / 32  # of the image's width: 8 pixels
-_INSIDE = 0.1  # of the largest SD across faces. Less is background
+INSIDE = 0.1  # of the largest SD across faces. Less is background
 
 
 def coarse(images: Floats) -> Floats:
     """(..., side, side) -> (..., cells, cells), smoothed."""
     *leading, side, _ = images.shape
-    step = max(1, side // _CELLS)
+    step = max(1, side // CELLS)
     cells = images.reshape(*leading, side // step, step, side // step, step).mean(axis=(-3, -1))
     return gaussian_filter(cells, _SMOOTHING_SD * cells.shape[-1], axes=(-2, -1))
 
@@ -29,11 +29,10 @@ def significance_map(judged: Judged, coarse_faces: Floats, values: Floats) -> In
     """Test the ridge regression's image of `values`, one for each judged face, by permutation.
 
     The map is (cells, cells): +1 or -1 where the image is significantly above or below 0, else 0.
-    The limit is the largest |t| anywhere in the face under shuffling (Nichols & Holmes, 2002).
     """
     ridges, values = judged.ridges, centred(values)
     cells = coarse_faces[judged.faces].reshape(len(values), -1).astype(float)
-    inside = cells.std(axis=0) > _INSIDE * cells.std(axis=0).max()
+    inside = cells.std(axis=0) > INSIDE * cells.std(axis=0).max()
     gains = 1 / (ridges.squares + ridges.best_penalties(values[None])[0])
     filters = (gains[:, None] * (ridges.vectors.T @ cells[:, inside])).astype(np.float32)
     filters /= np.maximum(np.linalg.norm(filters, axis=0), 1e-20)
@@ -42,8 +41,16 @@ def significance_map(judged: Judged, coarse_faces: Floats, values: Floats) -> In
     # As in a t statistic, what the faces explain does not count as noise.
     noise = values @ values - along**2 @ (ridges.squares * gains)
     t = (along / np.sqrt(np.maximum(noise, 1e-20))[:, None]).astype(np.float32) @ filters
-    largest = np.sort(abs(t).max(axis=1, initial=0))
-    limit = largest[-1 - int(ALPHA * len(largest))]
     signs = np.zeros(len(inside), dtype=int)
-    signs[inside] = np.sign(t[0]) * (abs(t[0]) > limit)
+    signs[inside] = beyond_chance(t)
     return signs.reshape(coarse_faces.shape[1:])
+
+
+def beyond_chance(statistics: Floats, alpha: float = ALPHA) -> Ints:
+    """The signs of the first row, or 0 where the other rows, of shuffled data, reach as far.
+
+    The limit is the largest statistic anywhere in the face (Nichols & Holmes, 2002).
+    """
+    largest = np.sort(abs(statistics).max(axis=1, initial=0))
+    limit = largest[-1 - int(alpha * len(largest))] * (1 + 1e-5)  # a tie must not pass by rounding
+    return np.sign(statistics[0]).astype(int) * (abs(statistics[0]) > limit)

@@ -87,3 +87,8 @@ def to_srgb(luminance: Floats) -> Floats:
     return np.where(
         luminance <= 0.0031308, 12.92 * luminance, 1.055 * luminance ** (1 / 2.4) - 0.055
     )
+
+
+def from_srgb(values: Floats) -> Floats:
+    """The inverse of `to_srgb`."""
+    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)

@@ -74,7 +74,7 @@ def _scores(
 
 def significance_figure(maps: Mapping[str, Ints], mean_face: Floats, second_class: str) -> Figure:
     """`maps` go by their captions."""
-    images = [_tinted(mean_face, signs) for signs in maps.values()]
+    images = [tinted(to_srgb(mean_face), signs) for signs in maps.values()]
     note = (
         f"Orange: lighter here counts as more {second_class}. Blue: darker does. In coloured "
         "regions, a ridge regression has more weight than when the judgements are shuffled among "
@@ -84,10 +84,11 @@ def significance_figure(maps: Mapping[str, Ints], mean_face: Floats, second_clas
     return draw_strips([Strip("Ridge", images, list(maps), encoded=True)], note, below_in=0.15)
 
 
-def _tinted(face: Floats, signs: Ints) -> Floats:
+def tinted(face: Floats, signs: Ints) -> Floats:
+    """A picture of a face, coloured where a map is +1 or -1."""
     signs = np.kron(signs, np.ones((len(face) // len(signs),) * 2, dtype=int))
     share = 0.7 * abs(signs)[..., None]
-    return (1 - share) * to_srgb(face)[..., None] + share * _TINTS[signs + 1]
+    return (1 - share) * face[..., None] + share * _TINTS[signs + 1]
 
 
 @styled

@@ -134,12 +134,13 @@ def test_status_shows_learning_bias_and_timing_faults(study, cli, simulate):
     simulate(1, "--blocks", 1, settings=TRAINED)
     (path,) = as_person(study, "sim01", "S01").glob("*.csv")
     log = pd.read_csv(path)[:300]
-    log = log.assign(response_side="left", correct=log.male_side == "left")
+    log = log.assign(response_side="left", correct=log.male_side == "left", rt=0.2)
     log.assign(dropped_frames=(log.index < 7).astype(int)).to_csv(path, index=False)
     printed = cli("status", "--study", study)
     assert re.search(
         r"(?s)S01 +training block 2, trial 45 .*100% left \(biased\).*7 of 300", printed
     )
+    assert "S01: Very fast: 100% of" in printed and "sim01: Very fast" not in printed
     assert re.search(r"S01 training +\d\d \(\d\d\)", printed)
     learning = re.search(r"sim01 training +(.*)", printed)[1].split()
     assert int(learning[0]) < int(learning[-1])

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from stimuli.faces.synthetic import synthetic_faces
 
@@ -29,6 +30,13 @@ def far_template(seed=0):
     image = np.tensordot(weights, faces.images - mean_face, 1).ravel()
     spanned = np.linalg.qr(np.array([axis.ravel() for axis in axes.values()]).T)[0]
     return unit((image - spanned @ (image @ spanned)).reshape(256, 256))
+
+
+def smile_of(face):
+    """What changes when the corners of the face's mouth are lifted by 4 pixels."""
+    y, x = np.indices(face.shape, dtype=float)
+    lift = 4 * np.exp(-((abs(x - 127.5) - 26) ** 2 + (y - 178) ** 2) / (2 * 16**2))
+    return unit(map_coordinates(face, [y + lift, x], mode="nearest") - face)
 
 
 def give_faces(study):

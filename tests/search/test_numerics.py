@@ -7,18 +7,25 @@ import pytest
 from scipy import stats
 
 from experiment.tasks.search.estimates import TemplateEstimate, estimate, group_axis, group_cosine
-from experiment.tasks.search.model import ALPHA, Choices, p_guessing, prior_sds
+from experiment.tasks.search.model import Choices, Prior
 from experiment.tasks.search.posterior import _Model, _move, split_r_hat, template_draws
 from experiment.tasks.search.probes import ProbeChooser
 from experiment.tasks.search.space import BASIS_UNIT, STEPS, search_space
 from experiment.tasks.search.task import search_block
-from tests.search.faces import far_template, small_set
+from stimuli.templates.guessing import ALPHA, p_guessing
+from tests.search.faces import far_template, small_set, smile_of
 
 
 @pytest.fixture(scope="module")
-def space():
+def whole():
     faces, mean_face, axes = small_set()
     return search_space(faces.images, mean_face, axes.values())
+
+
+@pytest.fixture(scope="module")
+def space(whole):
+    """Its 23 dimensions of the faces alone, which are few enough for exact checks."""
+    return replace(whole, basis=whole.basis[:23], smooth=np.empty(0))
 
 
 def run(space, picks_right, seed=0):
@@ -52,6 +59,20 @@ def test_the_basis_is_orthonormal_and_spans_the_faces_and_axes(space):
     assert space.face_sds == pytest.approx(codes.std(axis=0)[4:], rel=1e-3)
     for axis in axes.values():
         assert np.linalg.norm(space.project(axis)[:4]) == pytest.approx(1, abs=1e-4)
+
+
+def test_the_smooth_images_extend_the_basis_and_have_a_quarter_of_the_prior(whole):
+    basis = whole.basis.reshape(len(whole.basis), -1) / BASIS_UNIT
+    assert basis @ basis.T == pytest.approx(np.eye(len(basis)), abs=1e-3)
+    prior = Prior.of(whole)
+    assert prior.covariance.trace() == pytest.approx(1, abs=1e-3)
+    assert np.sum(prior.sds[:23] ** 2) == pytest.approx(0.75)
+
+
+def test_a_smile_is_found_although_the_faces_lack_it(whole, space):
+    smile = smile_of(whole.mean_face)
+    found = estimate(whole, run(whole, noisy(whole, smile)))
+    assert np.vdot(found.axis, smile) > np.linalg.norm(space.project(smile)) + 0.1
 
 
 def test_pixels_are_those_of_whole_number_arithmetic(space, far):
@@ -112,17 +133,18 @@ def test_consistency_counts_the_same_face_chosen_twice():
 def test_guessers_fail_the_held_out_test_whatever_their_habit(space, far):
     rng, turns = np.random.default_rng(1), iter(range(256))
     for habit in lambda d: True, lambda d: next(turns) % 2 == 0, lambda d: rng.random() < 0.7:
-        assert p_guessing(*run(space, habit).expected("probe")) > ALPHA
-    assert p_guessing(*far.expected("probe")) < 1e-5
+        assert run(space, habit).p_guessing > ALPHA
+    assert far.p_guessing < 1e-5
     for count in 0, 116, 140:
         peer = stats.binomtest(count, 232, alternative="greater").pvalue
-        assert p_guessing(count, 232) == pytest.approx(peer)
+        assert p_guessing([1] * count + [-1] * (232 - count)) == pytest.approx(peer)
 
 
 def test_the_gradient_is_that_of_the_density(space, far):
-    model, rng = _Model(space, far, 8), np.random.default_rng(0)
-    point = 0.5 * rng.standard_normal((1, 23 + 5))
-    steps = 1e-3 * np.eye(28)
+    rng = np.random.default_rng(0)
+    model = _Model(replace(space, smooth=rng.normal(0, 0.1, (3, 23))), far, 8)
+    point = 0.5 * rng.standard_normal((1, 23 + 3 + 6))
+    steps = 1e-3 * np.eye(32)
     numerical = (model.log_density(point + steps)[0] - model.log_density(point - steps)[0]) / 2e-3
     assert model.log_density(point)[1][0] == pytest.approx(numerical, rel=0.02, abs=0.05)
 
@@ -132,7 +154,7 @@ def test_the_sampler_agrees_with_importance_sampling_from_the_prior(space, far):
     chooser = ProbeChooser(space)
     chooser.replay(few)
     model = _Model(space, few, chooser.belief[2])
-    points = np.random.default_rng(0).standard_normal((100_000, 28))
+    points = np.random.default_rng(0).standard_normal((100_000, 29))
     weights = np.exp(model.log_density(points)[0] + (points**2).sum(axis=1) / 2)
     w = model.weights(points)[0]
     templates, draws = w / np.linalg.norm(w, axis=1, keepdims=True), template_draws(space, few)
@@ -143,7 +165,7 @@ def test_the_sampler_agrees_with_importance_sampling_from_the_prior(space, far):
 
 def test_the_group_is_not_drawn_to_the_axes_as_each_observer_is(space):
     """Exact Gaussian posteriors of 30 observers, who share a template, from noisy readings."""
-    rng, svm, sds = np.random.default_rng(0), small_set()[2]["svm"], prior_sds(space)
+    rng, svm, sds = np.random.default_rng(0), small_set()[2]["svm"], Prior.of(space).sds
     template = 0.6 * svm + 0.8 * far_template()
     noise = np.concatenate([np.full(4, 0.02), sds[4:]])
     gain = sds**2 / (sds**2 + noise**2)

@@ -94,14 +94,15 @@ def test_resuming_is_exact_and_outlives_a_spreadsheet_a_pilot_and_a_new_classifi
 def test_the_documented_recipe_gives_what_a_dim_screen_showed(study, question):
     (study / "study.toml").write_text(f'[experiment]\nquestion = "{question}"')
     darkest = 0.72 * small_set()[1].min()
-    person = Person(far_template() * (1 if question == "male" else -1), 120, darkest)
+    template = small_set()[2]["fld"]
+    person = Person(template * (1 if question == "male" else -1), 120, darkest)
     seen, log = sit(study, person).seen, pd.read_csv(study / "subjects/S01/S01_001_search.csv")
     for shown, row in zip(seen[::10], log[::10].itertuples(), strict=True):
         with np.load(study / f"subjects/S01/{row.space}.npz") as space:
             d = np.tensordot(np.array(row.d[1:-1].split(), int), space["basis"], 1)
             plus = space["mean_face"] + d * (space["length"] / (500 * 32767))
         assert np.array_equal(shown[row.male_side], plus[::8, ::8])
-    assert np.vdot(analysed(study).images["S01"], far_template()) > 0.9
+    assert np.vdot(analysed(study).images["S01"], template) > 0.9
 
 
 def test_a_screen_with_no_room_is_refused_before_any_trial(study):

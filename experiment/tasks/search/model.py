@@ -6,18 +6,17 @@ with d in units of the longest, so ‖w‖ is how many thresholds long the longe
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from scipy.special import bdtrc
 
 from experiment.tasks.search.space import SearchSpace
 from lab_common.arrays import Bools, Floats, Ints
+from stimuli.templates.guessing import p_guessing
+from stimuli.templates.prior import SMOOTH_SHARE
 
 Kind = Literal["probe", "catch", "repeat"]
 
-ALPHA = 0.01
-"""The share of guessers who pass the held-out test."""
 TYPICAL_SLOPE, TYPICAL_LAPSE = 1.8, 0.02
 _ON_AXES = 0.5  # the share of the prior's variance
 
@@ -38,6 +37,13 @@ class Choices:
         answers = self.chose_plus[np.array(self.kinds, dtype=str) == kind]
         return int(answers.sum()), len(answers)
 
+    @property
+    def p_guessing(self) -> float:
+        """The held-out test. Each probe was turned so that the mean face + d was the prediction."""
+        return p_guessing(
+            np.where(self.chose_plus, 1, -1)[np.array(self.kinds, dtype=str) == "probe"]
+        )
+
     def consistent(self) -> tuple[int, int]:
         """How many repeated pairs got the same answer again, and of how many."""
         first: dict[bytes, bool] = {}
@@ -49,21 +55,34 @@ class Choices:
         return int(sum(same)), len(same)
 
 
-def p_guessing(predicted: int, probes: int) -> float:
-    """The held-out test: the chance that a guesser gives this many predicted answers, or more.
+@dataclass(frozen=True)
+class Prior:
+    """A w of length 1 is a sum of parts, each times a normal number whose mean is 0.
 
-    Each prediction is made before its answer, and its side is a coin's toss. So the count is
-    binomial for anyone who ignores the faces, whatever habits they have.
+    So it is the answers that give w its sign.
     """
-    return float(bdtrc(predicted - 1, probes, 0.5)) if probes else 1.0
 
+    parts: Floats
+    """(parts, dimensions) the dimensions of the axes and of the faces, then the smooth images."""
+    sds: Floats
+    """(parts,)."""
 
-def prior_sds(space: SearchSpace) -> Floats:
-    """(dimensions,) of a unit-length w. Its mean is 0, so the answers give it its sign too."""
-    elsewhere = np.concatenate([np.ones(len(space.axis_shares)), relative_sds(space)])
-    variances = (1 - _ON_AXES) * elsewhere / elsewhere.sum()
-    variances[: len(space.axis_shares)] += _ON_AXES * space.axis_shares
-    return np.sqrt(variances)
+    @classmethod
+    def of(cls, space: SearchSpace) -> Self:
+        axes, dimensions = len(space.axis_shares), len(space.basis)
+        smooth = space.smooth.reshape(-1, dimensions)
+        on_smooth = (1 - _ON_AXES) * SMOOTH_SHARE if len(smooth) else 0
+        spread = np.concatenate([np.ones(axes), relative_sds(space)])
+        variances = (1 - _ON_AXES - on_smooth) * spread / spread.sum()
+        variances[:axes] += _ON_AXES * space.axis_shares
+        return cls(
+            parts=np.vstack([np.eye(len(variances), dimensions), smooth]),
+            sds=np.sqrt(np.append(variances, np.full(len(smooth), on_smooth))),
+        )
+
+    @property
+    def covariance(self) -> Floats:
+        return self.parts.T * self.sds**2 @ self.parts
 
 
 def relative_sds(space: SearchSpace) -> Floats:

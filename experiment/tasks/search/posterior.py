@@ -1,7 +1,8 @@
 """The full posterior of an observer's template, by Hamiltonian Monte Carlo.
 
 Besides w it covers what the quick belief of the search takes as known: the slope, the lapse rate,
-the side bias, and how much of w lies off the classifiers' axes, and in which components.
+the side bias, and how much of w lies off the classifiers' axes, in which of the faces' components,
+and in smooth images.
 """
 
 from collections.abc import Callable
@@ -13,8 +14,8 @@ from experiment.tasks.search.model import (
     TYPICAL_LAPSE,
     TYPICAL_SLOPE,
     Choices,
+    Prior,
     p_choice,
-    prior_sds,
     relative_sds,
 )
 from experiment.tasks.search.probes import ProbeChooser
@@ -24,27 +25,34 @@ from lab_common.arrays import Floats
 CHAINS, WARM_UP, DRAWS, LEAPS = 12, 40, 60, 12
 MAX_R_HAT = 1.1
 _NEGLIGIBLE_SD = 0.03  # of a cosine. Chains that differ by half of this give the same image
-_RUN_LENGTHS = (1, 2, 4)  # chains that disagree go on, for a longer run
+_RUN_LENGTHS = (1, 2, 4, 8)  # chains that disagree go on, for a longer run
 # Prior SDs of: log slope, logit of twice the lapse rate, logit of guessing right, log size of w
-# off the axes, and the exponent of the faces' SD in that size.
-_SDS = np.array([0.4, 1.0, 1.0, 1.0, 0.4])
+# off the axes, the exponent of the faces' SD in that size, and log size of the smooth part.
+_SDS = np.array([0.4, 1.0, 1.0, 1.0, 0.4, 1.0])
 
 
 class _Model:
-    """A point is w over its prior SDs, then the five parameters over theirs: all N(0, 1)."""
+    """A point is w over its prior SDs, then the six parameters over theirs: all N(0, 1).
+
+    Here w is given by its weights of the prior's parts.
+    """
 
     def __init__(self, space: SearchSpace, choices: Choices, norm: float) -> None:
-        signs = np.where(choices.chose_plus, 1, -1)
-        self._chosen = (choices.coordinates * signs[:, None] / STEPS).astype(np.float32)
+        signs, prior = np.where(choices.chose_plus, 1, -1), Prior.of(space)
+        chosen = choices.coordinates * signs[:, None] / STEPS
+        self._chosen = (chosen @ prior.parts.T).astype(np.float32)
         self._side = np.where(choices.plus_on_right, signs, -signs).astype(np.float32)
-        self.sds = norm * prior_sds(space)
-        self._features = np.zeros((2, len(self.sds)))
-        self._features[0, len(space.axis_shares) :] = 1
-        self._features[1, len(space.axis_shares) :] = np.log(relative_sds(space))
+        self.parts, self.sds = prior.parts, norm * prior.sds
+        first_face = len(space.axis_shares)
+        first_smooth = first_face + len(space.face_sds)
+        self._features = np.zeros((3, len(self.sds)))
+        self._features[0, first_face:] = 1
+        self._features[1, first_face:first_smooth] = np.log(relative_sds(space))
+        self._features[2, first_smooth:] = 1
 
     def weights(self, points: Floats) -> tuple[Floats, Floats]:
-        """w and its prior SDs, each (chains, dimensions)."""
-        sds = self.sds * np.exp(points[:, -2:] * _SDS[-2:] @ self._features)
+        """w and its prior SDs, each (chains, parts)."""
+        sds = self.sds * np.exp(points[:, -3:] * _SDS[-3:] @ self._features)
         return points[:, : -len(_SDS)] * sds, sds
 
     def log_density(self, points: Floats) -> tuple[Floats, Floats]:
@@ -71,7 +79,7 @@ class _Model:
     def _scores(self, points: Floats, w: Floats) -> tuple[Floats, Floats, Floats]:
         """Each answer's probability, (chains, trials), and the derivatives of its logarithm by
         the evidence, and by the three traits on the scales of their priors."""
-        traits = (points[:, -5:-2] * _SDS[:3]).T[..., None].astype(np.float32)
+        traits = (points[:, -6:-3] * _SDS[:3]).T[..., None].astype(np.float32)
         slope = TYPICAL_SLOPE * np.exp(traits[0])
         lapse = expit(float(logit(2 * TYPICAL_LAPSE)) + traits[1]) / 2
         right = expit(traits[2])
@@ -99,7 +107,8 @@ def template_draws(space: SearchSpace, choices: Choices) -> Floats | None:
     mean, covariance, norm = chooser.belief
     model = _Model(space, choices, norm)
     starts = rng.multivariate_normal(mean, covariance, CHAINS, method="cholesky")
-    points = np.hstack([starts / model.sds, np.zeros((CHAINS, len(_SDS)))])
+    points = starts @ np.linalg.pinv(model.sds[:, None] * model.parts)
+    points = np.hstack([points, np.zeros((CHAINS, len(_SDS)))])
     leap = 0.15
     for length in _RUN_LENGTHS:
         draws = []
@@ -110,7 +119,7 @@ def template_draws(space: SearchSpace, choices: Choices) -> Floats | None:
             if turn < WARM_UP:
                 leap *= np.exp(0.5 * (accepted - 0.75))
             else:
-                draws.append(model.weights(points)[0])
+                draws.append(model.weights(points)[0] @ model.parts)
         w = np.array(draws) / np.linalg.norm(draws, axis=2, keepdims=True)
         # The results are the template's cosines with the classifiers' axes and with its own mean.
         cosines = np.dstack([w[..., : len(space.axis_shares)], w @ w.mean(axis=(0, 1))])

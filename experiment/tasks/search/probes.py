@@ -7,8 +7,8 @@ from experiment.tasks.search.model import (
     TYPICAL_SLOPE,
     Choices,
     Kind,
+    Prior,
     p_choice,
-    prior_sds,
 )
 from experiment.tasks.search.space import STEPS, SearchSpace
 from lab_common.arrays import Floats, Ints
@@ -31,7 +31,7 @@ class ProbeChooser:
     def __init__(self, space: SearchSpace) -> None:
         self._space = space
         self._means = np.zeros((len(_NORMS), len(space.basis)))
-        self._covariances = _NORMS[:, None, None] ** 2 * np.diag(prior_sds(space) ** 2)
+        self._covariances = _NORMS[:, None, None] ** 2 * Prior.of(space).covariance
         self._log_evidence = np.zeros(len(_NORMS))
         self._unrepeated: list[Ints] = []
 
@@ -59,9 +59,7 @@ class ProbeChooser:
         along, step = mean / norm, min(_STEP / norm, _LONGEST_STEP)
         across: Floats = covariance @ rng.standard_normal(len(mean))
         across -= along * (along @ across)
-        for _ in range(3):  # bending shortens d, and lengthening it calls for more bending
-            across *= STEPS * np.sqrt(1 - step**2) / np.linalg.norm(across)
-            across = self._space.bent(across)
+        across = self._space.longest(across, STEPS * np.sqrt(1 - step**2))
         return self._space.within_range(across + along * (step * STEPS - along @ across))
 
     def _catch(self) -> Ints:

@@ -5,16 +5,15 @@ pixels are whole numbers too. Their products add up exactly, in whatever order a
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from threadpoolctl import threadpool_limits
 
 from lab_common.arrays import Bools, Floats, Ints
+from stimuli.templates.prior import TemplatePrior
 
-MAX_COMPONENTS = 200  # a few blocks of answers cannot settle more
 LENGTH = 0.75
 """The longest d, as a share of the faces' RMS distance from their mean."""
 MARGIN = 0.04
@@ -24,7 +23,7 @@ STEPS = 500
 BASIS_UNIT = 32767
 _BENDS = 16
 _AIM = 0.7  # of a pixel's room. Aiming inside the limit reaches it in fewer bends.
-_NEGLIGIBLE = 1e-5  # of the largest variance
+_NEGLIGIBLE = 1e-5  # as a share of the variance of an axis, a component or the whole prior
 
 
 @dataclass(frozen=True)
@@ -33,13 +32,17 @@ class SearchSpace:
     """(256, 256)."""
     basis: Ints
     """(dimensions, 256, 256) int16: orthonormal images, times BASIS_UNIT. The first span the
-    classifiers' axes, and the rest are the principal components of what is left of the faces."""
+    classifiers' axes. The principal components of what is left of the faces follow, and then those
+    of what is left of the prior's smooth images."""
     axis_shares: Floats
     """The mean squared coordinate of the axes, in each of the first dimensions."""
     face_sds: Floats
-    """The faces' SD in each of the other dimensions."""
+    """The faces' SD in each of their dimensions."""
     length: float
     """‖d‖ of coordinates whose length is STEPS, in the unit of λ."""
+    smooth: Floats = field(default_factory=lambda: np.empty(0))
+    """(images, dimensions) the coordinates of the prior's smooth images. A search that began in
+    version 0.2.0 has none."""
 
     def difference(self, coordinates: Ints) -> Floats:
         """d, (256, 256), bit for bit the same on any processor."""
@@ -75,11 +78,16 @@ class SearchSpace:
             coordinates = coordinates - gradient * (excess @ excess) / (gradient @ gradient)
         return coordinates
 
+    def longest(self, coordinates: Floats, length: float) -> Floats:
+        """Coordinates of nearly this direction, as near to this length as bending allows."""
+        for _ in range(3):  # bending shortens d, and lengthening it calls for more bending
+            coordinates = self.bent(coordinates * (length / np.linalg.norm(coordinates)))
+        return coordinates
+
     def within_range(self, coordinates: Floats) -> Ints:
         """Whole coordinates, shrunk if need be until d is not too long and cannot clip."""
-        whole = np.rint(coordinates / np.maximum(1, np.linalg.norm(coordinates) / STEPS)).astype(
-            int
-        )
+        too_long = max(1, float(np.linalg.norm(coordinates)) / STEPS)
+        whole = np.rint(coordinates / too_long).astype(int)
         while (excess := np.max(abs(self.difference(whole)) / self.room)) > 1:
             whole = np.trunc(whole * 0.99 / excess).astype(int)
         return whole
@@ -111,32 +119,31 @@ class SearchSpace:
 
 
 def search_space(faces: Floats, mean_face: Floats, axes: Iterable[Floats]) -> SearchSpace:
-    """The span of the axes and of the faces' leading components. `faces` is (faces, 256, 256)."""
-    from stimuli.learners.pca import FaceSpace  # slow to import, and reading a log needs none
+    """The span of the axes and of the prior's images. `faces` is (faces, 256, 256)."""
+    prior = TemplatePrior.of(faces)
+    stacked = np.array([axis.ravel() for axis in axes]).reshape(-1, mean_face.size)
+    components = prior.images[~prior.is_smooth]
+    components *= (prior.face_sds / np.linalg.norm(components, axis=1))[:, None]
+    smooth = prior.images[prior.is_smooth]
 
-    space = FaceSpace(faces, np.arange(len(faces)))
-    with threadpool_limits(1):  # more threads only slow small matrices down
-        pca = space.pca(np.ones(len(faces), bool))
-    scaled = (pca.basis * pca.codes.std(axis=0)[:, None])[:MAX_COMPONENTS]
-    components = space.combine(scaled).reshape(len(scaled), -1)
-    stacked = np.array([axis.ravel() for axis in axes])
-    along, lengths = _principal(stacked, 1)
-    largest = float(components[0] @ components[0])
-    components -= components @ along.T @ along
-    across, face_sds = _principal(components, largest)
-    basis = np.array([np.rint(row * BASIS_UNIT).astype(np.int16) for row in (*along, *across)])
+    basis, spreads = np.empty((0, mean_face.size)), []
+    for images, scale in (stacked, 1), (components, prior.face_sds[0]), (smooth, 1):
+        added, spread = _principal(images - images @ basis.T @ basis, _NEGLIGIBLE * scale**2)
+        basis = np.vstack([basis, added])
+        spreads.append(spread)
     return SearchSpace(
         mean_face=mean_face,
-        basis=basis.reshape(-1, *mean_face.shape),
-        axis_shares=lengths**2 / len(stacked),
-        face_sds=face_sds,
-        length=LENGTH * pca.radius,
+        basis=np.rint(basis * BASIS_UNIT).astype(np.int16).reshape(-1, *mean_face.shape),
+        axis_shares=spreads[0] ** 2 / max(len(stacked), 1),
+        face_sds=spreads[1],
+        smooth=smooth @ basis.T,
+        length=LENGTH * prior.radius,
     )
 
 
-def _principal(rows: Floats, largest: float) -> tuple[Floats, Floats]:
+def _principal(rows: Floats, least_variance: float) -> tuple[Floats, Floats]:
     """Orthonormal rows with the same span, and their singular values, from the largest down."""
     squares, vectors = np.linalg.eigh(rows @ rows.T)
-    kept = np.flatnonzero(squares > _NEGLIGIBLE * largest)[::-1]
+    kept = np.flatnonzero(squares > least_variance)[::-1]
     lengths = np.sqrt(squares[kept])
     return (vectors[:, kept] / lengths).T @ rows, lengths

@@ -77,4 +77,7 @@ def searched(subject: Subject) -> tuple[SearchSpace, Choices]:
 
 
 def _arrays(space: SearchSpace) -> Arrays:
-    return {field.name: np.asarray(getattr(space, field.name)) for field in fields(space)}
+    arrays = {field.name: np.asarray(getattr(space, field.name)) for field in fields(space)}
+    if not len(space.smooth):  # so that a space of version 0.2.0 keeps its name
+        del arrays["smooth"]
+    return arrays

@@ -16,7 +16,7 @@ from experiment.study.settings import Settings
 from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
 from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
 from experiment.tasks.search import stored
-from experiment.tasks.search.model import Kind, p_guessing
+from experiment.tasks.search.model import Kind
 from experiment.tasks.search.probes import ProbeChooser
 from experiment.tasks.search.space import SearchSpace, search_space
 from lab_common.arrays import Ints
@@ -25,6 +25,7 @@ from lab_common.notices import working
 from lab_common.tables import Table
 from stimuli.stimulus_set import shared_axes
 from stimuli.store.contents import mean_face_fingerprint
+from stimuli.templates.guessing import p_guessing
 
 BLOCK_SIZE = 256
 _OPENING = 32  # probes, which give the catch trials an axis and the repeats their pairs
@@ -134,7 +135,7 @@ class Search(PairTask[SearchPair]):
         if not blocks:
             return ""
         answers = [row["correct"] for row in blocks[-1] if row["kind"] != "repeat"]
-        if p_guessing(sum(answers), len(answers)) < _P_DOUBT:
+        if p_guessing([1 if answer else -1 for answer in answers]) < _P_DOUBT:
             return ""
         return f"seems to be guessing: {sum(answers)} of {len(answers)} answers were as predicted"
 

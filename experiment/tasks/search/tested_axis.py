@@ -12,7 +12,6 @@ import numpy as np
 from experiment.records.subject import Subject
 from experiment.study.conditions import SEARCH
 from experiment.tasks.search.estimates import NOT_CONVERGED, estimate
-from experiment.tasks.search.model import ALPHA, p_guessing
 from experiment.tasks.search.stored import searched
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
@@ -20,6 +19,7 @@ from lab_common.files import replacing
 from lab_common.hashing import fingerprint_of_arrays
 from lab_common.notices import working
 from stimuli.store.contents import axis_fingerprint, read_arrays
+from stimuli.templates.guessing import ALPHA
 
 AXIS_FILE = "own_axis.npz"
 
@@ -67,7 +67,7 @@ def latest_axis(subject: Subject) -> SearchAxis:
         return SearchAxis(space.mean_face, stored["axis"], source, path)
     predicted, probes = choices.expected("probe")
     fault = f"only {predicted} of {probes} answers could be predicted, which may be chance"
-    if p_guessing(predicted, probes) < ALPHA:
+    if choices.p_guessing < ALPHA:
         with working(f"Estimating the axis of {subject.id}"):
             if found := estimate(space, choices):
                 return SearchAxis(space.mean_face, found.axis, source, None)

@@ -1,0 +1,40 @@
+"""Face-like pairs as picture files, for reverse correlation in an online study."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from analysis.export.pictures import as_picture, fidelity_of, refuse_filled, write_png
+from analysis.reverse_correlation.noise import MAX_PAIRS, PAIRS_FILE
+from experiment.tasks.search.model import Prior
+from experiment.tasks.search.space import STEPS, search_space
+from lab_common.errors import InputError
+from lab_common.files import atomic_writes
+from lab_common.notices import track, working
+from lab_common.tables import write_table
+from stimuli.store.store import Store
+
+
+def export_pairs(store: Store, folder: Path, pairs: int, seed: int) -> pd.DataFrame:
+    """Each is the mean face ± a draw from the prior, as strong as it can be without clipping."""
+    if not 1 <= pairs <= MAX_PAIRS:
+        raise InputError(f"Export from 1 to {MAX_PAIRS:,} pairs.")
+    refuse_filled(folder)
+    with working("Finding the faces' components"):
+        build = store.current
+        space = search_space(store.faces(build.faces).images, store.mean_face(build.mean_face), ())
+    prior, rng, rows = Prior.of(space), np.random.default_rng(seed), []
+    with atomic_writes():
+        for number in track(range(1, pairs + 1), "Writing the pairs"):
+            draw = rng.normal(0, prior.sds) @ prior.parts
+            coordinates = space.within_range(space.longest(draw, STEPS))
+            original, inverse = map(as_picture, space.pair(coordinates))
+            names = f"pair_{number:05d}_ori.png", f"pair_{number:05d}_inv.png"
+            write_png(original, folder / names[0])
+            write_png(inverse, folder / names[1])
+            fidelity = fidelity_of(inverse, original, space.difference(coordinates))
+            rows.append((number, *names, fidelity))
+        table = pd.DataFrame(rows, columns=["stimulus", "original", "inverse", "fidelity"])
+        write_table(table, folder / PAIRS_FILE)
+    return table

@@ -1,0 +1,56 @@
+"""rcicr's classification image, and its infoVal (Brinkman et al., 2020)."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import median_abs_deviation
+
+from analysis.reverse_correlation.held_out import folds_of
+from analysis.reverse_correlation.model import Cohort
+from analysis.reverse_correlation.noise import Noise
+from lab_common.arrays import Floats, Ints
+from lab_common.notices import track
+
+_DRAWS, _DRAWS_AT_ONCE = 10_000, 1000
+
+
+class Classical(NamedTuple):
+    weights: Floats
+    """(people, stimuli) an image is the sum of the stimuli's noise under these."""
+    predicted: Floats
+    """(people, stimuli) each stimulus's product with their image from the other folds."""
+    infoval: Floats
+
+
+def classical_images(trials: pd.DataFrame, cohorts: list[Cohort], noise: Noise) -> Classical:
+    """As in rcicr, a stimulus that was shown again counts once, with its mean response."""
+    means = trials.groupby(["person", "stimulus"]).response.mean().reset_index()
+    weights, predicted = np.zeros((2, trials.person.max() + 1, len(noise)))
+    stimuli_seen = means.groupby("person").response.transform("size")
+    weights[means.person, means.stimulus - 1] = means.response / stimuli_seen
+    folds, infoval = folds_of(len(noise)), np.zeros(len(weights))
+    for cohort in track(cohorts, "Computing infoVal"):
+        cells, gram = np.ix_(cohort.people, cohort.stimuli), noise.gram(cohort.stimuli)
+        own_folds = folds[cohort.stimuli]
+        predicted[cells] = weights[cells] @ (gram * (own_folds[:, None] != own_folds))
+        by_chance = _norms_by_chance(gram, cohort.repeats)
+        excess = _norms(weights[cells], gram) - np.median(by_chance)
+        spread = median_abs_deviation(by_chance, scale="normal")
+        infoval[cohort.people] = excess / spread if spread else np.nan  # one stimulus has no spread
+    return Classical(weights, predicted, infoval)
+
+
+def _norms_by_chance(gram: Floats, repeats: Ints) -> Floats:
+    """Of the images that random responses to these very trials give."""
+    rng, norms = np.random.default_rng(0), []
+    starts, quick = np.cumsum(repeats) - repeats, gram.astype(np.float32)
+    for _ in range(_DRAWS // _DRAWS_AT_ONCE):
+        signs = 2 * rng.integers(2, size=(_DRAWS_AT_ONCE, repeats.sum()), dtype=np.int8) - 1
+        sums = signs if repeats.max() == 1 else np.add.reduceat(signs, starts, axis=1, dtype=int)
+        norms.append(_norms((sums / repeats / len(repeats)).astype(np.float32), quick))
+    return np.concatenate(norms)
+
+
+def _norms(weights: Floats, gram: Floats) -> Floats:
+    return np.sqrt(np.maximum(np.sum(weights @ gram * weights, axis=1), 0))

@@ -1,0 +1,83 @@
+"""How well the images predict choices that they were not made from.
+
+Stimuli are held out for everyone at once, as people who saw the same noise share its accidents.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from analysis.reverse_correlation.model import Sizes, TemplateModel
+from lab_common.arrays import Bools, Floats, Ints
+from lab_common.notices import track
+from stimuli.templates.guessing import p_guessing
+
+FOLDS = 5
+_PARTS, _UNTESTED_PARTS = 10, 2
+
+
+class Tests(NamedTuple):
+    """The p of guessing."""
+
+    people: Floats
+    groups: Floats
+
+
+def folds_of(stimuli: int, count: int = FOLDS) -> Ints:
+    return np.random.default_rng(0).permutation(stimuli) % count
+
+
+def cross_validated(model: TemplateModel, sizes: Sizes) -> Floats:
+    """(people, stimuli) each stimulus's product with a person's image from the other folds."""
+    folds = folds_of(len(model.products))
+    predicted = np.zeros((len(model.group_of), len(folds)))
+    for fold in track(range(FOLDS), "Cross-validating"):
+        people = model.templates(folds != fold, sizes).people
+        predicted[:, folds == fold] = people @ model.products[folds == fold].T
+    return predicted
+
+
+def held_out_tests(model: TemplateModel) -> Tests:
+    """Folds will not do for a test, as each one's answers help to predict the others'.
+
+    So the stimuli are put in an order, and each part is predicted from those before it alone.
+    """
+    people = np.zeros((len(model.group_of), len(model.products)))
+    groups = np.zeros((model.group_of.max() + 1, len(model.products)))
+    parts = folds_of(len(model.products), _PARTS)
+    sizes = model.best_sizes(parts < _UNTESTED_PARTS)
+    for part in track(range(_UNTESTED_PARTS, _PARTS), "Testing against guessing"):
+        found, tested = model.templates(parts < part, sizes), parts == part
+        people[:, tested] = found.people @ model.products[tested].T
+        groups[:, tested] = found.groups @ model.products[tested].T
+    answers = summed_responses(model)
+    answers_of_groups = np.eye(len(groups))[model.group_of].T @ answers
+    return Tests(
+        people=np.array([p_guessing(margins) for margins in people * answers]),
+        groups=np.array([p_guessing(margins) for margins in groups * answers_of_groups]),
+    )
+
+
+def summed_responses(model: TemplateModel) -> Floats:
+    """(people, stimuli) less each person's bias. It is 0 for a stimulus that they did not see."""
+    table = np.zeros((len(model.group_of), len(model.products)))
+    for cohort in model.cohorts:
+        table[np.ix_(cohort.people, cohort.stimuli)] = cohort.responses * cohort.repeats
+    return table
+
+
+def auc(predicted: Floats, chose_original: Bools) -> float:
+    """The chance that a trial on which the original was chosen has the higher prediction."""
+    if chose_original.all() or not chose_original.any():
+        return np.nan
+    return float(placements(predicted, chose_original)[chose_original].mean())
+
+
+def placements(predicted: Floats, chose_original: Bools) -> Floats:
+    """Each trial's share of right orderings, against the trials with the other answer."""
+    ranks, shares = rankdata(predicted, axis=0), np.zeros(predicted.shape)
+    for own in chose_original, ~chose_original:
+        shares[own] = (ranks[own] - rankdata(predicted[own], axis=0)) / np.sum(~own)
+    shares[~chose_original] = 1 - shares[~chose_original]
+    return shares

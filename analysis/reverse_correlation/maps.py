@@ -1,0 +1,78 @@
+"""Where an image, or the difference between two groups' images, is beyond chance.
+
+The maps test the smoothed noise that was chosen, and not the shrunken images. The prior would
+spread an effect at the eyes to whatever goes with it in faces.
+"""
+
+from math import comb
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from analysis.reverse_correlation.noise import Noise
+from lab_common.arrays import Bools, Floats, Ints
+from stimuli.evidence.maps import CELLS, INSIDE, beyond_chance, coarse
+from stimuli.evidence.statistics import ALPHA, PERMUTATIONS
+
+
+class Maps:
+    """Each is (side, side): +1 or -1 where the image is surely above or below 0, and else 0."""
+
+    def __init__(self, noise: Noise) -> None:
+        side = len(noise.base)
+        cells = min(side, CELLS)
+        along = np.arange(side) * cells // side
+        self._cell_of = along[:, None] * cells + along
+        binning = csr_array((np.ones(side**2), (np.arange(side**2), self._cell_of.ravel())))
+        smoothed = coarse(noise.products(binning).reshape(-1, cells, cells)).reshape(len(noise), -1)
+        self._inside = smoothed.std(axis=0) >= INSIDE * smoothed.std(axis=0).max()
+        self._noise = smoothed[:, self._inside].astype(np.float32)
+
+    def of_image(self, responses: Floats) -> Ints:
+        """`responses` is (stimuli,), of one person or summed over a group."""
+        return self._drawn(self._by_stimuli(responses, ALPHA))
+
+    def of_difference(self, responses: Floats, is_first: Bools, alpha: float) -> Ints:
+        """The first group's image less the second's. `responses` is (people, stimuli).
+
+        It must pass twice: when people are shuffled between the groups, and when stimuli are
+        inverted at random. The second matters if the groups saw different noise.
+        """
+        shares = responses / np.maximum(np.count_nonzero(responses, axis=1, keepdims=True), 1)
+        difference = shares[is_first].mean(axis=0) - shares[~is_first].mean(axis=0)
+        by_stimuli = self._by_stimuli(difference, alpha)
+        rng, images = np.random.default_rng(0), shares.astype(np.float32) @ self._noise
+        firsts = np.vstack([is_first, *(rng.permutation(is_first) for _ in range(PERMUTATIONS))])
+        mean, error = _means_and_errors(firsts, images)
+        other_mean, other_error = _means_and_errors(~firsts, images)
+        by_people = beyond_chance((mean - other_mean) / np.sqrt(error + other_error + 1e-30), alpha)
+        return self._drawn(by_people * (by_people == by_stimuli))
+
+    def _by_stimuli(self, responses: Floats, alpha: float) -> Ints:
+        """Each stimulus was as likely as its inverse, which leaves a guesser's answer as it is."""
+        shown = np.flatnonzero(responses)
+        chosen = responses[shown, None].astype(np.float32) * self._noise[shown]
+        either = np.array([-1, 1], np.float32)
+        signs = np.random.default_rng(0).choice(either, (PERMUTATIONS + 1, len(shown)))
+        signs[0] = 1
+        return beyond_chance(signs @ chosen / (np.linalg.norm(chosen, axis=0) + 1e-30), alpha)
+
+    def _drawn(self, signs: Ints) -> Ints:
+        cells = np.zeros(len(self._inside), dtype=np.int8)
+        cells[self._inside] = signs
+        return cells[self._cell_of]
+
+
+def can_differ(is_first: Bools, alpha: float) -> bool:
+    """Whether there are enough ways to shuffle the people for any difference to pass."""
+    sizes = int(is_first.sum()), int(np.sum(~is_first))
+    alike = 2 if sizes[0] == sizes[1] else 1  # to swap two equal groups changes only the sign
+    return min(sizes) > 1 and alike / comb(len(is_first), sizes[0]) < alpha
+
+
+def _means_and_errors(members: Bools, images: Floats) -> tuple[Floats, Floats]:
+    """For each row of (shuffles, people), their mean image and its squared standard error."""
+    count = members[0].sum()
+    shares = members.astype(np.float32) / np.float32(count)
+    mean = shares @ images
+    return mean, np.maximum(shares @ images**2 - mean**2, 0) / (count - 1)

@@ -1,0 +1,112 @@
+"""The noise of rcicr (Dotsch), from its .Rdata file or from its seed alone."""
+
+import warnings
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from analysis.reverse_correlation.noise import MAX_STIMULI, Noise, read_grey
+from lab_common.arrays import Floats, Ints
+from lab_common.errors import InputError, suggest
+
+MAX_SIDE_PX = 1024
+_TILES = (1, 2, 4, 8, 16)  # along a side, at each scale
+_ORIENTATIONS, _PHASES = np.radians(range(0, 180, 30)), (0, np.pi / 2)
+_CYCLES = 2  # in a tile
+
+
+def read_rdata(path: Path, base_name: str = "") -> Noise:
+    """`base_name` picks one of the file's base faces, if it has several."""
+    stored = _objects_in(path)
+    bases = {str(name): face for name, face in stored["base_faces"].items()}
+    if not base_name and len(bases) > 1:
+        raise InputError(f"{path} has the base faces {', '.join(bases)}. Name one with --base.")
+    if (base_name := base_name or next(iter(bases))) not in bases:
+        raise InputError(f"{path} has no base face '{base_name}'. {suggest(base_name, bases)}")
+    contrasts = np.atleast_2d(stored["stimuli_params"][base_name])
+    if len(contrasts) > MAX_STIMULI:
+        raise InputError(f"{path} is over the limit of {MAX_STIMULI:,} stimuli.")
+    if "p" in stored:
+        patches, numbers = stored["p"]["patches"], stored["p"]["patchIdx"]
+    else:  # before rcicr 0.3.3
+        patches, numbers = stored["s"]["sinusoids"], stored["s"]["sinIdx"]
+    patches, numbers = np.asarray(patches), np.asarray(numbers).astype(np.int32)
+    # R counts from 1, and old files give the number 0 to an empty layer. Else they count from 0.
+    first = 0 if patches[numbers == 0].any() else 1
+    patterns = _patterns(patches, np.maximum(numbers - first, 0), contrasts.shape[1])
+    return Noise(_stretched(np.asarray(bases[base_name], dtype=float)), contrasts, patterns)
+
+
+def from_seed(seed: int, base: Path, stimuli: int) -> Noise:
+    """rcicr's default: sinusoids at five scales, at the size of the base face."""
+    face = read_grey(base)
+    if len(face) % _TILES[-1] or len(face) > MAX_SIDE_PX:
+        raise InputError(
+            f"{base} is {len(face)} pixels wide, and rcicr's noise needs a multiple of 16, up to "
+            f"{MAX_SIDE_PX}. Resize it to the size of the stimuli, which is usually 512."
+        )
+    patches, numbers = sinusoids(len(face))
+    count = int(numbers.max()) + 1
+    contrasts = 2 * r_uniform(seed, stimuli * count).reshape(stimuli, count) - 1
+    return Noise(_stretched(face), contrasts, _patterns(patches, numbers, count))
+
+
+def r_uniform(seed: int, count: int) -> Floats:
+    """R's `runif(count)` after `set.seed(seed)`, which fills a Mersenne Twister in its own way."""
+    states = [seed % 2**32]
+    for _ in range(51 + 624):
+        states.append((69069 * states[-1] + 1) % 2**32)
+    twister = np.random.MT19937()
+    key = np.array(states[-624:], dtype=np.uint32)
+    twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
+    return twister.random_raw(count) / 2**32
+
+
+def sinusoids(side: int) -> tuple[Floats, Ints]:
+    """(side, side, layers) each layer's tiles, and at each pixel the number of its tile, from 0."""
+    layers = list(product(_TILES, _ORIENTATIONS, _PHASES))
+    patches = np.empty((side, side, len(layers)))
+    numbers = np.empty(patches.shape, np.int32)
+    first = 0
+    for layer, (tiles, angle, phase) in enumerate(layers):
+        ramp = 2 * np.pi * np.linspace(0, _CYCLES, side // tiles)
+        tile = np.arange(side) // (side // tiles)
+        wave = np.sin(ramp * np.cos(angle) + ramp[:, None] * np.sin(angle) + phase)
+        patches[..., layer] = np.tile(wave, (tiles, tiles))
+        numbers[..., layer] = first + tiles * tile + tile[:, None]  # down each column in turn
+        first += tiles**2
+    return patches, numbers
+
+
+def _patterns(patches: Floats, numbers: Ints, count: int) -> csc_array:
+    """(patterns, pixels). A noise is the mean of the layers."""
+    layers = patches.shape[-1]
+    starts = np.arange(0, patches.size + 1, layers, dtype=np.int32)
+    return csc_array((patches.ravel() / layers, numbers.ravel(), starts), (count, len(starts) - 1))
+
+
+def _stretched(face: Floats) -> Floats:
+    return (face - face.min()) / (np.ptp(face) or 1)
+
+
+def _objects_in(path: Path) -> dict[str, Any]:
+    import rdata  # slow to import
+
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check its name and folder.")
+    remedy = "Give the .Rdata file that rcicr wrote beside the stimuli, or else --seed and --base."
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about classes that we do not read
+            stored = rdata.read_rda(path)
+    except Exception as error:  # its parser raises many kinds
+        raise InputError(f"{path} cannot be read ({error}). {remedy}") from None
+    if not (
+        isinstance(stored, dict)
+        and {"base_faces", "stimuli_params"} <= stored.keys()
+        and stored.keys() & {"p", "s"}
+    ):
+        raise InputError(f"{path} does not hold rcicr's stimuli. {remedy}")
+    return stored

@@ -1,0 +1,117 @@
+"""What reverse correlation found. Its images are made only when asked for, as they are large."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import sparray
+
+from analysis.formatting import Summarised, p_phrase
+from analysis.reverse_correlation.maps import Maps
+from analysis.reverse_correlation.noise import Noise
+from lab_common.arrays import Floats, Ints
+from lab_common.errors import InputError, suggest
+from lab_common.notices import SIMULATED
+from lab_common.phrases import counted
+from stimuli.faces.face_set import SIZE_PX
+from stimuli.names import figure_name
+from stimuli.templates.guessing import ALPHA
+from stimuli.templates.prior import TemplatePrior
+
+NOT_INDEPENDENT = (
+    "Each person's new image is shrunk towards their group's. So these images are not independent, "
+    "and must not be rated or tested as if they were."
+)
+
+
+class Images(NamedTuple):
+    """Of the people, or of the groups. Each array has a row for each name."""
+
+    names: Sequence[str]
+    templates: Floats
+    """As weights of the prior's images."""
+    classical: Floats
+    """As weights of the stimuli's noise."""
+    responses: Floats
+    p_guessing: Floats
+
+    @property
+    def passing(self) -> list[int]:
+        """The rows that pass the held-out test. No other is ever drawn."""
+        return np.flatnonzero(self.p_guessing < ALPHA).tolist()
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ClassificationImages(Summarised):
+    """The tables are those of the files of the same names."""
+
+    observers: pd.DataFrame
+    groups: pd.DataFrame
+    axes: pd.DataFrame
+    axes_by_group: pd.DataFrame
+    of_people: Images
+    of_groups: Images
+    differences: Mapping[tuple[str, str], Ints]
+    """The map of the first group's image less the second's."""
+    has_signal: bool
+    smooth_share: float
+    confidence: float
+    simulated: bool
+    noise: Noise
+    landmarks: Floats
+    prior: TemplatePrior
+    onto_base: sparray
+    maps: Maps = field(repr=False)
+
+    def image(self, subject: str) -> Floats:
+        """A person's new image, at the base's size."""
+        return self.new_images(self.of_people.templates[[_row(self.of_people, subject)]])[0]
+
+    def classical(self, subject: str) -> Floats:
+        """A person's image as rcicr makes it, unscaled."""
+        return self.noise.sums(self.of_people.classical[[_row(self.of_people, subject)]])[0]
+
+    def group_axis(self, group: str = "all") -> Floats:
+        """A group's image on the study's own faces, to give to `build_stimuli(axes=...)`."""
+        if (row := _row(self.of_groups, group)) not in self.of_groups.passing:
+            raise InputError(f"The group '{group}' fails the held-out test, so its image is noise.")
+        image = (self.of_groups.templates[row] @ self.prior.images).reshape(SIZE_PX, SIZE_PX)
+        return (image - image.mean()) / np.linalg.norm(image - image.mean())
+
+    def new_images(self, templates: Floats) -> Floats:
+        """(rows, the prior's images) -> (rows, side, side)."""
+        pixels = self.onto_base @ (templates.astype(np.float32) @ self.prior.images).T
+        return pixels.T.reshape(-1, *self.noise.base.shape).astype(np.float32)
+
+    def summary(self) -> list[str | pd.DataFrame]:
+        observers, passing = self.observers, len(self.of_people.passing)
+        sentences = [f"{SIMULATED}."] if self.simulated else []
+        sentences.append(
+            f"{passing} of {counted(len(observers), 'observer')} passed the held-out test, which "
+            f"{ALPHA:.0%} of guessers pass. The new images predict held-out choices with a mean "
+            f"AUC of {observers.auc.mean():.3f}, and the classical ones with "
+            f"{observers.auc_classical.mean():.3f}."
+        )
+        for row in self.groups.itertuples() if len(observers) > 1 else ():
+            whose = f"The image of {row.group}" if len(self.groups) > 1 else "The group's image"
+            verdict = "passed" if row.p_guessing < ALPHA else "failed"
+            sentences.append(f"{whose} {verdict} the test ({p_phrase(row.p_guessing)}).")
+        for (first, second), signs in self.differences.items():
+            where = f"over {np.mean(signs != 0):.1%} of the picture" if signs.any() else "nowhere"
+            sentences.append(f"The images of {first} and {second} differ beyond chance {where}.")
+        if self.has_signal and len(self.axes):
+            best = self.axes.loc[self.axes.auc.idxmax()]
+            sentences.append(
+                f"Of the study's axes, {figure_name(best.classifier)} has the highest AUC, "
+                f"{best.auc:.3f} ({self.confidence:.0%} CI {best.ci_low:.3f} to "
+                f"{best.ci_high:.3f}), where 0.5 is chance."
+            )
+        return [*sentences, *([NOT_INDEPENDENT] if len(observers) > 1 and passing else [])]
+
+
+def _row(images: Images, name: str) -> int:
+    if str(name) not in images.names:
+        raise InputError(f"There is no '{name}' here. {suggest(str(name), images.names[:50])}")
+    return images.names.index(str(name))

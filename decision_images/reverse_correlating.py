@@ -1,0 +1,86 @@
+"""`reverse-correlate`: its options, and the study that lends it faces and axes."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.reverse_correlation import alignment, rcicr
+from analysis.reverse_correlation.analysis import reverse_correlate
+from analysis.reverse_correlation.choices import read_choices
+from analysis.reverse_correlation.files import write_results
+from analysis.reverse_correlation.noise import read_pairs
+from analysis.reverse_correlation.results import ClassificationImages
+from decision_images.building.preparing import ensure_stimuli
+from experiment.study.folder import StudyFolder
+from lab_common.errors import InputError
+from lab_common.notices import warn, working
+from lab_common.tables import column_name
+from lab_common.tables.rows import parse_where
+from stimuli.faces.face_set import SIZE_PX
+from stimuli.stimulus_set import shared_axes
+
+Source = str | PathLike[str]
+
+
+def reverse_correlate_tables(
+    study: StudyFolder,
+    tables: pd.DataFrame | Source | Iterable[Source],
+    *,
+    rdata: Source | None,
+    seed: int | None,
+    base: Source | None,
+    pairs: Source | None,
+    landmarks: str | Sequence[float] | None,
+    between: str | None,
+    where: str | Sequence[str] | None,
+) -> ClassificationImages:
+    ways = sum(given is not None for given in (rdata, seed, pairs))
+    lacks_base = seed is not None and base is None
+    has_spare_base = pairs is not None and base is not None
+    if ways != 1 or lacks_base or has_spare_base:
+        raise InputError(
+            "Say where the noise came from, in one way: --rcicr FILE.Rdata, or --seed N with "
+            "--base IMAGE, or --pairs DIR."
+        )
+    given = [tables] if isinstance(tables, str | PathLike) else tables
+    paths = [] if isinstance(given, pd.DataFrame) else [Path(path).expanduser() for path in given]
+    noise = None if pairs is None else read_pairs(Path(pairs).expanduser())
+    trials = read_choices(
+        tables if isinstance(tables, pd.DataFrame) else paths,
+        column_name(between) if between else None,
+        parse_where(where),
+        noise.files if noise else {},
+    )
+    with working("Making the noise"):
+        if rdata is not None:
+            noise = rcicr.read_rdata(Path(rdata).expanduser(), str(base or ""))
+        elif noise is None:
+            base_file = Path(base or "").expanduser()
+            noise = rcicr.from_seed(int(seed or 0), base_file, int(trials.stimulus.max()))
+    if landmarks is not None:
+        points = alignment.given_landmarks(landmarks, len(noise.base))
+    elif pairs is not None:
+        points = alignment.OUR_LANDMARKS * len(noise.base) / SIZE_PX
+    else:
+        points = alignment.found_landmarks(noise.base)
+
+    ensure_stimuli(study, figures=False)
+    store, build = study.store, study.store.current
+    if build.provenance.settings.alignment == "none" and pairs is None:
+        warn("The study's faces are taken to have their pupils at (96, 108) and (160, 108).")
+    faces, axes = store.faces(build.faces).images, shared_axes(store, build)
+    found = reverse_correlate(trials, noise, points, faces, axes, study.settings.analysis)
+    sources: dict[str, object] = {
+        "tables": [path.name for path in paths],
+        "rcicr": rdata and Path(rdata).name,
+        "base": base and Path(base).name,
+        "pairs": pairs and Path(pairs).name,
+        "seed": None if seed is None else int(seed),
+        "between": between,
+        "where": where,
+        "faces": build.provenance.source,
+    }
+    write_results(found, study.results_folder / "reverse_correlation", sources)
+    return found

@@ -1,0 +1,1 @@
+"""What the search and reverse correlation share, as both find a person's template from choices."""
