@@ -1,4 +1,8 @@
-"""Finding the pupils with OpenCV: the face, an eye in each half, then its iris."""
+"""Finding the pupils with OpenCV: the face, an eye in each half of it, then each iris.
+
+A Haar cascade slides windows of many sizes over a picture, and accepts or rejects each. A "vote"
+is one accepted window. Points are complex numbers x + iy, in pixels, with y downwards.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,20 +19,22 @@ from lab_common.arrays import Floats
 from stimuli.faces.face_set import Unusable
 from stimuli.faces.prepare import align
 
-_SEARCH_PX = 240
+_SEARCH_PX = 240  # the longer side of the picture in which faces are sought
 _BORDER_PX = 24  # lets the cascade find a face that fills the picture
-_FACE_PX = 200
-_TURNS_DEG = (0, -15, 15, -30, 30, 180, 90, -90)  # the cascades bear a tilt of about 10°
+_FACE_PX = 200  # the side of the face in which eyes are sought
+_ROTATIONS_DEG = (0, -15, 15, -30, 30, 180, 90, -90)  # the cascades tolerate about 10° of tilt
 _EYE_CASCADES = ("eye", "eye_tree_eyeglasses")
 _MIN_EYE_VOTES = 3
-_SURE_VOTES = 10  # a true face typically has 30, and a false one under 7
+_CONFIDENT_VOTES = 10  # a true face typically has 30, and a false one under 7
 _REMEDY = "give its eye coordinates in the table, or a .tem file"
-# The cascade's eye centres lie outside and below the pupils, by these fractions of their distance
-# (medians over the London Set).
-_BIAS = complex(0.037, 0.014)
+# The cascade's eye centres lie outside (real part) and below (imaginary part) the pupils, by these
+# fractions of the distance between the eyes. They are medians over the London Set.
+_EYE_OFFSET = complex(0.037, 0.014)
 
 
-class _Find(NamedTuple):
+class _Candidate(NamedTuple):
+    """A possible face: its (2, 2) pupils, the side of its box, and its `_upright_votes`."""
+
     pupils: Floats
     side_px: int
     votes: int
@@ -37,52 +43,57 @@ class _Find(NamedTuple):
 def detect_pupils(grey: Image.Image) -> Floats:
     """(2, 2) x and y of the one face's pupils, first the one on the left when it is upright.
 
-    The picture is turned until it shows a sure face. A doubtful one counts only if there is none,
-    and if it needed no turn, as the cascades also find eyes in an overturned face.
+    Raises `Unusable` if the picture shows no face, or more than one.
+
+    The picture is rotated until a face has enough votes. Failing that, a face with fewer votes is
+    accepted, but only without rotation, as the cascades also find eyes in an upside-down face.
     """
-    doubtful = None
-    for turn_deg in _TURNS_DEG:
-        finds = [find for find in _finds(grey, turn_deg) if find.votes >= 0]
-        if not finds:
+    weak_match = None
+    for rotation_deg in _ROTATIONS_DEG:
+        candidates = [face for face in _candidates(grey, rotation_deg) if face.votes >= 0]
+        if not candidates:
             continue
-        best = max(finds, key=lambda find: find.votes)
-        if any(np.linalg.norm(find.pupils - best.pupils) > best.side_px / 2 for find in finds):
+        best = max(candidates, key=lambda face: face.votes)
+        if any(np.linalg.norm(face.pupils - best.pupils) > best.side_px / 2 for face in candidates):
             raise Unusable(f"more than one face was found in it; {_REMEDY}")
-        if best.votes >= _SURE_VOTES:
+        if best.votes >= _CONFIDENT_VOTES:
             return best.pupils
-        if turn_deg == 0:
-            doubtful = best.pupils
-    if doubtful is None:
+        if rotation_deg == 0:
+            weak_match = best.pupils
+    if weak_match is None:
         raise Unusable(f"no face with two eyes was found in it; {_REMEDY}")
-    return doubtful
+    return weak_match
 
 
-def _finds(grey: Image.Image, turn_deg: int) -> Iterator[_Find]:
-    """Whatever looks like a face with two eyes in the turned picture, but not in its background."""
-    turned = grey.rotate(turn_deg, Image.Resampling.BILINEAR, expand=True)
-    boxes = _face_boxes(turned)
+def _candidates(grey: Image.Image, rotation_deg: int) -> Iterator[_Candidate]:
+    """The faces with two eyes in the rotated picture, in the coordinates of the unrotated one.
+
+    A face much smaller than the largest is taken for a bystander, and is ignored.
+    """
+    rotated = grey.rotate(rotation_deg, Image.Resampling.BILINEAR, expand=True)
+    boxes = _face_boxes(rotated)
     for x, y, side in boxes:
-        if side > 0.7 * boxes[0][2] and (eyes := _eyes(turned, x, y, side)) is not None:
-            eyes = (eyes - complex(*turned.size) / 2) * np.exp(1j * np.radians(turn_deg))
+        if side > 0.7 * boxes[0][2] and (eyes := _pupils_in_box(rotated, x, y, side)) is not None:
+            eyes = (eyes - complex(*rotated.size) / 2) * np.exp(1j * np.radians(rotation_deg))
             eyes += complex(*grey.size) / 2
             pupils = np.column_stack([eyes.real, eyes.imag])
-            yield _Find(pupils, side, _votes(grey, pupils))
+            yield _Candidate(pupils, side, _upright_votes(grey, pupils))
 
 
-def _votes(grey: Image.Image, pupils: Floats) -> int:
-    """How many more windows see a face once it is aligned by these pupils than upside down."""
-    aligned = _bytes(Image.fromarray(align(grey, pupils)), (64, 64))
+def _upright_votes(grey: Image.Image, pupils: Floats) -> int:
+    """The votes for the face when aligned by these pupils, minus its votes when upside down."""
+    aligned = _stretched(Image.fromarray(align(grey, pupils)), (64, 64))
     cascade = _cascade("frontalface_alt2", get_ident())
-    upright, overturned = (
+    upright, inverted = (
         cascade.detectMultiScale(view, 1.1, minNeighbors=0, minSize=(30, 30), maxSize=(52, 52))
         for view in (aligned, np.ascontiguousarray(aligned[::-1]))
     )
-    return len(upright) - len(overturned)
+    return len(upright) - len(inverted)
 
 
 @lru_cache(maxsize=16)
 def _cascade(name: str, thread: int) -> cv2.CascadeClassifier:
-    """One for each thread, as a cascade keeps the picture that it is searching."""
+    """The named cascade. Each thread gets its own, as a cascade stores the picture it searches."""
     xml = (Path(cv2.__file__).parent / "data" / f"haarcascade_{name}.xml").read_text("utf-8")
     # Read here, as OpenCV cannot open a Windows path with accents.
     storage = cv2.FileStorage(xml, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
@@ -91,7 +102,8 @@ def _cascade(name: str, thread: int) -> cv2.CascadeClassifier:
     return cascade
 
 
-def _bytes(grey: Image.Image, size: tuple[int, int]) -> np.ndarray:
+def _stretched(grey: Image.Image, size: tuple[int, int]) -> np.ndarray:
+    """The picture resized and in 8 bits, with its darkest pixel at 0 and its lightest at 255."""
     values = np.asarray(grey.resize(size, Image.Resampling.BILINEAR))
     return np.rint(np.interp(values, (values.min(), values.max()), (0, 255))).astype(np.uint8)
 
@@ -100,7 +112,7 @@ def _face_boxes(grey: Image.Image) -> list[tuple[int, int, int]]:
     """Left, top and side of each square that may hold an upright face, the largest first."""
     scale = max(grey.size) / _SEARCH_PX
     size = (max(1, round(grey.width / scale)), max(1, round(grey.height / scale)))
-    small = np.pad(_bytes(grey, size), _BORDER_PX, mode="edge")
+    small = np.pad(_stretched(grey, size), _BORDER_PX, mode="edge")
     found = _cascade("frontalface_alt2", get_ident()).detectMultiScale(
         small, scaleFactor=1.1, minNeighbors=3, minSize=(30, 30)
     )
@@ -110,25 +122,25 @@ def _face_boxes(grey: Image.Image) -> list[tuple[int, int, int]]:
     ]
 
 
-def _eyes(grey: Image.Image, x: int, y: int, side: int) -> NDArray[np.complex128] | None:
+def _pupils_in_box(grey: Image.Image, x: int, y: int, side: int) -> NDArray[np.complex128] | None:
     """x + iy of both pupils of the face in this square, if they are found where eyes belong."""
     scale = side / _FACE_PX
-    face = _bytes(grey.crop((x, y, x + side, y + side)), (_FACE_PX, _FACE_PX))
-    # The cascade sees both eyes as left eyes, so that its errors are symmetric.
-    left, mirrored = _eye(face), _eye(face[:, ::-1])
+    face = _stretched(grey.crop((x, y, x + side, y + side)), (_FACE_PX, _FACE_PX))
+    # Mirroring shows the cascade both eyes as left eyes, so that its errors are symmetric.
+    left, mirrored = _left_eye(face), _left_eye(face[:, ::-1])
     if left is None or mirrored is None:
         return None
     right = complex(_FACE_PX - mirrored.real, mirrored.imag)
     across = right - left
     if not 0.28 < abs(across) / _FACE_PX < 0.52 or abs(np.angle(across, deg=True)) > 20:
         return None
-    left, right = left + across * _BIAS.conjugate(), right - across * _BIAS
+    left, right = left + across * _EYE_OFFSET.conjugate(), right - across * _EYE_OFFSET
     eyes = (complex(x, y) + scale * eye for eye in (left, right))
-    return np.array([_iris(grey, eye, scale * abs(right - left)) for eye in eyes])
+    return np.array([_iris_centre(grey, eye, scale * abs(right - left)) for eye in eyes])
 
 
-def _eye(face: np.ndarray) -> complex | None:
-    """x + iy of the eye in the left half: the middle of all the windows that vote for it."""
+def _left_eye(face: np.ndarray) -> complex | None:
+    """x + iy of the eye in the left half: the mean centre of the largest cluster of votes."""
     top, bottom, left, right = 35, 125, 15, 110
     half = np.ascontiguousarray(face[top:bottom, left:right])
     for name in _EYE_CASCADES:
@@ -144,20 +156,25 @@ def _eye(face: np.ndarray) -> complex | None:
     return None
 
 
-def _iris(grey: Image.Image, eye: complex, distance_px: float) -> complex:
-    """The centre of the dark disc near `eye`, by Daugman's operator on the arcs that lids spare."""
+def _iris_centre(grey: Image.Image, eye: complex, distance_px: float) -> complex:
+    """The centre of the dark disc near `eye`, given the distance between the eyes.
+
+    Daugman's operator picks the circle across which brightness rises most steeply outwards. Only
+    the circle's lower left and lower right arcs count, as the eyelids often hide the rest.
+    """
     half = max(1, round(0.25 * distance_px))
     x, y = round(eye.real) - half, round(eye.imag) - half
-    # 100 pixels to half a pupil distance, where an adult's iris has a radius of about 18.
-    patch = _bytes(grey.crop((x, y, x + 2 * half, y + 2 * half)), (100, 100))
+    # The patch spans half a pupil distance in 100 pixels, so an adult's iris has a radius near 18.
+    patch = _stretched(grey.crop((x, y, x + 2 * half, y + 2 * half)), (100, 100))
     down, across = np.gradient(cv2.GaussianBlur(np.sqrt(patch, dtype=np.float32), (0, 0), 1.5))
-    slope = across + 1j * down
-    slope /= abs(slope) + np.median(abs(slope)) + 1e-9  # lashes' strong edges must not outvote
+    gradient = across + 1j * down
+    # Strong edges are capped, or the eyelashes would outweigh the iris.
+    gradient /= abs(gradient) + np.median(abs(gradient)) + 1e-9
     shifts = np.arange(-12, 13)
     centres = (50 + 50j + shifts + 1j * shifts[:, None]).ravel()
     arc = np.exp(1j * np.radians(np.linspace(-15, 65, 17)))
     outwards = np.concatenate([arc, -arc.conj()])
     rims = centres[:, None, None] + np.arange(15, 21)[:, None] * outwards
-    met = slope[np.rint(rims.imag).astype(int), np.rint(rims.real).astype(int)]
-    best = centres[(met * outwards.conj()).real.mean(axis=2).max(axis=1).argmax()]
+    rim_gradients = gradient[np.rint(rims.imag).astype(int), np.rint(rims.real).astype(int)]
+    best = centres[(rim_gradients * outwards.conj()).real.mean(axis=2).max(axis=1).argmax()]
     return complex(x, y) + (best + 0.5 + 0.5j) * half / 50
