@@ -61,7 +61,7 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
         space, choices = searched(subject)
         if not are_same_images([space.mean_face], [mean_face]):
             raise InputError(
-                f"{subject.id} did the search with other faces than those in "
+                f"{subject.id} did the search with other pictures than those in "
                 f"{store.folder}. Restore that set, or exclude them in study.toml."
             )
         observers.append(row := {"subject": subject.id, **_checks(choices)})

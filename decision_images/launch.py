@@ -32,9 +32,10 @@ def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Sess
         if session.overruled:
             warn(f"{session.overruled} This goes on record.")
         source = session.task.provenance.source
-        say(f"{request.subject} starts at {session.first_step}. Faces: {source}.")
+        say(f"{request.subject} starts at {session.first_step}. Pictures: {source}.")
         with open_participant(
             study.settings.display,
+            study.settings.text,
             calibration,
             windowed=windowed,
             pilot=pilot,

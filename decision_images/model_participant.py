@@ -37,7 +37,7 @@ def network_scorer(study: StudyFolder, source: str) -> Scorer:
         from stimuli.added.readout import fit_readout
 
     network = load_network(study, source)
-    with working("Reading the faces and their labels"):
+    with working("Reading the pictures and their labels"):
         build = bare_build(study)
     return Scorer(fit_readout(network, build), network_name(source))
 
@@ -64,7 +64,7 @@ def traits_of(scorer: Scorer, study: StudyFolder, subjects: Sequence[Subject]) -
     threshold = float(np.prod(abs(scorer.differences(images.at, middle))) ** (1 / len(middle)))
     if not threshold > 1e-9 * max(map(abs, scores.values())):
         raise InputError(
-            f"The model '{scorer.name}' gives both faces of {images.condition.title} the same "
+            f"The model '{scorer.name}' gives both pictures of {images.condition.title} the same "
             "score, so no noise can be set for it. Check the model, or choose another `reference`."
         )
     return ModelTraits(name=name, threshold=threshold, scores=scores)

@@ -123,10 +123,10 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
     names = usable_classifiers(faces, settings)
     order = np.argsort(faces.ids, kind="stable")
     ids, persons = [faces.ids[row] for row in order], _persons(faces, order)
-    with working("Comparing the faces"):
+    with working("Comparing the pictures"):
         space = FaceSpace(faces.images, order)
         if not space.whole.radius:
-            raise InputError("The faces are all the same picture. Check their folder.")
+            raise InputError("The pictures are all the same. Check their folder.")
 
     datasets, group, subjects, left_out = {}, None, None, dict[str, str]()
     labels, truth = np.zeros(len(ids), dtype=int), true_labels(faces)
@@ -255,7 +255,9 @@ def _check_hyperplanes(
         if name in ON_LANDMARKS:
             continue
         why = (
-            "it keeps no relevance vector" if name == "rvm" else "it has no slope at the mean face"
+            "it keeps no relevance vector"
+            if name == "rvm"
+            else "it has no slope at the mean picture"
         )
         lacks = f"{figure_name(name)} has no decision image for"
         silent = np.flatnonzero(~result.fit.distances.any(axis=1))
@@ -279,6 +281,6 @@ def _warn_of_chance(build: Build) -> None:
         names = build.hyperplanes(dataset)
         if weak := [name for name in names if build.is_chance(dataset, name)]:
             warn(
-                f"On the {dataset} dataset, these predict held-out faces no better than chance, so "
-                f"their decision images may be noise: {', '.join(map(figure_name, weak))}."
+                f"On the {dataset} dataset, these predict held-out pictures no better than chance, "
+                f"so their decision images may be noise: {', '.join(map(figure_name, weak))}."
             )

@@ -51,8 +51,8 @@ The method is that of Wichmann, Graf, Simoncelli, Bülthoff and Schölkopf (2004
 learning applied to perception: decision-images for gender classification.
 
 Each row of a `_beh.tsv` file is one trial. The `task-*_beh.json` files describe the columns, and
-each session's own JSON file gives its seed, timing and display. Subjects and faces are
-renumbered, and the faces' images are not included.
+each session's own JSON file gives its seed, timing and display. Subjects and pictures are
+renumbered, and the pictures' images are not included.
 """
 
 

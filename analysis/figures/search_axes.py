@@ -28,7 +28,7 @@ def search_axes_figure(found: SearchAxes) -> Figure:
     strips = template_strips(list(map(figure_name, found.classifiers)), machines, per_line)
     rows = {
         "W from\nthe search": list(map(stretched, images)),
-        "On the\nmean face": [on_face(face, image) for image in images],
+        "On the\nmean picture": [on_face(face, image) for image in images],
     }
     strips += template_strips(names, rows, per_line)
     note = (

@@ -81,7 +81,7 @@ def _observers(study: StudyFolder, subjects: Sequence[Subject], withdrawn: int) 
 def _learning(made: Sequence[Provenance], datasets: Sequence[str], gone: int) -> list[str]:
     """Only the datasets that were shown: the set may hold others, which made no stimulus."""
     last = made[-1]
-    sentences = [f"The {last.faces:,} faces ({last.source}) were {last.preparation}."]
+    sentences = [f"The {last.faces:,} pictures ({last.source}) were {last.preparation}."]
     for dataset in dict.fromkeys(datasets):
         origins = [p.datasets[d] for p in made if (d := dataset or p.dataset) in p.datasets]
         if not origins:
@@ -90,7 +90,7 @@ def _learning(made: Sequence[Provenance], datasets: Sequence[str], gone: int) ->
         whose = either(origin.description for origin in origins)
         if (dataset or last.dataset) == "own":
             whose = "each observer's own answers, shrunk towards the group's"
-        sentences.append(f"{what} were learnt from the faces' principal components and {whose}.")
+        sentences.append(f"{what} were learnt from the pictures' principal components and {whose}.")
         if origins[-1].kind == "subjects" and gone:
             sentences.append(f"Of that group, {gone} later withdrew or had to be excluded.")
         if left_out := origins[-1].left_out:

@@ -38,7 +38,7 @@ def threshold_methods(
 
 def _stimuli(conditions: Sequence[Condition]) -> list[str]:
     sentences = [
-        "Stimuli were the mean face plus and minus λ times a unit-length decision image "
+        "Stimuli were the mean picture plus and minus λ times a unit-length decision image "
         f"({'; '.join(condition.title for condition in conditions)})."
     ]
     if any(condition.orientation == "inverted" for condition in conditions):
@@ -63,7 +63,7 @@ def _procedure(
     )
     sentences = [
         f"{counted(len(subjects), 'observer', 'One')} saw each pair left and right, and chose "
-        f"the face that looked more {either(trials.question)}, without feedback.",
+        f"the picture that looked more {either(trials.question)}, without feedback.",
         f"Each condition had {levels} levels of λ between {trials.level.min():g} and "
         f"{trials.level.max():g}, which were {either(trials.placement.map(placed))}.",
         f"Conditions were intermixed in blocks of "

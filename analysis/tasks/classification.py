@@ -57,9 +57,11 @@ class PeopleAndMachines(Findings):
         wide = cells.pivot_table("cell", rows, "classifier", "first", "-", sort=False).reset_index()
         figure = ReportFigure(
             folder / "people_and_machines.png",
-            "A face's cross-validated distance from each hyperplane, against the responses to it.",
+            "A picture's held-out distance from each hyperplane, against the responses to it.",
         )
-        caption = f"Spearman's rank correlations over faces, with {self.confidence:.0%} intervals."
+        caption = (
+            f"Spearman's rank correlations over pictures, with {self.confidence:.0%} intervals."
+        )
         table = ReportTable(wide, caption)
         return [ReportSection("people", "People against machines", [figure, table])]
 
@@ -78,8 +80,9 @@ def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFra
     table = read_table(path, "dataset", "classifier", "face", "distance", content=content)
     if len(unknown := judged[~judged.face.isin(table.text("face"))]):
         raise InputError(
-            f"{unknown.subject.iloc[0]} judged a face '{unknown.face.iloc[0]}' that is not in the "
-            "stimulus set. Build the set from the faces they saw, or exclude them in study.toml."
+            f"{unknown.subject.iloc[0]} judged a picture '{unknown.face.iloc[0]}' that is not in "
+            "the stimulus set. Build the set from the pictures they saw, or exclude them in "
+            "study.toml."
         )
     # A log's `correct` is the one column that its seed cannot vouch for.
     is_second = dict(zip(table.text("face"), table.numbers("label") > 0, strict=True))

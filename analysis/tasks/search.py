@@ -100,10 +100,11 @@ class SearchFindings(Findings):
         trials = str(most) if fewest == most else f"{fewest} to {most}"
         sentences = (
             f"In the search, {len(found.observers)} observers each judged {trials} pairs, the mean "
-            "face ± d, with d chosen from their earlier answers. Each one's template was estimated "
-            "by a Bayesian linear model with a Weibull link, lapses and side bias. It was accepted "
-            f"if answers had been predicted above chance (binomial test, p < {ALPHA:g}), which "
-            f"held for {len(found.images)}. A group's cosines are the means of its observers'."
+            "picture ± d, with d chosen from their earlier answers. Each one's template was "
+            "estimated by a Bayesian linear model with a Weibull link, lapses and side bias. It "
+            f"was accepted if answers had been predicted above chance (binomial test, p < "
+            f"{ALPHA:g}), which held for {len(found.images)}. A group's cosines are the means of "
+            "its observers'."
         )
         return {"Procedure": [sentences]}
 

@@ -119,7 +119,7 @@ def _taken_over(
 ) -> AddedAxis:
     origin = record.provenance.added[axis.key]
     if origin.kind != "image" and not (same_faces and _material(record) == _material(same_faces)):
-        raise InputError("It was made for other faces, labels or judgements.")
+        raise InputError("It was made for other pictures, labels or judgements.")
     if origin.learnt_from and axis.dataset == "subject":
         group = set(build.group.people if build.group else ())
         if record.has_erased_member or not group or not group.issuperset(record.group):

@@ -34,7 +34,7 @@ def subject_answers(
         return set(judge.counted(Classification.name).face) <= set(faces.ids)
 
     if others := [judge.id for judge in judges if not saw_these(judge)]:
-        warn(f"{', '.join(others)} classified other faces than these.", kind="Left out")
+        warn(f"{', '.join(others)} classified other pictures than these.", kind="Left out")
     ratings = {judge.id: _ratings(judge) for judge in judges if judge.id not in others}
     return SubjectAnswers(ratings, judges[0].simulated) if ratings else None
 

@@ -106,7 +106,7 @@ def _add_build(
     judges = [s for s in subjects if Classification.name in s.begun_tasks and not s.is_left_out]
     files, record = contents_of(build, {judge.id: judge.seed for judge in judges}, named_settings)
     with atomic_writes():
-        rows = _with_new_axes(study, build, people)
+        rows = _matching_conditions(study, build, people)
         check_clipping(study, rows, build, may_refuse=not people)
         with working("Saving the stimulus set and its figures"):
             remove(*leftovers(store.folder), *leftovers(study.results_folder))
@@ -167,35 +167,48 @@ def _with_stored_axes(
     return replace(build, axes=axes)
 
 
-def _with_new_axes(study: StudyFolder, build: Build, people: Sequence[Subject]) -> list[Row]:
-    """Add rows for added axes, and for ridge or logistic, unless the user has written their own."""
+def _matching_conditions(study: StudyFolder, build: Build, people: Sequence[Subject]) -> list[Row]:
+    """Make conditions.csv show the axes that were built, unless the user has written their own."""
     path, rows = study.conditions_file, conditions_or_papers(study.conditions_file)
-    images = build.images(build.dataset)
-    wanted = [axis.classifier for axis in build.added] if build.settings.classifiers else images
-    known = {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
-    known |= {row.condition.classifier for row in rows}
+    images, shown = build.images(build.dataset), {row.condition.classifier for row in rows}
+    unbuilt = [name for name in PAPER_CLASSIFIERS if name in shown and name not in images]
+    # Classifiers that are asked for beside the paper's four are often built only to be looked at.
+    are_extras = build.settings.classifiers and images.keys() >= set(PAPER_CLASSIFIERS)
+    wanted = [axis.classifier for axis in build.added] if are_extras else images
+    known = shown | {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
     new = [name for name in images if name in wanted and name not in known]
-    if not new or people or not (_is_as_made(study, rows) if path.exists() else build.added):
+    is_ours = _is_as_made(study, rows) if path.exists() else build.added or unbuilt
+    if people or not is_ours or not (new or unbuilt):
         return rows
+
+    kept = [row for row in rows if row.condition.classifier not in unbuilt]
+    rows = [row for row in PAPER_CONDITIONS if row in kept]  # in the paper's order
+    rows += [row for row in kept if row not in PAPER_CONDITIONS]
     for name in new:
         condition = Condition(name)
         limit = ConditionImages(condition, build.mean_face, images[name]).max_level_on_screen()
         share = min(1, 0.98 * limit / max(PAPER_LEVELS))  # an axis of a few pixels clips early
         levels = PAPER_LEVELS if share == 1 else [float(f"{share * x:.3g}") for x in PAPER_LEVELS]
-        rows = rows + crossed({condition: levels})
-    others = [row for row in rows if row not in PAPER_CONDITIONS]
-    write_conditions([*PAPER_CONDITIONS, *others], path)  # the paper's rows keep their order
-    say(f"Added {', '.join(new)} to {path.name}, beside the paper's four.")
+        rows += crossed({condition: levels})
+    if not rows:
+        return conditions_or_papers(path)
+    write_conditions(rows, path)
+    if new:
+        say(f"Added {', '.join(new)} to {path.name}.")
+    if unbuilt:
+        say(f"Took {', '.join(unbuilt)} out of {path.name}, as no such axis was built.")
     return rows
 
 
 def _is_as_made(study: StudyFolder, rows: Sequence[Row]) -> bool:
-    """Whether conditions.csv has only what `init` wrote, and plain rows for other classifiers."""
+    """Whether conditions.csv has only the paper's rows, and plain rows for other classifiers."""
+    shown = {row.condition.classifier for row in rows}
     papers = {row for row in rows if row.condition.classifier in PAPER_CLASSIFIERS}
+    is_whole = papers == {row for row in PAPER_CONDITIONS if row.condition.classifier in shown}
     is_plain = all(row.condition == Condition(row.condition.classifier) for row in rows)
     has_notes = "note" in read_table(study.conditions_file, "level")
     is_from_init = (study.folder / "study.toml").exists()
-    return is_from_init and papers == set(PAPER_CONDITIONS) and is_plain and not has_notes
+    return is_from_init and is_whole and is_plain and not has_notes
 
 
 def _tell_what_people_keep(store: Store, people: Sequence[Subject]) -> None:

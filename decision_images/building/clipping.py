@@ -32,8 +32,8 @@ def check_clipping(
     face = enlarged(stimuli.mean_face)
     if np.minimum(face - black, 1 - face).min() < _NO_ROOM:
         message = (
-            f"The mean face itself runs from {face.min():.3f} to {face.max():.3f}. To leave room "
-            f"for a stimulus on this screen, it must stay within {black + _NO_ROOM:.3f} to "
+            f"The mean picture itself runs from {face.min():.3f} to {face.max():.3f}. To leave "
+            f"room for a stimulus on this screen, it must stay within {black + _NO_ROOM:.3f} to "
             f"{1 - _NO_ROOM:.3f}. Lower `contrast` under [stimuli] in study.toml, or crop away any "
             "black or white that all the pictures share."
         )
@@ -50,8 +50,9 @@ def check_clipping(
         warn(f"No participant can start the 2AFC task yet. {fault}")
     if (darkest := float(build.faces.images.min())) < black:
         warn(
-            f"Some faces go down to {darkest:.3f}, below the screen's black ({black:.3f}), so the "
-            "classification task cannot show them. Lower `contrast`, or raise the mean luminance."
+            f"Some pictures go down to {darkest:.3f}, below the screen's black ({black:.3f}), so "
+            "the classification task cannot show them. Lower `contrast`, or raise the mean "
+            "luminance."
         )
     named = {row.condition.classifier for row in rows}
     if spare := [name for name in stimuli.decision_images if name not in named]:

@@ -52,7 +52,7 @@ def choose_faces(
     except InputError as error:
         if not (stored and alike and (witness or _is_away(settings, study.folder))):
             raise
-        warn(f"The stored faces are used, as their source cannot be read. {error}")
+        warn(f"The stored pictures are used, as their source cannot be read. {error}")
         return stored, earlier
     if not (stored and earlier):
         return faces, None
@@ -61,7 +61,7 @@ def choose_faces(
     if not witness:
         return faces, None
     warn(
-        "The faces, labels or judgements are no longer as they were stored. The stored ones are "
+        "The pictures, labels or judgements are no longer as they were stored. The stored ones are "
         f"used, as {witness.id} has been tested with them. Changes need a new study."
     )
     return stored, earlier

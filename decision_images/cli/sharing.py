@@ -20,7 +20,7 @@ def report(study: StudyOption = HERE) -> None:
 def export(folder: NewFolder, study: StudyOption = HERE) -> None:
     """Write the trials as a BIDS data set, with no photograph and no unlisted personal detail."""
     key = Study(study).export(folder)
-    say(f"Wrote {folder}. Subjects and faces are renumbered; keep the key, {key}, private.")
+    say(f"Wrote {folder}. Subjects and pictures are renumbered; keep the key, {key}, private.")
 
 
 def export_stimuli(folder: NewFolder, study: StudyOption = HERE) -> None:

@@ -13,7 +13,7 @@ from lab_common.errors import InputError
 
 def stimuli(
     faces: FacesOption = None,
-    labels: Annotated[Path | None, Option(help="The table of face IDs and classes.")] = None,
+    labels: Annotated[Path | None, Option(help="The table of picture IDs and classes.")] = None,
     judgements: Annotated[
         Path | None, Option(help="A table of people's answers or ratings, to learn from.")
     ] = None,

@@ -35,7 +35,7 @@ def _set_up(presenter: Presenter) -> list[str]:
         f"Screen: {presenter.screen.place}, drawn by {record['renderer']}.",
         f"Calibration: {record['calibration']['summary']}",
         f"Background: grey level {record['background_grey']}, {background}.",
-        f"Faces: {record['width_deg']:.2f}° ({layout.width_px} px) wide, with centres "
+        f"Pictures: {record['width_deg']:.2f}° ({layout.width_px} px) wide, with centres "
         f"{record['separation_deg']:.2f}° apart.{guess}",
     ]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from experiment.display.inputs import ResponseMap, check_distinct, check_known, 
 from experiment.display.presenter import Presenter, open_presenter
 from experiment.display.text import outlined
 from experiment.display.window import Picture
-from experiment.study.settings import DisplaySettings
+from experiment.study.settings import DisplaySettings, TextSettings
 from experiment.tasks.person import Answer, Side
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
@@ -20,16 +21,14 @@ from lab_common.notices import warn
 from stimuli.faces.face_set import SIZE_PX
 
 FEEDBACK_S = 0.6
+TARGETS_AFTER_S = 0.5  # Frames that came sooner could mask a brief stimulus.
 
 
 class Participant:
-    def __init__(self, presenter: Presenter, *, pilot: bool) -> None:
-        self.presenter, self.record = presenter, presenter.record
-        self._settings, self._screen, self._layout = (
-            presenter.settings,
-            presenter.screen,
-            presenter.layout,
-        )
+    def __init__(self, presenter: Presenter, text: TextSettings, *, pilot: bool) -> None:
+        self.presenter, self.record, self._text = presenter, presenter.record, text
+        self._settings = presenter.settings
+        self._screen, self._layout = presenter.screen, presenter.layout
         self._inputs = presenter.screen.inputs
         self._inputs.double_tap_s = self._settings.double_tap_s
         self._keys = dict(zip(map(key_name, self._settings.response_keys), SIDES, strict=False))
@@ -40,14 +39,15 @@ class Participant:
         middle = slice(len(cross) // 2 - 1, len(cross) // 2 + 1)
         cross[middle] = cross[:, middle] = 0
         self._fixation = {Box.around(*window.centre, *cross.shape): cross}
-        mark = "PILOT: these trials do not enter the results"
-        self._pilot_mark = screen.text(mark, window.part(0.5, 0.03, 1, 0.06), 255) if pilot else {}
+        top = window.part(0.5, 0.03, 1, 0.06)
+        self._pilot_mark = screen.text(text.pilot, top, 255) if pilot else {}
+        frame = outlined(np.full((size_px + 4, size_px + 4), screen.background, np.uint8))
+        centres = (self._layout.face(side).centre for side in SIDES)
+        self._frames = {Box.around(*centre, *frame.shape): frame for centre in centres}
         # No two successive screens have a button in the same place, for a stray tap to hit.
-        self._continue = screen.button_row([self._settings.continue_label], 0.92)
-        self._ratings = screen.button_row(self._settings.confidence_labels, 0.75)
-        self._rating_prompt = screen.text(
-            self._settings.confidence_text, window.part(0.5, 0.55, 0.8, 0.2)
-        )
+        self._continue = screen.button_row([text.continue_label], 0.92)
+        self._ratings = screen.button_row(text.confidence_labels, 0.75)
+        self._rating_prompt = screen.text(text.confidence_text, window.part(0.5, 0.55, 0.8, 0.2))
         self._button = cache(screen.button)
 
     def check(self, name: str, image: Floats, *, single: bool = False) -> None:
@@ -69,13 +69,13 @@ class Participant:
     def choose_side(self, images: Mapping[Side, Floats], plateau_s: float | None = None) -> Answer:
         contrasts = {self._layout.face(side): self._contrast(images[side]) for side in SIDES}
         zones = {self._layout.touch_zone(side): side for side in SIDES}
-        return self._ask(contrasts, {}, zones, plateau_s)
+        return self._ask(contrasts, {}, self._frames, zones, plateau_s)
 
     def choose_label(self, image: Floats, labels: Mapping[Side, str]) -> Answer:
         zones = {self._layout.class_button(side): side for side in SIDES}
         buttons = {box: self._button(labels[side], box)[box] for box, side in zones.items()}
         contrasts = {self._layout.single_face: self._contrast(image, single=True)}
-        return self._ask(contrasts, buttons, zones)
+        return self._ask(contrasts, buttons, buttons, zones)
 
     def rate_confidence(self) -> int:
         ratings = dict(zip(self._ratings, (1, 2, 3), strict=True))
@@ -96,7 +96,7 @@ class Participant:
         screen = self._screen
         if self._keys:
             left, right = self._settings.response_keys
-            hint = self._settings.keys_text.replace("{left}", left).replace("{right}", right)
+            hint = self._text.keys_text.replace("{left}", left).replace("{right}", right)
             text = f"{text}\n\n{hint}"
         page = screen.text(text, screen.box.part(0.5, 0.43, 0.76, 0.66)) | self._pilot_mark
         if progress is not None:
@@ -114,10 +114,14 @@ class Participant:
         self,
         images: Mapping[Box, Floats],
         still: Picture,
+        targets: Picture,
         zones: dict[Box, Side],
         plateau_s: float | None = None,
     ) -> Answer:
-        """Fixation, stimulus and answer. A trial that is paused unanswered starts again."""
+        """Fixation, stimulus and answer. A trial that is paused unanswered starts again.
+
+        `still` is up with the stimulus. If that ends unanswered, `targets` show where to answer.
+        """
         choices = ResponseMap(zones, self._keys)
         while True:
             for _ in self._screen.holding({**still, **self._fixation}, self._settings.fixation_s):
@@ -125,18 +129,21 @@ class Participant:
                     break
             if not self._inputs.pause:
                 shown = self.presenter.present(images, still, plateau_s)
-                waiting = self._screen.holding(still)
+                waiting = chain(
+                    self._screen.holding(still, TARGETS_AFTER_S), self._screen.holding(targets)
+                )
                 while not (taken := self._inputs.take(choices)) and not self._inputs.pause:
                     next(waiting)
                 if taken:
                     side, time = taken
                     return Answer(side, time - shown.onset, shown.duration_s, shown.dropped_frames)
-            self.read(self._settings.pause_text)
+            self.read(self._text.pause_text)
 
 
 @contextmanager
 def open_participant(
     settings: DisplaySettings,
+    text: TextSettings,
     calibration: Calibration | None,
     *,
     windowed: bool,
@@ -148,12 +155,12 @@ def open_participant(
         settings, calibration, windowed=windowed, pilot=pilot, seed=seed
     ) as presenter:
         check_known(settings.response_keys)
-        participant = Participant(presenter, pilot=pilot)
+        participant = Participant(presenter, text, pilot=pilot)
         if not presenter.refresh.vsync:
             warn("This window has no vsync, so frames may tear. See `check-display`.")
         if not pilot and presenter.layout.width_px < SIZE_PX:
             warn(
-                f"Faces are {presenter.layout.width_px} pixels wide, so they lose their "
+                f"Pictures are {presenter.layout.width_px} pixels wide, so they lose their "
                 "finest detail. Raise width_deg or the viewing distance."
             )
         yield participant

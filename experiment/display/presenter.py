@@ -126,7 +126,7 @@ def _refuse_unknowns(settings: DisplaySettings, calibration: Calibration | None)
         faults.append(f"Screen {settings.screen} of {computer_name()} is not calibrated. {_REMEDY}")
     if not settings.is_measured:
         faults.append(
-            "The size of the faces is unknown. Measure screen_width_cm and viewing_distance_cm, "
+            "The size of the pictures is unknown. Measure screen_width_cm and viewing_distance_cm, "
             "and set them under [display] in study.toml."
         )
     if faults:
@@ -172,7 +172,7 @@ def _lay_out(settings: DisplaySettings, screen: Screen) -> tuple[Layout, dict[st
     layout = Layout(window, width_px, to_px(settings.separation_deg, distance_px))
     if not layout.fits or width_px < 32:
         raise InputError(
-            f"The faces would take {layout.separation_px + width_px} x {width_px} pixels, which "
+            f"The pictures would take {layout.separation_px + width_px} x {width_px} pixels, which "
             f"does not suit a window of {window.width} x {window.height}. Check screen_width_cm "
             "and viewing_distance_cm, or change width_deg and separation_deg, under [display]."
         )

@@ -23,7 +23,7 @@ def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
             keys = sorted(key for key in old | new if old.get(key) != new.get(key))
             found.append(f"the {name} ({'; '.join(keys if len(keys) < 7 else [*keys[:6], '...'])})")
         else:
-            found.append("the faces" if name == "faces" else f"{name} (was {old}, now {new})")
+            found.append("the pictures" if name == "faces" else f"{name} (was {old}, now {new})")
     return found
 
 
@@ -97,8 +97,8 @@ def refuse_other_faces(people: Iterable[Subject], store: Store) -> None:
             not store.are_alike(name, store.current.faces) for name in faces_seen_by(person, store)
         ):
             raise InputError(
-                f"Nobody new could be pooled with {person.id}, as there is a change in the faces. "
-                f"Restore the settings that the records in {person.folder} show, and run "
+                f"Nobody new could be pooled with {person.id}, as there is a change in the "
+                f"pictures. Restore the settings that the records in {person.folder} show, and run "
                 f"`decision-images stimuli`. Or exclude {person.id} in study.toml, or start a new "
                 "study."
             )

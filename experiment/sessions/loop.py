@@ -221,7 +221,7 @@ class Session:
         if task.learnt_from_simulation and not request.simulated:
             raise InputError(
                 "These stimuli were trained on simulated observers' labels. Run "
-                "`decision-images stimuli` again once people have classified the faces."
+                "`decision-images stimuli` again once people have classified the pictures."
             )
         if any(name in task.instructions for name in UNNAMED) and not request.simulated:
             raise InputError(

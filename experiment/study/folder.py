@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from experiment.study.settings import Placement, Settings, commented_settings
+from experiment.study.settings import Placement, Settings, TextSettings, commented_settings
 from lab_common.errors import InputError
 from lab_common.files import decode, is_writable, read_bytes, write_text
 from lab_common.notices import warn
@@ -90,7 +90,18 @@ def open_study(folder: Path) -> StudyFolder:
             f"{path}: {error}. Write `name = value`, with a decimal point in numbers, text in "
             "quotes, and / in paths."
         ) from None
-    return StudyFolder(folder, validated(Settings, given, str(path)))
+    return StudyFolder(folder, validated(Settings, _migrated(given), str(path)))
+
+
+def _migrated(given: dict[str, Any]) -> dict[str, Any]:
+    """Version 0.2.0 kept some of the participant's text under [display]."""
+    display, text = given.get("display"), given.get("text", {})
+    if not (isinstance(display, dict) and isinstance(text, dict)):
+        return given
+    # A name that is in both sections stays in [display], where it is then refused.
+    names = (display.keys() & TextSettings.model_fields) - text.keys()
+    moved = {name: display.pop(name) for name in names}
+    return given | {"text": text | moved}
 
 
 def validated[S: Section](section: type[S], given: Mapping[str, object], origin: str) -> S:

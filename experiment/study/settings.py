@@ -78,12 +78,12 @@ class TrainingSettings(Section):
 class TextSettings(Section):
     discrimination: str = (
         "Look at the mark in the middle.\n"
-        "Two faces will then fade in and out, and you may look at them freely.\n"
+        "Two pictures will then fade in and out, and you may look at them freely.\n"
         "Touch the one that looks more {question}. If you are unsure, guess."
     )
     """Instructions for two faces, in any language. {question} is the class to pick."""
     classification: str = (
-        "One face will fade in and out, and you may look at it freely.\n"
+        "One picture will fade in and out, and you may look at it freely.\n"
         "Is it {first} or {second}? Touch your answer, as quickly and as accurately as you can.\n"
         "Then touch how sure you are."
     )
@@ -105,6 +105,25 @@ class TextSettings(Section):
     """Shown at each break."""
     goodbye: str = "That is all for now. Thank you."
     """Shown at the end of a session."""
+    class_labels: tuple[str, ...] = ()
+    """The classification task's two buttons, in the order of `classes`. If empty, their names."""
+    confidence_text: str = "How sure are you?"
+    """The question after each classification."""
+    confidence_labels: tuple[str, str, str] = ("Guessing", "Fairly sure", "Sure")
+    """The buttons for confidence 1, 2 and 3."""
+    continue_label: str = "Continue"
+    """The button that ends instructions, breaks and pauses."""
+    pause_text: str = "Paused."
+    """What the P key shows."""
+    keys_text: str = "Keys: {left} for left, {right} for right, space to continue."
+    """Added to instructions when `response_keys` are set."""
+    pilot: str = "PILOT: these trials do not enter the results"
+    """Shown above the instructions of a pilot."""
+
+    @model_validator(mode="after")
+    def _labels_differ(self) -> Self:
+        _check_pair("class_labels", self.class_labels)
+        return self
 
 
 class DisplaySettings(Section):
@@ -132,18 +151,6 @@ class DisplaySettings(Section):
     """Keys that answer left and right, as ["f", "j"]. Touch and mouse always work."""
     font: str = "DejaVu Sans"
     """The font family of all text. Characters that it lacks come from other installed fonts."""
-    class_labels: tuple[str, ...] = ()
-    """The classification task's two buttons, in the order of `classes`. If empty, their names."""
-    confidence_text: str = "How sure are you?"
-    """The question after each classification."""
-    confidence_labels: tuple[str, str, str] = ("Guessing", "Fairly sure", "Sure")
-    """The buttons for confidence 1, 2 and 3."""
-    continue_label: str = "Continue"
-    """The button that ends instructions, breaks and pauses."""
-    pause_text: str = "Paused."
-    """What the P key shows."""
-    keys_text: str = "Keys: {left} for left, {right} for right, space to continue."
-    """Added to instructions when `response_keys` are set."""
 
     @property
     def is_measured(self) -> bool:
@@ -152,16 +159,16 @@ class DisplaySettings(Section):
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.separation_deg <= self.width_deg:
-            raise ValueError("separation_deg must exceed width_deg, or the faces overlap")
+            raise ValueError("separation_deg must exceed width_deg, or the pictures overlap")
         if 2 * self.rise_s + self.plateau_s < 0.01:
             raise ValueError("rise_s and plateau_s leave no time for the stimulus")
-        for name, pair in (
-            ("response_keys", self.response_keys),
-            ("class_labels", self.class_labels),
-        ):
-            if pair and not len(pair) == len({word.casefold() for word in pair}) == 2:
-                raise ValueError(f"{name} takes two different names, or none")
+        _check_pair("response_keys", self.response_keys)
         return self
+
+
+def _check_pair(name: str, pair: tuple[str, ...]) -> None:
+    if pair and not len(pair) == len({word.casefold() for word in pair}) == 2:
+        raise ValueError(f"{name} takes two different names, or none")
 
 
 class Exclusion(Section):

@@ -51,10 +51,10 @@ def face_block(faces: int, seed: int, phase: Phase, block: int) -> list[FaceTria
 
 class Classification(Task[FaceTrial]):
     name = "classification"
-    description = "One face: name its class, then rate your confidence."
+    description = "One picture: name its class, then rate your confidence."
     suffix = "_classification"
     columns: ClassVar[Mapping[str, str]] = {
-        "face": "The face shown.",
+        "face": "The picture shown.",
         "male_side": "The side of the second class's button, whatever the classes are called.",
         "response": "The class chosen.",
         "confidence": "From 1 (a guess) to 3 (sure).",
@@ -69,7 +69,7 @@ class Classification(Task[FaceTrial]):
         self._faces = study.once(_stored_faces, name)
         self.face_ids, self.block_size = self._faces.ids, len(self._faces.ids)
         self.setup = FaceSetup(**self.presentation, faces=name)
-        self._labels = first, second = self.settings.display.class_labels or self.classes
+        self._labels = first, second = self.settings.text.class_labels or self.classes
         text = self.settings.text.classification
         self.instructions = text.replace("{first}", first).replace("{second}", second)
         self._evidence: Floats | None = None
@@ -105,7 +105,7 @@ class Classification(Task[FaceTrial]):
 
     def check(self, person: Person) -> None:
         for face, image in zip(self.face_ids, self._faces.images, strict=True):
-            person.check(f"the face {face}", image, single=True)
+            person.check(f"the picture {face}", image, single=True)
 
     def show(self, trial: FaceTrial, person: Person) -> Answer:
         labels = {OTHER_SIDE[trial.male_side]: self._labels[0], trial.male_side: self._labels[1]}
@@ -116,7 +116,7 @@ class Classification(Task[FaceTrial]):
     def briefing(self, scorer: Scorer) -> Briefing:
         """A model's scores need have no zero, so its boundary lies midway between the classes."""
         images, labels = self._faces.images, self._faces.labels
-        starts = track(range(0, len(images), BATCH), f"Showing {scorer.name} the faces")
+        starts = track(range(0, len(images), BATCH), f"Showing {scorer.name} the pictures")
         scores = np.concatenate([scorer(images[start : start + BATCH]) for start in starts])
         boundary = (scores[labels < 0].mean() + scores[labels > 0].mean()) / 2
         return Briefing(

@@ -25,7 +25,7 @@ def read_axis(given: Given, what: str) -> Floats:
     if image.shape != (SIZE_PX, SIZE_PX):
         raise InputError(
             f"{what} has the shape {image.shape}, and its size must be ({SIZE_PX}, {SIZE_PX}). "
-            "Resize it so that it lines up with the faces in results/faces.png."
+            "Resize it so that it lines up with the pictures in results/faces.png."
         )
     if not np.isfinite(image := image.astype(float)).all():
         raise InputError(f"{what} holds NaN or infinite values. Set those pixels to its mean.")

@@ -65,7 +65,7 @@ def estimator_axes(name: str, estimator: BaseEstimator, build: Build) -> list[Ad
         problem = replace(build.problem, estimators={role: clone(estimator).set_params(**seeds)})
         folds = problem.folds(build.settings.folds)
         results = cross_validate(problem, track(folds, f"Cross-validating {name}"))
-        halves = split_half_cosines(problem, track(range(SPLITS), "Resampling the faces"))
+        halves = split_half_cosines(problem, track(range(SPLITS), "Resampling the pictures"))
     except Exception as error:
         raise InputError(
             f"The learner '{name}' failed with {error!r}. Give a scikit-learn classifier or "
@@ -75,9 +75,9 @@ def estimator_axes(name: str, estimator: BaseEstimator, build: Build) -> list[Ad
     for (dataset, _), result in results.items():
         if not (plane := result.fit.hyperplane):
             raise InputError(
-                f"The learner '{name}' has no slope at the mean face for the {dataset} dataset, as "
-                "trees and nearest neighbours have none, and so no decision image. Choose another, "
-                "or train it yourself and give its score as one of `models`."
+                f"The learner '{name}' has no slope at the mean picture for the {dataset} dataset, "
+                "as trees and nearest neighbours have none, and so no decision image. Choose "
+                "another, or train it yourself and give its score as one of `models`."
             )
         cosines = halves[dataset, role]
         origin = AxisOrigin(

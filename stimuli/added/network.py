@@ -57,7 +57,9 @@ class Network:
     def features(self, images: Floats) -> Floats:
         """(n, features) of (n, 256, 256) luminances, as an ordinary monitor shows them."""
         starts = range(0, len(images), _BATCH)
-        batches = track(starts, "Running the network on the faces") if len(starts) > 2 else starts
+        batches = (
+            track(starts, "Running the network on the pictures") if len(starts) > 2 else starts
+        )
         return np.vstack(
             [
                 self._cached(self._framed(self._tensor(to_srgb(images[i : i + _BATCH]))))

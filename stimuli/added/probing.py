@@ -69,7 +69,7 @@ def probe(model: Model, name: str, space: FaceSpace) -> Probed:
         runs = np.array([next(first), next(second)])
         if not (lengths := np.linalg.norm(runs, axis=1)).all():
             raise InputError(
-                f"The model '{name}' gives every face the same score, so it has no axis."
+                f"The model '{name}' gives every picture the same score, so it has no axis."
             )
         if (agreement := float(runs[0] @ runs[1] / lengths.prod())) >= AGREEMENT:
             break
@@ -77,7 +77,7 @@ def probe(model: Model, name: str, space: FaceSpace) -> Probed:
         warn(
             f"Two runs of probing {name} agree at a cosine of only {agreement:.2f}, so its axis "
             "may be largely noise. Its score may be random, or have no steady direction among "
-            "these faces."
+            "these pictures."
         )
     return Probed(unit_image(components.sum(runs.mean(axis=0))), agreement)
 
@@ -106,7 +106,7 @@ def _by_scores(
     sds *= np.linalg.norm(components.sds) / np.linalg.norm(sds)
     steps, differences = [], []
     while True:
-        for _ in track(range(-(-4 * len(sds) // BATCH)), "Scoring faces"):
+        for _ in track(range(-(-4 * len(sds) // BATCH)), "Scoring pictures"):
             codes = rng.normal(0, sds, (BATCH // 2, len(sds)))
             faces = components.faces(np.vstack([codes, -codes]))
             plus, minus = np.split(scores(model, name, faces), 2)

@@ -8,7 +8,7 @@ from lab_common.arrays import Floats, Ints
 from stimuli.evidence.statistics import Judged, centred, correlations
 from stimuli.learners.pca import FaceSpace
 
-NEVER_VARIES = "gave every face the same answer"
+NEVER_VARIES = "gave every picture the same answer"
 GUESSES = "answered no better than by guessing"
 REVERSED = "mostly contradicted the true labels, as if the keys were swapped"
 UNPROVEN = "may have guessed"

@@ -43,14 +43,16 @@ class StimulusSummary:
     def sentences(self) -> list[str]:
         made = self.provenance
         sentences = [
-            f"The classifiers' axes were learnt from {made.faces} faces ({made.source}) and "
+            f"The classifiers' axes were learnt from {made.faces} pictures ({made.source}) and "
             f"{made.datasets[made.dataset].description}."
         ]
+        if made.settings.faces != "synthetic":
+            sentences.append("The pictures were made grey, so colour plays no part in the axes.")
         for score in self.prediction.dropna(subset="p_permutation").itertuples():
             origin = made.datasets[score.dataset]
             ceiling = "" if pd.isna(score.ceiling) else f", of a ceiling of {score.ceiling:.2f}"
             sentences.append(
-                f"For held-out faces, ridge regression predicts {origin.description} with R² = "
+                f"For held-out pictures, ridge regression predicts {origin.description} with R² = "
                 f"{score.r2:.2f}{ceiling} (p = {score.p_permutation:.3f})."
                 + (f" {SIMULATED}." if origin.simulated else "")
             )
@@ -59,8 +61,9 @@ class StimulusSummary:
             f"{figure_name(n)} ({s:.2f})" for n, s in stability.items() if s < UNSTABLE
         ]:
             sentences.append(
-                f"Unstable axes: {series(unstable)}. Two halves of the faces give images with a "
-                f"cosine under {UNSTABLE}, so much of such an image is particular to these faces."
+                f"Unstable axes: {series(unstable)}. Two halves of the pictures give images with a "
+                f"cosine under {UNSTABLE}, so much of such an image is particular to these "
+                "pictures."
             )
         return sentences + self._of_added_axes()
 
@@ -89,11 +92,11 @@ class StimulusSummary:
         made = self.provenance
         accuracies = self.accuracies.set_index("classifier").filter(like="accuracy").reset_index()
         tables = [
-            (f"{made.faces} faces ({made.source}); cv is {made.cross_validation}", accuracies)
+            (f"{made.faces} pictures ({made.source}); cv is {made.cross_validation}", accuracies)
         ]
         for dataset, scores in self.prediction.groupby("dataset", sort=False):
             origin = made.datasets[dataset]
-            title = f"Predicting {origin.description} for held-out faces"
+            title = f"Predicting {origin.description} for held-out pictures"
             if origin.split:
                 title += f". For the classifiers, {origin.split}"
             if origin.simulated:
@@ -101,7 +104,7 @@ class StimulusSummary:
             shown = scores.filter(regex="^(classifier|r|r2.*|ceiling|p_permutation|rho.*)$")
             tables.append((title, shown.dropna(axis="columns", how="all")))
         if len(self.levels):
-            title = "The levels λ, beside the real faces' distances from each hyperplane"
+            title = "The levels λ, beside the real pictures' distances from each hyperplane"
             nearer = self.levels.faces_nearer.map("{:.0%}".format)
             levels = self.levels.drop(columns="faces_nearer")
             tables.append((title, levels.assign(faces_nearer_than_highest=nearer)))
@@ -123,14 +126,14 @@ def network_sentences(origin: AxisOrigin) -> list[str]:
     """A gain over the linear image is claimed only if it passes its test."""
     if not (scores := origin.networks):
         return []
-    inputs = {"prepared": "the prepared faces", "photograph": "the photographs"}
+    inputs = {"prepared": "the prepared pictures", "photograph": "the photographs"}
     each = series(f"{score.r2:.2f} from {inputs[score.input]}" for score in scores)
     best = min(scores, key=lambda score: score.p_gain)
     verdict = "That is no clear gain"
     if (p := min(best.p_gain * len(scores), 1)) <= 0.05:
         verdict = f"From {inputs[best.input]}, that is a gain"
     return [
-        f"{origin.source} itself, and not its axis, predicts held-out faces with R² = {each}. "
+        f"{origin.source} itself, and not its axis, predicts held-out pictures with R² = {each}. "
         f"{verdict} on the linear image's {best.r2_linear:.2f} (p = {max(p, 0.001):.3f})."
     ]
 

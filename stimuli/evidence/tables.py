@@ -77,7 +77,7 @@ def _against_measures(build: Build, classifier: str) -> dict[str, float]:
 
 def axes(build: Build) -> pd.DataFrame:
     """An added axis has a stability only if it is an estimator's."""
-    halves = split_half_cosines(build.problem, track(range(SPLITS), "Resampling the faces"))
+    halves = split_half_cosines(build.problem, track(range(SPLITS), "Resampling the pictures"))
     stabilities = {
         Axis(n, d): (float(np.mean(own)), min(own), max(own)) for (d, n), own in halves.items()
     }

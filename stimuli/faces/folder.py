@@ -53,8 +53,7 @@ def load_folder(
     if settings.alignment == "eyes":
         faults |= _misaligned({i: face for i, face in faces.items() if i not in faults})
     left_out = sorted(left_out + [(entries[i].id, fault) for i, fault in faults.items()])
-    for name, fault in left_out:
-        warn(f"{name}: {fault}.", kind="Left out")
+    _warn_of(left_out)
 
     keep = [i for i in faces if i not in faults]
     entries = [entries[i] for i in keep]
@@ -85,6 +84,16 @@ def load_folder(
     )
 
 
+def _warn_of(left_out: LeftOut) -> None:
+    """There is one warning for each reason. The stimulus set's provenance lists every picture."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out:
+        by_reason.setdefault(reason, []).append(name)
+    for reason, names in by_reason.items():
+        because = ", each because" if len(names) > 1 else ":"
+        warn(f"{listed(names, 10)}{because} {reason}.", kind="Left out")
+
+
 def _entries(
     files: Files, labels: Path | None, judgements: Judgements | None, settings: FaceSettings
 ) -> tuple[list[Entry], LeftOut]:
@@ -96,7 +105,7 @@ def _entries(
     if any(entry.label for entry in entries.values()):
         unlabelled = [f"{name} ({why})" for file, (name, why) in faults.items() if judged[file]]
         if unlabelled:
-            warn(f"These faces are used, but belong to no class: {listed(unlabelled)}.")
+            warn(f"These pictures are used, but belong to no class: {listed(unlabelled)}.")
     unjudged = f"it has no response in {judgements.source}"
     left_out += [(files.names[file], unjudged) for file in np.flatnonzero(~judged).tolist()]
     used = np.flatnonzero(judged).tolist()
@@ -157,7 +166,7 @@ def _read_all(
     # Few threads, as each holds a whole photograph.
     pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
     try:
-        yield from track(pool.map(read, entries), "Preparing faces", len(entries))
+        yield from track(pool.map(read, entries), "Preparing pictures", len(entries))
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -205,7 +214,7 @@ def _check_count(folder: Path, entries: Sequence[Entry], settings: FaceSettings)
     if settings.judgements:
         if len(entries) < 2 * MIN_PER_CLASS:
             raise InputError(
-                f"{folder} gives {len(entries)} judged faces, and at least {2 * MIN_PER_CLASS} "
+                f"{folder} gives {len(entries)} judged pictures, and at least {2 * MIN_PER_CLASS} "
                 f"are needed. {remedy}."
             )
         return
@@ -213,6 +222,6 @@ def _check_count(folder: Path, entries: Sequence[Entry], settings: FaceSettings)
     if min(counts[-1], counts[1]) < MIN_PER_CLASS:
         first, second = settings.classes
         raise InputError(
-            f"{folder} gives {counts[-1]} {first} and {counts[1]} {second} faces, and each class "
-            f"needs at least {MIN_PER_CLASS}. {remedy}, and `classes` names other classes."
+            f"{folder} gives {counts[-1]} {first} and {counts[1]} {second} pictures, and each "
+            f"class needs at least {MIN_PER_CLASS}. {remedy}, and `classes` names other classes."
         )

@@ -83,7 +83,7 @@ def label_files(
         entries[file] = Entry(name, file, labels[row], eyes, values, who)
     if 2 * len(entries) < len(rows_of) and len(table) > 2 * len(rows_of):
         raise InputError(
-            f"{path} has several rows that disagree for most faces. If they are people's "
+            f"{path} has several rows that disagree for most pictures. If they are people's "
             "answers, give the table as --judgements."
         )
     return entries, faults, unused
@@ -123,7 +123,7 @@ def _ids(
     others = table.cells.columns.difference([label_column, *EYE_COLUMNS], sort=False)
     columns = [column_name(settings.id_column)] if settings.id_column else others
     column, matches = face_column(table, columns, files, "id_column")
-    say(f"{table.path.name} names the faces in its column '{column}'.")
+    say(f"{table.path.name} names the pictures in its column '{column}'.")
     if column not in (column_name(settings.persons), *PERSON_COLUMNS):
         remedy = (
             "Keep one image for each ID, or write whole file names as IDs. If both show one "

@@ -52,7 +52,7 @@ class FaceSettings(Section):
         if len(names) != 2 or len({name.casefold() for name in names} - {""}) != 2:
             raise ValueError(
                 'give two different names, such as ["female", "male"]. An axis lies between two '
-                "classes, and faces of any other are left out."
+                "classes, and pictures of any other are left out."
             )
         return names
 

@@ -56,7 +56,7 @@ def _by_judgement(judgements: Judgements) -> tuple[Ints | Floats, list[str], str
     captions = [f"{mean:.3g}" for mean in means]
     if judgements.kind == "binary":
         captions = [f"{(mean + 1) / 2:.0%}" for mean in means]
-    return means, captions, f"{len(means)} faces, from {low} to {high}"
+    return means, captions, f"{len(means)} pictures, from {low} to {high}"
 
 
 def _shortened(text: str, letters: int) -> str:

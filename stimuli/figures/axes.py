@@ -32,7 +32,7 @@ def _stability(axes: Axes, rows: pd.DataFrame, style: Mapping[str, tuple[str, st
         axes.plot(row.stability, place, marker, color=colour)
     axes.set_yticks(range(len(rows)), rows["classifier"].map(figure_name))
     axes.set(xlim=(min(0, rows["stability_min"].min() - 0.02), 1), ylim=(len(rows) - 0.5, -0.5))
-    axes.set_xlabel("Cosine between the axes from two halves of the faces\n(mean and range)")
+    axes.set_xlabel("Cosine between the axes from two halves of the pictures\n(mean and range)")
 
 
 def _cosines(axes: Axes, rows: pd.DataFrame) -> None:

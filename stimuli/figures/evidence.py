@@ -35,13 +35,13 @@ def prediction_figure(
         left.plot(rows.predicted, rows.judged, marker, color=colour, ms=3, alpha=0.8)
     left.axline((faces.judged.mean(),) * 2, slope=1, color="0.7", linewidth=0.8, zorder=0)
     first = scores.iloc[0]
-    left.set(xlabel="Predicted while the face was held out", ylabel=measure)
+    left.set(xlabel="Predicted while the picture was held out", ylabel=measure)
     left.set_title(f"{figure_name(first.classifier)}: r = {first.r:.2f}, R² = {first.r2:.2f}")
 
-    _scores(right, scores.r2, scores.p_permutation, COLOURS[0], MARKERS[0], "all faces", 0)
+    _scores(right, scores.r2, scores.p_permutation, COLOURS[0], MARKERS[0], "all pictures", 0)
     for (name, look), shift in zip(looks.items(), (-0.22, 0.22), strict=False):
         r2, p = scores[f"r2_within_{name}"], scores[f"p_within_{name}"]
-        _scores(right, r2, p, *look, f"{name} faces", shift)
+        _scores(right, r2, p, *look, f"{name} pictures", shift)
     if "ceiling" in scores:
         right.axvline(first.ceiling, color="0.4", linestyle="--", label="ceiling (reliability)")
     right.axvline(0, color="0.7", linewidth=0.8, zorder=0)
@@ -54,7 +54,7 @@ def prediction_figure(
         )
         names += [f"{network_name(row.network)},\n{row.input}" for row in networks.itertuples()]
     right.set_yticks(range(len(names)), names)
-    right.set(ylim=(len(names) - 0.5, -0.5), xlabel="R² for held-out faces")
+    right.set(ylim=(len(names) - 0.5, -0.5), xlabel="R² for held-out pictures")
     right.set_xlim(right=1.03)
     right.set_title("Open symbols are no better than chance")
     figure.legend(*right.get_legend_handles_labels(), loc="outside lower center", ncols=5)
@@ -78,8 +78,8 @@ def significance_figure(maps: Mapping[str, Ints], mean_face: Floats, second_clas
     note = (
         f"Orange: lighter here counts as more {second_class}. Blue: darker does. In coloured "
         "regions, a ridge regression has more weight than when the judgements are shuffled among "
-        f"the faces. If judgements were unrelated to faces, {ALPHA:.0%} of maps would show any "
-        "region. The other learners' images are not tested."
+        f"the pictures. If judgements were unrelated to pictures, {ALPHA:.0%} of maps would show "
+        "any region. The other learners' images are not tested."
     )
     return draw_strips([Strip("Ridge", images, list(maps), encoded=True)], note, below_in=0.15)
 

@@ -49,7 +49,7 @@ def figure1(
         "Mid grey is 0, and each image has its own scale."
     )
     if chance:
-        note += "\n† No better than chance for held-out faces: this image may be noise."
+        note += "\n† No better than chance for held-out pictures: this image may be noise."
     if given:
         note += "\n‡ Added by the experimenter, and not learnt from these data."
     return draw_strips(strips, note)
@@ -73,7 +73,7 @@ def figure2(
         f"Generalised portraits, all on one grey scale: W+ is {classes[1]} and W− is {classes[0]}."
     )
     if tangents:
-        note += "\n* Non-linear: the portraits of its tangent plane at the mean face."
+        note += "\n* Non-linear: the portraits of its tangent plane at the mean picture."
     return draw_strips(strips, note)
 
 

@@ -14,7 +14,7 @@ from lab_common.hashing import fingerprint
 CAPTIONS = {
     "figure1": "Figure 1. The decision images.",
     "figure2": "Figure 2. The generalised portraits.",
-    "prediction": "How well each learner predicts the mean judgement of faces that it never saw.",
+    "prediction": "How well each learner predicts the mean judgement of held-out pictures.",
     "significance": "Where a ridge regression's image is beyond chance.",
     "observers": "Each person's own image, and how well it predicts them.",
     "axes": "How stable each axis is, and the cosines between the axes.",

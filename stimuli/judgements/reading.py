@@ -148,7 +148,7 @@ def _faces_in_header(table: Table, files: Files, settings: FaceSettings) -> dict
     is_rater = settings.rater_column or re.fullmatch(_CALLED["rater_column"][0], first)
     if not is_rater and len(files.match(table.cells.iloc[:, 0].unique())) > len(matches):
         raise InputError(
-            f"{table.path}: both the header and the column '{first}' could name the faces. "
+            f"{table.path}: both the header and the column '{first}' could name the pictures. "
             f"Name that column as rater_column or as face_column {_IN_SETTINGS}."
         )
     return {name: matches[face_id][0].file for name, face_id in ids.items() if face_id in matches}
@@ -169,7 +169,10 @@ def _from_face_columns(table: Table, faces: dict[str, int], settings: FaceSettin
         _refuse_kinds_of_row(table, [rater], list(faces), settings)
         raters = np.where(table.text(rater) == "", raters, table.text(rater))
     if others := [name for name in table.cells if name not in faces and name != rater]:
-        warn(f"columns of {table.path.name} that match no face: {listed(others)}.", kind="Left out")
+        warn(
+            f"columns of {table.path.name} that match no picture: {listed(others)}.",
+            kind="Left out",
+        )
     block = table.cells.loc[:, is_face]
     rows, columns = np.indices(block.shape).reshape(2, -1)
     long = {
@@ -233,9 +236,9 @@ def _refuse_kinds_of_row(
         if is_a_kind and response.groupby(kinds).nunique().max() > 1:
             about = next((kind for kind in kinds.unique() if _is_about(kind, settings.trait)), "")
             raise InputError(
-                f"{table.path}: several responses to one face would be averaged, though they may "
-                f"be to different questions. {_choices(table, column, about)} If the column names "
-                f"the raters, set rater_column {_IN_SETTINGS}."
+                f"{table.path}: several responses to one picture would be averaged, though they "
+                f"may be to different questions. {_choices(table, column, about)} If the column "
+                f"names the raters, set rater_column {_IN_SETTINGS}."
             )
 
 
@@ -277,9 +280,9 @@ def _faces(
         columns = [name for name in table.cells if name not in taken and _may_be_face(table, name)]
     if not columns:
         raise InputError(
-            f"{table.path}: no column names the faces, and nor does the header "
+            f"{table.path}: no column names the pictures, and nor does the header "
             f"({listed(table.cells, 8)}). The files have names such as {files.names[0]}. Name the "
-            f"column of faces as face_column {_IN_SETTINGS}. If columns are called rating_001 "
+            f"column of pictures as face_column {_IN_SETTINGS}. If columns are called rating_001 "
             'and so on, set response_column = "rating_*".'
         )
     column, matches = face_column(table, columns, files, "face_column")
@@ -289,7 +292,7 @@ def _faces(
     if not known.all():
         strangers = listed(name or "(empty)" for name in ids[~known].unique())
         rows = f"{(~known).sum():,} rows of {table.path.name}"
-        warn(f"{rows} that match no face: {strangers}.", kind="Left out")
+        warn(f"{rows} that match no picture: {strangers}.", kind="Left out")
     return column, table.where(known), [matches[name][0].file for name in ids[known]]
 
 
@@ -309,8 +312,8 @@ def _gathered(long: Table, faces: int, settings: FaceSettings, every_row: int) -
         warn(f"raters in {long.path.name} with no response: {listed(silent)}.", kind="Left out")
     if len(raters) * faces > MAX_CELLS:
         raise InputError(
-            f"{long.path}: {len(raters):,} raters by {faces:,} faces is over the limit of "
-            f"{MAX_CELLS:,}. Check rater_column, or give each face's mean."
+            f"{long.path}: {len(raters):,} raters by {faces:,} pictures is over the limit of "
+            f"{MAX_CELLS:,}. Check rater_column, or give each picture's mean."
         )
     long, shape = long.where(given), (len(raters), faces)
     cell = pd.Index(raters).get_indexer(ids[given]) * faces

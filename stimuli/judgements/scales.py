@@ -81,7 +81,7 @@ def _two_classes(table: Table, words: pd.Series, used: set[str], settings: FaceS
         )
     if not settings.trait and names != settings.classes:
         warn(
-            f'Participants will be asked which face looks more "{names[1]}". To ask otherwise, '
+            f'Participants will be asked which picture looks more "{names[1]}". To ask otherwise, '
             "give --trait, and `answers` under [stimuli] in study.toml if those are keys."
         )
     meanings = dict.fromkeys(spellings(names[0]), -1.0)

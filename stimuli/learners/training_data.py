@@ -89,7 +89,7 @@ def usable_subjects(
         if why and why != UNPROVEN:
             left_out[subject] = why
         elif smaller_class(labels) < MIN_PER_CLASS:
-            left_out[subject] = f"gave one of the answers to fewer than {MIN_PER_CLASS} faces"
+            left_out[subject] = f"gave one of the answers to fewer than {MIN_PER_CLASS} pictures"
     _name(left_out)
     if not (kept := [subject for subject in everyone.people if subject not in left_out]):
         return None, left_out
@@ -119,18 +119,18 @@ def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons
     means = _means(responses)
     if len(np.unique(means[np.isfinite(means)])) < 2:
         raise InputError(
-            f"{table.source} leaves nothing to learn: no face is judged differently from another. "
-            "Check its column of responses, and any raters named above."
+            f"{table.source} leaves nothing to learn: no picture is judged differently from "
+            "another. Check its column of responses, and any raters named above."
         )
     divide = 0.0 if table.kind == "binary" else _even_split(means[np.isfinite(means)])
     dataset = replace(
         Dataset.of_labels(np.sign(np.nan_to_num(means - divide)).astype(int)), means=means - divide
     )
-    split = f"faces were split at the median of their mean ratings, {divide:.3g}"
+    split = f"pictures were split at the median of their mean ratings, {divide:.3g}"
     if table.kind == "binary":
         second = np.nansum(counts * (1 + responses) / 2, axis=0)
         dataset = replace(dataset, counts=np.column_stack([counts.sum(axis=0) - second, second]))
-        split = "each face took the answer that most raters gave it"
+        split = "each picture took the answer that most raters gave it"
     origin = Origin(
         kind="raters",
         people=0 if table.raters == ("all",) else int(kept.sum()),
@@ -216,7 +216,8 @@ def usable_attribute(
         if wanted != RATING:
             raise InputError(
                 f"The attribute '{settings.attribute}' is not a column of numbers that vary over "
-                f"at least {MIN_FACES} faces. {suggest(wanted, dict.fromkeys([*usable, RATING]))}"
+                f"at least {MIN_FACES} pictures. "
+                f"{suggest(wanted, dict.fromkeys([*usable, RATING]))}"
             )
         say("There are no subjects' ratings yet, so there is no figure of analysis and synthesis.")
     return usable.get(wanted)

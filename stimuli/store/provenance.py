@@ -34,10 +34,10 @@ class Origin(BaseModel, frozen=True):
     def description(self) -> str:
         """Completes "trained on ..."."""
         if self.kind == "labels":
-            return "the faces' true labels"
+            return "the pictures' true labels"
         what = "ratings" if self.responses == "ratings" else "answers"
         if not self.people:
-            return f"each face's mean of people's {what}"
+            return f"each picture's mean of people's {what}"
         who = "rater" if self.kind == "raters" else "observer"
         if self.simulated:
             who = f"simulated {who}"

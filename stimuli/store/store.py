@@ -117,7 +117,7 @@ class Store:
         raise InputError(
             f"{self.path(kind, name)} is missing or damaged. Restore it from a backup, or copy "
             f"{self.folder.name}/ over this one from the computer that made it. Failing those, "
-            "`decision-images stimuli` may make it again, from the same faces and settings."
+            "`decision-images stimuli` may make it again, from the same pictures and settings."
         )
 
     def path(self, kind: Kind, name: str) -> Path:

@@ -13,7 +13,7 @@ from PIL import ImageGrab
 from experiment.calibration.sources import from_readings
 from experiment.display import timing
 from experiment.display.participant import open_participant
-from experiment.study.settings import DisplaySettings
+from experiment.study.settings import DisplaySettings, TextSettings
 from experiment.tasks.person import OTHER_SIDE
 from stimuli.stimulus_set import StimulusSet
 
@@ -149,6 +149,7 @@ class SessionWatcher(Watcher):
 def session(*, pilot=False, windowed=False, **settings):
     with open_participant(
         DisplaySettings(**QUICK | GEOMETRY | settings),
+        TextSettings(),
         modelled_calibration(),
         windowed=windowed,
         pilot=pilot,

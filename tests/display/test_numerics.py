@@ -99,7 +99,6 @@ def test_faces_and_zones_are_mirror_images_with_a_gap(width, gap):
         {"rise_s": 0, "plateau_s": 0},
         {"response_keys": ["f"]},
         {"response_keys": ["f", "F"]},
-        {"class_labels": ["a", "b", "c"]},
     ],
 )
 def test_settings_that_cannot_work_are_refused(bad):

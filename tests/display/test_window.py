@@ -70,6 +70,19 @@ def test_faces_are_upright_on_their_sides_and_nothing_else_shows():
 
 
 @on_screen
+def test_frames_show_where_to_click_but_only_well_after_the_faces():
+    with session() as (participant, watch):
+        shots = []
+        watch.when(watch.stimulus)
+        watch.when(watch.blank)
+        watch.when(lambda: watch.picture, lambda: (shots.append(grab()), tap(watch.left)))
+        answer = participant.choose_side(TRIAL)
+        box = watch.layout.face("left")
+    assert answer.side == "left" and answer.rt_s > answer.duration_s + 0.45
+    assert shots[0][box.top - 1, box.left + 50] == 0 < shots[0][box.top + 9, box.left + 50]
+
+
+@on_screen
 def test_contrast_follows_the_papers_envelope_whenever_the_answer_comes():
     clock, gains = VirtualClock(), []
     with session(rise_s=0.5, plateau_s=1) as (participant, watch):

@@ -4,7 +4,7 @@ import pytest
 
 from decision_images import Study
 from experiment.display.participant import open_participant
-from experiment.study.settings import DisplaySettings
+from experiment.study.settings import DisplaySettings, TextSettings
 from lab_common.errors import InputError
 
 HEADER = "classifier,level,repetitions"
@@ -63,7 +63,7 @@ def test_an_aborted_pilot_does_not_keep_simulated_ones_from_giving_levels(lab, c
 )
 def test_keys_that_arrive_as_one_are_refused_before_a_window_opens(keys):
     opening = open_participant(
-        DisplaySettings(response_keys=keys), None, windowed=True, pilot=True, seed=0
+        DisplaySettings(response_keys=keys), TextSettings(), None, windowed=True, pilot=True, seed=0
     )
     with pytest.raises(InputError, match="response_keys"), opening:
         pass

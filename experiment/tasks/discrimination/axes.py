@@ -71,7 +71,7 @@ class ShownAxes:
         found, store = latest_axis(self._subject), self._store
         if not are_same_images([found.mean_face], [store.mean_face(store.current.mean_face)]):
             raise InputError(
-                f"{self._subject.id} did the search with other faces than the stimulus set now "
+                f"{self._subject.id} did the search with other pictures than the stimulus set now "
                 "has. Restore the settings that it had then, and run `decision-images stimuli`."
             )
         return found

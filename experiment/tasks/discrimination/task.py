@@ -64,11 +64,11 @@ def pair_block(rows: Sequence[Row], seed: int, phase: Phase, block: int) -> list
 
 class Discrimination(PairTask[Pair]):
     name = NAME
-    description = "Two faces, I(-λ) and I(λ), left and right: pick the one of the named class."
+    description = "Two pictures, I(-λ) and I(λ), left and right: pick the one of the named class."
     suffix = "_trials"
     columns: ClassVar[Mapping[str, str]] = {
         "classifier": "The classifier whose decision image W was shown.",
-        "level": "λ in I(λ) = mean face + λ·W/‖W‖.",
+        "level": "λ in I(λ) = mean picture + λ·W/‖W‖.",
         "male_side": "The side of I(+λ), whatever the classes are called.",
         "question": "The class to pick.",
     }

@@ -70,13 +70,14 @@ def search_block(seed: int, phase: Phase, block: int) -> list[SearchPair]:
 class Search(PairTask[SearchPair]):
     name = SEARCH
     description = (
-        "Two faces, the mean face ± d, left and right: pick the one of the named class. Each d is "
-        "chosen from the answers before it, and `correct` says whether they predicted this one."
+        "Two pictures, the mean picture ± d, left and right: pick the one of the named class. Each "
+        "d is chosen from the answers before it, and `correct` says whether they predicted this "
+        "one."
     )
     suffix = "_search"
     columns: ClassVar[Mapping[str, str]] = {
         "kind": "probe, catch (easy, along the estimate so far), or repeat (of an earlier probe).",
-        "male_side": "The side of the mean face + d, expected to look like the second class.",
+        "male_side": "The side of the mean picture + d, expected to look like the second class.",
         "question": "The class to pick.",
         "space": "The name of the basis in which d is given.",
         "d": "The coordinates of d, as whole numbers between brackets.",
@@ -160,7 +161,7 @@ class Search(PairTask[SearchPair]):
     def check(self, person: Person) -> None:
         """A screen must have some room around the mean face. Pairs are then fitted to it."""
         for share in 0, 0.25, -0.25:
-            person.check("the search's faces", self._space.mean_face + share * self._space.room)
+            person.check("the search's pictures", self._space.mean_face + share * self._space.room)
         self._person = person
 
     def show(self, trial: SearchPair, person: Person) -> Answer:
@@ -193,7 +194,7 @@ def _space_for(study: StudyFolder, subject: Subject, log: pd.DataFrame) -> Searc
 
 def _new_space(study: StudyFolder) -> SearchSpace:
     store, build = study.store, study.store.current
-    with working("Finding the faces' components"):
+    with working("Finding the pictures' components"):
         faces, mean_face = store.faces(build.faces).images, store.mean_face(build.mean_face)
         return search_space(faces, mean_face, shared_axes(store, build).values())
 
