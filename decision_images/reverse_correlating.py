@@ -16,6 +16,7 @@ from decision_images.building.preparing import ensure_stimuli
 from experiment.study.folder import StudyFolder
 from lab_common.errors import InputError
 from lab_common.notices import warn, working
+from lab_common.phrases import listed
 from lab_common.tables import column_name
 from lab_common.tables.rows import parse_where
 from stimuli.faces.face_set import SIZE_PX
@@ -53,6 +54,7 @@ def reverse_correlate_tables(
         parse_where(where),
         noise.files if noise else {},
     )
+    _check_names(trials, seed)
     with working("Making the noise"):
         if rdata is not None:
             noise = rcicr.read_rdata(Path(rdata).expanduser(), str(base or ""))
@@ -84,3 +86,16 @@ def reverse_correlate_tables(
     }
     write_results(found, study.results_folder / "reverse_correlation", sources)
     return found
+
+
+def _check_names(trials: pd.DataFrame, seed: int | None) -> None:
+    """rcicr writes the base face's name and the seed into the name of each picture."""
+    named = trials[trials.series != ""]
+    if named.groupby("group").series.nunique().max() > 1:
+        warn(
+            f"Pictures of different base faces or seeds were taken together: "
+            f"{listed(named.series.unique(), 4)}. To keep them apart, use --between or --where."
+        )
+    seeds = {series.rpartition("_")[2] for series in named.series.unique()}
+    if seed is not None and seeds and str(seed) not in seeds:
+        warn(f"The pictures' names give the seed as {listed(sorted(seeds), 4)}, and not {seed}.")

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from analysis.figures.templates import on_face, template_strips
 from analysis.reverse_correlation.results import NOT_INDEPENDENT, ClassificationImages, Images
 from lab_common.arrays import Floats
-from lab_common.plotting import styled
+from lab_common.plotting import COLOURS, MARKERS, styled
 from stimuli.evidence.statistics import ALPHA
 from stimuli.figures.evidence import tinted
 from stimuli.figures.strips import Strip, draw_strips
@@ -66,10 +66,15 @@ def _with_landmarks(base: Floats, landmarks: Floats) -> Floats:
 
 
 def _draw_scores(axes: Axes, found: ClassificationImages) -> None:
-    scores, places = found.axes, np.arange(len(found.axes))
-    axes.vlines(places, scores.ci_low, scores.ci_high, "black", linewidth=1)
-    axes.plot(places, scores.auc, "ko", markersize=4)
+    by_group, places = found.scores(), np.arange(len(found.axes))
+    for number, (group, scores) in enumerate(by_group.items()):
+        x = places + 0.5 * ((number + 0.5) / len(by_group) - 0.5)
+        colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
+        axes.vlines(x, scores.ci_low, scores.ci_high, colour, linewidth=1)
+        axes.plot(x, scores.auc, marker, color=colour, markersize=4, label=group)
+    if len(by_group) > 1:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     axes.axhline(0.5, color="0.6", linestyle=":", linewidth=0.8)
-    axes.set_xticks(places, scores.classifier.map(figure_name))
+    axes.set_xticks(places, found.axes.classifier.map(figure_name))
     axes.set_xlim(-0.5, max(len(places), 1) - 0.5)
     axes.set_ylabel(f"AUC for the choices\n({found.confidence:.0%} interval)")

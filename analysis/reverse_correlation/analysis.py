@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,8 @@ from stimuli.templates.guessing import ALPHA, FAST_S, MANY_FAST
 from stimuli.templates.prior import TemplatePrior
 
 MAX_PEOPLE, MAX_GROUPS = 5000, 12
+_SURE_INFOVAL = 3
+_SAME_IMAGE = 0.999  # a cosine
 
 
 def reverse_correlate(
@@ -70,7 +72,7 @@ def reverse_correlate(
     groups = groups.assign(p_guessing=tests.groups).reset_index()
     has_signal = _has_signal(tests)
     if not has_signal:
-        _warn_of_no_signal(model)
+        _warn_of_no_signal(model, observers.infoval.mean())
     if len(hasty := observers.subject[observers.fast > MANY_FAST]):
         warn(
             f"Over {MANY_FAST:.0%} of the answers came in under {FAST_S} s for {listed(hasty, 8)}. "
@@ -78,8 +80,11 @@ def reverse_correlate(
             kind="Very fast",
         )
 
+    is_scored = _are_independent(axes, templates.groups @ prior.images)
+    names, along_axes = list(compress(axes, is_scored)), along_axes[:, is_scored]
+
     def scores(some: pd.DataFrame) -> pd.DataFrame:
-        return axis_scores(some, along_axes, list(axes), settings.reference, settings.confidence)
+        return axis_scores(some, along_axes, names, settings.reference, settings.confidence)
 
     by_group = trials.groupby("group", sort=False) if len(groups) > 1 else ()
     each = [scores(own).assign(group=name) for name, own in track(by_group, "Scoring the axes")]
@@ -136,13 +141,32 @@ def _observers(
     return pd.DataFrame(rows)
 
 
+def _are_independent(axes: Mapping[str, Floats], group_images: Floats) -> list[bool]:
+    """An axis that is a group's image would be scored on the very choices that made it."""
+    lengths = np.linalg.norm(group_images, axis=1)
+    are_own = [
+        any(abs(group_images @ axis.ravel()) > _SAME_IMAGE * lengths) for axis in axes.values()
+    ]
+    if any(are_own):
+        warn(f"{listed(compress(axes, are_own))} came from these choices, and so gets no score.")
+    return [not is_own for is_own in are_own]
+
+
 def _has_signal(tests: Tests) -> bool:
-    """Whether a group passes the test, or more people do than would by chance."""
-    by_chance = binom.sf(np.sum(tests.people < ALPHA) - 1, len(tests.people), ALPHA)
-    return bool(tests.groups.min() < ALPHA or by_chance <= MAP_ALPHA)
+    """Whether a group passes, or more people than would by chance, or one beyond any doubt."""
+    people = len(tests.people)
+    as_many_by_chance = binom.sf(np.sum(tests.people < ALPHA) - 1, people, ALPHA)
+    surest = min(float(tests.groups.min()), people * float(tests.people.min()))
+    return bool(surest < ALPHA or as_many_by_chance < ALPHA)
 
 
-def _warn_of_no_signal(model: TemplateModel) -> None:
+def _warn_of_no_signal(model: TemplateModel, infoval: float) -> None:
+    if infoval > _SURE_INFOVAL:
+        warn(
+            "No new image passes its test, although infoVal is high. So the choices follow "
+            "something that is not like a face, or else the landmarks are wrong."
+        )
+        return
     warn(
         "Nobody shows a signal beyond what guessing would give. A wrong seed, another kind of "
         "noise or shifted stimulus numbers look just like guessing, so check those first."

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
@@ -18,15 +19,17 @@ from lab_common.tables.rows import Where, rows_where, unused_columns
 from lab_common.tables.vocabulary import PEOPLE
 
 FILE = "file"
-_CHOSEN = ("chosen", "choice", "selected", "selectedstim", "response", "stimulus")
+_CHOSEN = ("chosen", "choice", "selected", "selectedstim", "selected_image", "chosen_image")
+_QUALTRICS_ID = "responseid"
 _STIMULUS = ("stimulus", "stimuli", "stim", "stimulus_number", "stimnumber")
 _SIGNS = {"1": 1, "ori": 1, "original": 1, "-1": -1, "inv": -1, "inverse": -1, "inverted": -1}
 _SIDES = {"left": -1, "l": -1, "right": 1, "r": 1}
 _ORIGINAL_SIDE = ("original_side", "ori_side", "side")
 _CHOSEN_SIDE = ("response_side", "chosen_side")
-_TIME = ("rt", "rt_s", "rt_ms", "responsetime", "response_time", "reaction_time")
+_TIME = re.compile(r"(.*[._])?(rt|response_?time|reaction_?time)(_?\(?m?s\)?)?")
 _PICTURE = re.compile(r"[^/\\]*?\.(?:png|jpe?g)\b", re.IGNORECASE)
 _RCICR_NAME = re.compile(r"(\d+)_(ori|inv)\b")
+_RCICR_SERIES = re.compile(r"([^/\\]+_\d+)_\d{5}_(?:ori|inv)\b")  # its label, base face and seed
 _FEW_VALUES = 8  # a column with no more may name conditions
 _LEAST_MS = 50  # a median response time above this is in milliseconds
 
@@ -36,25 +39,26 @@ Names = Mapping[str, tuple[int, int]]
 def read_choices(
     data: pd.DataFrame | Sequence[Path], between: str | None, where: Where, names: Names
 ) -> pd.DataFrame:
-    """A row for each trial: subject, group, stimulus, response, side, rt_s and simulated.
+    """A row for each trial: subject, group, stimulus, response, side, rt_s, series and simulated.
 
-    `side` is that of the original, -1 or +1, or 0 if unknown. `names` are as in `Noise.files`.
+    `side` is that of the original, -1 or +1, or 0 if unknown. `series` is what an rcicr file's
+    name has before its number. `names` are as in `Noise.files`.
     """
-    if isinstance(data, pd.DataFrame):
-        tables = [Table.of_frame(data)]
-    else:
-        tables = [read_table(path, _CHOSEN) for path in track(data, "Reading")]
-    if not tables:
-        raise InputError("Give at least one table of choices.")
-    parts = []
-    for number, table in enumerate(tables):
-        if FILE not in table:
-            table = replace(table, cells=table.cells.assign(**{FILE: table.path.stem}))
-        chosen = table.where(rows_where(table, where))
-        parts.append(_trials(chosen, between, where, names).assign(table=number))
-    trials = pd.concat(parts, ignore_index=True)
-    if trials.empty:
+    tables = [_one_row_per_trial(table, names) for table in _named_tables(data)]
+    # Each person may have a file of their own, so rows are chosen and compared across the files.
+    unique = (table.cells.loc[:, ~table.cells.columns.duplicated()] for table in tables)
+    joined = replace(tables[0], cells=pd.concat(unique, ignore_index=True).fillna(""))
+    is_chosen = rows_where(joined, where)
+    _note_other_columns(joined.where(is_chosen), [between, *where])
+    masks = np.split(is_chosen, np.cumsum([len(table) for table in tables])[:-1])
+    parts = [
+        _trials(table.where(mask), between, names).assign(table=number)
+        for number, (table, mask) in enumerate(zip(tables, masks, strict=True))
+        if mask.any()
+    ]
+    if not sum(map(len, parts)):
         raise InputError(f"{tables[0].path} has no answered trials. Check its rows.")
+    trials = pd.concat(parts, ignore_index=True)
     # Someone who is in two groups, as for two questions, gets an image for each.
     is_in_several = trials.groupby("subject").group.transform("nunique") > 1
     trials["subject"] = trials.subject.mask(is_in_several, trials.subject + "_" + trials.group)
@@ -70,27 +74,71 @@ def read_choices(
     return trials.drop(columns="table")
 
 
-def _trials(table: Table, between: str | None, where: Where, names: Names) -> pd.DataFrame:
-    answer = _answer_column(table, names)
-    if unanswered := int(np.sum(~table.given(answer))):
-        warn(
-            f"{counted(unanswered, 'row')} of {table.path.name} with no {answer}.", kind="Left out"
-        )
-    table = table.where(table.given(answer))
-    stimulus, response = _stimuli_and_responses(table, answer, names)
-    people = (c for pattern in PEOPLE for c in table.cells.columns if re.fullmatch(pattern, c))
-    who = next(people, FILE)
-    for column in filter(None, [who, between]):
-        table.refuse(table.text(column) == "", column, "Fill it in on every row.")
+def _named_tables(data: pd.DataFrame | Sequence[Path]) -> list[Table]:
+    """Each has a column `file`, which has the folder too if two files share a name."""
+    if isinstance(data, pd.DataFrame):
+        tables = [Table.of_frame(data)]
+    else:
+        headings = (*_CHOSEN, "response", "stimulus", _QUALTRICS_ID)
+        tables = [read_table(path, headings) for path in track(data, "Reading")]
+    if not tables:
+        raise InputError("Give at least one table of choices.")
+    labels = [table.path.stem for table in tables]
+    if len(set(labels)) < len(labels):
+        paths = [table.path.resolve() for table in tables]
+        top = commonpath([path.parent for path in paths])
+        labels = [path.relative_to(top).as_posix() for path in paths]
+    return [
+        table if FILE in table else replace(table, cells=table.cells.assign(**{FILE: label}))
+        for table, label in zip(tables, labels, strict=True)
+    ]
 
-    known = [who, between, answer, *where, *_ORIGINAL_SIDE, *_CHOSEN_SIDE, *_STIMULUS]
-    unused = unused_columns(table, known, of_trials=True)
+
+def _one_row_per_trial(table: Table, names: Names) -> Table:
+    """Qualtrics has a row for each person, and a column for each pair."""
+    if _QUALTRICS_ID not in table or table.first_of(*_CHOSEN, "response", "stimulus"):
+        return table
+    # Its second and third rows go on describing the columns.
+    table = table.where(~table.text(_QUALTRICS_ID).str.match(r'Response ID$|\{"ImportId"'))
+    pairs = [column for column in table.cells if _names_pictures(table, column, names)]
+    others = [column for column in table.cells if column not in pairs]
+    cells = table.cells.melt(others, pairs, "trial_", "chosen", ignore_index=False)
+    return replace(table, cells=cells[cells.chosen != ""].drop(columns="trial_"))
+
+
+def _note_other_columns(table: Table, options: Sequence[str | None]) -> None:
+    known = [_person_column(table), FILE, *_CHOSEN, *_ORIGINAL_SIDE, *_CHOSEN_SIDE, *_STIMULUS]
+    unused = unused_columns(table, [*known, *options], of_trials=True)
     if kinds := [table.title(c) for c in unused if table.text(c).nunique() <= _FEW_VALUES]:
         warn(
             f"Rows that differ in {listed(kinds, 5)} were taken together. If they are of different "
             "questions, use --between or --where.",
             kind="Note",
         )
+
+
+def _person_column(table: Table) -> str:
+    patterns = (*PEOPLE, _QUALTRICS_ID)
+    return next((c for pattern in patterns for c in table.cells if re.fullmatch(pattern, c)), FILE)
+
+
+def _trials(table: Table, between: str | None, names: Names) -> pd.DataFrame:
+    answer, who = _answer_column(table, names), _person_column(table)
+    if unanswered := int(np.sum(~table.given(answer))):
+        rows = counted(unanswered, "row")
+        warn(f"{rows} of {table.path.name} with no {answer}.", kind="Left out")
+    table = table.where(table.given(answer))
+    stimulus, response = _stimuli_and_responses(table, answer, names)
+    for column in filter(None, [who, between]):
+        table.refuse(table.text(column) == "", column, "Fill it in on every row.")
+    if who == FILE and len(set(stimulus)) <= len(stimulus) / 2:
+        warn(
+            f"{table.path.name} repeats its stimuli, but is taken to be one person's. If it has "
+            "several people, call the column that names them `subject`."
+        )
+    series = {
+        cell: "".join(_RCICR_SERIES.findall(cell)[:1]) for cell in table.text(answer).unique()
+    }
     return pd.DataFrame(
         {
             "subject": table.names(who).to_numpy(),
@@ -99,25 +147,31 @@ def _trials(table: Table, between: str | None, where: Where, names: Names) -> pd
             "response": response,
             "side": _sides(table, response),
             "rt_s": _seconds(table),
+            "series": table.text(answer).map(series).to_numpy(),
             "simulated": table.flags("simulated") if "simulated" in table else False,
         }
     )
 
 
 def _answer_column(table: Table, names: Names) -> str:
-    """A response of +1 or -1 if there is one, or else the column that names the chosen picture."""
-    if "response" in table and _holds_signs(table.where(table.given("response")), "response"):
-        return "response"
-    for column in (column for column in _CHOSEN if column in table):
-        if any(_picture(cell, names) for cell in table.text(column).unique()):
+    """The column that names the chosen picture, or else `response`.
+
+    Beside a `response`, a picture under `stimulus` is one that was shown, and not the chosen one.
+    """
+    for column in (*_CHOSEN, "response" if "response" in table else "stimulus"):
+        if column in table and _names_pictures(table, column, names):
             return column
-    words = table.words("response")
     table.refuse(
-        table.given("response") & ~words.isin(list(_SIGNS)),
+        table.given("response") & ~table.words("response").isin(list(_SIGNS)),
         "response",
-        "Write 1 where the original was chosen and -1 for the inverse, or the chosen file's name.",
+        "Write 1 where the original was chosen and -1 for the inverse, or give the chosen file's "
+        "name in a column `chosen`.",
     )
     return "response"
+
+
+def _names_pictures(table: Table, column: str, names: Names) -> bool:
+    return any(_picture(cell, names) for cell in table.text(column).unique())
 
 
 def _holds_signs(table: Table, column: str) -> bool:
@@ -133,12 +187,12 @@ def _stimuli_and_responses(table: Table, answer: str, names: Names) -> tuple[Int
     else:
         column = answer
         numbers, signs = _pictures(table, column, names)
-        is_one_kind = len(table) > _FEW_VALUES and np.ptp(signs) == 0
-        if is_one_kind and "response" in table and answer != "response":
-            raise InputError(
-                f"{table.path}: {answer} always names the same kind of picture, so it is not the "
-                "chosen one. In response, write 1 where the original was chosen, and -1 for the "
-                "inverse."
+        has_both_signs = "response" in table and table.words("response").nunique() > 1
+        if has_both_signs and _holds_signs(table, "response"):
+            table.refuse(
+                signs != np.array(table.choice("response", _SIGNS)),
+                "response",
+                f"That contradicts {answer}. Rename the one that does not say what was chosen.",
             )
     table.refuse(numbers < 1, column, "Stimuli count from 1. If yours count from 0, add 1 to each.")
     table.refuse(numbers > MAX_STIMULI, column, f"The limit is {MAX_STIMULI:,} stimuli.")
@@ -149,7 +203,12 @@ def _pictures(table: Table, column: str, names: Names) -> Ints:
     """(2, rows) the stimulus and the sign of the file that each cell names."""
     cells = table.text(column)
     pictures = cells.map({cell: _picture(cell, names) for cell in cells.unique()})
-    table.refuse(pictures.isna(), column, "Write a number, or a name such as rcic_00012_ori.png.")
+    table.refuse(
+        pictures.isna(),
+        column,
+        "Write a name such as rcic_00012_ori.png. If the row is no trial, keep only those that "
+        "are, with --where COLUMN=VALUE.",
+    )
     return np.array(pictures.tolist(), dtype=int).reshape(-1, 2).T
 
 
@@ -176,7 +235,7 @@ def _sides(table: Table, response: Ints) -> Floats:
 
 
 def _seconds(table: Table) -> Floats:
-    if not (column := table.first_of(*_TIME)):
+    if not (column := next(filter(_TIME.fullmatch, table.cells), None)):
         return np.full(len(table), np.nan)
     times = table.numbers_among_words(column)
     return times / (1000 if pd.Series(times).median() > _LEAST_MS else 1)

@@ -101,14 +101,26 @@ class ClassificationImages(Summarised):
         for (first, second), signs in self.differences.items():
             where = f"over {np.mean(signs != 0):.1%} of the picture" if signs.any() else "nowhere"
             sentences.append(f"The images of {first} and {second} differ beyond chance {where}.")
-        if self.has_signal and len(self.axes):
-            best = self.axes.loc[self.axes.auc.idxmax()]
-            sentences.append(
-                f"Of the study's axes, {figure_name(best.classifier)} has the highest AUC, "
-                f"{best.auc:.3f} ({self.confidence:.0%} CI {best.ci_low:.3f} to "
-                f"{best.ci_high:.3f}), where 0.5 is chance."
-            )
+        if self.has_signal:
+            sentences += [self._best_axis(*scores) for scores in self.scores().items()]
         return [*sentences, *([NOT_INDEPENDENT] if len(observers) > 1 and passing else [])]
+
+    def scores(self) -> dict[str, pd.DataFrame]:
+        """The axes' scores for each group. Together, groups with opposite questions would "
+        "cancel."""
+        if len(self.axes_by_group):
+            return dict(list(self.axes_by_group.groupby("group", sort=False)))
+        return {"": self.axes} if len(self.axes) and len(self.groups) == 1 else {}
+
+    def _best_axis(self, group: str, scores: pd.DataFrame) -> str:
+        best = scores.loc[abs(scores.auc - 0.5).idxmax()]
+        whose = f"the choices of {group}" if group else "the choices"
+        direction = "" if best.auc > 0.5 else ", when it is reversed"
+        return (
+            f"Of the study's axes, {figure_name(best.classifier)} best predicts "
+            f"{whose}{direction}. Its AUC is {best.auc:.3f} ({self.confidence:.0%} CI "
+            f"{best.ci_low:.3f} to {best.ci_high:.3f}), where 0.5 is chance."
+        )
 
 
 def _row(images: Images, name: str) -> int:

@@ -141,6 +141,22 @@ def test_shifted_stimulus_numbers_are_named_as_the_cause(capsys):
     found = analysed(noise, responses)
     printed = " ".join("".join(capsys.readouterr()).split())
     assert "A wrong seed" in printed and "With -1 added to every stimulus number" in printed
-    assert not found.of_people.passing and "highest AUC" not in str(found)
+    assert not found.of_people.passing and "best predicts" not in str(found)
     with pytest.raises(InputError, match="fails the held-out test"):
         found.group_axis()
+
+
+def test_one_person_with_a_signal_among_many_guessers_is_a_signal():
+    rng = np.random.default_rng(0)
+    noise = noise_of(rng)
+    responses = [judging(rng, noise, template("svm"), 0.5), *rng.choice([-1, 1], (40, 200))]
+    assert analysed(noise, responses).has_signal
+
+
+def test_groups_with_opposite_questions_each_name_their_axis():
+    rng = np.random.default_rng(0)
+    noise = noise_of(rng)
+    responses = [sign * judging(rng, noise, template("fld"), 0.3) for sign in (1, 1, -1, -1)]
+    said = str(analysed(noise, responses, ["more", "more", "less", "less"]))
+    assert "FLD best predicts the choices of more. " in said
+    assert "FLD best predicts the choices of less, when it is reversed" in said

@@ -53,6 +53,8 @@ def test_the_answers_give_the_template_which_becomes_an_axis(online, lab, cli):
     cli("stimuli", "--axis", f"crowd={folder / 'group_all_axis.npy'}", "--study", lab.folder)
     stimuli = load_stimulus_set(lab.folder / "stimulus_set")
     assert np.vdot(stimuli.axis("crowd"), stimuli.axis("svm")) > 0.75
+    assert "crowd came from these choices" in cli("reverse-correlate", *arguments)
+    assert "crowd" not in pd.read_csv(folder / "axes.csv").classifier.tolist()
 
     cli("reverse-correlate", *arguments, "--where", "subject=hasty")
     assert not [*folder.glob("pictures/*.png"), *folder.glob("*.npy")]
