@@ -8,7 +8,6 @@ from itertools import count
 import numpy as np
 
 from experiment.records.subject import Subject
-from experiment.records.subjects import earlier_subjects
 from experiment.simulation.model_observer import ModelTraits, Scorer, load_model_traits
 from experiment.study.conditions import (
     PAPER_LEVELS,
@@ -20,10 +19,9 @@ from experiment.study.conditions import (
 from experiment.study.folder import StudyFolder
 from experiment.tasks.discrimination.axes import ShownAxes
 from experiment.tasks.discrimination.images import ConditionImages
-from experiment.tasks.discrimination.setup import NAME
 from lab_common.errors import InputError
 from lab_common.hashing import fingerprint
-from lab_common.notices import working
+from lab_common.notices import warn, working
 from stimuli.added.models import Model, function_name
 from stimuli.names import network_name
 from stimuli.stimulus_set import shared_axes
@@ -50,10 +48,17 @@ def traits_of(scorer: Scorer, study: StudyFolder, subjects: Sequence[Subject]) -
     """A model that has run here before keeps its name and noise. A new one gets a free name."""
     shown = _shared_conditions(study)
     with working(f"Showing {scorer.name} the first stimuli"):
-        strongest = [images.at(sign * levels[-1]) for images, levels in shown for sign in (1, -1)]
-        scores = dict(zip(map(fingerprint, strongest), scorer(strongest).tolist(), strict=True))
+        stimuli = [
+            images.at(sign * level)
+            for images, levels in shown
+            for level in (levels[0], levels[len(levels) // 2], levels[-1])
+            for sign in (1, -1)
+        ]  # At the highest level alone, any two probabilities would both be 0 or 1.
+        scores = dict(zip(map(fingerprint, stimuli), scorer(stimuli).tolist(), strict=True))
     for subject in subjects:
         if (known := load_model_traits(subject.folder)) and known.is_of(scores):
+            if not known.name.startswith(scorer.name):
+                warn(f"'{scorer.name}' gives the same scores as '{known.name}', so it joins it.")
             return known
     names = (f"{scorer.name}-{n}" if n > 1 else scorer.name for n in count(1))
     name = next(name for name in names if name not in {subject.model for subject in subjects})
@@ -73,7 +78,7 @@ def traits_of(scorer: Scorer, study: StudyFolder, subjects: Sequence[Subject]) -
 def _shared_conditions(study: StudyFolder) -> list[tuple[ConditionImages, list[float]]]:
     """Those that everyone is shown, with their levels, and the reference's first."""
     store, reference = study.store, study.settings.analysis.reference
-    axes = ShownAxes(store, None, study.once(earlier_subjects, NAME, True))
+    axes = ShownAxes(store, None, ())
     levels, shown = levels_by_condition(conditions_or_papers(study.conditions_file)), []
     for condition in sorted(in_paper_order(levels), key=lambda own: own.classifier != reference):
         if not condition.is_personal:

@@ -76,7 +76,7 @@ def find_axis[T](axes: Mapping[Axis, T], wanted: Axis) -> T:
             f"The stimulus set has no decision image for '{classifier}' in the {dataset} "
             f"dataset. {suggest(classifier, others)} "
             "Mend or remove its rows in conditions.csv or, if it was never trained, run "
-            "`decision-images stimuli --classifiers all`."
+            "`decision-images stimuli --classifiers all`. An axis of your own must be added again."
         )
     if dataset == "true":
         raise InputError(

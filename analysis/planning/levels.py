@@ -78,7 +78,7 @@ def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> Prop
         )
     subjects = of_one_kind(enough or subjects)
     conditions = in_paper_order(row.condition for row in read_conditions(study.conditions_file))
-    earlier = earlier_subjects(study, Discrimination.name, subjects[0].simulated)
+    earlier = earlier_subjects(study, Discrimination.name, subjects[0].simulated, subjects[0].model)
     shown = [(subject, ShownAxes(study.store, subject, earlier)) for subject in subjects]
     levels = {
         condition: _levels_of(condition, shown, phase)

@@ -19,7 +19,7 @@ from stimuli.added.given import Given, read_axis
 from stimuli.added.joining import AddedAxis
 from stimuli.added.making import estimator_axes, given_axis, model_axis, network_axis
 from stimuli.added.models import Model
-from stimuli.build import Build
+from stimuli.build import Build, dataset_origins
 from stimuli.learners.registry import LEARNERS
 from stimuli.names import network_name
 from stimuli.store.contents import Axis, BuildRecord
@@ -50,7 +50,8 @@ class Additions:
             if not _NAME.fullmatch(name) or name in _TAKEN or names.count(name) > 1:
                 raise InputError(
                     f"'{name}' cannot name an axis. Give each a name of its own, and none of "
-                    "ours, that starts with a letter and has up to 48 letters, digits, - and _."
+                    "ours, that starts with a letter and has up to 48 letters, digits, - and _. "
+                    "A network takes its folder's name."
                 )
         _ = self._images  # which raises if one cannot be read
 
@@ -129,6 +130,13 @@ def _taken_over(
     _, image = store.axis(record.axes[axis])
     if not origin.learnt_from:  # it belongs with whichever dataset conditions get by default
         return AddedAxis(axis._replace(dataset=build.dataset), image, origin)
+    is_same_group = origin.learnt_from == dataset_origins(build)[axis.dataset].description
+    if origin.kind == "estimator" and not (is_same_group and origin.folds == build.settings.folds):
+        warn(
+            f"The axis {axis.key} and its scores are as they were learnt, from "
+            f"{origin.learnt_from} with folds = {origin.folds}. To compare it fairly with the "
+            "others, give its learner again."
+        )
     text = io.StringIO(record.tables["distances.csv"])
     distances = pd.read_csv(text, dtype=str, keep_default_na=False)  # its own parser loses a bit
     own = distances[(distances.dataset == axis.dataset) & (distances.classifier == axis.classifier)]

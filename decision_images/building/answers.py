@@ -15,10 +15,10 @@ from stimuli.store.store import Store, are_same_images
 
 
 def subject_answers(
-    store: Store, faces: FaceSet, subjects: Sequence[Subject]
+    store: Store, faces: FaceSet, subjects: Sequence[Subject], model: str = ""
 ) -> SubjectAnswers | None:
-    """Of those subjects who classified these faces."""
-    judges = of_one_kind([s for s in subjects if len(s.counted(Classification.name))])
+    """Of those subjects who classified these faces. `model` is as in `of_one_kind`."""
+    judges = of_one_kind([s for s in subjects if len(s.counted(Classification.name))], model)
 
     @cache
     def are_these(name: str) -> bool:
@@ -36,7 +36,7 @@ def subject_answers(
     if others := [judge.id for judge in judges if not saw_these(judge)]:
         warn(f"{', '.join(others)} classified other pictures than these.", kind="Left out")
     ratings = {judge.id: _ratings(judge) for judge in judges if judge.id not in others}
-    return SubjectAnswers(ratings, judges[0].simulated) if ratings else None
+    return SubjectAnswers(ratings, judges[0].simulated, judges[0].model) if ratings else None
 
 
 def _ratings(judge: Subject) -> dict[str, list[int]]:

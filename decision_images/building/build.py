@@ -70,6 +70,8 @@ def build_stimulus_set(
     faces, earlier = choose_faces(study, settings, _people(subjects))
     named = study.settings.stimuli.model_fields_set
     build = _learn(study, subjects, faces, settings)
+    if replaced := sorted(added_names(study.store).intersection(additions.names)):
+        say(f"The earlier axis of each of these names is replaced: {', '.join(replaced)}.")
     added = taken_over(study.store, study.store.builds(), build, earlier, additions.names)
     build = with_added(build, [*added, *additions.made_for(build, networks)])
     return _add_build(study, subjects, build, earlier, named, figures=figures)
@@ -88,7 +90,8 @@ def learn_again(study: StudyFolder) -> StimulusSummary:
 def _learn(
     study: StudyFolder, subjects: Sequence[Subject], faces: FaceSet, settings: StimulusSettings
 ) -> Build:
-    return build_stimuli(Training(faces, subject_answers(study.store, faces, subjects)), settings)
+    answers = subject_answers(study.store, faces, subjects, study.settings.analysis.model)
+    return build_stimuli(Training(faces, answers), settings)
 
 
 def _add_build(
@@ -177,7 +180,11 @@ def _matching_conditions(study: StudyFolder, build: Build, people: Sequence[Subj
     wanted = [axis.classifier for axis in build.added] if are_extras else images
     known = shown | {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
     new = [name for name in images if name in wanted and name not in known]
-    is_ours = _is_as_made(study, rows) if path.exists() else build.added or unbuilt
+    # A folder that `init` did not make may be a clone, whose conditions.csv git tracks.
+    may_change = (
+        build.added or unbuilt or (path.exists() and (study.folder / "study.toml").exists())
+    )
+    is_ours = may_change and (not path.exists() or _is_as_made(study, rows))
     if people or not is_ours or not (new or unbuilt):
         return rows
 
@@ -207,8 +214,7 @@ def _is_as_made(study: StudyFolder, rows: Sequence[Row]) -> bool:
     is_whole = papers == {row for row in PAPER_CONDITIONS if row.condition.classifier in shown}
     is_plain = all(row.condition == Condition(row.condition.classifier) for row in rows)
     has_notes = "note" in read_table(study.conditions_file, "level")
-    is_from_init = (study.folder / "study.toml").exists()
-    return is_from_init and is_whole and is_plain and not has_notes
+    return is_whole and is_plain and not has_notes
 
 
 def _tell_what_people_keep(store: Store, people: Sequence[Subject]) -> None:

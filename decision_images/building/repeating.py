@@ -41,4 +41,6 @@ def _training(study: StudyFolder, record: BuildRecord) -> Training:
     faces = stored_face_set(study.store, record)
     subjects = usable_subjects(study) if record.seeds else []
     known = [subject for subject in subjects if record.id_of(subject.ids, subject.seed)]
-    return Training(faces, subject_answers(study.store, faces, known))
+    return Training(
+        faces, subject_answers(study.store, faces, known, study.settings.analysis.model)
+    )

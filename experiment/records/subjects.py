@@ -135,7 +135,9 @@ def refuse_lost_or_doubled(
                 )
 
 
-def earlier_subjects(study: StudyFolder, task: str, simulated: bool) -> list[Subject]:
+def earlier_subjects(
+    study: StudyFolder, task: str, simulated: bool, model: str = ""
+) -> list[Subject]:
     """The first and the last, by ID, of those whom a newcomer to the task will be pooled with.
 
     Each newcomer is held to these two, so they stand for everyone, and a launch need not read all.
@@ -151,7 +153,8 @@ def earlier_subjects(study: StudyFolder, task: str, simulated: bool) -> list[Sub
                 # Their trouble is their own, and `status` tells of it.
                 with suppress(InputError), heard_by(Silence()):
                     subject = read_subject(study, name)
-                    if subject.takes_part_in(task) and subject.simulated == simulated:
+                    is_same_kind = (subject.simulated, subject.model) == (simulated, model)
+                    if subject.takes_part_in(task) and is_same_kind:
                         return subject
         return None
 

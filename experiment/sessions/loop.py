@@ -72,7 +72,9 @@ class Session:
         kind = task_named(request.task)
         self._earlier: list[Subject] = []
         if kind.name not in subject.begun_tasks:
-            self._earlier = study.once(earlier_subjects, kind.name, request.simulated)
+            self._earlier = study.once(
+                earlier_subjects, kind.name, request.simulated, request.model
+            )
         self.task = task = kind(study, subject, self._earlier)
         self.number, self.answered = next_session(subject), 0
         self._refuse_mismatch()

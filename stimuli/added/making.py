@@ -68,16 +68,18 @@ def estimator_axes(name: str, estimator: BaseEstimator, build: Build) -> list[Ad
         halves = split_half_cosines(problem, track(range(SPLITS), "Resampling the pictures"))
     except Exception as error:
         raise InputError(
-            f"The learner '{name}' failed with {error!r}. Give a scikit-learn classifier or "
-            "regressor, such as LinearDiscriminantAnalysis(). A plain function goes in `models`."
+            f"The learner '{name}' failed with {error!r}. It must be a scikit-learn classifier or "
+            "regressor that can learn from the principal components of half of the pictures. A "
+            "plain function goes in `models`."
         ) from error
     added = []
     for (dataset, _), result in results.items():
         if not (plane := result.fit.hyperplane):
             raise InputError(
                 f"The learner '{name}' has no slope at the mean picture for the {dataset} dataset, "
-                "as trees and nearest neighbours have none, and so no decision image. Choose "
-                "another, or train it yourself and give its score as one of `models`."
+                "and so no decision image. If a penalty has set all its weights to 0, lower it. A "
+                "tree or a nearest-neighbour rule never has a slope, so train it yourself and give "
+                "its score as one of `models`."
             )
         cosines = halves[dataset, role]
         origin = AxisOrigin(
@@ -86,6 +88,7 @@ def estimator_axes(name: str, estimator: BaseEstimator, build: Build) -> list[Ad
             learnt_from=dataset_origins(build)[dataset].description,
             accuracies=(result.training_accuracy, result.cv_accuracy),
             stability=(float(np.mean(cosines)), min(cosines), max(cosines)),
+            folds=build.settings.folds,
             offset=plane.offset,
             is_tangent=plane.is_tangent,
         )

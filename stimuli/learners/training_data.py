@@ -29,6 +29,7 @@ class SubjectAnswers:
     ratings: Mapping[str, Mapping[str, Sequence[int]]]
     """Subject -> face ID -> the confidence of each answer in turn, negative for the first class."""
     simulated: bool
+    model: str = ""
 
     def of(self, subjects: Sequence[str]) -> SubjectAnswers:
         return replace(self, ratings={s: self.ratings[s] for s in subjects if s in self.ratings})
@@ -67,7 +68,9 @@ def subject_panel(answers: SubjectAnswers, ids: Sequence[str]) -> Panel:
     counts = np.where(labels, first + second, np.nan)
     responses = (second - first) / counts
     dataset = Dataset(labels, _means(responses), tallies[..., :2].sum(axis=0).astype(float))
-    origin = Origin(kind="subjects", people=len(people), simulated=answers.simulated)
+    origin = Origin(
+        kind="subjects", people=len(people), simulated=answers.simulated, model=answers.model
+    )
     return Panel(people, responses, dataset, origin, _means(total / counts), {})
 
 

@@ -26,6 +26,8 @@ class Origin(BaseModel, frozen=True):
     reasons: tuple[str, ...] = ()
     """Why they were. Older records do not say."""
     simulated: bool = False
+    model: str = ""
+    """The model that those simulated observers were, if they were one."""
     responses: Literal["binary", "ratings"] = "binary"
     split: str = ""
     """How raters' judgements became the two classes that a classifier needs."""
@@ -41,9 +43,8 @@ class Origin(BaseModel, frozen=True):
         who = "rater" if self.kind == "raters" else "observer"
         if self.simulated:
             who = f"simulated {who}"
-        if self.people == 1:
-            return f"the {what} of one {who}"
-        return f"the {what} of {self.people:,} {who}s"
+        whose = f"one {who}" if self.people == 1 else f"{self.people:,} {who}s"
+        return f"the {what} of {whose}" + (f" (the model {self.model})" if self.model else "")
 
 
 class NetworkScore(BaseModel, frozen=True):
@@ -75,6 +76,7 @@ class AxisOrigin(BaseModel, frozen=True):
     """On the training faces, and held out. This and the fields below are an estimator's."""
     stability: tuple[float, float, float] | None = None
     """The mean, least and greatest cosine between halves."""
+    folds: int | None = None
     offset: float = 0.0
     is_tangent: bool = False
 

@@ -108,7 +108,7 @@ def test_the_report_stands_alone_in_a_browser_and_text_stays_text(lab, cli, tmp_
     assert "<script" not in dom
     assert html.escape(REASON, quote=False) in dom
     assert set(re.findall(r'src="(.{22})', dom)) == {"data:image/png;base64,"}
-    for caption in "Figure 1", "Figure 2", "Figure 3", "Learning curves", "A face's cross":
+    for caption in "Figure 1", "Figure 2", "Figure 3", "Learning curves", "A picture's held":
         assert f"<figcaption>{caption}" in dom
     assert dom.count("<figcaption>sim01: ") == 2
     assert "All observers were simulated" in dom
@@ -141,7 +141,7 @@ def test_the_methods_say_what_people_saw_and_simulated_answers_are_marked_or_gon
     for fact in (
         "Wichmann, Graf, Simoncelli, Bülthoff and Schölkopf (2004",
         "left unmasked, and equalised to one mean luminance and an RMS contrast of 0.32",
-        "principal components and the faces' true labels.",
+        "principal components and the pictures' true labels.",
         "SVM, 1 s; Prot, 1 s; SVM, inverted, eyes, 0.2 s",
         "turned by 180°",
         "for the eyes was confined",

@@ -385,7 +385,7 @@ def test_answers_are_never_paired_with_other_faces(lab, source, capsys):
     shutil.rmtree(lab.folder / "stimulus_set")
     source(images=FACES.images[::-1])
     assert "subject" not in rebuild(lab).provenance.datasets
-    assert "S01 classified other faces" in capsys.readouterr().err
+    assert "S01 classified other pictures" in capsys.readouterr().err
 
 
 def test_ratings_are_positive_for_the_second_class(lab):
@@ -422,7 +422,9 @@ def test_a_mean_face_that_would_clip_is_named_as_the_cause(lab, source):
     before, images = snapshot(lab), FACES.images.copy()
     images[:, 100:110, 100:110] = 0.04  # within range, but the screen overshoots at its edge
     source(images=images)
-    with pytest.raises(InputError, match=r"The mean face itself runs from -0.09.* within 0.025 to"):
+    with pytest.raises(
+        InputError, match=r"The mean picture itself runs from -0.09.* within 0.025 to"
+    ):
         rebuild(lab)
     assert snapshot(lab) == before
 
@@ -445,7 +447,7 @@ def test_the_london_ratings_make_a_study_of_attractiveness(shared, tmp_path, cli
     table = shared / "judgements" / "london_faces_ratings.csv"
     options = ("--faces", shared / "faces" / "london", "--judgements", table)
     printed = cli("stimuli", *options, "--trait", "attractive", "--study", tmp_path)
-    assert "gave every face the same answer" in printed
+    assert "gave every picture the same answer" in printed
     assert "Unstable axes: Ridge (0." in printed and len(printed.splitlines()) <= 30
     scores = pd.read_csv(tmp_path / "results" / "prediction.csv", index_col="classifier")
     assert scores.r2["ridge"] >= 0.45 and scores.ceiling["ridge"] > 0.99
@@ -469,7 +471,7 @@ def test_after_a_change_of_faces_no_task_starts_and_exports_are_of_what_was_show
     source(images=0.5 + (FACES.images - 0.5) / 2)
     lab.configure(SETTINGS + "contrast = 0.16")
     rebuild(lab)
-    with pytest.raises(InputError, match="pooled with S01, as there is a change in the faces"):
+    with pytest.raises(InputError, match="pooled with S01, as there is a change in the pictures"):
         lab.sit(1, subject="S03", task="classification")
     Study(lab.folder).export_stimuli(tmp_path / "after")
     before, after = ((tmp_path / name / "svm_plus1.0.png") for name in ("before", "after"))

@@ -192,7 +192,7 @@ def test_whatever_is_not_used_is_named(read, capsys):
     assert (found.responses == RATINGS).all()
     read(f"{wide('{}')},X009", np.c_[RATINGS, [1, 1]])
     printed = " ".join(capsys.readouterr().err.split())
-    for words in ("no face: cat.jpg", "no response: c", "`answers`: 99", "no face: x009"):
+    for words in ("no picture: cat.jpg", "no response: c", "`answers`: 99", "no picture: x009"):
         assert words in printed
 
 

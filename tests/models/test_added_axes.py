@@ -82,7 +82,7 @@ def test_an_image_is_stored_whole_and_needs_its_file_no_more(lab, cli, stored, t
         ({"axes": BLOB}, "Give each of `axes` a name"),
         ({"learners": {"tree": DecisionTreeClassifier()}}, "'tree' has no slope"),
         ({"learners": {"f": np.mean}}, "A plain function goes in `models`"),
-        ({"models": {"flat": lambda x: np.ones(len(x))}}, "every face the same score"),
+        ({"models": {"flat": lambda x: np.ones(len(x))}}, "every picture the same score"),
         ({"models": {"wide": lambda x: x[:, 0]}}, "'wide' gave an array of the shape"),
         ({"models": {"nan": lambda x: np.full(len(x), np.nan)}}, "'nan' gave NaN"),
         ({"models": {"bad": lambda x: x.missing}}, "'bad' failed with AttributeError"),
@@ -142,7 +142,7 @@ def test_new_faces_keep_a_given_image_and_name_what_they_cannot_keep(lab, opened
     opened.build_stimuli(axes={"mine": BLOB}, learners={"plain": LinearRegression()})
     next(lab.folder.glob("faces/*.png")).unlink()
     opened.build_stimuli()
-    assert "plain/true. It was made for other faces" in capsys.readouterr().err
+    assert "plain/true. It was made for other pictures" in capsys.readouterr().err
     assert set(lab.store.current.provenance.added) == {"mine/true"}
 
 
@@ -192,3 +192,13 @@ def test_a_model_that_ignores_the_faces_is_not_said_to_agree_with_itself(seed, c
     rng = np.random.default_rng(seed)
     assert probe(lambda images: rng.normal(size=len(images)), "coin", SPACE).agreement < 0.9
     assert "may be largely noise" in capsys.readouterr().err
+
+
+def test_a_kept_estimator_is_named_when_the_folds_change(lab, opened, capsys):
+    opened.build_stimuli(learners={"plain": LinearRegression()})
+    opened.build_stimuli()
+    assert "give its learner again" not in " ".join(capsys.readouterr().err.split())
+    path = lab.folder / "study.toml"
+    path.write_text(path.read_text().replace("folds = 2", "folds = 4"))
+    opened.build_stimuli()
+    assert "give its learner again" in " ".join(capsys.readouterr().err.split())

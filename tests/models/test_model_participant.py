@@ -6,9 +6,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from decision_images import InputError, Study, fit
+from experiment.records.subjects import read_subjects
 from experiment.study.conditions import PAPER_LEVELS, Condition, crossed, write_conditions
+from experiment.study.folder import open_study
 from stimuli.stimulus_set import load_stimulus_set
 from tests.analysis.test_publishing import methods_of, page_of
 
@@ -112,6 +115,34 @@ def test_a_model_that_answers_the_wrong_way_is_reported_and_finishes(study, caps
 
 
 def test_a_model_that_cannot_see_the_reference_is_refused_before_any_file_is_written(study):
-    with pytest.raises(InputError, match="gives both faces of SVM the same score"):
+    with pytest.raises(InputError, match="gives both pictures of SVM the same score"):
         Study(study).simulate(1, model=lambda images: np.ones(len(images)))
     assert not list(study.glob("subjects/model*"))
+
+
+def test_two_models_whose_scores_saturate_are_told_apart(study):
+    def probability(score):
+        return lambda images: expit(40 * (score(images) - 1000))
+
+    for name in "svm", "prot":
+        Study(study).simulate(1, model=probability(linear(study, **{name: 1})), blocks=1)
+    assert [subject.model for subject in read_subjects(open_study(study))] == ["lambda", "lambda-2"]
+
+
+def test_a_new_model_is_shown_the_axis_that_replaced_an_earlier_models(lab, opened, stored):
+    svm, prot = stored().axis("svm"), stored().axis("prot")
+    for axis, weights in (svm, {"svm": 1}), (prot, {"prot": 1}):
+        opened.build_stimuli(axes={"mine": axis})
+        lab.conditions("classifier,level,repetitions", "svm,0.5,4", "mine,0.5,4")
+        opened.simulate(1, model=linear(lab.folder, **weights), blocks=1)
+    first, second = (s for s in read_subjects(open_study(lab.folder)) if s.model)
+    shown = [subject.setup("discrimination").stimuli["mine"] for subject in (first, second)]
+    assert shown[0] != shown[1]
+
+
+def test_the_chosen_models_answers_are_the_ones_learnt_from(lab, opened):
+    for name in "svm", "prot":
+        opened.simulate(1, model=linear(lab.folder, **{name: 1}), task="classification")
+    path = lab.folder / "study.toml"
+    path.write_text(path.read_text().replace("[analysis]", '[analysis]\nmodel = "lambda"'))
+    assert opened.build_stimuli().provenance.datasets["subject"].model == "lambda"

@@ -139,7 +139,7 @@ def test_damage_and_other_faces_are_refused(study):
     _, mean_face, axes = small_set()
     np.savez(study / "stimulus_set/decision_images.npz", mean_face=mean_face[::-1], **axes)
     sit(study, Person(far_template(), 1))  # who keeps the faces that they began with
-    with pytest.raises(InputError, match="other faces"):
+    with pytest.raises(InputError, match="other pictures"):
         analysed(study)
 
 
