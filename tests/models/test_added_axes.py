@@ -199,6 +199,6 @@ def test_a_kept_estimator_is_named_when_the_folds_change(lab, opened, capsys):
     opened.build_stimuli()
     assert "give its learner again" not in " ".join(capsys.readouterr().err.split())
     path = lab.folder / "study.toml"
-    path.write_text(path.read_text().replace("folds = 2", "folds = 4"))
+    path.write_text(path.read_text().replace("folds = 3", "folds = 4"))
     opened.build_stimuli()
     assert "give its learner again" in " ".join(capsys.readouterr().err.split())

@@ -144,5 +144,5 @@ def test_the_chosen_models_answers_are_the_ones_learnt_from(lab, opened):
     for name in "svm", "prot":
         opened.simulate(1, model=linear(lab.folder, **{name: 1}), task="classification")
     path = lab.folder / "study.toml"
-    path.write_text(path.read_text().replace("[analysis]", '[analysis]\nmodel = "lambda"'))
+    path.write_text(path.read_text() + '\n[analysis]\nmodel = "lambda"')
     assert opened.build_stimuli().provenance.datasets["subject"].model == "lambda"
