@@ -4,7 +4,7 @@ A Haar cascade slides windows of many sizes over a picture, and accepts or rejec
 is one accepted window. Points are complex numbers x + iy, in pixels, with y downwards.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from threading import get_ident
@@ -26,10 +26,13 @@ _ROTATIONS_DEG = (0, -15, 15, -30, 30, 180, 90, -90)  # the cascades tolerate ab
 _EYE_CASCADES = ("eye", "eye_tree_eyeglasses")
 _MIN_EYE_VOTES = 3
 _CONFIDENT_VOTES = 10  # a true face typically has 30, and a false one under 7
+_CONFIDENT_EQUALISED_VOTES = 15  # equalising gives a false face up to 13
 _REMEDY = "give its eye coordinates in the table, or a .tem file"
 # The cascade's eye centres lie outside (real part) and below (imaginary part) the pupils, by these
 # fractions of the distance between the eyes. They are medians over the London Set.
 _EYE_OFFSET = complex(0.037, 0.014)
+
+type _Normaliser = Callable[[Image.Image, tuple[int, int]], np.ndarray]
 
 
 class _Candidate(NamedTuple):
@@ -44,45 +47,60 @@ def detect_pupils(grey: Image.Image) -> Floats:
     """(2, 2) x and y of the one face's pupils, first the one on the left when it is upright.
 
     Raises `Unusable` if the picture shows no face, or more than one.
+    """
+    # Swapping the two searches would move the pupils, and change the stimuli of a rebuilt study.
+    pupils = _search(grey, _stretched, _CONFIDENT_VOTES)
+    if pupils is None:
+        pupils = _search(grey, _equalised, _CONFIDENT_EQUALISED_VOTES)
+    if pupils is None:
+        raise Unusable(f"no face with two eyes was found in it; {_REMEDY}")
+    return pupils
 
-    The picture is rotated until a face has enough votes. Failing that, a face with fewer votes is
-    accepted, but only without rotation, as the cascades also find eyes in an upside-down face.
+
+def _search(grey: Image.Image, normalise: _Normaliser, enough_votes: int) -> Floats | None:
+    """The pupils at the first rotation at which a face has enough votes.
+
+    Failing that, a face with fewer votes is accepted. It must need neither rotation, as the
+    cascades also find eyes in an upside-down face, nor equalising, which amplifies noise.
     """
     weak_match = None
     for rotation_deg in _ROTATIONS_DEG:
-        candidates = [face for face in _candidates(grey, rotation_deg) if face.votes >= 0]
+        candidates = [
+            face for face in _candidates(grey, rotation_deg, normalise) if face.votes >= 0
+        ]
         if not candidates:
             continue
         best = max(candidates, key=lambda face: face.votes)
         if any(np.linalg.norm(face.pupils - best.pupils) > best.side_px / 2 for face in candidates):
             raise Unusable(f"more than one face was found in it; {_REMEDY}")
-        if best.votes >= _CONFIDENT_VOTES:
+        if best.votes >= enough_votes:
             return best.pupils
-        if rotation_deg == 0:
+        if rotation_deg == 0 and normalise is _stretched:
             weak_match = best.pupils
-    if weak_match is None:
-        raise Unusable(f"no face with two eyes was found in it; {_REMEDY}")
     return weak_match
 
 
-def _candidates(grey: Image.Image, rotation_deg: int) -> Iterator[_Candidate]:
+def _candidates(
+    grey: Image.Image, rotation_deg: int, normalise: _Normaliser
+) -> Iterator[_Candidate]:
     """The faces with two eyes in the rotated picture, in the coordinates of the unrotated one.
 
     A face much smaller than the largest is taken for a bystander, and is ignored.
     """
     rotated = grey.rotate(rotation_deg, Image.Resampling.BILINEAR, expand=True)
-    boxes = _face_boxes(rotated)
+    boxes = _face_boxes(rotated, normalise)
     for x, y, side in boxes:
-        if side > 0.7 * boxes[0][2] and (eyes := _pupils_in_box(rotated, x, y, side)) is not None:
+        is_large = side > 0.7 * boxes[0][2]
+        if is_large and (eyes := _pupils_in_box(rotated, x, y, side, normalise)) is not None:
             eyes = (eyes - complex(*rotated.size) / 2) * np.exp(1j * np.radians(rotation_deg))
             eyes += complex(*grey.size) / 2
             pupils = np.column_stack([eyes.real, eyes.imag])
-            yield _Candidate(pupils, side, _upright_votes(grey, pupils))
+            yield _Candidate(pupils, side, _upright_votes(grey, pupils, normalise))
 
 
-def _upright_votes(grey: Image.Image, pupils: Floats) -> int:
+def _upright_votes(grey: Image.Image, pupils: Floats, normalise: _Normaliser) -> int:
     """The votes for the face when aligned by these pupils, minus its votes when upside down."""
-    aligned = _stretched(Image.fromarray(align(grey, pupils)), (64, 64))
+    aligned = normalise(Image.fromarray(align(grey, pupils)), (64, 64))
     cascade = _cascade("frontalface_alt2", get_ident())
     upright, inverted = (
         cascade.detectMultiScale(view, 1.1, minNeighbors=0, minSize=(30, 30), maxSize=(52, 52))
@@ -108,11 +126,20 @@ def _stretched(grey: Image.Image, size: tuple[int, int]) -> np.ndarray:
     return np.rint(np.interp(values, (values.min(), values.max()), (0, 255))).astype(np.uint8)
 
 
-def _face_boxes(grey: Image.Image) -> list[tuple[int, int, int]]:
+def _equalised(grey: Image.Image, size: tuple[int, int]) -> np.ndarray:
+    """As `_stretched`, but with a flat histogram.
+
+    A bright background takes up most of the stretched range, and leaves a dark or under-exposed
+    face too few grey levels for the cascades. Equalising shares the levels out by area instead.
+    """
+    return cv2.equalizeHist(_stretched(grey, size))
+
+
+def _face_boxes(grey: Image.Image, normalise: _Normaliser) -> list[tuple[int, int, int]]:
     """Left, top and side of each square that may hold an upright face, the largest first."""
     scale = max(grey.size) / _SEARCH_PX
     size = (max(1, round(grey.width / scale)), max(1, round(grey.height / scale)))
-    small = np.pad(_stretched(grey, size), _BORDER_PX, mode="edge")
+    small = np.pad(normalise(grey, size), _BORDER_PX, mode="edge")
     found = _cascade("frontalface_alt2", get_ident()).detectMultiScale(
         small, scaleFactor=1.1, minNeighbors=3, minSize=(30, 30)
     )
@@ -122,10 +149,12 @@ def _face_boxes(grey: Image.Image) -> list[tuple[int, int, int]]:
     ]
 
 
-def _pupils_in_box(grey: Image.Image, x: int, y: int, side: int) -> NDArray[np.complex128] | None:
+def _pupils_in_box(
+    grey: Image.Image, x: int, y: int, side: int, normalise: _Normaliser
+) -> NDArray[np.complex128] | None:
     """x + iy of both pupils of the face in this square, if they are found where eyes belong."""
     scale = side / _FACE_PX
-    face = _stretched(grey.crop((x, y, x + side, y + side)), (_FACE_PX, _FACE_PX))
+    face = normalise(grey.crop((x, y, x + side, y + side)), (_FACE_PX, _FACE_PX))
     # Mirroring shows the cascade both eyes as left eyes, so that its errors are symmetric.
     left, mirrored = _left_eye(face), _left_eye(face[:, ::-1])
     if left is None or mirrored is None:
