@@ -42,21 +42,23 @@ class Training:
 
     faces: FaceSet
     answers: SubjectAnswers | None = None
-    """Of this study's subjects. Each gets an image of their own."""
+    """The answers of this study's subjects, from which each gets a decision image of their own."""
 
 
 @dataclass(frozen=True)
 class Build:
+    """Everything that was learnt from the faces: classifiers, their scores and their axes."""
+
     training: Training
     settings: StimulusSettings
     order: Ints
-    """The rows of the faces by ID, which is the order of every array below."""
+    """The indices that sort the faces by ID. Every array below lists the faces in that order."""
     problem: LearningProblem
     results: Mapping[Key, Result]
     judged: Mapping[str, Judged]
     predictions: Mapping[Key, Prediction]
     group: Panel | None
-    """Whom the subject dataset was learnt from: the raters if there are any, or else subjects."""
+    """The people whose answers make the "subject" dataset: any raters, or else the subjects."""
     subjects: Panel | None
     left_out: Mapping[str, str]
     """The subjects whose answers are not used, and why."""
@@ -64,7 +66,7 @@ class Build:
     mean_face: Floats
     axes: Mapping[Axis, Floats] = field(default_factory=dict)
     added: Mapping[Axis, AxisOrigin] = field(default_factory=dict)
-    """Of those axes that the user added."""
+    """Where each axis that the user added came from."""
 
     @property
     def dataset(self) -> str:
@@ -76,7 +78,10 @@ class Build:
 
     @property
     def faces(self) -> FaceSet:
-        """Under the classes that the axes point to, which may not be the labels table's."""
+        """The faces, labelled with the classes that the axes point to.
+
+        With judgements, those classes may differ from the ones in the labels table.
+        """
         faces, labels = self.training.faces, self.problem.labels[np.argsort(self.order)]
         classes = faces.judgements.classes if faces.judgements else faces.classes
         return replace(faces, labels=labels, classes=classes)
@@ -93,7 +98,10 @@ class Build:
         return {name: plane for name, plane in planes.items() if plane}
 
     def classes_within(self, dataset: str) -> Ints:
-        """(faces,) the classes within which a dataset's predictions are scored too, or else 0."""
+        """(faces,) labels for scoring predictions within each class, or all 0 for no such scores.
+
+        Only the "subject" dataset is scored in that way.
+        """
         return self.training.faces.labels[self.order] * (dataset == "subject")
 
     def is_simulated(self, dataset: str) -> bool:
@@ -110,7 +118,7 @@ class Build:
         return own_images(panel.responses, self.judged["subject"], predicted)
 
     def gain(self, classifier: str) -> float:
-        """The rise of the group's mean judgement for each unit of λ along its image."""
+        """How much the group's mean judgement rises per unit of λ along the classifier's axis."""
         judged = self.judged["subject"]
         return gain(self.results["subject", classifier].cv_distances[judged.faces], judged.means)
 
@@ -181,7 +189,10 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
 
 
 def _persons(faces: FaceSet, order: Ints) -> Ints:
-    """Each person is known by their first picture, so that nothing depends on their numbers."""
+    """(faces,) who is shown in each picture, as the index of that person's first picture.
+
+    Results then do not depend on how `faces.groups` happens to number the persons.
+    """
     groups = order if faces.groups is None else faces.groups[order]
     _, first, person = np.unique(groups, return_index=True, return_inverse=True)
     return first[person]
@@ -207,7 +218,7 @@ def _axes(build: Build) -> dict[Axis, Floats]:
 
 
 def own_axes(build: Build, classifiers: Sequence[str]) -> dict[Axis, Floats]:
-    """Each subject's departure from the group, added to these classifiers' subject axes."""
+    """Each subject's own axis for each classifier: the group's, plus their departure from it."""
     if not (build.subjects and classifiers):
         return {}
     own = build.own_images(build.subjects, classifiers[0])
@@ -276,7 +287,7 @@ def _check_hyperplanes(
 
 
 def _warn_of_chance(build: Build) -> None:
-    """Any labelling of faces can be learnt by heart, so wrong labels would still give images."""
+    """Warn of axes that do not predict held-out faces, as even random labels give an image."""
     for dataset in build.problem.datasets:
         names = build.hyperplanes(dataset)
         if weak := [name for name in names if build.is_chance(dataset, name)]:

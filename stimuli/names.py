@@ -15,7 +15,7 @@ _FIGURE_NAMES = {
 
 
 def figure_name(classifier: str) -> str:
-    """A name that the user chose stays as it is."""
+    """The classifier's name as figures spell it, such as "SVM". A user's own name is unchanged."""
     return _FIGURE_NAMES.get(classifier, classifier)
 
 

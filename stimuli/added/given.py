@@ -13,7 +13,10 @@ Given = ArrayLike | Path
 
 
 def read_axis(given: Given, what: str) -> Floats:
-    """(256, 256) with mean 0 and length 1. `what` names it in a refusal, as "The axis 'mine'"."""
+    """The user's image as a (256, 256) axis, with mean 0 and length 1.
+
+    `what` names the axis in error messages, as in "The axis 'mine'".
+    """
     if isinstance(given, str | Path):
         what, given = f"{what} ({given})", _read_file(Path(given).expanduser(), what)
     try:
@@ -31,13 +34,14 @@ def read_axis(given: Given, what: str) -> Floats:
         raise InputError(f"{what} holds NaN or infinite values. Set those pixels to its mean.")
     if not np.ptp(image) > 1e-9 * abs(image).max():
         raise InputError(f"{what} is constant, and so has no direction. Check the image.")
-    image /= abs(image).max()  # or the squares of very large or small numbers are out of reach
+    # Scaling first keeps the squares of very large or small numbers from overflowing or vanishing.
+    image /= abs(image).max()
     image -= image.mean()
     return image / np.linalg.norm(image)
 
 
 def _read_file(path: Path, what: str) -> Floats:
-    """A picture's grey values are taken as they are stored, and transparent parts as weight 0."""
+    """The array in a .npy file, or a picture's stored grey values with transparent parts as 0."""
     from stimuli.faces.photographs import read_picture
 
     if not path.is_file():

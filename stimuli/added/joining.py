@@ -1,4 +1,4 @@
-"""Added axes join a build as finished images, so that none needs its file or its code again."""
+"""Adding the user's axes to a build as finished images, so their files and code are not needed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,15 +21,20 @@ class AddedAxis:
     image: Floats
     origin: AxisOrigin
     cv_distances: Floats | None = None
-    """(faces,) an estimator's, in the build's order."""
+    """(faces,) each face's held-out distance from the hyperplane, in the build's order.
+
+    Only an axis that was learnt by an estimator has these.
+    """
 
 
-@threadpool_limits.wrap(limits=1)  # as for the build itself
+# One thread, as in `build_stimuli`, so that the pixels do not depend on the number of cores.
+@threadpool_limits.wrap(limits=1)
 def with_added(build: Build, added: Sequence[AddedAxis]) -> Build:
+    """A copy of the build that also holds these axes, with their accuracies and predictions."""
     results, predictions = dict(build.results), dict(build.predictions)
     for one in added:
         key = dataset, _ = one.axis.dataset, one.axis.classifier
-        # A network's read-out was fitted to these faces, so its axis has none that are held out.
+        # A network's axis was fitted to all these faces, so none is left to score it on.
         if one.origin.kind != "network":
             results[key] = _result(one, build)
             predictions[key] = predict(
@@ -51,11 +56,12 @@ def with_added(build: Build, added: Sequence[AddedAxis]) -> Build:
 
 
 def _result(one: AddedAxis, build: Build) -> Result:
+    """The distances and accuracies of an added axis, in the form that a trained learner has."""
     space, origin = build.problem.space, one.origin
     along = np.array([np.vdot(face, one.image) for face in build.faces.images])[build.order]
     along -= along.mean()
     if one.cv_distances is None or not origin.accuracies:
-        # Nothing was learnt from the faces here. The two classes are taken to part at their mean.
+        # The axis was not trained on these faces, so the mean face serves as the class boundary.
         share = accuracy(along[None], build.problem.datasets[one.axis.dataset].labels)
         return Result(TrainedLearner(None, along[None]), along, share, share)
     codes = space.whole.codes

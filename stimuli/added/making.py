@@ -1,4 +1,4 @@
-"""Each kind of added axis, made for a build's faces."""
+"""Making an axis from each thing that a user may add: an image, model, network or estimator."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -53,14 +53,14 @@ def network_axis(name: str, source: str, network: Network, build: Build) -> Adde
 
 
 def estimator_axes(name: str, estimator: BaseEstimator, build: Build) -> list[AddedAxis]:
-    """One for each dataset, trained and cross-validated in the folds of our own learners."""
+    """An axis for each dataset, cross-validated in the same folds as the built-in learners."""
     try:
         seeds = {
             key: 0
             for key, seed in estimator.get_params().items()
             if key.endswith("random_state") and seed is None
         }
-        # It stands in for the one of ours that is given the same: mean judgements, or labels.
+        # A learner's name decides its targets: "ridge" gets mean judgements, and "svm" labels.
         role = "ridge" if is_regressor(estimator) else "svm"
         problem = replace(build.problem, estimators={role: clone(estimator).set_params(**seeds)})
         folds = problem.folds(build.settings.folds)

@@ -10,18 +10,24 @@ from lab_common.arrays import Floats
 from lab_common.errors import InputError
 
 Model = Callable[[Floats], ArrayLike]
-"""From (n, 256, 256) relative luminances to n numbers, which are higher for the second class."""
+"""A function that gives each of (n, 256, 256) images a score, higher for the second class.
+
+The images' pixels are relative luminances.
+"""
 BATCH = 16  # images in one call
 
 
 @runtime_checkable
 class Differentiable(Protocol):
     def gradients(self, images: Floats) -> Floats:
-        """(n, 256, 256) of each image's score."""
+        """(n, 256, 256) the gradient of each image's score with respect to its pixels."""
 
 
 def scores(model: Model, name: str, images: Floats) -> Floats:
-    """(n,) checked. The model gets a copy of the images, which it may change."""
+    """(n,) the model's score of each image. Raises InputError unless these are n finite numbers.
+
+    The model gets a copy of the images, which it may change.
+    """
     wanted = f"It must turn images of the shape {images.shape} into {len(images)} finite numbers."
     if not callable(model):
         raise InputError(f"The model '{name}' is not a function. {wanted}")
@@ -40,5 +46,5 @@ def scores(model: Model, name: str, images: Floats) -> Floats:
 
 
 def function_name(model: Model) -> str:
-    """A lambda has no name of its own, and a callable object has its class's."""
+    """The function's name, or "lambda", or the name of the class of a callable object."""
     return getattr(model, "__name__", type(model).__name__).strip("<>")

@@ -33,7 +33,11 @@ _BORDER_PX = 16  # of plain background, which is cropped from each side of a pre
 
 
 class Network:
-    """Its features join the mean activity a third and two thirds of the way up with its output."""
+    """A pretrained image network, used to turn each face into a vector of features.
+
+    The vector joins three parts: the mean activity of the layer a third of the way through the
+    network, that of the layer two thirds of the way through, and the network's output.
+    """
 
     def __init__(self, source: str, cache: Path) -> None:
         """`source` is a name on Hugging Face, or a folder. Features are kept in `cache`."""
@@ -55,7 +59,7 @@ class Network:
         )
 
     def features(self, images: Floats) -> Floats:
-        """(n, features) of (n, 256, 256) luminances, as an ordinary monitor shows them."""
+        """(n, features) the features of (n, 256, 256) luminance images, given to it as sRGB."""
         starts = range(0, len(images), _BATCH)
         batches = (
             track(starts, "Running the network on the pictures") if len(starts) > 2 else starts
@@ -68,7 +72,7 @@ class Network:
         )
 
     def photograph_features(self, files: Sequence[Path]) -> Floats:
-        """(n, features) of the middle square of each photograph, in colour and unaligned."""
+        """(n, features) the features of each photograph's middle square, in colour, unaligned."""
         found = []
         for start in track(range(0, len(files), _BATCH), "Running the network on the photographs"):
             squares = [
@@ -79,7 +83,7 @@ class Network:
         return np.vstack(found)
 
     def gradients(self, images: Floats, weights: Floats) -> Floats:
-        """(n, 256, 256) of features · `weights`, with respect to each pixel's luminance."""
+        """(n, 256, 256) the gradient of features · `weights` with respect to pixel luminance."""
         found = []
         for start in range(0, len(images), _BATCH):
             some = images[start : start + _BATCH]
@@ -92,7 +96,7 @@ class Network:
 
     @property
     def layers(self) -> list[slice]:
-        """Where each layer's features lie."""
+        """For each of the three layers, the slice of the feature vector that comes from it."""
         with torch.no_grad():
             widths = [
                 own.shape[1]
@@ -102,7 +106,7 @@ class Network:
         return [slice(start, end) for start, end in pairwise(ends)]
 
     def _framed(self, encoded: torch.Tensor) -> torch.Tensor:
-        """(n, 256, 256) grey -> (n, 3, size, size)."""
+        """Crop and resize (n, 256, 256) grey images to the network's input, (n, 3, size, size)."""
         pixels = encoded[:, None, _BORDER_PX:-_BORDER_PX, _BORDER_PX:-_BORDER_PX]
         if pixels.shape[-1] != self._size_px:
             pixels = torch.nn.functional.interpolate(
@@ -111,6 +115,7 @@ class Network:
         return pixels.expand(-1, 3, -1, -1)
 
     def _cached(self, pixels: torch.Tensor) -> Floats:
+        """(n, features) the images' features, read from the cache or else computed and saved."""
         paths = [self._cache / f"{fingerprint(own.cpu().numpy())}.npy" for own in pixels]
         found = {}
         for path in paths:
@@ -144,9 +149,12 @@ class Network:
 
 
 def _load(source: str) -> tuple[Any, dict[str, Any], set[str]]:
-    """The network, the settings of its input, and its pooler's weights if those are untrained."""
+    """The network, its preprocessing settings, and the names of weights that its files lack.
+
+    Only the weights of the pooler, an optional last layer, may be lacking.
+    """
     transformers.logging.set_verbosity_error()
-    if not sys.stderr.isatty():  # its bars would fill a log
+    if not sys.stderr.isatty():  # progress bars would clutter a log file
         transformers.logging.disable_progress_bar()
     try:
         model, report = transformers.AutoModel.from_pretrained(

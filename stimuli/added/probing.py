@@ -19,7 +19,7 @@ from stimuli.learners.hyperplane import unit_image
 from stimuli.learners.pca import FaceSpace
 
 AGREEMENT = 0.9
-"""The cosine between the two runs at which probing ends."""
+"""Probing ends when the axes from its two independent runs have at least this cosine."""
 MAX_COMPONENTS = 250
 _MOST_ROUNDS = 16
 
@@ -35,7 +35,7 @@ class _Components:
 
     mean_face: Floats
     images: Floats
-    """(components, pixels), orthonormal."""
+    """(components, pixels) each component as a flattened image. The rows are orthonormal."""
     sds: Floats
 
     @classmethod
@@ -46,7 +46,7 @@ class _Components:
         return cls(space.mean_face, images.reshape(len(images), -1), sds)
 
     def sum(self, codes: Floats) -> Floats:
-        """(..., components) -> (..., height, width)."""
+        """Sum the components, weighted by `codes`: (..., components) -> (..., height, width)."""
         pixels = codes.astype(np.float32) @ self.images
         return pixels.reshape(*codes.shape[:-1], *self.mean_face.shape).astype(float)
 
@@ -58,6 +58,7 @@ class _Components:
 
 
 def probe(model: Model, name: str, space: FaceSpace) -> Probed:
+    """Estimate the model's axis. Also returns the cosine between the two runs' estimates."""
     components = _Components.of(space)
     first, second = (
         _by_gradients(model, components, rng)
@@ -85,7 +86,7 @@ def probe(model: Model, name: str, space: FaceSpace) -> Probed:
 def _by_gradients(
     model: Differentiable, components: _Components, rng: np.random.Generator
 ) -> Iterator[Floats]:
-    """The sum of the gradients so far, at faces that vary as the real ones do."""
+    """Yield the running sum of the model's gradients, at random faces that vary as real ones do."""
     total = np.zeros(len(components.sds))
     while True:
         codes = rng.normal(0, components.sds, (BATCH, len(total)))
@@ -96,11 +97,13 @@ def _by_gradients(
 def _by_scores(
     model: Model, name: str, components: _Components, rng: np.random.Generator
 ) -> Iterator[Floats]:
-    """The regression of the difference in score between two opposite faces on what differs.
+    """Yield ever better estimates of the mean gradient, for a model that gives only scores.
 
-    By Stein's lemma, its slopes are the mean gradient. Opposite faces cancel whatever the model
-    makes of a face's being unusual. The faint components are varied more than in real faces, as
-    their slopes would otherwise be lost in the noise.
+    The model scores pairs of opposite faces: the mean face plus and minus a random change. The
+    difference in score is regressed on the difference between the faces. By Stein's lemma, the
+    slopes are the mean gradient. Both faces of a pair are equally unusual, so any response to that
+    cancels. Components of low variance are varied more than in real faces, as their slopes would
+    otherwise be lost in the noise.
     """
     sds = np.sqrt(components.sds)
     sds *= np.linalg.norm(components.sds) / np.linalg.norm(sds)
@@ -110,6 +113,7 @@ def _by_scores(
             codes = rng.normal(0, sds, (BATCH // 2, len(sds)))
             faces = components.faces(np.vstack([codes, -codes]))
             plus, minus = np.split(scores(model, name, faces), 2)
-            steps.append(components.codes(np.subtract(*np.split(faces, 2))))  # as they were clipped
+            # The difference is taken from the images, as clipping may have changed them.
+            steps.append(components.codes(np.subtract(*np.split(faces, 2))))
             differences.append(plus - minus)
         yield np.linalg.lstsq(np.vstack(steps).astype(float), np.concatenate(differences))[0]

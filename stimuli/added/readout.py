@@ -1,4 +1,4 @@
-"""A linear read-out of a network's features, and how much a linear image misses beside it."""
+"""A linear read-out of a network's features, and whether it predicts better than the pixels do."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -32,7 +32,10 @@ class Readout:
 
 
 def fit_readout(network: Network, build: Build) -> Readout:
-    """To the labels or mean judgements of the build's default dataset."""
+    """Fit a ridge regression from the network's features to the default dataset's targets.
+
+    The targets are the faces' labels, or their mean judgements.
+    """
     space, scales, judged = _regression(network, network.features(build.faces.images), build)
     expansion = np.zeros(len(judged.faces))
     expansion[judged.faces] = judged.ridges.vectors @ judged.ridges.solve(judged.means[None])[0]
@@ -40,7 +43,7 @@ def fit_readout(network: Network, build: Build) -> Readout:
 
 
 def network_scores(network: Network, build: Build) -> list[NetworkScore]:
-    """The held-out R² of such a read-out, on the prepared faces and on any photographs."""
+    """The held-out R² of a read-out of the network, from prepared faces and any photographs."""
     inputs = {"prepared": network.features(build.faces.images)}
     if build.faces.files:
         inputs["photograph"] = network.photograph_features(build.faces.files)
@@ -56,7 +59,10 @@ def network_scores(network: Network, build: Build) -> list[NetworkScore]:
 
 
 def p_of_gain(predicted: Floats, rival: Floats, judged: Judged) -> float:
-    """One-sided, of "these held-out predictions err no less than the rival's", over persons."""
+    """The p-value of a one-sided t-test that `predicted` has smaller squared errors than `rival`.
+
+    Each pictured person counts as one observation.
+    """
     gains = (rival - judged.means) ** 2 - (predicted - judged.means) ** 2
     by_person = np.bincount(np.unique(judged.persons, return_inverse=True)[1], gains)
     return (
@@ -67,7 +73,10 @@ def p_of_gain(predicted: Floats, rival: Floats, judged: Judged) -> float:
 def _regression(
     network: Network, features: Floats, build: Build
 ) -> tuple[FaceSpace, Floats, Judged]:
-    """Layers are scaled to equal variance, or the one with the largest numbers would decide."""
+    """Set up a ridge regression on the features: their space, their scales and the targets.
+
+    Layers are scaled to equal variance, or the one with the largest numbers would dominate.
+    """
     scales = np.ones(features.shape[1])
     for layer in network.layers:
         scales[layer] = np.sqrt(features[:, layer].var(axis=0).sum()) or 1

@@ -1,4 +1,4 @@
-"""Where in the face the judgements follow the pixels more than chance would give."""
+"""Maps of where in the face the pixels are significantly related to the judgements."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -6,13 +6,14 @@ from scipy.ndimage import gaussian_filter
 from lab_common.arrays import Floats, Ints
 from stimuli.evidence.statistics import ALPHA, Judged, centred
 
-CELLS = 64  # across a map
-_SMOOTHING_SD = 1 / 32  # of the image's width: 8 pixels
-INSIDE = 0.1  # of the largest SD across faces. Less is background
+CELLS = 64  # the width of a map, in cells
+_SMOOTHING_SD = 1 / 32  # as a share of the image's width, which makes 8 pixels
+# A cell is background if its SD across faces is under this share of the largest cell's SD.
+INSIDE = 0.1
 
 
 def coarse(images: Floats) -> Floats:
-    """(..., side, side) -> (..., cells, cells), smoothed."""
+    """Shrink and smooth images to a map's resolution: (..., side, side) -> (..., cells, cells)."""
     *leading, side, _ = images.shape
     step = max(1, side // CELLS)
     cells = images.reshape(*leading, side // step, step, side // step, step).mean(axis=(-3, -1))
@@ -47,9 +48,11 @@ def significance_map(judged: Judged, coarse_faces: Floats, values: Floats) -> In
 
 
 def beyond_chance(statistics: Floats, alpha: float = ALPHA) -> Ints:
-    """The signs of the first row, or 0 where the other rows, of shuffled data, reach as far.
+    """The sign of each statistic in the first row that is significant, and 0 for the others.
 
-    The limit is the largest statistic anywhere in the face (Nichols & Holmes, 2002).
+    The first row is from the real data, and the other rows from shuffled data. To correct for
+    testing many places, the limit comes from each row's largest statistic anywhere in the face
+    (Nichols & Holmes, 2002).
     """
     largest = np.sort(abs(statistics).max(axis=1, initial=0))
     limit = largest[-1 - int(alpha * len(largest))] * (1 + 1e-5)  # a tie must not pass by rounding

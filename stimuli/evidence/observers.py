@@ -12,12 +12,14 @@ NEVER_VARIES = "gave every picture the same answer"
 GUESSES = "answered no better than by guessing"
 REVERSED = "mostly contradicted the true labels, as if the keys were swapped"
 UNPROVEN = "may have guessed"
-"""Such a person counts towards the group's image, but has none of their own."""
+"""A person with this fault counts towards the group's image, but gets no image of their own."""
 
-_SURE = 2.33  # standard errors, for 1% on one side
-_ENOUGH_TO_VARY = 10  # faces
-_COMPETENT = 0.7  # Fisher's z of r = 0.6, or about 80% correct
-_BEYOND_CHANCE = 0.2  # of the people. About 0.04 of guessers seem so
+_SURE = 2.33  # the z-score for a one-sided test at 1%
+_ENOUGH_TO_VARY = 10  # with fewer faces judged, giving one answer throughout is no fault
+# A competent observer's correlation, as Fisher's z: r = 0.6, or about 80% correct.
+_COMPETENT = 0.7
+# The share of people who must beat chance to set the standard. About 4% of guessers seem to.
+_BEYOND_CHANCE = 0.2
 _LEAST_SLOPE = 0.05
 
 
@@ -29,11 +31,14 @@ def faults(
     *,
     is_taste: bool = False,
 ) -> list[str]:
-    """What is wrong with each row of (people, faces) responses, or "" if it beats chance.
+    """For each row of (people, faces) responses, its fault, or "" if it beats chance.
 
-    A guesser agrees with neither the labels, the other people nor the faces themselves, and is
-    also clearly worse than those who do. So nobody is left out for having judged few faces.
-    In a matter of taste, `truth` is the raters' verdict, and to contradict it steadily is no fault.
+    A person is taken to guess only if two things hold. Their answers follow neither the labels, the
+    other people nor the faces' pixels, and they do clearly worse than people whose answers do. So
+    nobody is left out merely for having judged few faces.
+
+    With `is_taste`, there is no right answer: `truth` is only the raters' verdict, and to
+    contradict it consistently is no fault.
     """
     known, deviations = np.isfinite(responses), centred(responses)
     error = 1 / np.sqrt(np.maximum(known.sum(axis=1) - 3, 1e-9))
@@ -67,20 +72,27 @@ def _z(first: Floats, second: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class OwnImages:
-    """A person's image is `slopes` times the group's, plus their shrunken departure from it."""
+    """Each person's own decision image, as a multiple of the group's image plus a departure.
+
+    The departure is fitted by ridge regression, which shrinks it towards 0.
+    """
 
     slopes: Floats
-    """(people,) how far each one's response rises with the group's mean."""
+    """(people,) the slope of each person's responses against the group's mean responses."""
     departures: Floats
-    """(people, faces) as expansions, in units of response for each unit of λ."""
+    """(people, faces) each departure as one weight per face, in response units per unit of λ."""
     r_group: Floats
-    """(people,) how their responses to held-out faces correlate with the group's image."""
+    """(people,) how each person's responses correlate with the group's held-out predictions."""
     r_own: Floats
-    """(people,) and with their own."""
+    """(people,) how they correlate with the held-out predictions of the person's own image."""
 
 
 def own_images(responses: Floats, group: Judged, predicted: Floats) -> OwnImages:
-    """`predicted` is the group's mean judgement of each judged face, while it was held out."""
+    """Fit a decision image to each row of (people, faces) responses.
+
+    `predicted` is the group's mean judgement of each judged face, as predicted while that face was
+    held out.
+    """
     responses = responses[:, group.faces]
     means = centred(group.means + 0 * responses)  # over the faces that each person judged
     slopes = np.sum(centred(responses) * means, axis=1) / np.maximum(np.sum(means**2, axis=1), 1e-9)

@@ -21,20 +21,23 @@ class Score:
     r: float
     r2: float
     p: float = np.nan
-    """Only ridge regression has one. To train another learner 999 times over would take hours."""
+    """The p-value against chance. Only ridge has one, as others are too slow to refit 999 times."""
 
 
 @dataclass(frozen=True)
 class Prediction:
     values: Floats
-    """(judged faces,) in the units of the judgements."""
+    """(judged faces,) each face's predicted mean judgement, from a fit that held it out."""
     score: Score
     within: Mapping[int, Score]
     """The same predictions, scored within each class of the labels table."""
 
 
 def predict(result: Result, judged: Judged, classes: Ints) -> Prediction:
-    """By a classifier, in its folds. `classes` is (faces,) -1, +1, or 0 for a face in neither."""
+    """Predict the mean judgements from a classifier's cross-validated distances, and score that.
+
+    `classes` is (faces,) -1, +1, or 0 for a face in neither class.
+    """
     means, held_out = judged.means, result.cv_distances[judged.faces]
 
     def score(among: Bools) -> Score:
@@ -47,9 +50,10 @@ def predict(result: Result, judged: Judged, classes: Ints) -> Prediction:
 
 
 def predict_by_ridge(judged: Judged, classes: Ints) -> Prediction:
-    """With a permutation test of whether the faces predict the judgements at all.
+    """Predict the mean judgements by ridge regression, with a permutation test against chance.
 
-    Leaving out one person at a time costs ridge nothing, and cannot be lucky in its folds.
+    Each pictured person is held out in turn. For ridge that has a closed form, so it is fast, and
+    the result does not depend on a lucky choice of folds.
     """
     means, ridges = judged.means, judged.ridges
     held_out = ridges.held_out(means[None], judged.persons)[0]
@@ -71,15 +75,16 @@ def predict_by_ridge(judged: Judged, classes: Ints) -> Prediction:
 
 
 def gain(distances: Floats, means: Floats) -> float:
-    """The judgement's rise with distance. It stays positive, so that no axis is turned round."""
+    """The slope of the mean judgements on the distances, kept positive so that no axis flips."""
     r = max(float(correlations(distances, means)), 0.01)
     return r * float(means.std()) / max(float(distances.std()), 1e-12)
 
 
 def ceiling(responses: Floats) -> float:
-    """The reliability of the mean of (people, faces) responses: the most R² that any model has.
+    """The noise ceiling: the highest R² that a model of the mean responses can expect.
 
-    It is the correlation between random halves of the people, stepped up by Spearman and Brown.
+    `responses` is (people, faces). The ceiling is the reliability of their mean: the correlation
+    between random halves of the people, with the Spearman-Brown correction.
     """
     rng, known, values = np.random.default_rng(0), np.isfinite(responses), np.nan_to_num(responses)
     first = np.array([rng.permutation(len(responses)) % 2 for _ in range(_HALVINGS)], dtype=float)
@@ -92,7 +97,10 @@ def ceiling(responses: Floats) -> float:
 
 
 def _scorable(judged: Judged, classes: Ints) -> dict[int, Bools]:
-    """The judged faces of each class that has enough of them, with judgements that vary."""
+    """For each class that can be scored alone, a mask of its faces among the judged ones.
+
+    A class needs enough faces for that, and judgements that vary.
+    """
     members = {label: classes[judged.faces] == label for label in (-1, 1)}
     return {
         label: among

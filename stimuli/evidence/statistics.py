@@ -1,4 +1,4 @@
-"""What the tests in this folder share."""
+"""Permutations, correlations and p-values, which this package's statistical tests share."""
 
 from dataclasses import dataclass
 
@@ -17,12 +17,12 @@ class Judged:
     """A dataset's mean judgements, for the faces that have one."""
 
     faces: Bools
-    """(all faces,) which those are."""
+    """(all faces,) True for each face that has a judgement."""
     means: Floats
     persons: Ints
     ridges: Ridges
     radius: float
-    """What the codes of `ridges` were divided by."""
+    """The judged faces' RMS distance from their mean, by which `ridges` divided their PCA codes."""
 
     @classmethod
     def of(cls, means: Floats, space: FaceSpace, persons: Ints) -> Judged:
@@ -30,9 +30,10 @@ class Judged:
         return cls(faces, means[faces], persons[faces], Ridges.of(pca), pca.radius)
 
     def shuffles(self, strata: Ints | None = None) -> Ints:
-        """(PERMUTATIONS, faces) orders that swap whole persons who have equally many pictures.
+        """(PERMUTATIONS, faces) random orders of the faces, for a permutation test.
 
-        With `strata`, a person is swapped only within the stratum of their first picture.
+        A person's pictures move together, and swap only with those of a person who has equally
+        many. With `strata`, a person is swapped only within the stratum of their first picture.
         """
         rng = np.random.default_rng(0)
         strata = np.zeros_like(self.persons) if strata is None else strata

@@ -19,16 +19,16 @@ UNSTABLE = 0.5
 class StimulusSummary:
     provenance: Provenance
     accuracies: pd.DataFrame
-    """As in classifiers.csv."""
+    """Each classifier's accuracies, as in classifiers.csv."""
     prediction: pd.DataFrame
-    """As in prediction.csv."""
+    """How well each learner predicts held-out pictures, as in prediction.csv."""
     levels: pd.DataFrame
     """The levels of conditions.csv, beside the real faces' distances from each hyperplane."""
     axes: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """As in axes.csv. Empty if no figures were drawn."""
+    """The axes' stabilities and cosines, as in axes.csv. Empty if no figures were drawn."""
 
     def overview(self) -> pd.DataFrame:
-        """As text, a row for each classifier of the dataset that conditions get by default."""
+        """A table of text with each classifier's main scores on the default dataset."""
         made = self.provenance
         accuracies = self.accuracies.set_index("classifier")
         own = f"{made.dataset}_cv_accuracy"
@@ -123,7 +123,7 @@ class StimulusSummary:
 
 
 def network_sentences(origin: AxisOrigin) -> list[str]:
-    """A gain over the linear image is claimed only if it passes its test."""
+    """How well a network predicts, in words. Only a significant gain on the pixels is claimed."""
     if not (scores := origin.networks):
         return []
     inputs = {"prepared": "the prepared pictures", "photograph": "the photographs"}

@@ -18,11 +18,18 @@ from stimuli.store.contents import Axis
 
 SPLITS = 5
 COINCIDING = 0.95
-"""An observer whose template is one of two such axes has thresholds only 5% apart on them."""
+"""Above this cosine, two axes nearly coincide.
+
+An observer whose template is one of them has thresholds that differ by only 5% between the two.
+"""
 
 
 def accuracies(build: Build) -> pd.DataFrame:
-    """The columns with no prefix are of the true dataset, or else of the only one."""
+    """Each classifier's accuracies and offset, as in classifiers.csv.
+
+    Columns with no prefix are for the true dataset, or for the only dataset if there is no true
+    one.
+    """
     rows: dict[str, dict[str, object]] = {}
     plain = next(iter(build.problem.datasets))
     for (dataset, name), result in build.results.items():
@@ -63,7 +70,10 @@ def predictions(build: Build) -> pd.DataFrame:
 
 
 def _against_measures(build: Build, classifier: str) -> dict[str, float]:
-    """The paper's test, for raters: are faces far from the plane judged faster and more surely?"""
+    """Rank correlations of distance from the hyperplane with raters' response time and confidence.
+
+    This is the paper's test of whether faces far from the plane are judged faster and more surely.
+    """
     if not (table := build.training.faces.judgements) or not build.group:
         return {}
     kept = np.isin(table.raters, build.group.people)
@@ -76,7 +86,11 @@ def _against_measures(build: Build, classifier: str) -> dict[str, float]:
 
 
 def axes(build: Build) -> pd.DataFrame:
-    """An added axis has a stability only if it is an estimator's."""
+    """Each axis's stability and its cosines with the other axes, as in axes.csv.
+
+    Stability is the cosine between axes learnt from two halves of the faces. An axis that the user
+    added has one only if an estimator learnt it.
+    """
     halves = split_half_cosines(build.problem, track(range(SPLITS), "Resampling the pictures"))
     stabilities = {
         Axis(n, d): (float(np.mean(own)), min(own), max(own)) for (d, n), own in halves.items()
@@ -130,9 +144,10 @@ def coinciding(images: Mapping[str, Floats]) -> list[str]:
 
 
 def observers(build: Build, classifier: str) -> tuple[pd.DataFrame, Floats]:
-    """A row for everyone who judged faces, and (rows, faces) their own images as expansions.
+    """A table with a row for everyone who judged faces, and each one's own decision image.
 
-    Those who were left out come last, and have no expansion.
+    The images are (rows, faces) weights for `FaceSpace.combine`. People who were left out come last
+    in the table, and have no image.
     """
     assert build.group
     raters = build.group if build.group.origin.kind == "raters" else None
@@ -167,7 +182,11 @@ def _left_out(reasons: Mapping[str, str], kind: str, *, simulated: bool) -> pd.D
 
 
 def significance_maps(build: Build) -> dict[str, Ints]:
-    """By caption: each dataset's map, and that of what people judge beyond the true labels."""
+    """A significance map for each dataset, keyed by its caption.
+
+    If there are both true labels and judgements, one more map shows what the judgements follow once
+    the true class is accounted for.
+    """
     faces, maps = coarse(build.faces.images)[build.order], {}
     for dataset, judged in build.judged.items():
         maps[f"{dataset} data"] = significance_map(judged, faces, judged.means)

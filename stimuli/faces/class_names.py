@@ -6,4 +6,5 @@ GENDERS = (("female", "f", "woman", "women", "w"), ("male", "m", "man", "men"))
 
 
 def spellings(name: str) -> tuple[str, ...]:
+    """The words that a table may use for this class, such as "f" or "woman" for "female"."""
     return next((gender for gender in GENDERS if word(name) in gender), (word(name),))

@@ -11,7 +11,7 @@ SIZE_PX = 256
 BACKGROUND = 0.5
 LANDMARKS = 189
 MIN_PER_CLASS = 6
-"""So that half of a class still fills the inner folds of a cross-validation."""
+"""The fewest faces in a class: half of them must still fill the 3 inner cross-validation folds."""
 
 
 class Unusable(Exception):
@@ -40,8 +40,11 @@ class FaceSet:
     classes: tuple[str, str] = ("female", "male")
     """What the labels -1 and +1 are called."""
     groups: Ints | None = None
-    """(faces,) one number for all pictures of a person and all near-copies. None if all differ."""
+    """(faces,) a group number, shared by a person's pictures and by near-copies of a picture.
+
+    None if no two faces belong together.
+    """
     judgements: Judgements | None = None
-    """With faces in the order of `ids`."""
+    """People's answers or ratings, with the faces in the order of `ids`."""
     files: tuple[Path, ...] = ()
     """Each face's photograph. Synthetic and stored faces have none."""

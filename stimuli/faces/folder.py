@@ -25,14 +25,20 @@ from stimuli.judgements.responses import Judgements
 
 MAX_IMAGES = 10_000
 MIN_LIKENESS = 0.45
-"""For the median face, as a correlation; for each face, as a fraction of that median."""
+"""How well an aligned face must correlate with the mean of the others.
+
+The median face must reach this correlation, and each face this fraction of the median's.
+"""
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 
 def load_folder(
     folder: Path, labels: Path | None, judged: Path | None, settings: FaceSettings
 ) -> FaceSet:
-    """`labels` and `judged` are the two tables."""
+    """Read, align and equalise a folder's photographs, leaving out those that cannot be used.
+
+    `labels` is the path of the labels table, and `judged` that of the table of judgements.
+    """
     paths = _image_files(folder)
     files = Files(path.relative_to(folder).as_posix() for path in paths)
     judgements = read_judgements(judged, files, settings) if judged else None
@@ -48,7 +54,8 @@ def load_folder(
         else:
             images[i] = face.image
             faces[i] = replace(face, image=images[i])
-    if not judgements:  # a copy's judgements would be lost with it, so it is only grouped
+    # Dropping a copy would lose its judgements. So with judgements, `group_faces` handles copies.
+    if not judgements:
         faults |= _duplicates(entries, faces)
     if settings.alignment == "eyes":
         faults |= _misaligned({i: face for i, face in faces.items() if i not in faults})
@@ -85,7 +92,7 @@ def load_folder(
 
 
 def _warn_of(left_out: LeftOut) -> None:
-    """There is one warning for each reason. The stimulus set's provenance lists every picture."""
+    """Warn of the pictures left out, once for each reason. The provenance lists them all."""
     by_reason: dict[str, list[str]] = {}
     for name, reason in left_out:
         by_reason.setdefault(reason, []).append(name)
@@ -97,7 +104,10 @@ def _warn_of(left_out: LeftOut) -> None:
 def _entries(
     files: Files, labels: Path | None, judgements: Judgements | None, settings: FaceSettings
 ) -> tuple[list[Entry], LeftOut]:
-    """The faces that someone judged, or without judgements those that have a label."""
+    """The faces to use, and those left out with the reason.
+
+    A face is used if someone judged it or, when there are no judgements, if it has a label.
+    """
     entries, faults, left_out = label_files(files, labels, settings) if labels else ({}, {}, [])
     if not judgements:
         return [entry for entry in entries.values() if entry.label], [*faults.values(), *left_out]
@@ -113,7 +123,7 @@ def _entries(
 
 
 def _listing(folder: Path, pattern: str, suffixes: Sequence[str]) -> Iterator[Path]:
-    """Files of these kinds, without those that macOS and Excel leave beside them."""
+    """The files with these suffixes, without the hidden ones that macOS and Excel leave behind."""
     for path in folder.glob(pattern):
         hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
         if path.suffix.lower() in suffixes and not hidden and path.is_file():
@@ -130,7 +140,10 @@ def _image_files(folder: Path) -> list[Path]:
 
 
 def _labels_table(folder: Path, judged: Path | None, settings: FaceSettings) -> Path | None:
-    """The folder's one table. Beside judgements it is optional, and others may lie there."""
+    """Find the labels table, which must be the only table in the folder.
+
+    With judgements, labels are optional, and tables that hold no labels are ignored.
+    """
     tables = sorted(_listing(folder, "*", _TABLE_SUFFIXES))
     if judged:
         tables = [table for table in tables if not table.samefile(judged)]
@@ -172,7 +185,11 @@ def _read_all(
 
 
 def _duplicates(entries: Sequence[Entry], faces: Mapping[int, Face]) -> dict[int, str]:
-    """A copy would be on both sides of a cross-validation. With two labels, neither is safe."""
+    """The faces to leave out as copies of another, by index, each with the reason.
+
+    A copy could be tested in cross-validation while its original is trained on. If the two have
+    different labels, both are left out.
+    """
     copies: dict[str, list[int]] = {}
     for i, face in faces.items():
         group = next((copies[digest] for digest in face.digests if digest in copies), [])
@@ -190,7 +207,10 @@ def _duplicates(entries: Sequence[Entry], faces: Mapping[int, Face]) -> dict[int
 
 
 def _misaligned(faces: Mapping[int, Face]) -> dict[int, str]:
-    """Stale coordinates, or a false detection, give a picture that is unlike all the others."""
+    """The faces to leave out for being unlike all the others, by index, each with the reason.
+
+    Outdated eye coordinates, or a false detection of the eyes, give such a picture.
+    """
     if len(faces) < MIN_PER_CLASS:
         return {}
     with working("Checking the alignment"):

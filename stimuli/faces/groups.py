@@ -20,8 +20,13 @@ from stimuli.faces.prepare import unit_rows
 from stimuli.faces.settings import FaceSettings
 
 COPY_COSINES = (0.75, 0.96)
-"""The range of the threshold. Different London faces reach 0.66, and synthetic ones 0.94."""
-_GAP = 1.8  # the ratio of successive cosines. Among the London faces, it stays under 1.5
+"""The lowest and highest threshold for the cosine above which two faces are near-copies.
+
+Faces of different people reach 0.66 in the London Set, and 0.94 among the synthetic faces.
+"""
+# In a face's sorted cosines with the others, a fall by this ratio counts as a gap. Among the London
+# faces, the ratio stays under 1.5.
+_GAP = 1.8
 _MOST_POSES = 12
 
 Pairs = list[tuple[int, int]]
@@ -44,15 +49,18 @@ def group_faces(
 
 
 def _joined(pairs: Pairs, count: int) -> Ints:
+    """(count,) a group number for each face, shared by all faces that a chain of pairs links."""
     first, second = np.array(pairs, dtype=int).reshape(-1, 2).T
     links = coo_array((np.ones(len(pairs)), (first, second)), shape=(count, count))
     return connected_components(links, directed=False)[1]
 
 
 def _same_person(entries: Sequence[Entry], files: Files, settings: FaceSettings) -> Pairs:
-    """Unless the settings say, any clue counts that parts the faces as persons would.
+    """Pairs of faces that show one person, going by table columns, folders or file names.
 
-    Joining faces needlessly costs a little accuracy. Parting one person's pictures fakes it.
+    Unless the settings name the clue, every clue is used that groups the faces as persons would.
+    Grouping faces needlessly only lowers the accuracy a little, whereas splitting one person's
+    pictures between folds inflates it.
     """
     paths = [files.paths[entry.file] for entry in entries]
     columns = sorted({column for entry in entries for column in entry.persons})
@@ -82,7 +90,11 @@ def _same_person(entries: Sequence[Entry], files: Files, settings: FaceSettings)
 
 
 def _persons_in_names(stems: Sequence[str], entries: Sequence[Entry]) -> list[str]:
-    """The part of the names that joins the most faces, in the most groups, each of one class."""
+    """Guess each face's person from a part of its file name. Empty if no part could be a person.
+
+    Faces that share the part must all have one label. Of such parts, the one that groups the most
+    faces wins, and then the one that makes the most groups.
+    """
     up_to_first_number = [re.sub(r"(?<=\d)\D.*", "", stem).casefold() for stem in stems]
     words, parts = [name_parts(stem) for stem in stems], [up_to_first_number]
     for place in 0, 1, 2, -1, -2, -3:
@@ -102,9 +114,10 @@ def _persons_in_names(stems: Sequence[str], entries: Sequence[Entry]) -> list[st
 def near_copies(images: Floats) -> Pairs:
     """Pairs that differ from the mean face in the same fine detail, also if one is mirrored.
 
-    Where faces vary in few ways, different ones are close by chance. So the threshold rises with
-    the usual size of a cosine. Below it, faces still count if they are far more alike than either
-    is to any others, as two poses of a person are, or far more opposed, as a noise and its inverse.
+    Where faces vary in few ways, different ones are close by chance, so the threshold rises with
+    the typical cosine. A pair below the threshold still counts if its two faces are far more alike
+    than either is to any other, as two poses of a person are. So does a pair that is far more
+    opposed, as a noise pattern and its inverse are.
     """
     small = images.reshape(-1, 64, 4, 64, 4).mean(axis=(2, 4))
     detail = small - gaussian_filter(small, (0, 3, 3))
@@ -122,7 +135,7 @@ def near_copies(images: Floats) -> Pairs:
 
 
 def _above_gap(likeness: Floats) -> Bools:
-    """In each row, the few nearest faces, if a clear gap parts them from all the others."""
+    """Mark each row's few most similar faces, if a clear gap separates them from all the others."""
     count = min(_MOST_POSES, likeness.shape[1] // MIN_PER_CLASS)
     nearest = -np.sort(-likeness)[:, 1 : count + 2]  # the very nearest is the face itself
     before_gap = np.where(nearest[:, :-1] > _GAP * nearest[:, 1:], nearest[:, :-1], np.inf)

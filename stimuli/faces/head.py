@@ -22,7 +22,10 @@ _EYES, _MOUTH = slice(EYE_LINE_PX - 20, EYE_LINE_PX + 16), slice(EYE_LINE_PX + 4
 
 @dataclass(frozen=True)
 class Head:
-    """Widths are half widths. `chin`, `nose` and `mouth` are heights below the eyes."""
+    """The traits of one head. Widths are half widths.
+
+    `chin`, `nose` and `mouth` are distances below the eyes.
+    """
 
     face_width: float
     jaw: float
@@ -56,7 +59,10 @@ class Head:
 
 
 def render(head: Head, grain: Floats) -> tuple[Floats, Floats]:
-    """Grey values and opacity, each (256, COLUMNS). `grain` has that shape and SD 1."""
+    """The head's grey values and opacity, each of 256 rows by the columns in COLUMNS.
+
+    `grain` is noise for the texture of skin and hair, with that shape and an SD of 1.
+    """
     radius = _radius(head)
     face = _step((1 - radius) / 0.025)
     height = _skull(head, radius) + _nose(head)
@@ -73,7 +79,10 @@ def render(head: Head, grain: Floats) -> tuple[Floats, Floats]:
 
 
 def landmarks(head: Head) -> Floats:
-    """(189, 2) pixels in WebMorph's order; NaN but for the points that geometric features use."""
+    """(189, 2) the x and y of each of WebMorph's landmarks, in pixels.
+
+    Only the points that the geometric features use are placed. The others are NaN.
+    """
     brow_u = np.array([0.64, 0.48])
     brow, thickness = _brow(head, brow_u)
     levels = np.array([0.05, head.nose, head.mouth, (head.mouth + head.chin) / 2])
@@ -110,7 +119,7 @@ def _bell(distance: Floats) -> Floats:
 
 
 def _step(distance: Floats) -> Floats:
-    """Smoothly from 0 below -0.5 to 1 above 0.5."""
+    """A smooth step, from about 0 at a distance of -0.5 to about 1 at 0.5."""
     return 0.5 + 0.5 * np.tanh(3 * distance)
 
 
@@ -121,11 +130,12 @@ def _bump(u: float, y: float, width: float, height: float, size: float = 1) -> F
 
 
 def _down(head: Head, y: Floats) -> Floats:
+    """How far y is below the eyes, as a share of the way to the chin. 0 above the eyes."""
     return np.maximum(y / head.chin, 0)
 
 
 def _radius(head: Head) -> Floats:
-    """0 between the eyes and 1 on the outline."""
+    """Each pixel's distance from the face's centre: 0 between the eyes, and 1 on the outline."""
     across = U / (head.face_width * (1 + head.asymmetry * np.tanh(3 * X)))
     along = _down(head, Y) + np.maximum(-(Y + 0.3) / 1.22, 0)
     exponent = 2.15 + (head.jaw - 2.15) * _step(Y / 0.3)
@@ -155,7 +165,7 @@ def _nose(head: Head) -> Floats:
 
 
 def _shading(head: Head, height: Floats) -> Floats:
-    """Ambient light, Lambert's law and a little sheen."""
+    """How brightly each pixel is lit, by ambient light, Lambert's law and a little sheen."""
     slope_y, slope_x = np.gradient(height * PUPIL_DISTANCE_PX)
     facing = (1 - head.light_x * slope_x - head.light_y * slope_y) / np.sqrt(
         (1 + slope_x**2 + slope_y**2) * (1 + head.light_x**2 + head.light_y**2)
@@ -165,7 +175,7 @@ def _shading(head: Head, height: Floats) -> Floats:
 
 
 def _shadows(head: Head) -> Floats:
-    """Hollows that the ambient light does not reach."""
+    """A factor for each pixel that darkens the hollows which ambient light does not reach."""
     shade = _bump(0.26, -0.04, 0.13, 0.16, 0.08 + head.brow_ridge)
     shade += _bump(0.52, -0.1, 0.3, 0.13, 0.04 + 1.5 * head.brow_ridge)
     shade += _bump(0.48 * head.nose_width, head.nose - 0.045, 0.062, 0.028, 0.5)  # nostrils
@@ -196,7 +206,7 @@ def _add_stubble(head: Head, albedo: Floats, grain: Floats) -> None:
 
 
 def _add_lines(head: Head, height: Floats, albedo: Floats) -> None:
-    """What age brings: folds beside the mouth, bags under the eyes and a lined forehead."""
+    """Add the signs of age: folds beside the mouth, bags under the eyes and a lined forehead."""
     fold = head.nose_width + 0.03 + 0.27 * np.tanh(2.6 * (Y - head.nose + 0.12))
     span = _bell((Y - head.nose - 0.14) / 0.24)
     creases = _bell((U - fold) / 0.055) * span

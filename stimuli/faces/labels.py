@@ -26,20 +26,26 @@ LeftOut = list[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Entry:
+    """What the labels table says of one image file."""
+
     id: str
     file: int
-    """Its place among the folder's files."""
+    """The file's index in the list of the folder's images."""
     label: int = 0
     pupils: Floats | None = None
     attributes: Mapping[str, float] = field(default_factory=dict)
     persons: Mapping[str, str] = field(default_factory=dict)
-    """Its cells in the columns that may say who is shown."""
+    """The row's value in each column that may identify the pictured person, by column name."""
 
 
 def label_files(
     files: Files, path: Path, settings: FaceSettings
 ) -> tuple[dict[int, Entry], dict[int, tuple[str, str]], LeftOut]:
-    """Each file's entry; the name and fault of each file with no label; and the unused rows."""
+    """Read the labels table, and match its rows to the image files.
+
+    Returns three things: each file's entry, the name and fault of each file that has no usable
+    label, and the rows that were not used. The first two are keyed by the file's index.
+    """
     table = _table(path, settings)
     if not settings.judgements:
         table = table.where(rows_where(table, parse_where(settings.where)))
@@ -90,7 +96,10 @@ def label_files(
 
 
 def is_labels_table(path: Path, settings: FaceSettings) -> bool:
-    """Another table of judgements may have a column `sex` too, but that is the raters'."""
+    """Whether the file holds the pictures' labels, and not people's judgements.
+
+    A table of judgements may have a column `sex` too, but there it describes the raters.
+    """
     try:
         return not _table(path, settings).first_of("rater", "participant", "response")
     except InputError as error:
@@ -99,7 +108,7 @@ def is_labels_table(path: Path, settings: FaceSettings) -> bool:
 
 
 def _table(path: Path, settings: FaceSettings) -> Table:
-    """With judgements, a table may give only eyes or persons."""
+    """Read the labels table. With judgements, it may hold only eye coordinates or persons."""
     needed = [column_name(settings.label_column)] if settings.label_column else [*LABEL_COLUMNS]
     if settings.judgements and not settings.label_column:
         needed += [EYE_COLUMNS[0], column_name(settings.persons) or "person"]
@@ -135,7 +144,7 @@ def _ids(
 
 
 def _names(files: Files, matches: Matches) -> dict[int, str]:
-    """Each file's ID: its table's, unless several files share that."""
+    """Each file's ID: the one that the table matched or, if files share that, the file's name."""
     fits: dict[int, Match] = {fit.file: fit for each in matches.values() for fit in each}
     uses = Counter(fit.spelling for fit in fits.values())
     return {
@@ -157,10 +166,11 @@ def _agreed(values: Floats) -> float:
 
 
 def _labels(table: Table, column: str, classes: tuple[str, str]) -> list[int]:
-    """-1, +1, or 0 for anything else."""
+    """Each row's label: -1 for the first class, +1 for the second, and 0 for anything else."""
     names = [word(name) for name in classes]
     female, male = GENDERS
-    first = 1 if names[0] in male and names[1] in female else -1  # -1 stays female
+    # In a table, the code -1 means female, whichever order the two classes are named in.
+    first = 1 if names[0] in male and names[1] in female else -1
     meanings = {} if "1" in names else {"-1": first, "1": -first}
     for name, label in zip(names, (-1, 1), strict=True):
         meanings |= dict.fromkeys(spellings(name), label)
@@ -176,7 +186,7 @@ def _labels(table: Table, column: str, classes: tuple[str, str]) -> list[int]:
 
 
 def _pupils(table: Table) -> Floats:
-    """(rows, 2, 2), NaN where the table gives none."""
+    """(rows, 2, 2) the x and y of the left and right eye, NaN where the table gives none."""
     if not table.first_of(*EYE_COLUMNS):
         return np.full((len(table), 2, 2), np.nan)
     values = np.column_stack([table.numbers_in(name, table.given(name)) for name in EYE_COLUMNS])
@@ -187,7 +197,10 @@ def _pupils(table: Table) -> Floats:
 
 
 def _attributes(table: Table, taken: set[str]) -> dict[str, Floats]:
-    """The other columns that hold mostly numbers. London's face_age is `age`."""
+    """The values of the other columns that hold mostly numbers, by name.
+
+    The prefix `face_` is dropped, so the London Set's `face_age` becomes `age`.
+    """
     found = {}
     for column in table.cells.columns.difference([*taken, "id"]):
         short = column.removeprefix("face_")

@@ -44,6 +44,9 @@ def fetch() -> tuple[Path, Path]:
 
 
 def _download_labels(url: str, scratch: str, fetcher: pooch.Pooch | None) -> None:
-    """The table has no known checksum. Reading it here keeps an error page out of the cache."""
+    """Download the labels table, and check that it can be read.
+
+    The table has no known checksum, so this check is what keeps an error page out of the cache.
+    """
     pooch.HTTPDownloader()(url, scratch, fetcher)
     read_table(Path(scratch), "face_id", LABEL_COLUMNS)

@@ -26,12 +26,13 @@ Key = tuple[str, ...]
 class Match:
     file: int
     spelling: str
-    """The ID as the file's name has it, which outlives a spreadsheet's loss of leading zeros."""
+    """The ID as the file's name spells it, with any leading zeros that a spreadsheet dropped."""
     is_folder: bool = False
 
 
 Matches = Mapping[str, Sequence[Match]]
-Index = dict[Key, list[tuple[int, Match]]]  # with each, how many of its file's spellings are longer
+# The files that each ID may mean. The number ranks the match: 0 is the file's longest spelling.
+Index = dict[Key, list[tuple[int, Match]]]
 
 
 class Files:
@@ -46,7 +47,8 @@ class Files:
     def match(self, ids: Iterable[str]) -> Matches:
         """The files that each ID fits. An ID that fits none is absent.
 
-        All IDs lie at one place in the names, so that a stray 3 cannot claim 001_03.jpg.
+        Every ID must be at the same position in its file's name, such as the start. Otherwise a
+        stray ID 3 would match 001_03.jpg.
         """
         bare = {face_id: self._bare(face_id) for face_id in ids}
         found = self._match_at(self._starts, bare)
@@ -57,14 +59,14 @@ class Files:
         if most <= len(found):
             return found
         merged: dict[str, dict[int, Match]] = defaultdict(dict)
-        # Places that fit equally well, but disagree, give an ID two files.
+        # If two positions fit equally well but disagree, an ID gets the files of both.
         for matches in (each for each in others if len(each) == most):
             for face_id, fits in matches.items():
                 merged[face_id] = {fit.file: fit for fit in fits} | merged[face_id]
         return {face_id: list(fits.values()) for face_id, fits in merged.items()}
 
     def own_id(self, file: int) -> str:
-        """For a file that no table names alone: as much of its name as tells it from the others."""
+        """An ID made from the file's name, with only as much of its path as makes it unique."""
         path = self.paths[file]
         short = (path.stem, str(path.with_suffix("")))
         return next((name for name in short if self._uses[name] == 1), self.names[file])
@@ -78,7 +80,11 @@ class Files:
                 )
 
     def _match_at(self, index: Index, bare: Mapping[str, str]) -> Matches:
-        """Each file goes to the ID that spells most of it. Whole and exact names go first."""
+        """Match IDs to files at one position in their names.
+
+        Each file goes to the ID that spells out most of its name. An ID with several files keeps
+        those whose whole name it matches, and then those that it spells exactly, if there are any.
+        """
         keys = {face_id: _known_key(text, index) for face_id, text in bare.items()}
         claims: dict[int, tuple[int, Key, Match]] = {}
         for key in set(keys.values()):
@@ -114,11 +120,12 @@ class Files:
 
     @cached_property
     def _starts(self) -> Index:
-        """a/001_03.jpg is a/001_03, 001_03 or 001."""
+        """An index of how the names start: a/001_03.jpg is found by a/001_03, 001_03 or 001."""
         return _index([str(p.with_suffix("")), p.stem, *_runs(p.stem, 0)] for p in self.paths)
 
     @cached_property
     def _other_places(self) -> list[Index]:
+        """An index of the files' folders, and one for each later position in their names."""
         folders = ([str(p.parent), *reversed(p.parent.parts)] for p in self.paths)
         inner = (_index(_runs(p.stem, place) for p in self.paths) for place in _INNER_PLACES)
         return [_index(folders, is_folder=True), *inner]
@@ -130,13 +137,16 @@ def name_parts(text: str) -> Key:
 
 
 def _known_key(text: str, index: Index) -> Key:
-    """R puts an X before a column's name that starts with a digit."""
+    """The key to look an ID up by, without the X that R puts before a name such as 001."""
     key = name_parts(text)
     return key[1:] if key not in index and re.match(r"[Xx]\d", text) else key
 
 
 def _runs(stem: str, place: int) -> list[str]:
-    """The runs of words and numbers that start at this one, or end at it if it is negative."""
+    """The pieces of a file name that start at its word or number `place`, longest first.
+
+    If `place` is negative, it counts from the end, and the pieces end there instead.
+    """
     parts = list(_PARTS.finditer(stem))
     if not -len(parts) <= place < len(parts):
         return []
@@ -159,8 +169,10 @@ def face_column(
 ) -> tuple[str, Matches]:
     """The column that names the files, and its matches.
 
-    Any running number fits numbered files. So file names outrank other text, and that outranks
-    numbers, of which a column called `face` or the like goes first. Equals must agree.
+    Any column of running numbers would match numbered files. So a column of file names is
+    preferred, then one of other text, then numbers under a heading such as `face`, then any
+    numbers. If two columns match equally well but disagree, the user is told to name one as
+    `setting`.
     """
     columns = [column for column in columns if list(table.cells).count(column) < 2]
     found = {column: files.match(table.text(column).unique()) for column in columns}
@@ -189,6 +201,7 @@ def face_column(
 
 
 def _rank(column: str, ids: Matches) -> int:
+    """How likely the column is to hold the IDs, from 0 for bare numbers to 3 for file names."""
     if 2 * sum(any(suffix in i.lower() for suffix in IMAGE_SUFFIXES) for i in ids) > len(ids):
         return 3
     if 2 * sum(any(map(str.isalpha, i)) for i in ids) > len(ids):

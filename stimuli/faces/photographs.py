@@ -37,15 +37,15 @@ _UPRIGHT = {
 class Face:
     image: Floats
     landmarks: Floats | None
-    """(points, 2) in the aligned image."""
+    """(points, 2) the x and y of each landmark in the aligned image."""
     aligned_by: str
     digests: tuple[str, str]
-    """Of the file and of the aligned pixels. A copy shares at least one."""
+    """Checksums of the file and of the aligned pixels. A copy shares at least one of them."""
 
 
 @dataclass(frozen=True)
 class Picture:
-    """An upright picture in float planes, perhaps decoded at a fraction of its size."""
+    """An upright picture as two float images, grey and opacity, perhaps at a reduced size."""
 
     grey: Image.Image
     alpha: Image.Image
@@ -55,7 +55,11 @@ class Picture:
 def read_face(
     path: Path, pupils: Floats | None, *, by_eyes: bool, contrast: float = CONTRAST
 ) -> Face:
-    """Align by the given (2, 2) pupils, or else by a .tem file, or else by the eye detector."""
+    """Read one photograph, and align and equalise its face.
+
+    With `by_eyes`, the eyes are placed by the given (2, 2) pupils, or else by a .tem file of
+    landmarks, or else by the eye detector. Without it, the picture is only scaled to fit.
+    """
     landmarks = None
     if by_eyes:
         template = read_template(path)
@@ -74,7 +78,11 @@ def read_face(
 
 
 def read_picture(path: Path, *, shrink: float = 1, down_to_px: int | None = None) -> Picture:
-    """A JPEG may come up to `shrink` times smaller, or `down_to_px` on its shorter side."""
+    """Read a picture as grey values and opacity, turned upright.
+
+    A JPEG may be decoded up to `shrink` times smaller, or with its shorter side reduced as far as
+    `down_to_px`.
+    """
     picture, shrunk_by = _upright(path, "L", shrink, down_to_px)
     if picture.mode.startswith(("I", "F")):  # `convert` would clip these to 8 bits
         grey = Image.fromarray(np.asarray(picture, dtype=np.float32))
@@ -86,7 +94,7 @@ def read_picture(path: Path, *, shrink: float = 1, down_to_px: int | None = None
 
 
 def read_colour(path: Path) -> Image.Image:
-    """In 8-bit RGB, with mid grey behind whatever is transparent."""
+    """Read a picture as 8-bit RGB, with mid grey behind whatever is transparent."""
     picture, _ = _upright(path, "RGB", 1, 2 * SIZE_PX)
     if picture.mode.startswith(("I", "F")):
         grey = np.asarray(picture, dtype=float)
@@ -123,7 +131,7 @@ def _upright(
 
 
 def read_template(image_path: Path) -> Floats | None:
-    """The (points, 2) of the WebMorph .tem file beside an image, if there is one."""
+    """(points, 2) the landmarks in the WebMorph .tem file beside an image, if there is one."""
     paths = (image_path.with_suffix(suffix) for suffix in (".tem", ".TEM"))
     if (path := next(filter(Path.is_file, paths), None)) is None:
         return None
@@ -140,7 +148,11 @@ def read_template(image_path: Path) -> Floats | None:
 
 
 def _left_first(pupils: Floats) -> Floats:
-    """Tables differ on whose left is meant, and the wrong guess would turn the face over."""
+    """The two pupils, with the one on the picture's left first.
+
+    Tables differ on whether "left" is the viewer's or the face's, and the wrong order would turn
+    the face upside down.
+    """
     across, down = abs(pupils[1] - pupils[0])
     if down > across:
         raise Unusable("its eyes lie one above the other; turn it upright, or check x and y")
@@ -148,7 +160,7 @@ def _left_first(pupils: Floats) -> Floats:
 
 
 def _template_pupils(template: Floats) -> Floats:
-    """Points 0 and 1, in the order that puts the rest of the face below them."""
+    """The pupils, which are landmarks 0 and 1, ordered so that the aligned face is upright."""
     pupils = template[:2]
     if len(template) == 2:
         return _left_first(pupils)
@@ -181,18 +193,19 @@ def _aligned(path: Path, pupils: Floats, contrast: float) -> Floats:
 
 
 def _framed(path: Path, contrast: float) -> Floats:
+    """The picture scaled to fit the frame and equalised, for faces that are aligned already."""
     picture = read_picture(path, down_to_px=SIZE_PX)
     grey, opacity = _divided(*map(prepare.fit_frame, (_premultiplied(picture), picture.alpha)))
     return equalise(grey, opacity, contrast, without_backdrop(grey, opacity))
 
 
 def _premultiplied(picture: Picture) -> Image.Image:
-    """Resampling grey × alpha keeps whatever hides under transparent pixels out of the face."""
+    """Grey × opacity. Resampling this keeps the values of transparent pixels out of the face."""
     return Image.fromarray(np.asarray(picture.grey) * np.asarray(picture.alpha))
 
 
 def _divided(premultiplied: Floats, covered: Floats) -> tuple[Floats, Floats]:
-    """Grey values and opacity again, after resampling."""
-    seen = covered > 0.05  # below this, resampling rings more than it shows
+    """Undo `_premultiplied` after resampling, which gives grey values and opacity again."""
+    seen = covered > 0.05  # below this opacity, a pixel is mostly resampling artefact
     grey = np.divide(premultiplied, covered, out=np.zeros_like(covered), where=seen)
     return grey, np.minimum(covered, 1) * seen

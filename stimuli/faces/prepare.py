@@ -23,7 +23,8 @@ def soft_edge(inside: Floats) -> Floats:
     return 0.5 - 0.5 * np.cos(np.pi * np.clip(inside, 0, 1))
 
 
-# Just inside an average face's outline. A backdrop that showed would take up the face's contrast.
+# The mask lies just inside an average face's outline. Any backdrop that showed would count towards
+# the RMS contrast, and leave less of it for the face.
 OVAL = soft_edge((1 - np.hypot((_CENTRES - 128) / 68, (_CENTRES[:, None] - 130) / 92)) / 0.2)
 
 
@@ -36,7 +37,10 @@ def align_points(points: Floats, pupils: Floats) -> Floats:
 
 
 def align(plane: Image.Image, pupils: Floats) -> Floats:
-    """One float plane of a picture, moved as by `align_points`: (256, 256), 0 beyond its edges."""
+    """Move a one-channel float image as `align_points` moves points.
+
+    Returns (256, 256) pixels, which are 0 beyond the picture's edges.
+    """
     coarser = max(1, int(np.linalg.norm(pupils[1] - pupils[0]) / PUPIL_DISTANCE_PX / 2))
     plane = plane.reduce(coarser)  # bounds the work on a large picture
     left, right = pupils @ (1, 1j) / coarser
@@ -54,7 +58,7 @@ def align(plane: Image.Image, pupils: Floats) -> Floats:
 
 
 def fit_frame(plane: Image.Image) -> Floats:
-    """One float plane, scaled to fit the frame and centred: (256, 256), 0 beyond its edges."""
+    """Scale a one-channel float image to fit (256, 256), centred and padded with 0."""
     width, height = (max(1, round(side * SIZE_PX / max(plane.size))) for side in plane.size)
     frame = Image.new("F", (SIZE_PX, SIZE_PX))
     scaled = plane.resize((width, height), Image.Resampling.LANCZOS)

@@ -10,7 +10,7 @@ _EDGE = 0.4  # the outer share of the radius, over which the window falls to 0
 
 
 def within(region: str, axis: Floats) -> Floats:
-    """The axis under the region's soft window, again with mean 0 and length 1."""
+    """The axis, faded to 0 outside the region, and normalised again to mean 0 and length 1."""
     if region == "whole":
         return axis
     row, half_width, half_height = REGIONS[region]

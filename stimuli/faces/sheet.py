@@ -18,7 +18,10 @@ _LINE_PX = 14
 
 
 def draw_faces(faces: FaceSet, stem: Path) -> None:
-    """Write `stem`.png: every face over its ID and its label or mean judgement, in their order."""
+    """Write `stem`.png, which shows every face above its ID and its label or mean judgement.
+
+    The faces are sorted by that label or judgement.
+    """
     count = len(faces.ids)
     tile_px = SIZE_PX // (2 if count <= 600 else 4)
     columns = max(math.ceil(math.sqrt(1.5 * count)), 8)
@@ -60,6 +63,6 @@ def _by_judgement(judgements: Judgements) -> tuple[Ints | Floats, list[str], str
 
 
 def _shortened(text: str, letters: int) -> str:
-    """Long IDs mostly differ at their ends, so the middle goes."""
+    """Cut the middle out of a text that is too long, as long IDs mostly differ at their ends."""
     half = (letters - 1) // 2
     return text if len(text) <= letters else f"{text[:half]}…{text[-half:]}"

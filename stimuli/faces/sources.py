@@ -25,7 +25,8 @@ def load_faces(settings: FaceSettings, base: Path) -> FaceSet:
         )
     if settings.faces == "synthetic":
         return _synthetic(judged, settings)
-    from stimuli.faces import london  # these bring pandas, which a first pilot need not wait for
+    # These modules import pandas, which is slow to load, and synthetic faces do not need it.
+    from stimuli.faces import london
     from stimuli.faces.folder import load_folder
 
     if settings.faces == "london":

@@ -1,4 +1,4 @@
-"""The embedded faces: seeded heads whose traits vary with gender, age and chance."""
+"""The built-in faces: drawn heads whose traits vary with gender, with age and at random."""
 
 import numpy as np
 
@@ -45,11 +45,12 @@ _TRAITS = {
 
 
 def synthetic_faces(count: int = 200, seed: int = 2004, contrast: float = CONTRAST) -> FaceSet:
-    """Female and male faces in turn. A smaller count gives the first faces of a larger one."""
+    """Draw faces, alternately female and male. A larger `count` only adds faces at the end."""
     images = np.full((count, SIZE_PX, SIZE_PX), BACKGROUND, dtype=np.float32)
     labels = np.resize([-1, 1], count)
     ages = 18.0 + np.arange(count) // 2 * 23 % 38  # 18 to 55, the same in both classes
-    # A shaded neck and ears would take up much of a higher contrast, and leave the face pale.
+    # At high contrasts, only the face's oval is measured. Otherwise the shaded neck and ears would
+    # supply much of the contrast, and leave the face pale.
     measured = OVAL[:, COLUMNS] == 1 if contrast > LINEAR_UP_TO else 1
     points = []
     for i, rng in enumerate(np.random.default_rng(seed).spawn(count)):

@@ -8,13 +8,16 @@ from stimuli.faces.face_set import BACKGROUND, Unusable
 LINEAR_UP_TO = 0.2
 """Up to this RMS contrast, hardly a pixel of a face leaves the display's range."""
 
-_REACH = 0.47  # from the background. It leaves room for a real screen's black, and for λ.
-_LEVELS = np.linspace(-10, 10, 641)  # of a histogram, in SDs
+# The furthest that the tone curve takes a pixel from the background's luminance. It is under 0.5 to
+# leave room for a real screen's black, and for adding a decision image.
+_REACH = 0.47
+_LEVELS = np.linspace(-10, 10, 641)  # the bins of a histogram of grey values, in SDs
 
 
 def equalise(grey: Floats, mask: Floats, contrast: float, measured: Floats | None = None) -> Floats:
-    """Give `grey` the mean BACKGROUND and this RMS contrast under `mask`, and fade it out by it.
+    """Turn grey values into luminances with the mean BACKGROUND and this RMS contrast.
 
+    `mask` is each pixel's opacity: where it falls to 0, the picture fades into the background.
     `measured` weights the pixels whose contrast counts, if that is only a part of the mask.
     """
     area, measured = mask.sum(dtype=float), mask if measured is None else measured
@@ -25,7 +28,7 @@ def equalise(grey: Floats, mask: Floats, contrast: float, measured: Floats | Non
         change = np.clip((grey - mean) * (BACKGROUND * contrast / sd), -0.49, 0.49)
     else:
         change = _toned((grey - mean) / sd, mask, measured, BACKGROUND * contrast)
-    # Centring again may leave the range, which the division mends.
+    # Restoring the mean may push pixels out of the display's range, so they are then scaled back.
     change *= mask
     change -= mask * float(change.sum(dtype=float) / area)
     change /= max(1.0, float(abs(change).max()) / 0.499)
@@ -33,17 +36,17 @@ def equalise(grey: Floats, mask: Floats, contrast: float, measured: Floats | Non
 
 
 def tone_curve(change: Floats) -> Floats:
-    """From a change of grey value to one of luminance, with slope 1 at 0.
+    """Map differences from the mean grey value to differences in luminance, with slope 1 at 0.
 
-    The exponential bends as a camera's gamma does when it is undone. The shoulders then bring
-    pupils and highlights gently within reach.
+    The exponential bends as a camera's gamma does when it is undone. Both ends then level off
+    smoothly, so that pupils and highlights stay within the display's range.
     """
     bent = np.expm1(np.minimum(change, 3))
     return bent / np.sqrt(np.sqrt(1 + np.square(np.square(bent / _REACH))))
 
 
 def _toned(scores: Floats, mask: Floats, measured: Floats, sd: float) -> Floats:
-    """Standard scores through the tone curve, so placed as to come out with mean 0 and this SD."""
+    """Pass z-scores through the tone curve, scaled and shifted to give mean 0 and this SD."""
     bins = np.rint((np.clip(scores, -10, 10) + 10) * 32).astype(np.intp).ravel()
     masked = np.bincount(bins, mask.ravel(), len(_LEVELS)).astype(float)
     counted = np.bincount(bins, measured.ravel(), len(_LEVELS)).astype(float)

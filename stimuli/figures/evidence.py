@@ -23,7 +23,9 @@ _PLOT_IN = 2.7
 def prediction_figure(
     scores: pd.DataFrame, faces: pd.DataFrame, measure: str, networks: pd.DataFrame
 ) -> Figure:
-    """`scores` and `networks` have one dataset's rows of prediction.csv and networks.csv.
+    """Plot judgements against their predictions, beside each learner's held-out R².
+
+    `scores` and `networks` have one dataset's rows of prediction.csv and networks.csv.
 
     `faces` has the columns `judged`, `predicted` (by the first learner) and `within`, a class.
     """
@@ -73,7 +75,7 @@ def _scores(
 
 
 def significance_figure(maps: Mapping[str, Ints], mean_face: Floats, second_class: str) -> Figure:
-    """`maps` go by their captions."""
+    """Draw each significance map in colour on the mean face. `maps` is keyed by caption."""
     images = [tinted(to_srgb(mean_face), signs) for signs in maps.values()]
     note = (
         f"Orange: lighter here counts as more {second_class}. Blue: darker does. In coloured "
@@ -93,7 +95,10 @@ def tinted(face: Floats, signs: Ints) -> Floats:
 
 @styled
 def observers_figure(people: pd.DataFrame, images: Sequence[Floats], classifier: str) -> Figure:
-    """`images` are the group's, then those of the first rows of `people`."""
+    """Draw people's own images, and plot how well those predict them against the group's image.
+
+    `images` holds the group's image, and then those of the first rows of `people`.
+    """
     captions = ["group", *(f"r = {r:.2f}" for r in people.r_own[: len(images) - 1])]
     strip = Strip(figure_name(classifier), [*map(stretched, images)], captions, encoded=True)
     note = "The group's image, and the own images of those who gain most from having one."

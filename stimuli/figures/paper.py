@@ -32,9 +32,11 @@ def figure1(
     chance: Collection[tuple[str, str]] = (),
     given: Collection[str] = (),
 ) -> Figure:
-    """`images` is dataset -> classifier -> W. `chance` names those that predict nothing.
+    """The paper's Figure 1: a row of decision images for each dataset.
 
-    `given` names those that were not learnt from their row's dataset.
+    `images` maps dataset -> classifier -> decision image. `chance` lists the (dataset, classifier)
+    pairs that predict no better than chance. `given` names the axes that the user added and that
+    were not learnt from their row's dataset.
     """
     names, strips = _classifiers(images), []
     for dataset, row in images.items():
@@ -58,7 +60,10 @@ def figure1(
 def figure2(
     planes: Mapping[str, Mapping[str, Hyperplane]], space: FaceSpace, classes: tuple[str, str]
 ) -> Figure:
-    """`planes` is dataset -> classifier -> hyperplane."""
+    """The paper's Figure 2: the generalised portraits.
+
+    `planes` maps dataset -> classifier -> hyperplane.
+    """
     names = _classifiers(planes)
     tangents = {name for row in planes.values() for name in row if row[name].is_tangent}
     captions = [figure_name(name) + ("*" if name in tangents else "") for name in names]

@@ -29,7 +29,10 @@ _OWN_SHOWN = 5
 
 @threadpool_limits.wrap(limits=1)  # more threads only slow small matrices down
 def write_results(build: Build, folder: Path) -> pd.DataFrame:
-    """All but the sheet of pairs, which follows the study's conditions. Returns axes.csv."""
+    """Write the build's figures and tables in the folder, and return the table in axes.csv.
+
+    The sheet of stimulus pairs is not written here, as it depends on the study's conditions.
+    """
     scores, axes = tables.predictions(build), tables.axes(build)
     write_table(tables.accuracies(build), folder / "accuracy.csv")
     write_table(scores, folder / "prediction.csv")

@@ -1,4 +1,4 @@
-"""A stimulus set's files in the results folder, and whether they are still its own."""
+"""A stimulus set's figures and tables in the results folder, and whether they are up to date."""
 
 import json
 from collections.abc import Mapping
@@ -32,25 +32,28 @@ _STAMP = ".stimulus_set.json"
 @dataclass(frozen=True)
 class StimulusResults:
     figures: list[tuple[Path, str]]
-    """Each with its caption. The sheet of faces is not among them, as it holds the photographs."""
+    """Each figure's path and caption. The sheet of faces is omitted, as it holds photographs."""
     accuracies: pd.DataFrame
     prediction: pd.DataFrame
     note: str
 
 
 def result_files(folder: Path) -> list[Path]:
-    """Every file that any stimulus set may have there."""
+    """The paths of all figures and tables that a stimulus set may write in the folder."""
     figures = [f"{stem}.{suffix}" for stem in CAPTIONS for suffix in ("png", "pdf")]
     return [folder / name for name in (*figures, "faces.png", *_TABLES)]
 
 
 def stamp(folder: Path, identity: Mapping[str, str], note: str = "") -> None:
-    """Record that the folder's files were made from `identity`, with a note for readers."""
+    """Record the fingerprints of the folder's files and of `identity`, with a note for readers.
+
+    `identity` holds, as named texts, everything that the files were made from.
+    """
     write_json(folder / _STAMP, {"fingerprints": _fingerprints(folder, identity), "note": note})
 
 
 def outdated(folder: Path, identity: Mapping[str, str]) -> set[str]:
-    """The files, and the parts of `identity`, that are no longer as they were stamped."""
+    """The names of the files, and of the parts of `identity`, that changed since `stamp` ran."""
     stamped, now = _stamped(folder).get("fingerprints", {}), _fingerprints(folder, identity)
     return {name for name in now | stamped if now.get(name) != stamped.get(name)}
 

@@ -22,10 +22,10 @@ _NOTE_LETTERS = 112  # in a line
 class Strip:
     label: str
     images: Sequence[Floats | None]
-    """Relative luminances. None leaves a gap."""
+    """The row's images, as relative luminances. None leaves a gap."""
     captions: Sequence[str] = ()
     encoded: bool = False
-    """Whether the images hold a picture file's values already, in grey or in colour."""
+    """Whether the images, grey or colour, are ready to display without conversion to sRGB."""
 
 
 def stretched(image: Floats) -> Floats:

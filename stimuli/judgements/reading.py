@@ -36,9 +36,9 @@ from stimuli.judgements.responses import MEASURES, Judgements
 from stimuli.judgements.scales import read_scale
 
 MAX_CELLS = 20_000_000
-"""Raters times faces."""
+"""The largest table that is read, as the number of raters times the number of faces."""
 
-# What each setting's column may be called. A later pattern counts only if no earlier one fits.
+# The usual names of each setting's column. A later pattern counts only if no earlier one fits.
 _CALLED = {
     "response_column": (
         r"(mean_|average_)?(response|rating|answer|judge?ment|choice)(_mean)?",
@@ -56,7 +56,7 @@ _IN_SETTINGS = "under [stimuli] in study.toml"
 
 
 def read_judgements(path: Path, files: Files, settings: FaceSettings) -> Judgements:
-    """With a column for each of the files, which is all NaN if nobody judged it."""
+    """Read a table of judgements into a column for each file, all NaN if nobody judged it."""
     with working(f"Reading {path.name}"):
         table = read_table(path, is_header=lambda names: _is_header(names, settings))
     every_row, where = len(table), parse_where(settings.where)
@@ -71,7 +71,10 @@ def read_judgements(path: Path, files: Files, settings: FaceSettings) -> Judgeme
 
 
 def _is_header(names: Sequence[str], settings: FaceSettings) -> bool:
-    """A title or note above the table is neither wide nor has a column that we know."""
+    """Whether a row is the table's header, and not a title or note above it.
+
+    A header has many cells, or else at least two, of which one is a known column name.
+    """
     names = [name for name in names if name]
     named = {column_name(getattr(settings, each)) for each in (*_CALLED, "face_column")}
     patterns = [FACE_COLUMN.pattern, *(p for called in _CALLED.values() for p in called)]
@@ -81,7 +84,7 @@ def _is_header(names: Sequence[str], settings: FaceSettings) -> bool:
 
 
 def _of_one_trait(table: Table, trait: str, where: Where) -> Table:
-    """Judgements of several traits must not be averaged."""
+    """Keep only the rows about `trait`, as judgements of different traits must not be averaged."""
     column = table.first_of(*(name for name in _TRAIT_COLUMNS if name not in where))
     if not column or len(traits := sorted({*table.text(column).map(str.casefold)} - {""})) < 2:
         return table
@@ -93,7 +96,7 @@ def _of_one_trait(table: Table, trait: str, where: Where) -> Table:
 
 
 def _is_about(name: str, trait: str) -> bool:
-    """'trustworthiness' is about 'trustworthy', and 'dominance' about 'dominant'."""
+    """Whether a name refers to the trait, as "dominance" does to "dominant"."""
     return bool(trait) and column_name(name).startswith(
         column_name(trait)[: max(4, len(trait) - 1)]
     )
@@ -103,10 +106,10 @@ def _column(table: Table, setting: str, settings: FaceSettings, taken: Sequence[
     """The column that a setting names, or else the one that goes by a usual name, or else ''."""
     if named := column_name(getattr(settings, setting)):
         return str(table.text(named).name)
-    taken = [*taken, *PERSON_COLUMNS]  # those say who is pictured
+    taken = [*taken, *PERSON_COLUMNS]  # these columns identify the pictured person
     for pattern in _CALLED[setting]:
         found = [name for name in table.cells if re.fullmatch(pattern, name) and name not in taken]
-        # Two columns of IDs that part the raters alike leave nothing to choose.
+        # Two columns of rater IDs are no conflict if they group the rows in the same way.
         if len({table.text(name).factorize()[0].tobytes() for name in found}) > 1 or (
             len(found) > 1 and setting != "rater_column"
         ):
@@ -134,7 +137,7 @@ def _starred(table: Table, settings: FaceSettings) -> dict[str, str]:
 
 
 def _faces_in_header(table: Table, files: Files, settings: FaceSettings) -> dict[str, int]:
-    """Each column's file, if the table has a column for each face."""
+    """If the table has a column for each face, each such column's file index. Otherwise empty."""
     if settings.face_column or any(map(FACE_COLUMN.fullmatch, table.cells)):
         return {}
     ids = {name: name for name in table.cells}
@@ -155,7 +158,10 @@ def _faces_in_header(table: Table, files: Files, settings: FaceSettings) -> dict
 
 
 def _from_face_columns(table: Table, faces: dict[str, int], settings: FaceSettings) -> Table:
-    """A row for each rater. A rater or a face that comes twice has repeated answers."""
+    """Reshape a table with a row per rater and a column per face to one row per response.
+
+    A rater or a face that appears twice counts as repeated answers.
+    """
     is_face = table.cells.columns.isin(list(faces))
     is_summary = (
         table.cells.loc[:, ~is_face].iloc[:, :1].map(_SUMMARY.fullmatch).notna().any(axis=1)
@@ -185,7 +191,10 @@ def _from_face_columns(table: Table, faces: dict[str, int], settings: FaceSettin
 
 
 def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table:
-    """A row for each response, or for each face."""
+    """Reshape a table that has a column of face IDs to one row per response.
+
+    The table may have a row for each response already, or a row for each face.
+    """
     is_starred = "*" in settings.response_column
     responses = list(_starred(table, settings)) if is_starred else _response(table, settings)
     extras = {name: _column(table, f"{name}_column", settings) for name in MEASURES}
@@ -223,9 +232,10 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
 def _refuse_kinds_of_row(
     table: Table, keys: list[str], used: Sequence[str], settings: FaceSettings
 ) -> None:
-    """Rows with the same `keys` are averaged, so they must answer one question.
+    """Raise InputError if rows that would be averaged seem to answer different questions.
 
-    `used` are the other columns that are read, the responses first.
+    Rows are averaged if they agree in the columns `keys`. `used` lists the other columns that are
+    read, starting with the responses.
     """
     table = table.where(table.cells.duplicated(keys, keep=False))
     repeats, response = [table.text(key) for key in keys], table.text(used[0])
@@ -248,7 +258,7 @@ def _choices(table: Table, column: str, example: str = "") -> str:
 
 
 def _response(table: Table, settings: FaceSettings) -> list[str]:
-    """The column that goes by a usual name or by the trait's, if there is one."""
+    """The column of responses, found by a usual name or the trait's, as a list of one or none."""
     found = {_column(table, "response_column", settings)} - {""}
     if not settings.response_column:
         about = (name for name in table.cells if _is_about(name, settings.trait))
@@ -259,7 +269,7 @@ def _response(table: Table, settings: FaceSettings) -> list[str]:
 
 
 def _last_column(table: Table, taken: Sequence[str]) -> str:
-    """The responses, if no other column could hold them."""
+    """The only remaining column that could hold the responses. Raises InputError if unclear."""
     left = [name for name in table.cells if name not in taken and not _COUNTER.fullmatch(name)]
     likely = [name for name in left if not _NEVER_RESPONSE.fullmatch(name)]
     if len(likely) != 1:
@@ -297,7 +307,10 @@ def _faces(
 
 
 def _may_be_face(table: Table, name: str) -> bool:
-    """Bare numbers are taken for faces only under a fitting name, as ages would fit files too."""
+    """Whether the column could hold face IDs.
+
+    Bare numbers count only under a heading such as `face`, as ages would match numbered files too.
+    """
     if FACE_COLUMN.fullmatch(name) or name in ("id", "name"):
         return True
     values = table.cells[name]
@@ -305,6 +318,7 @@ def _may_be_face(table: Table, name: str) -> bool:
 
 
 def _gathered(long: Table, faces: int, settings: FaceSettings, every_row: int) -> Judgements:
+    """Average a table with one row per response into (raters, faces) arrays, and report on it."""
     values, kind, classes = read_scale(long, "response", settings)
     ids, given = long.names("rater"), ~np.isnan(values)
     raters = sorted(ids[given].unique(), key=_in_counting_order)
@@ -343,4 +357,5 @@ def _gathered(long: Table, faces: int, settings: FaceSettings, every_row: int) -
 
 
 def _in_counting_order(rater: str) -> tuple[str, str]:
+    """A sort key that puts rater 2 before rater 10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(12), rater), rater

@@ -10,7 +10,7 @@ from lab_common.arrays import Floats, Ints
 
 MEASURES = ("rt", "confidence")
 UNNAMED = ("low-rated", "highly rated")
-"""The classes, where neither the table nor the settings say what was judged."""
+"""The names of the two classes when neither the table nor the settings say what was judged."""
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,11 @@ class Judgements:
     """Every rater judged some face, and every face was judged by some rater."""
 
     raters: tuple[str, ...]
-    """The table's IDs, sorted. Without any: "row 2" and so on, or the one rater "all"."""
+    """The raters' IDs, sorted. If the table has none: "row 2" and so on, or one rater, "all"."""
     responses: Floats
     """(raters, faces) mean response, NaN for gaps. Binary answers count as -1 and +1."""
     counts: Ints
-    """(raters, faces) how many answers each mean is of, 0 for gaps."""
+    """(raters, faces) how many answers were averaged for each response, 0 for gaps."""
     kind: Literal["ratings", "binary"]
     classes: tuple[str, str]
     """What low and high responses mean. The second completes "looks more ..."."""

@@ -28,7 +28,7 @@ _LIST_THEM = (
 
 class Scale(NamedTuple):
     values: Floats
-    """(rows,) NaN for a gap. Two classes are -1 and +1."""
+    """(rows,) each response as a number, NaN if missing. Two classes count as -1 and +1."""
     kind: Literal["ratings", "binary"]
     classes: tuple[str, str]
 
@@ -66,7 +66,7 @@ def _word(cell: str) -> str:
 
 
 def _two_classes(table: Table, words: pd.Series, used: set[str], settings: FaceSettings) -> Scale:
-    """The words name the classes. The trait, if there is one, must be one of them."""
+    """The scale of responses that are class names. The trait, if set, must be one of the two."""
     names: Sequence[str] = settings.classes
     if not used <= {spelling for name in names for spelling in spellings(name)}:
         names = sorted(used)
@@ -92,7 +92,11 @@ def _two_classes(table: Table, words: pd.Series, used: set[str], settings: FaceS
 def _in_order(
     table: Table, words: pd.Series, order: Sequence[str], settings: FaceSettings
 ) -> Scale:
-    """Responses in a known order, lowest first. Words count as 1, 2, 3 and so on."""
+    """The scale of responses whose `order` is known, lowest first.
+
+    Two responses count as -1 and +1. With more, whole numbers keep their range, and words count as
+    1, 2, 3 and so on.
+    """
     steps: Sequence[float] = range(1, len(order) + 1)
     if len(order) == 2:
         steps = (-1, 1)
@@ -117,7 +121,7 @@ def _values(words: pd.Series, meanings: Mapping[str, float]) -> Floats:
 
 
 def _refuse_codes(table: Table, column: str, values: Floats) -> None:
-    """A 99 or -999 for "no answer" would outweigh all real ratings."""
+    """Refuse values such as 99 or -999 that seem to mean "no answer", as they would skew means."""
     distinct = np.unique(values[~np.isnan(values)])
     is_code = np.isin(abs(distinct), (9, 99, 999, 9999))
     if (scale := distinct[~is_code]).size < 2:

@@ -13,26 +13,29 @@ from sklearn.exceptions import ConvergenceWarning
 from lab_common.arrays import Bools, Floats, Ints
 from stimuli.learners.pca import FaceSpace, Pca
 
-_STEP = 1e-5  # of central differences, for codes with an RMS length of 1
+_STEP = 1e-5  # the step of central differences, for PCA codes with an RMS length of 1
 _FLAT = 1e-7
 
 
 @dataclass(frozen=True)
 class Hyperplane:
-    """A linear learner's, or the tangent at the mean face to a non-linear learner's function."""
+    """A learner's decision boundary, w·x + b = 0.
+
+    For a non-linear learner, it comes from the tangent to its function at the mean face.
+    """
 
     normal: Floats
-    """(faces,) w/‖w‖ as an expansion."""
+    """(faces,) the unit normal w/‖w‖, as one weight per face (see `FaceSpace.combine`)."""
     offset: float
     """b/‖w‖: the mean face's signed distance from the hyperplane."""
     portraits: Floats
-    """(2, faces) w₋ and w₊ as expansions."""
+    """(2, faces) the generalised portraits w₋ and w₊, each as one weight per face."""
     is_tangent: bool
 
 
 def train(estimator: BaseEstimator, inputs: Floats, targets: Floats | Ints) -> BaseEstimator:
     with warnings.catch_warnings():
-        # A network's limit on iterations is its training budget. Cross-validation judges it.
+        # A neural network may stop at its iteration limit. Cross-validation shows if that hurt.
         warnings.simplefilter("ignore", ConvergenceWarning)
         return clone(estimator).fit(inputs, targets)
 
@@ -47,13 +50,17 @@ def decision_values(model: BaseEstimator, inputs: Floats) -> Floats:
 
 
 def gradient_at_mean(model: BaseEstimator, components: int) -> Floats:
-    """∇y at code 0, by central differences. Zero if y is flat there or has no gradient."""
+    """The gradient of the model's output at the mean face, by central differences.
+
+    It is zero if the output is flat there, or has no gradient.
+    """
     steps = _STEP * np.eye(components)
     gradient = (decision_values(model, steps) - decision_values(model, -steps)) / (2 * _STEP)
     length = np.linalg.norm(gradient)
     if length < _FLAT:
         return np.zeros(components)
-    # A jump, such as a tree's, passes for a steep slope, but not at two step sizes.
+    # A jump, such as a decision tree's, looks like a steep slope. A true slope stays the same at a
+    # larger step.
     ahead, behind = decision_values(model, np.outer([1, -1], gradient) * 4 * _STEP / length)
     return gradient * np.isclose((ahead - behind) / (8 * _STEP), length, rtol=0.05, atol=0)
 
@@ -61,9 +68,10 @@ def gradient_at_mean(model: BaseEstimator, components: int) -> Floats:
 def learn_hyperplane(
     estimator: BaseEstimator, pca: Pca, targets: Floats | Ints, used: Bools
 ) -> tuple[Hyperplane | None, Floats]:
-    """Train on the faces marked in `used`. Also gives δ(x) = y(x)/‖w‖ of every face.
+    """Train on the faces marked in `used`, and return the hyperplane and every face's distance.
 
-    A model whose w is zero has no hyperplane, and every δ is 0.
+    The signed distance is δ(x) = y(x)/‖w‖. A model whose w is zero has no hyperplane, and every δ
+    is 0.
     """
     codes = pca.codes / pca.radius
     model = train(estimator, codes[used], targets[used])
@@ -97,7 +105,8 @@ def mean_hyperplane(
 ) -> Hyperplane | None:
     """The weighted mean of w, b and w± over the subjects who have a hyperplane.
 
-    Each enters with ‖w‖ = 1. As trained, ‖w‖ is greatest for the least consistent subject.
+    Each subject's w is first scaled to length 1. Otherwise the least consistent subject, whose
+    trained w is longest, would count the most.
     """
     found = [plane for plane in planes if plane]
     if not found:
@@ -114,12 +123,16 @@ def mean_hyperplane(
 
 def decision_images(planes: Mapping[str, Hyperplane], space: FaceSpace) -> dict[str, Floats]:
     """W = Bᵀw for each hyperplane: (height, width), of unit length."""
-    # A product per image keeps each one's last bits the same whichever others are made with it.
+    # Each image is computed separately, so its rounding does not depend on the other images.
     normals = np.reshape([plane.normal for plane in planes.values()], (-1, 1, len(space.gram)))
     return dict(zip(planes, map(unit_image, space.combine(normals)[:, 0]), strict=True))
 
 
 def unit_image(image: Floats) -> Floats:
-    """The float32 faces' means differ by 1e-8, which is no part of a stimulus."""
+    """The image with mean 0 and length 1.
+
+    The means of the float32 faces differ by about 1e-8, and that rounding must not enter a
+    stimulus.
+    """
     image = image - image.mean()
     return image / np.linalg.norm(image)

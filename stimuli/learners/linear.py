@@ -13,7 +13,8 @@ from stimuli.learners.pca import principal_axes
 class LinearClassifier(ClassifierMixin, BaseEstimator):
     """y(x) = ⟨w|x⟩ + b, with w in `coef_` and b in `intercept_`.
 
-    One that finds w as Σ αᵢxᵢ keeps each pattern's α in `expansion_`.
+    A subclass that finds w as a weighted sum of the training faces, Σ αᵢxᵢ, keeps the weights α in
+    `expansion_`.
     """
 
     coef_: Floats
@@ -42,7 +43,7 @@ class SupportVectorMachine(LinearClassifier):
 
 
 class Prototype(LinearClassifier):
-    """The nearer class mean wins: w = μ₊ - μ₋."""
+    """The prototype classifier, which picks the class with the nearer mean: w = μ₊ - μ₋."""
 
     def fit(self, codes: Floats, labels: Ints) -> Self:
         first, second = class_means(codes, labels)
@@ -53,7 +54,11 @@ class Prototype(LinearClassifier):
 
 
 class FisherDiscriminant(LinearClassifier):
-    """w = S⁺(μ₊ - μ₋), where S is the within-class scatter, shrunk towards a sphere."""
+    """Fisher's linear discriminant (FLD): w = S⁺(μ₊ - μ₋).
+
+    S is the within-class scatter matrix, shrunk towards a multiple of the identity by `shrinkage`,
+    and S⁺ is its pseudo-inverse.
+    """
 
     def __init__(self, shrinkage: float) -> None:
         self.shrinkage = shrinkage
@@ -66,7 +71,8 @@ class FisherDiscriminant(LinearClassifier):
         between = np.sum(labels < 0) * np.sum(labels > 0) / len(labels)
         sphere = (total.sum() - between * difference @ difference) / codes.shape[1]
         diagonal = (1 - self.shrinkage) * total + self.shrinkage * sphere
-        w = difference / diagonal  # Sherman and Morrison: the outer product changes only its length
+        # By the Sherman-Morrison formula, that outer product changes only the length of w.
+        w = difference / diagonal
         if 1 - (1 - self.shrinkage) * between * difference @ w < 1e-9:
             flat = w / np.linalg.norm(w)  # S has no scatter this way, and S⁺ leaves it out
             w = (difference - flat * (flat @ difference)) / diagonal
@@ -77,5 +83,5 @@ class FisherDiscriminant(LinearClassifier):
 
 
 def class_means(codes: Floats, labels: Ints) -> tuple[Floats, Floats]:
-    """μ₋ and μ₊."""
+    """μ₋ and μ₊: the mean of the faces labelled -1, and that of the faces labelled +1."""
     return codes[labels < 0].mean(axis=0), codes[labels > 0].mean(axis=0)

@@ -19,20 +19,29 @@ _CHUNK_PX = 2048
 
 @dataclass(frozen=True)
 class Pca:
-    """The paper's X̄ = EB, learnt from the training faces alone."""
+    """A principal component analysis (PCA), learnt from the training faces alone.
+
+    In the paper's notation it is X̄ = EB: the centred faces are their codes times the basis.
+    """
 
     codes: Floats
-    """(faces, components) E. Held-out faces are projected on the training faces' components."""
+    """(faces, components) E, each face's coordinates on the components, held-out faces included."""
     basis: Floats
-    """(components, faces) B as expansions. Each sums to 0, and is 0 on held-out faces."""
+    """(components, faces) B, each component as one weight per face.
+
+    Each row sums to 0, and is 0 on held-out faces.
+    """
     radius: float
     """The training faces' RMS distance from their mean."""
     trained: Bools
-    """(faces,) which faces those are."""
+    """(faces,) True for each training face."""
 
 
 class FaceSpace:
-    """The faces `images[order]`, centred. They are never copied as a whole."""
+    """The faces `images[order]` less their mean, with their inner products in `gram`.
+
+    The images are never copied as a whole.
+    """
 
     def __init__(self, images: Floats, order: Ints) -> None:
         self._pixels = images.reshape(len(images), -1)
@@ -43,7 +52,7 @@ class FaceSpace:
             self.gram += centred @ centred.T
 
     def _chunks(self) -> Iterator[tuple[Floats, Floats]]:
-        """A run of pixels at a time: their means, and their centred values in double precision."""
+        """Yield a block of pixels at a time: their means, and their centred values as float64."""
         for start in range(0, self._pixels.shape[1], _CHUNK_PX):
             chunk = self._pixels[self._order, start : start + _CHUNK_PX].astype(np.float64)
             mean = chunk.mean(axis=0)
@@ -51,16 +60,20 @@ class FaceSpace:
             yield mean, chunk
 
     def combine(self, expansions: Floats) -> Floats:
-        """Σ αᵢ(xᵢ - mean face): (..., faces) -> (..., height, width)."""
+        """Turn weights α, one per face, into the image Σ αᵢ(xᵢ - mean face).
+
+        The shapes are (..., faces) -> (..., height, width).
+        """
         pixels = np.concatenate([expansions @ centred for _, centred in self._chunks()], axis=-1)
         return pixels.reshape(*expansions.shape[:-1], *self.mean_face.shape)
 
     @cached_property
     def whole(self) -> Pca:
+        """The PCA of all the faces."""
         return self._pca(np.ones(len(self.gram), dtype=bool))
 
     def pca(self, train: Bools) -> Pca:
-        """Every component along which the faces marked in `train` vary."""
+        """The PCA of the faces marked in `train`, with every component along which they vary."""
         return self.whole if train.all() else self._pca(train)
 
     def _pca(self, train: Bools) -> Pca:
@@ -69,7 +82,7 @@ class FaceSpace:
         products -= products[train].mean(axis=0)
         products -= products.mean(axis=1, keepdims=True)
         squares, vectors = eigh(products[train], driver="evd", overwrite_a=True)
-        # Less than the rounding of the float32 pixels, or of the eigensolver, is no component.
+        # Drop components as small as the rounding error of the pixels or of the eigensolver.
         floor = self.mean_face.size * float(np.finfo(np.float32).eps) ** 2
         kept = np.flatnonzero(squares > max(floor, rank_tolerance(squares)))[::-1]
         lengths, vectors = np.sqrt(squares[kept]), vectors[:, kept]
@@ -83,9 +96,10 @@ class FaceSpace:
 
 
 def principal_axes(centred: Floats) -> tuple[Floats, Floats | sparray]:
-    """The sums of squares of (faces, components) codes along orthogonal directions, and those.
+    """The sum of squares along each principal direction of the codes, and those directions.
 
-    The codes of all the training faces are principal already, which saves most of a fit's time.
+    `centred` is (faces, components). The codes of a PCA's own training faces are uncorrelated
+    already. They need no eigendecomposition, which saves most of a fit's time.
     """
     squares = np.einsum("ij,ij->j", centred, centred)
     probe = np.cos(np.arange(len(squares)))

@@ -1,4 +1,4 @@
-"""Every candidate observer. To add one, add a line to LEARNERS."""
+"""Every built-in learner, each a candidate model of the observer. To add one, extend LEARNERS."""
 
 from collections.abc import Callable, Sequence
 
@@ -32,15 +32,18 @@ LEARNERS: dict[str, Callable[[StimulusSettings], BaseEstimator]] = {
     "hyperbf": lambda _: HyperBF(),
 }
 ON_MEANS = {"ridge"}
-"""These are given each face's mean judgement in place of a label."""
+"""The learners that are trained on each face's mean judgement in place of a label."""
 ON_COUNTS = {"logistic"}
-"""These are given how often each face got each answer."""
+"""The learners that are trained on how often each face got each answer."""
 ON_LANDMARKS = {"hyperbf"}
-"""These are given geometric features instead, so they have no decision image."""
+"""The learners that see distances between landmarks, not pixels, and so have no decision image."""
 
 
 def tuned(estimator: BaseEstimator, **grid: Sequence[float]) -> GridSearchCV:
-    """Choose hyperparameters within whatever faces the estimator is trained on."""
+    """Wrap an estimator so that it picks its hyperparameters from `grid` by cross-validation.
+
+    Only the faces that it is trained on take part in that choice.
+    """
     splitter = StratifiedKFold if is_classifier(estimator) else KFold
     folds = splitter(INNER_FOLDS, shuffle=True, random_state=0)
     # Squared error ranks settings far more steadily than a count of errors on so few faces.
@@ -54,7 +57,7 @@ def rbf_network() -> GridSearchCV:
 
 
 def choose_learners(names: Sequence[str]) -> list[str]:
-    """Known names, once each, with "all" spelled out."""
+    """Check the learners' names, and return each once. "all" stands for every learner."""
     asked = [name.strip().casefold() for name in names]
     for name in asked:
         if name not in (*LEARNERS, "all"):

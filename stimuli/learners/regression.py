@@ -1,4 +1,4 @@
-"""The learners that keep what two classes would lose: ratings, and proportions of answers."""
+"""Ridge and logistic regression, which learn from ratings and from counts of answers."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +12,9 @@ from stimuli.learners.linear import LinearClassifier
 from stimuli.learners.pca import Pca, principal_axes
 
 PENALTIES = np.geomspace(1e-3, 1e3, 61)
-"""For codes of RMS length 1. They run from nearly least squares to nearly the prototype's axis.
+"""The ridge penalties to try, for PCA codes of RMS length 1.
+
+The smallest gives nearly least squares, and the largest nearly the prototype classifier's axis.
 
 Coarser steps would make the penalty jump between folds, which adds noise to held-out predictions.
 """
@@ -20,7 +22,7 @@ INNER_FOLDS = 3
 
 
 class Ridge(LinearClassifier):
-    """w = (XᵀX + penalty)⁻¹Xᵀy, with the penalty under which the values are most probable."""
+    """Ridge regression, w = (XᵀX + penalty)⁻¹Xᵀy. The penalty maximises the marginal likelihood."""
 
     def fit(self, codes: Floats, values: Floats) -> Self:
         centred = codes - codes.mean(axis=0)
@@ -61,9 +63,9 @@ class Ridges:
     """Ridge regressions of any number of rows of values on the same faces, from one PCA."""
 
     vectors: Floats
-    """(faces, components) the principal codes, scaled to unit columns."""
+    """(faces, components) the faces' PCA codes, with each column scaled to length 1."""
     squares: Floats
-    """(components,) each column's sum of squares before that."""
+    """(components,) each column's sum of squares before it was scaled."""
 
     @classmethod
     def of(cls, pca: Pca) -> Self:
@@ -82,14 +84,17 @@ class Ridges:
         return PENALTIES[evidence.argmax(axis=1)]
 
     def solve(self, values: Floats) -> Floats:
-        """(rows, faces) -> (rows, components) c, such that w = Σ αᵢxᵢ with α = `vectors` @ c."""
+        """Fit each row of (rows, faces) values, and return (rows, components) coefficients c.
+
+        A row's regression weights are w = Σ αᵢxᵢ, where x are the faces and α = `vectors` @ c.
+        """
         along = (values - values.mean(axis=1, keepdims=True)) @ self.vectors
         return along / (self.squares + self.best_penalties(values)[:, None])
 
     def held_out(self, values: Floats, groups: Ints, penalties: Floats = PENALTIES) -> Floats:
-        """(rows, faces) each value as predicted without its group's faces, in closed form.
+        """(rows, faces) each value as predicted by a fit that left out its face's whole group.
 
-        The penalty, too, is chosen without them.
+        This is computed in closed form. The penalty, too, is chosen without that group.
         """
         centred, faces = values - values.mean(axis=1, keepdims=True), len(groups)
         along, all_blocks = centred @ self.vectors, blocks(groups)
@@ -112,7 +117,11 @@ class Ridges:
         return values - errors.T
 
     def held_out_evidence(self, values: Floats, groups: Ints, penalty: float) -> Floats:
-        """As `held_out`, less the other faces' mean value, which falls as a face's own rises."""
+        """The predictions of `held_out` at one penalty, less the mean of the training values.
+
+        Leaving out a high value lowers that mean, which would bias a correlation with the values
+        downwards.
+        """
         predicted = self.held_out(values, groups, np.array([penalty]))
         for block in blocks(groups):
             others = values.sum(axis=1)[:, None] - values[:, block].sum(axis=2)
@@ -126,7 +135,7 @@ def _log_evidence(misfit: Floats, log_determinant: Floats, faces: int) -> Floats
 
 
 def blocks(groups: Ints) -> list[Ints]:
-    """For each size of group, the (groups, size) indices of their faces."""
+    """Sort the faces' indices by group: one (groups, size) array for each size of group."""
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order = np.argsort(group, kind="stable")
     return [order[sizes[group[order]] == size].reshape(-1, size) for size in np.unique(sizes)]

@@ -14,14 +14,14 @@ from stimuli.learners.linear import LinearClassifier
 
 _MAX_STEPS = 5000
 _MAX_NEWTON_STEPS = 50
-_ALL_AT_ONCE = 500  # basis functions
+_ALL_AT_ONCE = 500  # up to this many basis functions, every step scores them all
 _SHORTLIST = 30
-_SETTLED = 1e-3  # relative change of a prior variance
-_BIAS_VARIANCE = 1e12  # no preference for any offset
+_SETTLED = 1e-3  # optimising ends at this relative change of a prior variance
+_BIAS_VARIANCE = 1e12  # so wide a prior that the bias is in effect unconstrained
 
 
 class RelevanceVectorMachine(LinearClassifier):
-    """A linear kernel and a bias. Patterns that are not relevance vectors have α = 0."""
+    """An RVM with a linear kernel and a bias. Only its relevance vectors have weights α ≠ 0."""
 
     def fit(self, codes: Floats, labels: Ints) -> Self:
         basis = np.vstack([codes @ codes.T, np.ones(len(codes))])
@@ -34,7 +34,10 @@ class RelevanceVectorMachine(LinearClassifier):
 
 
 def sparse_bayes(basis: Floats, labels: Ints) -> Floats:
-    """Most probable weights of unit-length `basis` (functions, patterns). The last is the bias."""
+    """The most probable weight of each basis function, most of which are 0.
+
+    `basis` is (functions, faces), with rows of length 1. Its last row is the bias.
+    """
     weights, variances = np.zeros((2, len(basis)))
     variances[-1] = _BIAS_VARIANCE
     squared = basis**2
@@ -71,7 +74,7 @@ def _optimise(
         if abs(best[chosen] - variances[chosen]) <= _SETTLED * variances[chosen]:
             return step
         variances[chosen] = best[chosen]
-    return 0  # it cycles, and another round would not help
+    return 0  # the steps go round in a cycle, so tell the caller to stop
 
 
 def log_evidence(variances: Floats, s: Floats, q: Floats) -> Floats:

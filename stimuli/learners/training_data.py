@@ -1,4 +1,4 @@
-"""What the classifiers can learn from, with a word to the user on whatever they cannot."""
+"""Choosing the labels and answers to learn from, and telling the user what is left out."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from stimuli.settings import StimulusSettings
 from stimuli.store.provenance import Origin
 
 RATING = "rating"
-_NAMED = 10  # people in one warning
+_NAMED = 10  # the most people that one warning names
 
 
 @dataclass(frozen=True)
@@ -41,19 +41,22 @@ class Panel:
 
     people: tuple[str, ...]
     responses: Floats
-    """(people, faces) NaN where a face was not judged. Two classes count as -1 and +1."""
+    """(people, faces) each mean response, NaN if not judged. Two classes count as -1 and +1."""
     dataset: Dataset
     origin: Origin
     ratings: Floats
     """(faces,) the mean rating, or the mean signed confidence."""
     left_out: Mapping[str, str]
-    """Who else judged them, and why their answers are not used."""
+    """The other people who judged the faces, each with the reason for leaving them out."""
     unproven: Collection[str] = ()
-    """Those of the `people` whose answers do not show that they did better than guess."""
+    """The people who are kept, although their answers do not show that they beat chance."""
 
 
 def verdict(ratings: Sequence[int]) -> int:
-    """Of repeated judgements the surer ones win, and of equally sure ones the first."""
+    """One label from a subject's repeated answers to a face: -1, +1, or 0 if there are none.
+
+    It is the sign of the summed signed confidences. In a tie, the first answer decides.
+    """
     return int(np.sign(sum(ratings) or ratings[0])) if ratings else 0
 
 
@@ -83,7 +86,7 @@ def usable_subjects(
     *,
     is_taste: bool = False,
 ) -> tuple[Panel | None, dict[str, str]]:
-    """Those from whom a classifier can learn, if any, and why the others are left out."""
+    """The subjects whose answers can be learnt from, or None, and why each other is left out."""
     everyone = subject_panel(answers, ids)
     with working("Checking the subjects' answers"):
         reasons = faults(everyone.responses, truth, space, persons, is_taste=is_taste)
@@ -110,10 +113,15 @@ def usable_subjects(
 
 
 def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons: Ints) -> Panel:
-    """The classifiers learn one label for each face, as thousands of raters would take hours."""
+    """The usable raters in a table of judgements, with their answers pooled.
+
+    Each face gets one label, as training a classifier for each of thousands of raters would take
+    hours.
+    """
     with working("Checking the raters' answers"):
         reasons = np.array(faults(table.responses, truth, space, persons))
-    if len(table.raters) == 1:  # perhaps a table of means, which the test of prediction judges
+    # A lone rater is kept, as the table may hold means. The test against chance checks it later.
+    if len(table.raters) == 1:
         reasons[:] = ""
     raters, kept = np.array(table.raters), np.isin(reasons, ["", UNPROVEN])
     left_out = dict(zip(raters[~kept].tolist(), reasons[~kept].tolist(), strict=True))
@@ -172,7 +180,10 @@ def _name(left_out: Mapping[str, str]) -> None:
 
 
 def true_labels(faces: FaceSet) -> Ints | None:
-    """The labels, unless the judgements are of something else, or stand alone."""
+    """The labels for the "true" dataset, or None if there is to be no such dataset.
+
+    With judgements, the labels must name the same two classes, and have enough faces in each.
+    """
     if not faces.judgements:
         return faces.labels.astype(int)
     alike = [*map(str.casefold, faces.classes)] == [*map(str.casefold, faces.judgements.classes)]
@@ -209,7 +220,11 @@ def usable_classifiers(faces: FaceSet, settings: StimulusSettings) -> list[str]:
 def usable_attribute(
     faces: FaceSet, order: Ints, settings: StimulusSettings, group: Panel | None
 ) -> Attribute | None:
-    """The attribute that the settings name, or else the ratings, or else the first column."""
+    """The quantity, such as age, that the RBF network learns to estimate from faces and to draw.
+
+    It is the one that the settings name, or else the ratings, or else the first numeric column.
+    None if nothing can be learnt.
+    """
     offered = [Attribute(name, values[order]) for name, values in faces.attributes.items()]
     if group:
         offered.insert(0, Attribute(RATING, group.ratings, group.origin.simulated))

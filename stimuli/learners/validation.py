@@ -23,6 +23,8 @@ Key = tuple[str, str]  # dataset, classifier
 
 @dataclass(frozen=True)
 class Dataset:
+    """One source of training targets: the true labels, or people's judgements."""
+
     labels: Ints
     """(labellers, faces) -1, +1, or 0 if not judged. Each row gets a classifier of its own."""
     means: Floats
@@ -40,7 +42,7 @@ class Dataset:
         return np.isfinite(self.means)
 
     def lessons(self, learner: str) -> list[tuple[Floats | Ints, Bools]]:
-        """For each model that the learner trains: its targets, and the faces that have one."""
+        """For each model that the learner trains: its targets, and which faces have a target."""
         if learner in ON_MEANS:
             return [(self.means, self.judged)]
         if learner in ON_COUNTS:
@@ -50,18 +52,23 @@ class Dataset:
 
 @dataclass(frozen=True)
 class TrainedLearner:
+    """A learner after training, with one model for each set of targets in the dataset."""
+
     hyperplane: Hyperplane | None
-    """The mean over the models."""
+    """The mean of the models' hyperplanes, or None if there is none."""
     distances: Floats
-    """(models, faces) δ(x). All 0 for a labeller from whom nothing was learnt."""
+    """(models, faces) each face's signed distance from each model's hyperplane.
+
+    A row is all 0 if its model learnt nothing.
+    """
 
 
 @dataclass(frozen=True)
 class Result:
     fit: TrainedLearner
-    """On all faces."""
+    """The learner as trained on all the faces."""
     cv_distances: Floats
-    """(faces,) δ(x) while x was held out: the mean over the models."""
+    """(faces,) each face's signed distance while it was held out, averaged over the models."""
     training_accuracy: float
     cv_accuracy: float
 
@@ -70,11 +77,11 @@ class Result:
 class LearningProblem:
     space: FaceSpace
     features: Floats | None
-    """(faces, features) for the learners that work on landmarks."""
+    """(faces, features) the geometric features, for the learners that work on landmarks."""
     estimators: Mapping[str, BaseEstimator]
     datasets: Mapping[str, Dataset]
     labels: Ints
-    """(faces,) the classes that folds share evenly."""
+    """(faces,) the classes by which folds are stratified, so that each has its share of both."""
     persons: Ints
     """(faces,) who is shown. A person's pictures are always held out together."""
 
@@ -113,7 +120,11 @@ def smaller_class(labels: Floats | Ints) -> int:
 
 
 def assign_folds(labels: Ints, folds: int, seed: int = 0, persons: Ints | None = None) -> Bools:
-    """(folds, faces) marks of each fold's held-out faces: shuffled, then dealt class by class."""
+    """(folds, faces) True where a fold holds a face out.
+
+    The assignment is random, but spreads each class evenly over the folds. With `persons`, all
+    pictures of a person are in one fold.
+    """
     if persons is not None:
         person = np.unique(persons, return_inverse=True)[1]
         return assign_folds(np.sign(np.bincount(person, labels)).astype(int), folds, seed)[
@@ -158,10 +169,10 @@ def split_half_cosines(problem: LearningProblem, seeds: Iterable[int]) -> dict[K
 
 
 def cosine(first: Hyperplane | None, second: Hyperplane | None, space: FaceSpace) -> float:
-    """Between two decision images. A missing one shares nothing with any other."""
+    """The cosine between two hyperplanes' decision images, or 0 if either is missing."""
     return float(first.normal @ space.gram @ second.normal) if first and second else 0.0
 
 
 def _weights(dataset: Dataset, learner: str) -> Ints:
-    """Each model's weight in a mean, so that a session cut short counts for less."""
+    """Each model's weight in a mean: its number of judged faces, so a short session counts less."""
     return np.array([judged.sum() for _, judged in dataset.lessons(learner)])

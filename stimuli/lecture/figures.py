@@ -124,7 +124,10 @@ def _analysis(axes: Axes, table: pd.DataFrame) -> None:
 
 
 def _sigmoid(axes: Axes, found: Rotation) -> None:
-    """A unit whose weights point at the object's front view, tried on views of every object."""
+    """Plot a sigmoid unit's response against the input's distance from the unit's weights.
+
+    The weights point at the object's front view, and the inputs are views of every object.
+    """
     views = np.vstack([found.views[::6], *found.distractors[:, ::60]])
     normalised = views / np.linalg.norm(views, axis=1, keepdims=True)
     front = found.views[len(found.views) // 2]

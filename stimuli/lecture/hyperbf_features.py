@@ -27,7 +27,10 @@ FEATURE_NAMES = tuple(FEATURE_LINES)
 
 
 def geometric_features(landmarks: Floats) -> Floats:
-    """(faces, 189, 2) -> (faces, 16), the same wherever a face is, however large or turned."""
+    """Measure the 16 lengths on each face's landmarks: (faces, 189, 2) -> (faces, 16).
+
+    The lengths are in pupil distances, so a face's position, size and tilt do not change them.
+    """
 
     def length(start: int, end: int) -> Floats:
         return np.linalg.norm(landmarks[:, start] - landmarks[:, end], axis=-1)

@@ -15,7 +15,7 @@ from stimuli.lecture.hyperbf_features import FEATURE_LINES, FEATURE_NAMES, geome
 
 @styled
 def draw_hyperbf(faces: FaceSet, network: HyperBF, stem: Path) -> None:
-    """`network` was fitted to the geometric features of faces that have landmarks."""
+    """Save the figure at `stem`. `network` was fitted to these faces' geometric features."""
     assert faces.landmarks is not None
     weights, features = network.feature_weights_, geometric_features(faces.landmarks)
     larger_in_second = features[faces.labels > 0].mean(0) > features[faces.labels < 0].mean(0)
@@ -54,6 +54,6 @@ def draw_hyperbf(faces: FaceSet, network: HyperBF, stem: Path) -> None:
 
 
 def _label_place(line: Floats) -> Floats:
-    """Just left of a level line's left end, or of an upright line's middle."""
+    """Where a line's label goes: left of a horizontal line's end, or of a vertical one's middle."""
     across, down = abs(line[1] - line[0])
     return (line[line[:, 0].argmin()] if across > down else line.mean(axis=0)) - (1.5, 0)

@@ -22,7 +22,7 @@ class Recall:
     """For each load, the mean cosine of a recalled pattern with the stored one, and the theory."""
     key: Floats
     pattern: Floats
-    """The first pair."""
+    """The first stored pattern, which `key` recalls."""
     examples: dict[str, list[Floats]]
     """What each memory gives for that key, at each load."""
 
@@ -34,27 +34,39 @@ def noise_keys(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
 
 
 def store(keys: Floats, patterns: Floats) -> Floats:
-    """φ = Σ bᵢ * aᵢ, which is the size of one pattern however many it holds."""
+    """The memory trace φ = Σ bᵢ * aᵢ: the sum of each pattern convolved with its key.
+
+    The trace is the size of one pattern, however many it holds.
+    """
     return irfft2((rfft2(patterns) * rfft2(keys)).sum(axis=0), keys.shape[1:])
 
 
 def recall(keys: Floats, trace: Floats) -> Floats:
-    """Each key's correlation with φ: its own pattern, plus every other with scrambled phases."""
+    """Correlate each key with the memory trace, to get its pattern back.
+
+    The other stored patterns come back too, as noise with scrambled phases.
+    """
     return irfft2(rfft2(keys).conj() * rfft2(trace), trace.shape)
 
 
 def expected_cosine(load: int) -> float:
-    """The other patterns add `load` - 1 times the power of the one recalled."""
+    """The cosine that theory predicts between a recalled pattern and the stored one.
+
+    The other patterns in the memory add noise with `load` - 1 times the pattern's power.
+    """
     return load**-0.5
 
 
 def pseudo_inverse_memory(keys: Floats, patterns: Floats) -> KernelRidge:
-    """M = YX⁺ = Y(XᵀX)⁻¹Xᵀ, on flattened keys. M is never formed: it has pixels² entries."""
+    """The linear map M = YX⁺ = Y(XᵀX)⁻¹Xᵀ from the flattened keys X to the patterns Y.
+
+    M itself is never formed, as it has pixels² entries.
+    """
     return KernelRidge(alpha=0, kernel="linear").fit(_flat(keys), _flat(patterns))
 
 
 def measure_recall(patterns: Floats, rng: np.random.Generator) -> Recall:
-    """At each load, share the patterns among memories of that many, and recall them all."""
+    """Measure how well both kinds of memory recall the patterns, at each size in LOADS."""
     keys = noise_keys(patterns.shape, rng)
     memories = {
         "convolution": lambda a, b: recall(a, store(a, b)),

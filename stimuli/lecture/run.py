@@ -1,4 +1,4 @@
-"""Run both systems, and write what they do."""
+"""Run the associative memory and the view-based network, and write their figures and tables."""
 
 from pathlib import Path
 

@@ -40,7 +40,10 @@ def analyse(space: FaceSpace, attribute: Attribute, folds: Iterable[Bools]) -> F
 
 
 def synthesise(space: FaceSpace, attribute: Attribute, wanted: Floats) -> Floats:
-    """(wanted, faces) the expansion of the face that a network gives for each wanted value."""
+    """The face that an RBF network gives for each wanted value of the attribute.
+
+    The result is (wanted, faces) weights, which `FaceSpace.combine` turns into pixels.
+    """
     pca, values = space.pca(attribute.known), attribute.values[attribute.known]
     inputs, asked = (((v - values.mean()) / values.std())[:, None] for v in (values, wanted))
     codes = rbf_network().fit(inputs, pca.codes[attribute.known]).predict(asked)

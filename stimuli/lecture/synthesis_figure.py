@@ -19,7 +19,10 @@ _PLOTS_IN = 2.7
 def synthesis_figure(
     space: FaceSpace, attribute: Attribute, normal: Floats, axis: str, folds: Iterable[Bools]
 ) -> Figure:
-    """`normal` is the straight axis as an expansion, and `axis` is its name."""
+    """Draw the RBF network's faces for a range of the attribute, above those along an axis.
+
+    `normal` is the straight axis, as one weight per face, and `axis` is its name.
+    """
     known, name = attribute.values[attribute.known], attribute.name
     wanted = _spanning(known, (_SHOWN - 1) * _STRIDE + 1)
     decimals = max(0, 1 - int(np.floor(np.log10(known.std()))))

@@ -32,11 +32,11 @@ class Rotation:
     drawn: Floats
     """(angles, 2 × vertices) the true views, and those made from the angle alone."""
     distractors: Floats
-    """(distractors, angles, 2 × vertices)"""
+    """(distractors, angles, 2 × vertices) the views of other objects, which were never stored."""
 
 
 def wire_object(rng: np.random.Generator) -> Floats:
-    """(vertices, 3) a random walk, spread equally in all directions so that size is no cue."""
+    """(vertices, 3) a random bent wire, spread equally in all directions so that size is no cue."""
     vertices = np.cumsum(rng.standard_normal((VERTICES, 3)), axis=0)
     return polar(vertices - vertices.mean(axis=0))[0]
 
@@ -50,7 +50,10 @@ def project(wire: Floats, angles_deg: Floats) -> Floats:
 
 
 def gaussian_network(examples: Floats, outputs: Floats, sigma: float) -> KernelRidge:
-    """f(x) = Σ cᵢ·exp(-‖x - xᵢ‖²/2σ²), through every example: the `rbf` learner, unsmoothed."""
+    """The network f(x) = Σ cᵢ·exp(-‖x - xᵢ‖²/2σ²), fitted exactly through every example.
+
+    It is the `rbf` learner without regularisation.
+    """
     return KernelRidge(alpha=0, kernel="rbf", gamma=0.5 / sigma**2).fit(examples, outputs)
 
 
@@ -84,10 +87,10 @@ def measure_rotation(rng: np.random.Generator) -> Rotation:
 
 
 def sigmoid_unit(inputs: Floats, weights: Floats, threshold: float) -> Floats:
-    """σ(x·w - θ)"""
+    """The response σ(x·w - θ) of a unit with weights w and threshold θ to each input x."""
     return expit(inputs @ weights - threshold)
 
 
 def radial_unit(distances: Floats, weights: Floats, threshold: float) -> Floats:
-    """The same unit as a function of ‖x - w‖ alone, which it is wherever ‖x‖ = 1."""
+    """The response of `sigmoid_unit` from the distance ‖x - w‖ alone, for inputs with ‖x‖ = 1."""
     return expit((1 + weights @ weights - distances**2) / 2 - threshold)

@@ -1,4 +1,4 @@
-"""From a build to the store's files, and from those back to the faces that it was learnt from."""
+"""Turning a build into files for the store, and reading its faces back from those files."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -28,7 +28,10 @@ from stimuli.store.store import Store
 def contents_of(
     build: Build, seeds: Mapping[str, int | None], named_settings: Collection[str] = ()
 ) -> tuple[Files, BuildRecord]:
-    """The subjects' answers are not among them. They stay in the subjects' own folders."""
+    """The files to store for a build, and the record that lists them.
+
+    The subjects' answers are not stored here. They stay in the subjects' own folders.
+    """
     made = _provenance(build, named_settings)
     files, fingerprints = axis_files(build.mean_face, build.axes, made)
     faces = StoredFaces(build.faces.ids, build.faces.images, build.faces.labels)
@@ -52,7 +55,7 @@ def contents_of(
 
 
 def stored_face_set(store: Store, record: BuildRecord) -> FaceSet:
-    """The faces as their source gave them to that build, so that the source need not be at hand."""
+    """The faces that a build was learnt from, read from the store, so no photograph is needed."""
     made, faces = record.provenance, store.faces(record.faces)
     arrays = store.load("annotations", record.annotations)
     words, judgements = json.loads(arrays["words"].item()), None
@@ -115,7 +118,7 @@ def _provenance(build: Build, named: Collection[str]) -> Provenance:
 
 
 def _face_width_px(images: Floats) -> int | None:
-    """The median number of columns that are not plain background. None if none is."""
+    """The median face's width in pixels, without plain background. None if it fills the image."""
     widths = [np.sum(np.ptp(image, axis=0) > 1e-3) for image in images]
     width = int(np.median(widths))
     return width if width < images.shape[-1] else None

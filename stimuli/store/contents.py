@@ -67,11 +67,14 @@ class BuildRecord(BaseModel, frozen=True):
     annotations: str
     mean_face: str
     fingerprints: dict[str, str]
-    """Of each axis, by its `Axis.key`."""
+    """Each axis's fingerprint, by its `Axis.key`."""
     seeds: dict[str, int | None]
-    """Of each subject who had classified the faces, by ID. A seed tells namesakes apart."""
+    """The seed of each subject who had classified the faces, by ID.
+
+    The seed tells apart two people who were given the same ID.
+    """
     group: tuple[str, ...]
-    """Those of them whose answers the subject dataset was learnt from."""
+    """The IDs of the subjects whose answers the "subject" dataset was learnt from."""
     tables: dict[str, str]
     """The text of classifiers.csv and distances.csv."""
 
@@ -86,7 +89,7 @@ class BuildRecord(BaseModel, frozen=True):
 
     @property
     def has_erased_member(self) -> bool:
-        """Whether someone was taken out of its group, along with the axes that they shaped."""
+        """Whether a subject whose answers this build learnt from has since been erased."""
         origin = self.provenance.datasets.get("subject")
         return bool(origin and origin.kind == "subjects" and origin.people > len(self.group))
 
@@ -99,7 +102,7 @@ class BuildRecord(BaseModel, frozen=True):
 
 
 def axis_fingerprint(mean_face: Floats, axis: Floats) -> str:
-    """It changes if any pixel of the stimuli along the axis does."""
+    """A hash of the mean face and the axis, which changes if any pixel of their stimuli does."""
     return fingerprint(mean_face, axis)
 
 
@@ -133,7 +136,7 @@ def axis_files(
 
 
 def read_arrays(path: Path) -> Arrays:
-    """Empty if the file is missing or damaged."""
+    """The arrays in a .npz file, by name. Empty if the file is missing or damaged."""
     try:
         with path.open("rb") as file:
             return dict(np.load(file))

@@ -16,9 +16,10 @@ from stimuli.store.views import write_views
 def erase_person(
     store: Store, ids: Collection[str], seed: int | None, seen_by_others: Collection[str]
 ) -> set[Axis]:
-    """Delete their ID, and every axis that their answers shaped and that nobody else has seen.
+    """Delete a person's ID, and each axis learnt from their answers that nobody else has seen.
 
-    `seen_by_others` holds fingerprints. Returns the axes that have to stay for that reason.
+    `ids` and `seed` identify the person. `seen_by_others` holds the fingerprints of what other
+    subjects were shown. Returns the group's axes that have to stay because others saw them.
     """
     store.upgrade()
     builds = dict(store.build_files())
@@ -28,7 +29,9 @@ def erase_person(
         for axis, name in build.axes.items():
             added = build.provenance.added.get(axis.key)
             if axis.dataset == "true" or (added and not added.learnt_from):
-                of_nobody.add(name)  # someone who is always right has these very axes
+                # These axes owe nothing to anyone's answers. They are kept even if the person, by
+                # always being right, has identical ones.
+                of_nobody.add(name)
             elif axis.subject == known_as[path] or known_as[path] in build.group:
                 shaped.append((axis, name, axis.subject == known_as[path]))
     doomed = {name for _, name, _ in shaped} - of_nobody - set(seen_by_others)
@@ -41,7 +44,7 @@ def erase_person(
         for path, build in erased.items():
             if build != builds[path]:
                 store.save_build(build, build_number(path))
-        # This takes the spare files of interrupted builds too, as any of them may be the person's.
+        # Files left by interrupted builds are deleted too, as any of them may be the person's.
         axes = store.folder.glob("axes/*.npz")
         remove(*(path for path in axes if path.stem not in kept))
         remove(store.folder / ANSWERS_FILE, store.folder / "other_axes.npz")
@@ -52,6 +55,7 @@ def erase_person(
 
 
 def _without(build: BuildRecord, person: str | None, doomed: Collection[str]) -> BuildRecord:
+    """The build's record without this person, their own axes, or the axes listed for deletion."""
     axes = {a: name for a, name in build.axes.items() if name not in doomed and a.subject != person}
     tables = build.tables
     if person in build.group:
@@ -66,6 +70,7 @@ def _without(build: BuildRecord, person: str | None, doomed: Collection[str]) ->
 
 
 def _of_true_dataset(text: str) -> str:
+    """The text of a CSV table, without the rows and columns that came from subjects' answers."""
     table = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
     if "dataset" in table:
         table = table[table.dataset == "true"]

@@ -1,6 +1,6 @@
-"""Stimulus sets of formats 1 and 2, read as the store's contents. No other code knows them.
+"""Reading stimulus sets of the old formats 1 and 2. No other module knows those formats.
 
-Such a set was only the files that are now its views, and each build replaced them.
+Such a set had only the plain files that `views.py` now writes, and each build replaced them.
 """
 
 import json
@@ -24,13 +24,13 @@ from stimuli.store.contents import (
 from stimuli.store.provenance import FORMAT, Origin, Provenance
 
 ANSWERS_FILE = "training.npz"
-"""Format 2 kept a copy of the subjects' answers in it, beside the faces' annotations."""
+"""The file in which format 2 kept a copy of the subjects' answers, and the faces' annotations."""
 _FORMAT_1_CONTRAST = 0.2
 _FORMAT_1_WIDTH_PX = {"synthetic": 160, "eyes": 134}
 
 
 def migrated_provenance(stored: dict[str, Any]) -> Provenance:
-    """Of provenance.json or a session's record, in any format up to this one."""
+    """Read provenance.json, or its copy in a session's record, in any format up to FORMAT."""
     if stored["format"] == 1:
         settings = {"contrast": _FORMAT_1_CONTRAST} | stored.get("settings", {})
         if settings.get("classifiers") == list(PAPER_CLASSIFIERS):
@@ -46,10 +46,11 @@ def migrated_provenance(stored: dict[str, Any]) -> Provenance:
 
 
 def migrated_set(folder: Path, stored: dict[str, Any]) -> tuple[Files, BuildRecord | None]:
-    """`stored` is the folder's provenance.json.
+    """Convert a stimulus set of an old format to the store's files and a build's record.
 
-    A build that was killed could leave the files of two sets. They then make no build, but their
-    faces and axes still serve the subjects whose records name them.
+    `stored` is the content of the folder's provenance.json. A build that was killed could leave a
+    mixture of two sets' files. The record is then None, but the faces and axes are still returned,
+    for the subjects whose sessions used them.
     """
     if stored["format"] >= FORMAT:
         return {}, None

@@ -20,21 +20,21 @@ class Origin(BaseModel, frozen=True):
     kind: Literal["labels", "subjects", "raters"]
     """The labels table, this study's subjects, or the people in a table of judgements."""
     people: int = 0
-    """How many gave the answers that were used. 0 for labels, and for a table of means."""
+    """How many people's answers were used. 0 for labels, and for a table of means."""
     left_out: int = 0
-    """How many more were left out."""
+    """How many more people gave answers that were left out."""
     reasons: tuple[str, ...] = ()
-    """Why they were. Older records do not say."""
+    """The reasons why people were left out. Empty in older records."""
     simulated: bool = False
     model: str = ""
-    """The model that those simulated observers were, if they were one."""
+    """The name of the model that gave the simulated observers' answers, if a model did."""
     responses: Literal["binary", "ratings"] = "binary"
     split: str = ""
     """How raters' judgements became the two classes that a classifier needs."""
 
     @property
     def description(self) -> str:
-        """Completes "trained on ..."."""
+        """A phrase that completes "trained on ...", such as "the ratings of 20 raters"."""
         if self.kind == "labels":
             return "the pictures' true labels"
         what = "ratings" if self.responses == "ratings" else "answers"
@@ -51,12 +51,12 @@ class NetworkScore(BaseModel, frozen=True):
     """How well a read-out of a network predicts held-out faces. It is not its axis's score."""
 
     input: str
-    """Either "prepared" or "photograph"."""
+    """What the network was shown: "prepared" for the aligned grey faces, or "photograph"."""
     r2: float
     r2_linear: float
-    """Of ridge regression on the prepared faces' pixels."""
+    """The R² of ridge regression on the prepared faces' pixels, for comparison."""
     p_gain: float
-    """Of "the network predicts no better than that"."""
+    """The p-value for the null hypothesis that the network predicts no better than the pixels."""
 
 
 class AxisOrigin(BaseModel, frozen=True):
@@ -66,23 +66,23 @@ class AxisOrigin(BaseModel, frozen=True):
     source: str
     """The name of the file, estimator, function or network. Never a path."""
     fingerprint: str = ""
-    """Of a given image, or of a network's weights."""
+    """A hash of the given image, or of the network's weights."""
     learnt_from: str = ""
-    """Whose labels, in words. Empty if it learnt nothing from the study's."""
+    """Whose labels the axis was learnt from, in words. Empty if it used none of the study's."""
     agreement: float | None = None
-    """The cosine between two independent runs of probing."""
+    """For a model or network, the cosine between two independent estimates of its axis."""
     networks: tuple[NetworkScore, ...] = ()
     accuracies: tuple[float, float] | None = None
-    """On the training faces, and held out. This and the fields below are an estimator's."""
+    """The training and held-out accuracies. Only an estimator has this and the fields below."""
     stability: tuple[float, float, float] | None = None
-    """The mean, least and greatest cosine between halves."""
+    """The mean, least and greatest cosine between axes learnt from two halves of the faces."""
     folds: int | None = None
     offset: float = 0.0
     is_tangent: bool = False
 
     @property
     def description(self) -> str:
-        """Completes "The axis was ..."."""
+        """A phrase that completes the sentence "The axis was ..."."""
         probed = f"in face space, where two runs agreed at a cosine of {self.agreement or 0:.2f}"
         return {
             "image": f"given as {self.source}",
@@ -99,21 +99,21 @@ class Provenance(BaseModel, frozen=True):
     credit: str = ""
     faces: int
     face_width_px: int | None = None
-    """Of the 256 in an image, how many columns the median face fills."""
+    """How many of an image's 256 columns the median face fills."""
     classes: tuple[str, str] = ("female", "male")
     """What -λ and +λ point to. The second completes "looks more ..."."""
     dataset: str
-    """The dataset of a condition that names none."""
+    """The default dataset, which a condition uses unless it names another."""
     datasets: dict[str, Origin]
-    """Each of "true", "subject" and "own" that the set has axes for."""
+    """Whose labels made each dataset that the set has axes for: "true", "subject" or "own"."""
     cross_validation: str
     settings: StimulusSettings
     named_settings: tuple[str, ...] = ()
-    """Those that study.toml named. The others stay as they are, whatever their defaults become."""
+    """The settings that study.toml named. The others keep their values even if defaults change."""
     left_out: tuple[LeftOut, ...] = ()
     versions: dict[str, str] = {}
     added: dict[str, AxisOrigin] = {}
-    """Of each axis that the user added, by its key, such as "mine/true"."""
+    """The origin of each axis that the user added, by its key, such as "mine/true"."""
 
     @property
     def simulated(self) -> bool:
@@ -122,12 +122,12 @@ class Provenance(BaseModel, frozen=True):
 
     @property
     def is_of_taste(self) -> bool:
-        """Whether the classes are a judged trait, of which no labels say what is right."""
+        """Whether the classes are a matter of taste: a judged trait that has no true labels."""
         return "true" not in self.datasets and self.classes != self.settings.classes
 
     @property
     def preparation(self) -> str:
-        """Completes "The faces were ..."."""
+        """A phrase that completes the sentence "The faces were ..."."""
         placed = "aligned by the eyes, masked by a soft oval"
         if self.settings.faces == "synthetic":
             placed = "drawn in alignment on a plain background"

@@ -48,7 +48,7 @@ class Store:
         return (self.folder / PROVENANCE_FILE).exists() or bool(self._build_paths())
 
     def builds(self) -> Iterator[BuildRecord]:
-        """Newest first. Each is read only when it is reached."""
+        """Yield the builds' records, newest first. Each file is read only when it is reached."""
         for _, build in self.build_files():
             yield build
         if migrated := self._migrated[1]:
@@ -90,9 +90,10 @@ class Store:
         return max(holding, key=lambda build: len(build.names.intersection(names)), default=None)
 
     def own_axes(self, ids: Collection[str], seed: int | None, mean_face: str) -> dict[str, str]:
-        """A person's axes by classifier, from the latest build that knew of their answers.
+        """The fingerprints of a person's own axes, by classifier.
 
-        That need not be the current one, which another computer may have made.
+        They come from the latest build with this mean face that knew of the person's answers. That
+        need not be the current build, which another computer may have made.
         """
         for build in self.builds():
             if build.mean_face == mean_face and (known := build.id_of(ids, seed)):
@@ -100,7 +101,7 @@ class Store:
         return {}
 
     def axis(self, name: str) -> tuple[Floats, Floats]:
-        """The mean face and the decision image."""
+        """The mean face and the decision image of the axis with this fingerprint."""
         arrays = self.load("axes", name)
         return self.mean_face(str(arrays["mean_face"])), arrays["axis"]
 
@@ -124,7 +125,7 @@ class Store:
         return self.folder / kind / f"{name}.npz"
 
     def are_alike(self, first: str, second: str) -> bool:
-        """Whether two stored faces or axes differ by no more than two computers' arithmetic."""
+        """Whether two stored faces or axes differ only as much as two computers' rounding may."""
         if first == second:
             return True
         with suppress(InputError):
@@ -169,13 +170,14 @@ class Store:
             write_text(ignore, "# Faces and participants' own axes stay out of git.\n*\n")
         for (kind, name), arrays in files.items():
             if not self._on_disk(kind, name):
-                save = np.savez if kind == "faces" else np.savez_compressed  # faces are too many
+                # The faces are the largest file by far, so they are saved without compression.
+                save = np.savez if kind == "faces" else np.savez_compressed
                 with replacing(self.path(kind, name)) as file:
                     save(file, allow_pickle=False, **arrays)
         self._unsaved |= files  # within `atomic_writes`, they reach the disk only at its end
 
     def _on_disk(self, kind: Kind, name: str) -> Arrays:
-        """Empty unless the file holds what its name says."""
+        """A stored file's arrays. Empty if it is missing, or does not match its fingerprint."""
         arrays = read_arrays(self.path(kind, name))
         try:
             if kind == "axes":
@@ -189,7 +191,11 @@ class Store:
         return arrays if found == name else {}
 
     def _build_paths(self) -> list[Path]:
-        """Numbers give the order, as clocks get set back. Names break ties alike everywhere."""
+        """The files of the builds' records, newest first.
+
+        They are ordered by their numbers, as a clock may be set back. Ties go by name, so that
+        every computer finds the same order.
+        """
         paths = [p for p in self.folder.glob("builds/*.json") if _BUILD_NAME.fullmatch(p.name)]
         return sorted(paths, key=lambda path: (build_number(path), path.name), reverse=True)
 

@@ -16,7 +16,8 @@ def write_views(store: Store, build: BuildRecord) -> None:
         "faces.npz": store.load("faces", build.faces),
     }
     with atomic_writes():
-        # First, or a kill could leave these files beside the provenance of an older format.
+        # The provenance goes first. Otherwise a crash could leave the new files beside a provenance
+        # of an older format.
         store.write_provenance(build)
         for name, arrays in views.items():
             with replacing(store.folder / name) as file:

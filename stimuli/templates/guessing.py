@@ -1,15 +1,18 @@
-"""Whether someone's choices hold a template at all. The prior would make a face of coin flips."""
+"""Testing whether a person's choices follow any template, or are guesses.
+
+The test is needed because, with the prior, even coin flips give an estimate that looks like a face.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc
 
 ALPHA = 0.01
-"""The share of guessers who pass the held-out test."""
+"""The significance level of `p_guessing`: the share of guessers who pass the test."""
 FAST_S = 0.4
-"""An answer that comes sooner is hardly better than a guess."""
+"""An answer that comes sooner than this, in seconds, is hardly better than a guess."""
 MANY_FAST = 0.1
-"""The share of such answers at which a person is named."""
+"""A person is reported if more than this share of their answers are faster than FAST_S."""
 
 
 def p_guessing(margins: ArrayLike) -> float:

@@ -1,7 +1,8 @@
-"""What is believed of a template before any answer: that it is part face-like, and part smooth.
+"""The prior over a person's template, the image that they compare faces with to choose one.
 
-The faces' components hold what tells real faces apart, such as sex. Smooth, symmetric images hold
-what those faces may lack, such as a smile.
+A template is taken to be part face-like and part smooth. The faces' principal components hold what
+tells real faces apart, such as sex. Smooth, symmetric images hold what those faces may lack, such
+as a smile.
 """
 
 from dataclasses import dataclass
@@ -15,9 +16,9 @@ from lab_common.arrays import Floats
 from stimuli.faces.face_set import SIZE_PX
 from stimuli.faces.prepare import OVAL
 
-MAX_COMPONENTS = 200  # a few hundred answers cannot settle more
+MAX_COMPONENTS = 200  # a few hundred answers are too few to estimate more
 SMOOTH_SHARE = 0.5
-_BLOBS = ((5, 8), (10, 16))  # their SD and spacing, in pixels
+_BLOBS = ((5, 8), (10, 16))  # each size of Gaussian blob's SD and spacing, in pixels
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,23 @@ class TemplatePrior:
     """A template is a sum of these images, each times a standard normal number."""
 
     images: Floats
-    """(images, pixels) float32. Those of the faces have a total variance of 1, as do the smooth."""
+    """(images, pixels) float32: the faces' principal components, and then the smooth images.
+
+    Each of the two sets is scaled to a total variance of 1.
+    """
     is_smooth: np.ndarray
-    """(images,)."""
+    """(images,) True for a smooth image, and False for a component of the faces."""
     face_sds: Floats
-    """The faces' SD along each of their images, which come first."""
+    """The faces' SD along each of their principal components."""
     radius: float
     """The faces' RMS distance from their mean."""
 
     @classmethod
     def of(cls, faces: Floats) -> Self:
-        """`faces` is (faces, 256, 256). A component's variance goes as its SD in them."""
+        """The prior for these (faces, 256, 256) images.
+
+        Each component's prior variance is proportional to the faces' SD along it.
+        """
         from stimuli.learners.pca import FaceSpace  # slow to import, and reading a log needs none
 
         space = FaceSpace(faces, np.arange(len(faces)))
@@ -47,7 +54,7 @@ class TemplatePrior:
         return cls(images, np.arange(len(images)) >= len(sds), sds, pca.radius)
 
     def weights(self, smooth_share: float = SMOOTH_SHARE) -> Floats:
-        """(images,) their scales, if the smooth ones are to have this share of the variance."""
+        """(images,) factors that give the smooth images this share of the variance."""
         return np.sqrt(np.where(self.is_smooth, smooth_share, 1 - smooth_share))
 
 
