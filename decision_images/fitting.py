@@ -33,13 +33,14 @@ if TYPE_CHECKING:
 
 Source = str | PathLike[str]
 
-_MOST_PLOTS = 32  # by default. Drawing more would take far longer than fitting them.
-_MOST_SHOWN = 64  # rows of a summary
+# With more functions than this, none is plotted by default: drawing is far slower than fitting.
+_MOST_PLOTS = 32
+_MOST_SHOWN = 64  # rows of a table in the printed summary
 
 
 @dataclass(frozen=True, repr=False)
 class Fits(formatting.Summarised):
-    """The results of `fit`. Its tables are those of the command's files."""
+    """The results of `fit`. Its tables are the same as the CSV files that the command writes."""
 
     options: Options
     reading: Reading
@@ -50,36 +51,44 @@ class Fits(formatting.Summarised):
 
     @property
     def thresholds(self) -> pd.DataFrame:
-        return self._marked(self.tables.thresholds)
+        return self._mark_if_simulated(self.tables.thresholds)
 
     @property
     def pooled(self) -> pd.DataFrame:
-        """Empty without a reference, as `contrasts` is."""
-        return self._marked(self.tables.pooled)
+        """Comparisons with the reference, pooled over observers.
+
+        This table and `contrasts` are empty if no reference was given.
+        """
+        return self._mark_if_simulated(self.tables.pooled)
 
     @property
     def contrasts(self) -> pd.DataFrame:
-        return self._marked(self.tables.contrasts)
+        return self._mark_if_simulated(self.tables.contrasts)
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Empty unless effects were asked for, as `means`, `follow_ups` and `sentences` are."""
-        return self._marked(self.factorial.table) if self.factorial else pd.DataFrame()
+        """The main effects and interactions.
+
+        This table, `means`, `follow_ups` and `sentences` are empty unless effects were asked for.
+        """
+        return self._mark_if_simulated(self.factorial.table) if self.factorial else pd.DataFrame()
 
     @property
     def means(self) -> pd.DataFrame:
-        return self._marked(self.factorial.means) if self.factorial else pd.DataFrame()
+        return self._mark_if_simulated(self.factorial.means) if self.factorial else pd.DataFrame()
 
     @property
     def follow_ups(self) -> pd.DataFrame:
-        return self._marked(self.factorial.follow_ups) if self.factorial else pd.DataFrame()
+        return (
+            self._mark_if_simulated(self.factorial.follow_ups) if self.factorial else pd.DataFrame()
+        )
 
     @cached_property
     def sentences(self) -> list[str]:
         return effect_sentences(self.factorial) if self.factorial else []
 
     def plot_interaction(self, criterion: float | None = None, *, ax: Axes | None = None) -> Figure:
-        """The mean threshold of each cell, in a new figure or on your axes."""
+        """Plot the mean threshold of each combination of factors, in a new figure or on `ax`."""
         from analysis.figures.interaction import draw_interaction  # slow to import
         from lab_common.plotting import as_panel
 
@@ -89,7 +98,10 @@ class Fits(formatting.Summarised):
         return as_panel(draw, ax, simulated=self.reading.simulated)
 
     def plot(self, number: int = 1, *, ax: Axes | None = None) -> Figure:
-        """The data, function and residuals of one of `groups`. Your axes get no residuals."""
+        """Plot the data, function and residuals of `groups[number]`.
+
+        With `ax`, the data and function are drawn there, without the residuals.
+        """
         from analysis.psychometric.plots import draw_diagnostics, draw_function  # slow to import
         from lab_common.plotting import as_panel
 
@@ -122,7 +134,7 @@ class Fits(formatting.Summarised):
             parts += ["Pooled over observers, for every pair of conditions:", pairs]
         return parts
 
-    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+    def _mark_if_simulated(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(simulated=True) if self.reading.simulated else table
 
 
@@ -146,15 +158,73 @@ def fit(
     plots: int | None = None,
     **options: Any,
 ) -> Fits:
-    """Fit psychometric functions to a DataFrame, files or an array, as the command `fit` does.
+    """Fit psychometric functions to any forced-choice or yes/no table, as the command `fit` does.
 
-    The keywords are the command's options, and `options` those of `Options`. `reference` is
-    "COLUMN=VALUE" or (column, value). Nothing is written unless `out` names a CSV file. `groups`
-    then holds only the functions that were plotted, so that any number of them fit in memory.
+    The table's rows may be counts or single trials. One function is fitted to each group of rows.
+    Nothing is written unless `out` is given. Bad input raises `InputError`.
+
+    Args:
+        data: A DataFrame, the path of a table, a list of paths, or an array whose three columns are
+            level, number correct and number of trials.
+        *more: The paths of further tables, which are joined to those in `data`.
+        by: The columns whose values define the groups, as a list or as `"A,B"`. By default, the
+            usual columns for observers and conditions, where they vary.
+        reference: The group to compare the others with, as `"COLUMN=VALUE"` or `(column, value)`.
+        effects: The columns whose main effects and interactions are wanted, as a list or as
+            `"A,B"`.
+        level: The column of stimulus levels.
+        correct: The column of scores, counts or percentages correct. By default `n_correct`,
+            `correct` or PsychoPy Builder's `NAME.corr`.
+        incorrect: The column with each row's number of errors, in place of `trials`.
+        trials: The column with each row's number of trials. By default `n_trials`.
+        response: The column with each trial's answer, to be scored against `target`, in place of
+            `correct`.
+        target: The column with each trial's right answer. With `yes_no=True`, it may instead be the
+            answer to count.
+        block: The column that says which rows were run together. By default `block`.
+        where: One or more `"COLUMN=VALUE"`, to keep only those rows. `"COLUMN=*"` pools the rows of
+            all that column's values.
+        criteria: The proportions at which thresholds are read. By default 0.75 and 0.9, or for
+            yes/no data 0.5 and 0.75.
+        sensitivity: Whether to add worst-case intervals, which take eight more bootstraps.
+        out: The CSV file for the thresholds. The other tables, a record of the settings and a
+            folder of plots are named after it.
+        plots: How many functions to keep in `groups` and, with `out`, to plot. The worst fits are
+            chosen. By default all are kept, except that with `out` and more than 32 functions, none
+            is.
+        **options: The fields of `Options`, which are listed below.
+
+    Keyword Args:
+        sigmoid: The function's shape: `"weibull"` (the default), `"logistic"` or `"normal"`.
+        scale: Whether the function lies on `"log"` or `"linear"` levels. By default log for the
+            Weibull, and linear for the others.
+        direction: Whether the function is `"rising"` (the default) or `"falling"` with level.
+        alternatives: The number of possible answers, by default 2. The lower asymptote is one over
+            this number.
+        yes_no: If true, the function rises from the lapse rate, as for a point of subjective
+            equality.
+        guess: A fixed lower asymptote, from 0 to 0.7.
+        lapse: A fixed lapse rate, from 0 to 0.25. By default the lapse rate is fitted.
+        max_lapse: An upper bound on the fitted lapse rate, up to 0.25. By default 0.05, which the
+            data may raise to 0.2 unless the method is `"paper"`.
+        method: How the functions and their intervals are estimated: `"robust"` (the default),
+            `"paper"` or `"bayes"`.
+        confidence: The intervals' coverage, from 0.5 to 0.99. By default 0.68.
+        equivalence: The smallest ratio of thresholds that matters or, on linear levels, the
+            smallest difference. Comparisons are then also tested for being smaller than this. The
+            default, 0, makes no such test.
+        bootstrap: The number of resamples for each function, from 199 to 100,000. By default 1,999.
+        seed: The seed of the random numbers, by default 0.
+
+    Returns:
+        The fits. The DataFrame `thresholds` has a row for each group and criterion. With
+            `reference`, `pooled` and `contrasts` hold the comparisons. With `effects`, so do
+            `effects`, `means` and `follow_ups`. `groups` holds the fitted functions, numbered from
+            1, and `plot(number)` draws one.
     """
     chosen = Options(criteria=_proportions(criteria), **options)
-    standard = _reference(reference)
-    compared = standard[0] if standard else None
+    reference_group = _reference(reference)
+    compared = reference_group[0] if reference_group else None
     named = (level, correct, incorrect, trials, response, target, block)
     columns = Columns(*(None if name in (None, "") else column_name(name) for name in named))  # type: ignore[arg-type]
     source = _source(data, more)
@@ -164,25 +234,29 @@ def fit(
     reading = read_counts(source, columns, chosen, _names(by), named_factors, parse_where(where))
     for note in reading.notes:
         warn(note, kind="Note")
-    design = design_in(reading, wanted, standard) if wanted else None
+    design = design_in(reading, wanted, reference_group) if wanted else None
 
     total = len(reading.counts.drop_duplicates(reading.by)) if reading.by else 1
     wants_plots = plots != 0
     if plots is None:
         plots = total if files is None or total <= _MOST_PLOTS else 0
-    groups = fit_groups(reading.counts, reading.by, chosen, standard)
+    groups = fit_groups(reading.counts, reading.by, chosen, reference_group)
     with working("Preparing the fitter, which takes a few seconds the first time"):
         first = next(groups)
     kept: dict[int, Group] = {}
-    watched = _keeping_worst(track(chain([first], groups), "Fitting", total), plots, kept)
+    tracked_groups = _keeping_worst_fits(
+        track(chain([first], groups), "Fitting", total), plots, kept
+    )
     if design and compared in design.between:
-        compared = None  # it is only the baseline, as nobody has two thresholds to divide
+        # Each observer is in one group only, so nobody has two thresholds to divide. The reference
+        # then serves only as the baseline of the effects.
+        compared = None
     apart = [column for column in reading.by if column in reading.factors and column != compared]
     tables = tabulate(
-        watched, compared, apart=apart, worst_case=sensitivity, keep_evidence=bool(design)
+        tracked_groups, compared, apart=apart, worst_case=sensitivity, keep_evidence=bool(design)
     )
     factorial = effects_in(reading, design, wanted, tables, chosen) if design else None
-    if factorial and not compared:  # with a reference, its own tables give this warning
+    if factorial and not compared:  # with a reference, pooling gives the same warning
         factorial.warn_of_left_out()
     found = Fits(chosen, reading, tables, kept, factorial)
 
@@ -193,18 +267,20 @@ def fit(
             "columns": asdict(columns),
             "by": reading.by,
             "notes": reading.notes,
-            "reference": "=".join(standard) if standard else None,
+            "reference": "=".join(reference_group) if reference_group else None,
             "effects": wanted,
             "simulated": reading.simulated,
         }
         files.write(
-            _tables(found, files, compared) | _plots(found, files, with_interaction=wants_plots),
+            _table_files(found, files, compared)
+            | _plot_files(found, files, with_interaction=wants_plots),
             record | asdict(chosen),
         )
     return found
 
 
 def _source(data: Any, more: Sequence[Source]) -> pd.DataFrame | list[Path]:
+    """The data given to `fit`, as either one DataFrame or a list of paths."""
     if isinstance(data, pd.DataFrame):
         if more:
             raise InputError("Give one DataFrame. pandas.concat joins several.")
@@ -253,17 +329,26 @@ def _reference(reference: str | tuple[str, Any] | None) -> tuple[str, str] | Non
     return column_name(column), str(value).strip()
 
 
-def _keeping_worst(groups: Iterable[Group], limit: int, kept: dict[int, Group]) -> Iterator[Group]:
-    """Pass the groups on, and keep those most in need of a look."""
+def _keeping_worst_fits(
+    groups: Iterable[Group], limit: int, kept: dict[int, Group]
+) -> Iterator[Group]:
+    """Yield every group and, once all have passed, put the `limit` worst fits into `kept`.
+
+    The worst are those with no threshold, and then those that fit their data least well. The keys
+    of `kept` are the groups' numbers, from 1. Only these fits are held, to save memory.
+    """
     worst: list[tuple[tuple[bool, float, int], Group]] = []
     for number, group in enumerate(groups, start=1):
         need = (*group.fit.need_of_a_look, -number)
-        (heappush if len(worst) < limit else heappushpop)(worst, (need, group))
+        if len(worst) < limit:
+            heappush(worst, (need, group))
+        else:
+            heappushpop(worst, (need, group))
         yield group
     kept.update(sorted((-need[2], group) for need, group in worst))
 
 
-def _tables(found: Fits, files: FitFiles, compared: str | None) -> dict[Path, bytes]:
+def _table_files(found: Fits, files: FitFiles, compared: str | None) -> dict[Path, bytes]:
     tables = {files.thresholds: found.thresholds}
     if compared:
         tables |= {files.pooled: found.pooled, files.contrasts: found.contrasts}
@@ -276,7 +361,7 @@ def _tables(found: Fits, files: FitFiles, compared: str | None) -> dict[Path, by
     return {path: table_text(table).encode() for path, table in tables.items()}
 
 
-def _plots(found: Fits, files: FitFiles, *, with_interaction: bool) -> dict[Path, bytes]:
+def _plot_files(found: Fits, files: FitFiles, *, with_interaction: bool) -> dict[Path, bytes]:
     contents = {}
     if found.factorial and with_interaction:
         from lab_common.plotting import as_png  # slow to import
