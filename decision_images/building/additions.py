@@ -1,4 +1,4 @@
-"""The axes that the user adds to a build, and those that it takes over from earlier builds."""
+"""The axes that the user adds to a build, and those carried over from earlier builds."""
 
 import io
 import re
@@ -29,12 +29,16 @@ if TYPE_CHECKING:
     from stimuli.added.network import Network
 
 _NAME = re.compile(r"[^\W\d_][\w-]{0,47}")
-_TAKEN = (*LEARNERS, SEARCH, "all", "mean_face", "file", "allow_pickle")  # the last are np.savez's
+# Axes are saved by name with np.savez, which has its own arguments "file" and "allow_pickle".
+_RESERVED_NAMES = (*LEARNERS, SEARCH, "all", "mean_face", "file", "allow_pickle")
 
 
 @dataclass(frozen=True)
 class Additions:
-    """What the user asks for. Making one checks all that can be checked before the build."""
+    """The images, estimators, functions and networks that the user wants to add as axes.
+
+    Names and images are checked at once, so that a mistake shows before the slow build.
+    """
 
     axes: Mapping[str, Given] = field(default_factory=dict)
     learners: Mapping[str, Any] = field(default_factory=dict)
@@ -47,17 +51,17 @@ class Additions:
                 raise InputError(f'Give each of `{option}` a name, as in {option}={{"mine": ...}}.')
         names = self.names
         for name in names:
-            if not _NAME.fullmatch(name) or name in _TAKEN or names.count(name) > 1:
+            if not _NAME.fullmatch(name) or name in _RESERVED_NAMES or names.count(name) > 1:
                 raise InputError(
                     f"'{name}' cannot name an axis. Give each a name of its own, and none of "
                     "ours, that starts with a letter and has up to 48 letters, digits, - and _. "
                     "A network takes its folder's name."
                 )
-        _ = self._images  # which raises if one cannot be read
+        _ = self._images  # reading the images now raises an error for any that is unusable
 
     @property
     def names(self) -> list[str]:
-        """Letter case is dropped, as it is in conditions.csv."""
+        """The names of all the added axes, in lower case, as conditions.csv ignores case."""
         given = [*self.axes, *self.learners, *self.models, *map(network_name, self.networks)]
         return [str(name).casefold() for name in given]
 
@@ -66,6 +70,7 @@ class Additions:
         return {name: read_axis(given, f"The axis '{name}'") for name, given in self.axes.items()}
 
     def made_for(self, build: Build, networks: Mapping[str, Network]) -> Iterator[AddedAxis]:
+        """Yield the axes that these additions give for the build's faces."""
         for name, image in self._images.items():
             yield given_axis(name.casefold(), image, self.axes[name], build)
         for name, estimator in self.learners.items():
@@ -84,6 +89,7 @@ def load_network(study: StudyFolder, source: str) -> Network:
 
 
 def added_names(store: Store) -> set[str]:
+    """The names of the axes that the user has added to any of the stored builds."""
     return {Axis.of_key(key).classifier for made in store.builds() for key in made.provenance.added}
 
 
@@ -94,11 +100,14 @@ def taken_over(
     same_faces: BuildRecord | None,
     replaced: Iterable[str] = (),
 ) -> list[AddedAxis]:
-    """The latest added axis of each name in these records, newest first, if it still holds.
+    """The axes that the user added to earlier builds, and that are still valid for `build`.
 
-    `same_faces` is a stored build with the faces, labels and judgements of this one.
+    `records` must be newest first, as only the latest axis of each name is used. Names in
+    `replaced` are skipped. `same_faces` is a stored build with the same faces, labels and
+    judgements as `build`, if there is one.
     """
-    seen, kept = set(replaced), list[AddedAxis]()
+    seen = set(replaced)
+    kept: list[AddedAxis] = []
     for age, record in enumerate(records):
         axes = [
             axis
@@ -108,18 +117,21 @@ def taken_over(
         seen.update(axis.classifier for axis in axes)
         for axis in axes:
             try:
-                kept.append(_taken_over(store, record, axis, build, same_faces))
+                kept.append(_carry_over(store, record, axis, build, same_faces))
             except InputError as error:
-                if age == 0:  # the loss of an older one has been told of before
+                if age == 0:  # an earlier build already warned about an older axis
                     warn(f"The axis {axis.key}. {error} To have it, add it again.", kind="Left out")
     return kept
 
 
-def _taken_over(
+def _carry_over(
     store: Store, record: BuildRecord, axis: Axis, build: Build, same_faces: BuildRecord | None
 ) -> AddedAxis:
+    """A stored added axis, ready to join `build`. Raises InputError if it is no longer valid."""
     origin = record.provenance.added[axis.key]
-    if origin.kind != "image" and not (same_faces and _material(record) == _material(same_faces)):
+    if origin.kind != "image" and not (
+        same_faces and _training_data(record) == _training_data(same_faces)
+    ):
         raise InputError("It was made for other pictures, labels or judgements.")
     if origin.learnt_from and axis.dataset == "subject":
         group = set(build.group.people if build.group else ())
@@ -128,7 +140,7 @@ def _taken_over(
     if axis not in record.axes:
         raise InputError("It has been erased.")
     _, image = store.axis(record.axes[axis])
-    if not origin.learnt_from:  # it belongs with whichever dataset conditions get by default
+    if not origin.learnt_from:  # it depends on no labels, so it joins the default dataset
         return AddedAxis(axis._replace(dataset=build.dataset), image, origin)
     is_same_group = origin.learnt_from == dataset_origins(build)[axis.dataset].description
     if origin.kind == "estimator" and not (is_same_group and origin.folds == build.settings.folds):
@@ -138,12 +150,14 @@ def _taken_over(
             "others, give its learner again."
         )
     text = io.StringIO(record.tables["distances.csv"])
-    distances = pd.read_csv(text, dtype=str, keep_default_na=False)  # its own parser loses a bit
+    # Numbers are read as text, as pandas's own parser can change a float's last bit.
+    distances = pd.read_csv(text, dtype=str, keep_default_na=False)
     own = distances[(distances.dataset == axis.dataset) & (distances.classifier == axis.classifier)]
     return AddedAxis(
         axis, image, origin, np.array(own.distance.tolist(), dtype=float) if len(own) else None
     )
 
 
-def _material(record: BuildRecord) -> tuple:
+def _training_data(record: BuildRecord) -> tuple:
+    """A value that is equal for two builds if their faces, annotations and classes are."""
     return record.faces, record.annotations, record.provenance.classes

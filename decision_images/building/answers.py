@@ -17,14 +17,19 @@ from stimuli.store.store import Store, are_same_images
 def subject_answers(
     store: Store, faces: FaceSet, subjects: Sequence[Subject], model: str = ""
 ) -> SubjectAnswers | None:
-    """Of those subjects who classified these faces. `model` is as in `of_one_kind`."""
+    """The ratings of the subjects who classified these faces, or None if nobody did.
+
+    People, simulated observers and models are never mixed. If the study has several kinds, `model`
+    names the model to prefer.
+    """
     judges = of_one_kind([s for s in subjects if len(s.counted(Classification.name))], model)
 
     @cache
     def are_these(name: str) -> bool:
         try:
             seen = store.faces(name)
-        except InputError:  # the store was lost, and only the very same faces can be vouched for
+        except InputError:
+            # The stored faces are lost and cannot be compared, so the hashes must match exactly.
             return name == StoredFaces(faces.ids, faces.images, faces.labels).fingerprint
         return seen.ids == faces.ids and are_same_images(seen.images, faces.images)
 

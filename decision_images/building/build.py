@@ -1,4 +1,7 @@
-"""Adding a build to a study's store. No stored face or axis changes."""
+"""Learning a study's axes, and saving them in its store as a new build.
+
+The store only grows: the faces and axes of earlier builds never change.
+"""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -56,14 +59,18 @@ from stimuli.store.views import write_views
 def build_stimulus_set(
     study: StudyFolder, *, additions: Additions | None = None, figures: bool = True, **options: Any
 ) -> StimulusSummary:
-    """`options` are those of `stimulus_settings`."""
+    """Learn the axes from the faces, save them, and return a summary.
+
+    `options` are the keyword arguments of `stimulus_settings`.
+    """
     additions = additions or Additions()
     settings = stimulus_settings(study, **options)
-    not_ours = {*additions.names, *added_names(study.store)}  # those join every build anyway
-    ours = tuple(name for name in settings.classifiers if name.casefold() not in not_ours)
-    settings = settings.model_copy(update={"classifiers": ours})
+    # Axes that the user added are not built-in classifiers. They join the build further down.
+    user_names = {*additions.names, *added_names(study.store)}
+    built_in = tuple(name for name in settings.classifiers if name.casefold() not in user_names)
+    settings = settings.model_copy(update={"classifiers": built_in})
     networks = {source: load_network(study, source) for source in additions.networks}
-    conditions_or_papers(study.conditions_file)  # a fault in them should not wait for the build
+    conditions_or_papers(study.conditions_file)  # report a faulty file before the slow build
     check_replaceable([*study.store.folder.glob("*.*"), *result_files(study.results_folder)])
     study.store.upgrade()
     subjects = usable_subjects(study)
@@ -78,13 +85,14 @@ def build_stimulus_set(
 
 
 def learn_again(study: StudyFolder) -> StimulusSummary:
-    """Repeat the current build, from its stored faces and the answers that count now."""
+    """Make and save a new build from the current one's faces and the answers that count now."""
     current = study.store.current
-    made, faces = current.provenance, stored_face_set(study.store, current)
+    provenance = current.provenance
+    faces = stored_face_set(study.store, current)
     subjects = usable_subjects(study)
-    build = _learn(study, subjects, faces, usable_settings(made.settings, faces))
+    build = _learn(study, subjects, faces, usable_settings(provenance.settings, faces))
     build = with_added(build, taken_over(study.store, study.store.builds(), build, current))
-    return _add_build(study, subjects, build, current, made.named_settings)
+    return _add_build(study, subjects, build, current, provenance.named_settings)
 
 
 def _learn(
@@ -103,7 +111,9 @@ def _add_build(
     *,
     figures: bool = True,
 ) -> StimulusSummary:
-    store, people = study.store, _people(subjects)
+    """Check the build against the conditions, save it with its figures, and summarise it."""
+    store = study.store
+    people = _people(subjects)
     if earlier:
         build = _with_stored_axes(build, store, earlier, subjects)
     judges = [s for s in subjects if Classification.name in s.begun_tasks and not s.is_left_out]
@@ -122,7 +132,7 @@ def _add_build(
     if figures:
         stamp(study.results_folder, figures_identity(study, record))
 
-    _tell_what_people_keep(store, people)
+    _warn_of_earlier_stimuli(store, people)
     if close := tables.coinciding(build.images(build.dataset)):
         warn(
             f"These axes nearly coincide, with a cosine above {tables.COINCIDING}, so expect "
@@ -148,12 +158,13 @@ def _people(subjects: Sequence[Subject]) -> list[Subject]:
 def _with_stored_axes(
     build: Build, store: Store, earlier: BuildRecord, subjects: Sequence[Subject]
 ) -> Build:
-    """Use the stored copy of an axis where a new one would only fill the store.
+    """The build, with stored axes in place of new ones that are not worth saving.
 
-    That is so if the two differ by rounding alone, and for the own axes of someone who has begun
-    the 2AFC task, as they will be shown no others.
+    A new axis is not worth saving if it differs from the stored one by rounding alone. Nor is the
+    personal axis of someone who has begun the 2AFC task, as they will be shown no other.
     """
-    axes, stored = dict(build.axes), earlier.axes
+    axes = dict(build.axes)
+    stored = earlier.axes
     kept = {
         Axis(classifier, "own", subject.id): name
         for subject in subjects
@@ -161,7 +172,7 @@ def _with_stored_axes(
         for classifier, name in store.own_axes(subject.ids, subject.seed, earlier.mean_face).items()
     }
     for axis in axes.keys() & (stored | kept).keys():
-        with suppress(InputError):  # a damaged file is made again
+        with suppress(InputError):  # if the stored file is damaged, the new axis is saved
             _, image = store.axis(kept.get(axis) or stored[axis])
             if axis in kept or are_same_axis(image, axes[axis]):
                 axes[axis] = image
@@ -171,21 +182,28 @@ def _with_stored_axes(
 
 
 def _matching_conditions(study: StudyFolder, build: Build, people: Sequence[Subject]) -> list[Row]:
-    """Make conditions.csv show the axes that were built, unless the user has written their own."""
-    path, rows = study.conditions_file, conditions_or_papers(study.conditions_file)
-    images, shown = build.images(build.dataset), {row.condition.classifier for row in rows}
+    """The rows of conditions.csv, after updating that file to match the axes that were built.
+
+    The file is left alone if the user has edited it, or if anyone has begun a task.
+    """
+    path = study.conditions_file
+    rows = conditions_or_papers(path)
+    images = build.images(build.dataset)
+    shown = {row.condition.classifier for row in rows}
     unbuilt = [name for name in PAPER_CLASSIFIERS if name in shown and name not in images]
-    # Classifiers that are asked for beside the paper's four are often built only to be looked at.
+    # Built-in classifiers that are asked for beside the paper's four are often built only to be
+    # looked at, so they get no rows. Axes that the user added do.
     are_extras = build.settings.classifiers and images.keys() >= set(PAPER_CLASSIFIERS)
     wanted = [axis.classifier for axis in build.added] if are_extras else images
     known = shown | {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
     new = [name for name in images if name in wanted and name not in known]
-    # A folder that `init` did not make may be a clone, whose conditions.csv git tracks.
+    # A folder with no study.toml may be a clone of this repository, where git tracks
+    # conditions.csv. There the file changes only if an axis was added or is missing.
     may_change = (
         build.added or unbuilt or (path.exists() and (study.folder / "study.toml").exists())
     )
-    is_ours = may_change and (not path.exists() or _is_as_made(study, rows))
-    if people or not is_ours or not (new or unbuilt):
+    may_rewrite = may_change and (not path.exists() or _is_unedited(study, rows))
+    if people or not may_rewrite or not (new or unbuilt):
         return rows
 
     kept = [row for row in rows if row.condition.classifier not in unbuilt]
@@ -194,7 +212,9 @@ def _matching_conditions(study: StudyFolder, build: Build, people: Sequence[Subj
     for name in new:
         condition = Condition(name)
         limit = ConditionImages(condition, build.mean_face, images[name]).max_level_on_screen()
-        share = min(1, 0.98 * limit / max(PAPER_LEVELS))  # an axis of a few pixels clips early
+        # An axis that is concentrated in a few pixels leaves the screen's range at a low level,
+        # so the paper's levels are scaled down to fit.
+        share = min(1, 0.98 * limit / max(PAPER_LEVELS))
         levels = PAPER_LEVELS if share == 1 else [float(f"{share * x:.3g}") for x in PAPER_LEVELS]
         rows += crossed({condition: levels})
     if not rows:
@@ -207,7 +227,7 @@ def _matching_conditions(study: StudyFolder, build: Build, people: Sequence[Subj
     return rows
 
 
-def _is_as_made(study: StudyFolder, rows: Sequence[Row]) -> bool:
+def _is_unedited(study: StudyFolder, rows: Sequence[Row]) -> bool:
     """Whether conditions.csv has only the paper's rows, and plain rows for other classifiers."""
     shown = {row.condition.classifier for row in rows}
     papers = {row for row in rows if row.condition.classifier in PAPER_CLASSIFIERS}
@@ -217,8 +237,8 @@ def _is_as_made(study: StudyFolder, rows: Sequence[Row]) -> bool:
     return is_whole and is_plain and not has_notes
 
 
-def _tell_what_people_keep(store: Store, people: Sequence[Subject]) -> None:
-    """Where the new build is not what participants are shown, the experimenter must know."""
+def _warn_of_earlier_stimuli(store: Store, people: Sequence[Subject]) -> None:
+    """Warn if someone has been tested on earlier stimuli, which stay in use after this build."""
     current = store.current
 
     def is_current(axis: Axis, name: str) -> bool:

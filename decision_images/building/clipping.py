@@ -1,4 +1,4 @@
-"""Whether a session could show the conditions with a new stimulus set."""
+"""Checking that the screen can show a new stimulus set's conditions without clipping."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,20 +21,24 @@ from lab_common.notices import say, track, warn
 from stimuli.build import Build
 from stimuli.stimulus_set import StimulusSet
 
-_NO_ROOM = 0.02
+_MARGIN = 0.02  # the least relative luminance between the mean face and the screen's limits
 
 
 def check_clipping(
     study: StudyFolder, rows: Sequence[Row], build: Build, *, may_refuse: bool
 ) -> None:
-    """Refuse faces that leave no room for a stimulus, and name whatever else would stop `run`."""
-    stimuli, black = build.stimulus_set, _black(study)
+    """Warn of anything about this build that would stop a session from starting.
+
+    With `may_refuse`, a mean face that is too near black or white is an error instead.
+    """
+    stimuli = build.stimulus_set
+    black = _black_level(study)
     face = enlarged(stimuli.mean_face)
-    if np.minimum(face - black, 1 - face).min() < _NO_ROOM:
+    if np.minimum(face - black, 1 - face).min() < _MARGIN:
         message = (
             f"The mean picture itself runs from {face.min():.3f} to {face.max():.3f}. To leave "
-            f"room for a stimulus on this screen, it must stay within {black + _NO_ROOM:.3f} to "
-            f"{1 - _NO_ROOM:.3f}. Lower `contrast` under [stimuli] in study.toml, or crop away any "
+            f"room for a stimulus on this screen, it must stay within {black + _MARGIN:.3f} to "
+            f"{1 - _MARGIN:.3f}. Lower `contrast` under [stimuli] in study.toml, or crop away any "
             "black or white that all the pictures share."
         )
         if may_refuse:
@@ -60,6 +64,10 @@ def check_clipping(
 
 
 def _axes(condition: Condition, stimuli: StimulusSet) -> list[Floats]:
+    """The axes that a condition shows: one for everyone, or each subject's own.
+
+    The search task's axes are not part of a stimulus set, so there are none to check.
+    """
     if condition.classifier == SEARCH:
         return []
     whose = {axis.subject for axis in stimuli.axes if axis.subject} if condition.is_personal else ()
@@ -67,9 +75,9 @@ def _axes(condition: Condition, stimuli: StimulusSet) -> list[Floats]:
     return list(found)
 
 
-def _black(study: StudyFolder) -> float:
-    """The lowest relative luminance of this screen, if a photometer measured it."""
-    with suppress(InputError):  # `run` says what is wrong with a calibration
+def _black_level(study: StudyFolder) -> float:
+    """The screen's lowest relative luminance, or a typical value if no photometer measured it."""
+    with suppress(InputError):  # a faulty calibration is reported when a session starts
         calibration = calibration_in_force(study)
         if calibration and calibration.in_cd_m2:
             palette = calibration.palette(study.settings.display.mean_luminance_cd_m2)

@@ -1,4 +1,4 @@
-"""The faces that a build learns from: those of the settings' source, or the stored ones."""
+"""Choosing the faces for a build: newly loaded from their source, or those in the store."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,10 +25,10 @@ from stimuli.store.store import are_same_images
 def choose_faces(
     study: StudyFolder, settings: StimulusSettings, people: Sequence[Subject]
 ) -> tuple[FaceSet, BuildRecord | None]:
-    """The faces, and the earlier build whose pixels they have, if there is one.
+    """The faces to learn from, and the earlier build that has the same faces, if there is one.
 
-    Once one of the `people` has seen the faces of these settings, a change to the photographs does
-    not alter them, or no newcomer could be pooled with that person.
+    Once one of the `people` has been tested with the faces of these settings, the stored copies are
+    used even if the photographs change. Otherwise no newcomer could be pooled with that person.
     """
     builds = list(study.store.builds())
     alike = [
@@ -37,20 +37,21 @@ def choose_faces(
         if not changed_settings(study, settings, build.provenance)
         & FaceSettings.model_fields.keys()
     ]
-    witness, earlier = None, next(iter(alike + builds), None)
+    tested_person = None
+    earlier = next(iter(alike + builds), None)
     for person in people:
         seen = faces_seen_by(person, study.store)
         if shown := next((build for build in alike if build.faces in seen), None):
-            witness, earlier = person, shown
+            tested_person, earlier = person, shown
             break
     stored = None
-    with suppress(InputError):  # the build will make a damaged file again
+    with suppress(InputError):  # if the stored file is damaged, the build replaces it
         stored = stored_face_set(study.store, earlier) if earlier else None
 
     try:
         faces = load_faces(settings, study.folder)
     except InputError as error:
-        if not (stored and alike and (witness or _is_away(settings, study.folder))):
+        if not (stored and alike and (tested_person or _source_is_missing(settings, study.folder))):
             raise
         warn(f"The stored pictures are used, as their source cannot be read. {error}")
         return stored, earlier
@@ -58,17 +59,17 @@ def choose_faces(
         return faces, None
     if settings.contrast == earlier.provenance.settings.contrast and _are_same(faces, stored):
         return replace(faces, images=stored.images), earlier
-    if not witness:
+    if not tested_person:
         return faces, None
     warn(
         "The pictures, labels or judgements are no longer as they were stored. The stored ones are "
-        f"used, as {witness.id} has been tested with them. Changes need a new study."
+        f"used, as {tested_person.id} has been tested with them. Changes need a new study."
     )
     return stored, earlier
 
 
-def _is_away(settings: StimulusSettings, base: Path) -> bool:
-    """As when a study has moved to another computer."""
+def _source_is_missing(settings: StimulusSettings, base: Path) -> bool:
+    """Whether the photographs or tables are gone, as when a study moves to another computer."""
     paths = {settings.faces, settings.labels, settings.judgements} - {"", "synthetic"}
     return not all((base / Path(path).expanduser()).exists() for path in paths)
 

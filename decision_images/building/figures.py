@@ -1,4 +1,4 @@
-"""A build's figures in the results folder, drawn again whenever they are not that build's."""
+"""The stimulus set's figures in the results folder, redrawn when they are out of date."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -45,18 +45,21 @@ _LEARNT_AGAIN = (
 
 
 def write_figures(
-    study: StudyFolder, rows: Sequence[Row], build: Build, made: Provenance
+    study: StudyFolder, rows: Sequence[Row], build: Build, provenance: Provenance
 ) -> pd.DataFrame:
-    """Returns the table of the axes' stability, which is slow to compute again."""
-    from stimuli.figures.results import write_results  # which brings the slow scikit-learn
+    """Write the build's figures and tables.
+
+    Returns the table of the axes' stability, as it would be slow to compute again.
+    """
+    from stimuli.figures.results import write_results  # slow, as it imports scikit-learn
 
     axes = write_results(build, study.results_folder)
-    _write_pairs(rows, build.stimulus_set, made, study.results_folder)
+    _write_pairs(rows, build.stimulus_set, provenance, study.results_folder)
     return axes
 
 
 def figures_identity(study: StudyFolder, record: BuildRecord) -> dict[str, str]:
-    """All that the figures follow from."""
+    """Everything that the figures depend on. If any of it changes, they are out of date."""
     staying = (record.seeds.keys() & subject_ids(study)) - left_out_ids(study)
     return {
         "version": version("decision-images"),
@@ -66,13 +69,15 @@ def figures_identity(study: StudyFolder, record: BuildRecord) -> dict[str, str]:
 
 
 def stimulus_results(study: StudyFolder, record: BuildRecord) -> StimulusResults:
-    """That build's figures and tables, with no share of anyone who has since been left out."""
-    folder, identity = study.results_folder, figures_identity(study, record)
+    """The figures and tables of a stored build, which are first redrawn if out of date.
+
+    They leave out the answers of anyone who has withdrawn or been excluded since the build.
+    """
+    folder = study.results_folder
+    identity = figures_identity(study, record)
     if changes := outdated(folder, identity):
-        rows, stored = (
-            conditions_or_papers(study.conditions_file),
-            stimulus_set_of(study.store, record),
-        )
+        rows = conditions_or_papers(study.conditions_file)
+        stored = stimulus_set_of(study.store, record)
         note = ""
         with atomic_writes(), working("Drawing the stimulus set's figures again"):
             if changes == {"conditions"} and not read_results(folder).note:
@@ -81,17 +86,19 @@ def stimulus_results(study: StudyFolder, record: BuildRecord) -> StimulusResults
                 from decision_images.building.repeating import learnt_again
 
                 remove(*result_files(folder))
-                write_figures(study, rows, build := learnt_again(study, record), record.provenance)
+                build = learnt_again(study, record)
+                write_figures(study, rows, build, record.provenance)
                 note = "" if _has_same_shared_axes(build, stored) else _LEARNT_AGAIN
         stamp(folder, identity, note)
     return read_results(folder)
 
 
 def shown_pairs(rows: Sequence[Row], stimuli: StimulusSet) -> dict[Condition, Pairs]:
-    """Each condition that has one axis for everyone, as it is shown."""
-    levels, shown = levels_by_condition(rows), {}
+    """The stimulus pairs of each condition whose axis is the same for every subject."""
+    levels = levels_by_condition(rows)
+    shown = {}
     for c in in_paper_order(levels):
-        with suppress(InputError):  # `check_clipping` names what is missing
+        with suppress(InputError):  # skip a missing axis, which `check_clipping` reports
             images = ConditionImages(c, stimuli.mean_face, stimuli.axis(c.classifier, c.dataset))
             shown[c] = Pairs(c.title, images.at, levels[c], images.max_level())
     return shown
@@ -104,10 +111,14 @@ def _has_same_shared_axes(build: Build, stored: StimulusSet) -> bool:
     return new.keys() == old.keys() and all(are_same_axis(new[axis], old[axis]) for axis in new)
 
 
-def _write_pairs(rows: Sequence[Row], stimuli: StimulusSet, made: Provenance, folder: Path) -> None:
+def _write_pairs(
+    rows: Sequence[Row], stimuli: StimulusSet, provenance: Provenance, folder: Path
+) -> None:
     remove(folder / "pairs.png", folder / "pairs.pdf")
     if shown := shown_pairs(rows, stimuli):
-        simulated = any(made.datasets[c.dataset or made.dataset].simulated for c in shown)
+        simulated = any(
+            provenance.datasets[c.dataset or provenance.dataset].simulated for c in shown
+        )
         save_figure(
-            pairs(list(shown.values()), made.classes), folder / "pairs", simulated=simulated
+            pairs(list(shown.values()), provenance.classes), folder / "pairs", simulated=simulated
         )

@@ -1,4 +1,4 @@
-"""The settings that a stimulus set is built with, and whether the stored set still has them."""
+"""Working out the settings to build a stimulus set with, and whether the stored set matches."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from stimuli.store.provenance import Provenance
 
 _BUILT_IN = ("synthetic", "london")
 _PATHS = ("faces", "labels", "judgements")
-_OF_THE_FACES = ("labels", "judgements", "trait", "where")
+_DEPEND_ON_FACES = ("labels", "judgements", "trait", "where")
 _NO_EFFECT_ON_IMAGES = {"classifiers", "folds", "attribute", "persons"}
 
 
@@ -24,48 +24,62 @@ def stimulus_settings(
     trait: str | None = None,
     where: str | Sequence[str] | None = None,
 ) -> StimulusSettings:
-    """The options, or else study.toml, or else what the present set was built with."""
+    """The settings to build with.
+
+    Each comes from these arguments, or else from study.toml, or else from the current build.
+    """
     given = study.settings.stimuli.model_dump(exclude_unset=True)
     for name, path in zip(_PATHS, (faces, labels, judgements), strict=True):
         if path:
-            given[name] = path if path in _BUILT_IN else _lasting(study, path)
+            given[name] = path if path in _BUILT_IN else _portable_path(study, path)
     if isinstance(classifiers, str):
         classifiers = classifiers.replace(",", " ").split()
     if classifiers:
         given["classifiers"] = [name.casefold() for name in classifiers]
     if trait:
         given["trait"] = trait
-    if made := study.store.provenance:
-        given = _inherited(study, given, made) | given
-    if where:  # it adds to the choice of rows, and replaces it only in its own columns
-        columns, new = parse_where(where).keys(), [where] if isinstance(where, str) else where
+    if provenance := study.store.provenance:
+        given = _inherited(study, given, provenance) | given
+    if where:  # a new filter replaces earlier ones on the same column, and keeps the others
+        columns = parse_where(where).keys()
+        new = [where] if isinstance(where, str) else where
         given["where"] = [c for c in given.get("where", ()) if not columns & parse_where(c).keys()]
         given["where"] += new
     return validated(StimulusSettings, given, "The options")
 
 
-def _lasting(study: StudyFolder, path: str | Path) -> str:
-    """A path that still holds when the study has moved: what lies within it moves along."""
+def _portable_path(study: StudyFolder, path: str | Path) -> str:
+    """The path to store: relative if it is inside the study, so that the study can be moved."""
     whole, folder = Path(path).expanduser().resolve(), study.folder.resolve()
     if whole.is_relative_to(folder):
         return f"./{whole.relative_to(folder).as_posix()}"
     return str(whole)
 
 
-def _inherited(study: StudyFolder, given: Mapping[str, str], made: Provenance) -> dict[str, object]:
-    """A default that changes in a later release must not change a stored study's images."""
-    built = made.settings.model_dump(mode="json")
-    dropped = {"dataset", *made.named_settings} - {"faces"}  # to take a line out undoes it
+def _inherited(
+    study: StudyFolder, given: Mapping[str, str], provenance: Provenance
+) -> dict[str, object]:
+    """The settings that a new build keeps from the last one.
+
+    They are kept so that a default which changes in a later release cannot change a study's images.
+    Settings that describe the faces or a table are dropped if another is given.
+    """
+    built = provenance.settings.model_dump(mode="json")
+    # Apart from `faces`, settings that came from study.toml are not kept, so that deleting a line
+    # there restores its default.
+    dropped = {"dataset", *provenance.named_settings} - {"faces"}
     table = "judgements" if "judgements" in given or built["judgements"] else "labels"
-    for name, dependents in ("faces", _OF_THE_FACES), (table, ("trait", "where")):
+    for name, dependents in ("faces", _DEPEND_ON_FACES), (table, ("trait", "where")):
         if name in given and not _same_path(study, given[name], built[name]):
             dropped.update(dependents)
     return {name: value for name, value in built.items() if name not in dropped}
 
 
-def changed_settings(study: StudyFolder, settings: StimulusSettings, made: Provenance) -> set[str]:
-    """Those that differ from the stored set's, and could change its images."""
-    now, then = _resolved(settings), _resolved(made.settings)
+def changed_settings(
+    study: StudyFolder, settings: StimulusSettings, provenance: Provenance
+) -> set[str]:
+    """The names of the settings that differ from a stored set's, and could change its images."""
+    now, then = _resolved(settings), _resolved(provenance.settings)
     return {
         name
         for name, value in now.items()
@@ -74,17 +88,24 @@ def changed_settings(study: StudyFolder, settings: StimulusSettings, made: Prove
 
 
 def refuse_outdated(study: StudyFolder) -> None:
-    """A set built under other settings shows other faces, or even swaps the classes."""
-    made, wanted = study.store.current.provenance, stimulus_settings(study)
-    for name in sorted(changed_settings(study, wanted, made)):
+    """Raise an error if the stimulus set was built with other settings than the study now has.
+
+    Such a set could show other faces than the user expects, or even swap the two classes.
+    """
+    provenance = study.store.current.provenance
+    wanted = stimulus_settings(study)
+    if changed := changed_settings(study, wanted, provenance):
+        name = min(changed)
+        built = _resolved(provenance.settings)
         raise InputError(
-            f"The stimulus set was built with {name} = {_resolved(made.settings)[name]!r}, but "
+            f"The stimulus set was built with {name} = {built[name]!r}, but "
             f"the study's setting is {_resolved(wanted)[name]!r}. Run `decision-images stimuli` "
             "again, or mend study.toml."
         )
 
 
 def _resolved(settings: StimulusSettings) -> dict[str, str]:
+    """The settings that affect the images, with the default dataset filled in."""
     values = settings.model_dump(mode="json", exclude=_NO_EFFECT_ON_IMAGES)
     return values | {"dataset": settings.default_dataset}
 
@@ -95,5 +116,5 @@ def _same_path(study: StudyFolder, first: str, second: str) -> bool:
     first_path, second_path = (study.folder / Path(p).expanduser() for p in (first, second))
     if not (first and second) or (first_path.exists() and second_path.exists()):
         return first_path.resolve() == second_path.resolve()
-    # A study that has moved no longer finds its photographs where one of the two paths leads.
+    # One path leads nowhere, as happens when a study has moved, so only the names can be compared.
     return first_path.name == second_path.name

@@ -1,4 +1,7 @@
-"""The stimulus set, made ready for sessions. A study that has one never loads the learners."""
+"""Making sure that a study has a stimulus set before a session starts.
+
+The classifiers are slow to import, so they are imported only if a set must be built.
+"""
 
 from decision_images.building.options import stimulus_settings
 from experiment.study.conditions import PAPER_CONDITIONS, read_conditions, write_conditions
@@ -7,11 +10,11 @@ from lab_common.notices import say, working
 
 
 def prepare_stimuli(study: StudyFolder, *, pilot: bool) -> None:
-    """Build the set if there is none. A pilot needs no files at all."""
+    """Build the stimulus set if there is none. For a pilot, write conditions.csv too if missing."""
     if pilot and not study.conditions_file.exists():
         write_conditions(PAPER_CONDITIONS, study.conditions_file)
         say(f"Wrote the paper's conditions to {study.conditions_file}.")
-    read_conditions(study.conditions_file)  # a fault in them should not wait for the build
+    read_conditions(study.conditions_file)  # report a faulty file before the slow build
     ensure_stimuli(study, figures=not pilot)
 
 

@@ -1,4 +1,4 @@
-"""Repeating a stored build, for which its photographs are not needed."""
+"""Repeating a stored build from its stored faces, so that the photographs are not needed."""
 
 from decision_images.building.additions import taken_over
 from decision_images.building.answers import subject_answers
@@ -15,7 +15,10 @@ from stimuli.store.contents import BuildRecord
 
 
 def usable_settings(settings: StimulusSettings, faces: FaceSet) -> StimulusSettings:
-    """Without what needs annotations that these stored faces lack. No axis depends on those."""
+    """The settings, less any that need landmarks or attributes which these stored faces lack.
+
+    No axis depends on the settings that are dropped.
+    """
     if faces.landmarks is None:
         names = tuple(name for name in settings.classifiers if name not in ON_LANDMARKS)
         settings = settings.model_copy(update={"classifiers": names})
@@ -23,17 +26,17 @@ def usable_settings(settings: StimulusSettings, faces: FaceSet) -> StimulusSetti
 
 
 def learnt_again(study: StudyFolder, record: BuildRecord) -> Build:
-    """From those of its subjects' answers that still count."""
+    """Repeat a stored build without saving it, from those of its subjects who still count."""
     training = _training(study, record)
     build = build_stimuli(training, usable_settings(record.provenance.settings, training.faces))
     return with_added(build, taken_over(study.store, [record], build, record))
 
 
 def bare_build(study: StudyFolder) -> Build:
-    """The current build's faces and datasets, for a network to learn from."""
+    """A quick build of the current faces and labels, for a network's read-out to learn from."""
     record = study.store.current
     quick = record.provenance.settings.model_copy(update={"classifiers": ("ridge",), "folds": 2})
-    with heard_by(Silence()):  # `stimuli` has said it all
+    with heard_by(Silence()):  # the `stimuli` command has already given these messages
         return build_stimuli(_training(study, record), quick)
 
 
