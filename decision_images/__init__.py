@@ -6,8 +6,11 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 
-def _refuse_shadows() -> None:
-    """Our packages have plain names, and Python looks in the user's own folder first."""
+def _refuse_shadowed_packages() -> None:
+    """Raise an error if a module of the user's, such as analysis.py, hides one of our packages.
+
+    Our packages have common names, and Python looks in the user's own folder first.
+    """
     for name in "analysis", "experiment", "stimuli", "lab_common":
         spec = find_spec(name)
         ours = Path(__file__).resolve().parents[1] / name / "__init__.py"
@@ -18,7 +21,7 @@ def _refuse_shadows() -> None:
             )
 
 
-_refuse_shadows()
+_refuse_shadowed_packages()
 
 from decision_images.study import Study  # noqa: E402
 from lab_common.errors import InputError  # noqa: E402
@@ -58,7 +61,7 @@ __all__ = [
     "threshold_elevation",
 ]
 
-_HOMES = {
+_IMPORT_PATHS = {
     "fit": "decision_images.fitting:fit",
     "fit_counts": "analysis.psychometric:fit",
     "draw_diagnostics": "analysis.psychometric.plots:draw_diagnostics",
@@ -67,7 +70,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    """These names bring pandas and Numba, which --help should not wait for."""
+    """Import a public name on first use, so that --help need not wait for pandas and Numba."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return resolve_name(_HOMES.get(name, f"analysis.psychometric:{name}"))
+    return resolve_name(_IMPORT_PATHS.get(name, f"analysis.psychometric:{name}"))

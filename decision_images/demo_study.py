@@ -1,4 +1,4 @@
-"""The paper's whole loop, with simulated observers."""
+"""The demo: a study in which simulated observers do all of the paper's experiments."""
 
 import shutil
 from pathlib import Path
@@ -12,11 +12,11 @@ from lab_common.files import is_empty, write_text
 from lab_common.notices import say
 
 _OBSERVERS = 4
-_MARK = ".demo"
+_MARKER_FILE = ".demo"  # shows that the demo made this folder
 
 
 def collect_demo(folder: Path, faces: str | None, seed: int) -> None:
-    _make_room(folder)
+    _prepare_folder(folder)
     study = open_study(folder)
     faces = faces or study.settings.stimuli.faces
     say("1. Training the classifiers on the faces' true labels.")
@@ -29,13 +29,15 @@ def collect_demo(folder: Path, faces: str | None, seed: int) -> None:
     simulate_subjects(open_study(folder), _OBSERVERS, task="discrimination", seed=seed)
 
 
-def _make_room(folder: Path) -> None:
-    """Start a study, or clear what an earlier demo made. Nothing else is ever removed."""
-    if not (folder / _MARK).exists():
+def _prepare_folder(folder: Path) -> None:
+    """Start a study, or remove an earlier demo's simulated subjects. Nothing else is removed."""
+    if not (folder / _MARKER_FILE).exists():
         if not is_empty(folder):
             raise InputError(f"{folder} is not empty. Give the demo a new folder.")
         create_study(folder)
-        write_text(folder / _MARK, "`decision-images demo` replaces this study's simulations.\n")
+        write_text(
+            folder / _MARKER_FILE, "`decision-images demo` replaces this study's simulations.\n"
+        )
     subjects = read_subjects(open_study(folder))
     if people := [s.id for s in subjects if not s.simulated and any(s.folder.glob("*.csv"))]:
         raise InputError(f"{folder} holds trials of {people[0]}. Give the demo a new folder.")

@@ -27,7 +27,8 @@ def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Sess
         calibration = calibration_in_force(study)
         prepare_stimuli(study, pilot=pilot)
         session = Session(study, request)
-        if request.task not in session.subject.begun_tasks:  # who has begun keeps their stimuli
+        # A subject who has begun the task keeps their stimuli, even if the settings have changed.
+        if request.task not in session.subject.begun_tasks:
             refuse_outdated(study)
         if session.overruled:
             warn(f"{session.overruled} This goes on record.")
@@ -46,13 +47,14 @@ def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Sess
 
 
 def returning_people(study: StudyFolder) -> list[str]:
-    """The IDs that the dialog offers."""
+    """The IDs of the known human subjects who may be run again, for the opening dialog."""
     unlisted = {NAMELESS_PILOT, *left_out_ids(study)}
     ids = (name for name in subject_ids(study) if name not in unlisted)
     return [name for name in ids if not has_simulated_observer(study, name)]
 
 
 def next_step(study: StudyFolder, subject: str, task: str) -> str:
+    """What the subject is due to do next in this task, in words, for the opening dialog."""
     try:
         return progress_of(read_subject(study, subject), task, study.settings).what_next
     except InputError:
@@ -60,9 +62,10 @@ def next_step(study: StudyFolder, subject: str, task: str) -> str:
 
 
 def ask_about(study: StudyFolder, subject: str, *, by_dialog: bool) -> bool:
-    """Get the row of someone whom participants.csv lacks. False if the experimenter cancels.
+    """Ask for the subject's details, if participants.csv exists and has no row for them.
 
-    No trouble with that file holds up a participant who is waiting.
+    Returns False only if the experimenter cancels the dialog. Trouble with the file gives a warning
+    and no error, as a participant is waiting.
     """
     path = study.participants_file
     if not path.exists():
@@ -85,7 +88,7 @@ def ask_about(study: StudyFolder, subject: str, *, by_dialog: bool) -> bool:
     }
     if (answers := describe_participant(subject, questions)) is None:
         return False
-    try:  # it is read again, as it may have changed while the dialog was open
+    try:  # the file is read again, as it may have changed while the dialog was open
         read_participants(path).add(subject, dict(zip(participants.columns, answers, strict=True)))
     except InputError as error:
         warn(f"Add this row to {path.name} yourself: {', '.join([subject, *answers])}. {error}")

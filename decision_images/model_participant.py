@@ -28,7 +28,7 @@ from stimuli.stimulus_set import shared_axes
 
 
 def network_scorer(study: StudyFolder, source: str) -> Scorer:
-    """The network, with a read-out that is fitted to the stimulus set's labels or judgements."""
+    """A scorer of images: the network, with a read-out fitted to the labels or judgements."""
     with working("Loading the classifiers"):
         from decision_images.building.additions import load_network
         from decision_images.building.repeating import bare_build
@@ -45,15 +45,21 @@ def function_scorer(model: Model) -> Scorer:
 
 
 def traits_of(scorer: Scorer, study: StudyFolder, subjects: Sequence[Subject]) -> ModelTraits:
-    """A model that has run here before keeps its name and noise. A new one gets a free name."""
+    """The name and decision noise that the model has as a participant in this study.
+
+    A model is recognised by its scores for a few stimuli. One that has run here before keeps its
+    name and noise, and a new one gets an unused name.
+    """
     shown = _shared_conditions(study)
     with working(f"Showing {scorer.name} the first stimuli"):
+        # Low levels are included, since at the highest level any two models that give
+        # probabilities would both score 0 or 1, and could not be told apart.
         stimuli = [
             images.at(sign * level)
             for images, levels in shown
             for level in (levels[0], levels[len(levels) // 2], levels[-1])
             for sign in (1, -1)
-        ]  # At the highest level alone, any two probabilities would both be 0 or 1.
+        ]
         scores = dict(zip(map(fingerprint, stimuli), scorer(stimuli).tolist(), strict=True))
     for subject in subjects:
         if (known := load_model_traits(subject.folder)) and known.is_of(scores):
@@ -63,7 +69,7 @@ def traits_of(scorer: Scorer, study: StudyFolder, subjects: Sequence[Subject]) -
     names = (f"{scorer.name}-{n}" if n > 1 else scorer.name for n in count(1))
     name = next(name for name in names if name not in {subject.model for subject in subjects})
 
-    # The noise puts the 75% threshold of the reference in the middle of its levels.
+    # Set the decision noise so that the model is 75% correct at the reference's middle level.
     images, levels = shown[0]
     middle = levels[(len(levels) - 1) // 2 : len(levels) // 2 + 1]
     threshold = float(np.prod(abs(scorer.differences(images.at, middle))) ** (1 / len(middle)))
@@ -76,13 +82,20 @@ def traits_of(scorer: Scorer, study: StudyFolder, subjects: Sequence[Subject]) -
 
 
 def _shared_conditions(study: StudyFolder) -> list[tuple[ConditionImages, list[float]]]:
-    """Those that everyone is shown, with their levels, and the reference's first."""
-    store, reference = study.store, study.settings.analysis.reference
+    """The images and levels of each condition whose axis is the same for every subject.
+
+    The reference classifier's conditions come first. If there is no such condition, the stimulus
+    set's first axis stands in, at the paper's levels.
+    """
+    store = study.store
+    reference = study.settings.analysis.reference
     axes = ShownAxes(store, None, ())
-    levels, shown = levels_by_condition(conditions_or_papers(study.conditions_file)), []
+    levels = levels_by_condition(conditions_or_papers(study.conditions_file))
+    shown = []
     for condition in sorted(in_paper_order(levels), key=lambda own: own.classifier != reference):
         if not condition.is_personal:
-            with suppress(InputError):  # the 2AFC task names a missing axis, and no other needs it
+            # Skip a missing axis: only the 2AFC task needs it, and that task reports it.
+            with suppress(InputError):
                 shown.append((axes.images(condition), sorted(levels[condition])))
     any_axis = Condition(next(iter(shared_axes(store, store.current))))
     return shown or [(axes.images(any_axis), list(PAPER_LEVELS))]

@@ -1,4 +1,4 @@
-"""`reverse-correlate`: its options, and the study that lends it faces and axes."""
+"""`reverse-correlate`: checks its options, then runs it with the study's faces and axes."""
 
 from collections.abc import Iterable, Sequence
 from os import PathLike
@@ -37,10 +37,10 @@ def reverse_correlate_tables(
     between: str | None,
     where: str | Sequence[str] | None,
 ) -> ClassificationImages:
-    ways = sum(given is not None for given in (rdata, seed, pairs))
+    noise_sources = sum(given is not None for given in (rdata, seed, pairs))
     lacks_base = seed is not None and base is None
-    has_spare_base = pairs is not None and base is not None
-    if ways != 1 or lacks_base or has_spare_base:
+    has_needless_base = pairs is not None and base is not None
+    if noise_sources != 1 or lacks_base or has_needless_base:
         raise InputError(
             "Say where the noise came from, in one way: --rcicr FILE.Rdata, or --seed N with "
             "--base IMAGE, or --pairs DIR."
@@ -89,7 +89,11 @@ def reverse_correlate_tables(
 
 
 def _check_names(trials: pd.DataFrame, seed: int | None) -> None:
-    """rcicr writes the base face's name and the seed into the name of each picture."""
+    """Warn if the pictures' names show a mix of base faces or seeds, or a seed other than `seed`.
+
+    The R package rcicr writes the base face's name and the seed into each picture's name. That part
+    of the name is in the column `series`.
+    """
     named = trials[trials.series != ""]
     if named.groupby("group").series.nunique().max() > 1:
         warn(

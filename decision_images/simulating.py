@@ -1,9 +1,13 @@
-"""Simulated subjects in a study: the same sessions and logs as people's, and their truth."""
+"""Running simulated subjects. They get the same sessions and logs as people do.
+
+For the 2AFC task, each also gets truth.csv, with the thresholds that an analysis should find.
+"""
 
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import count, islice
+from typing import Literal
 
 import numpy as np
 
@@ -43,12 +47,16 @@ def simulate_subjects(
     model: Model | None = None,
     network: str | None = None,
 ) -> list[str]:
-    """Run `number` observers who have not done this yet: earlier ones first, then new ones."""
+    """Run `number` observers who have not done this task yet, and return their IDs.
+
+    Existing observers are used first, and then new ones are made.
+    """
     if not 1 <= number <= MAX_SUBJECTS or not (blocks is None or 1 <= blocks <= 100):
         raise InputError(f"Simulate 1 to {MAX_SUBJECTS} subjects, for 1 to 100 blocks.")
     if sum(given is not None for given in (template, model, network)) > 1:
         raise InputError("Give only one of a template, a model and a network.")
-    task, subjects = task_named(task).name, usable_subjects(study)
+    task = task_named(task).name
+    subjects = usable_subjects(study)
     for subject in subjects:
         if not subject.simulated and task in subject.begun_tasks:
             raise InputError(
@@ -57,16 +65,16 @@ def simulate_subjects(
             )
     prepare_stimuli(study, pilot=pilot)
     refuse_outdated(study)
-    kind: _Templates | _Copies
+    kind: _TemplateObservers | _ModelObservers
     if model is None and network is None:
-        kind = _Templates(shared_axes(study.store, study.store.current), template, seed)
+        kind = _TemplateObservers(shared_axes(study.store, study.store.current), template, seed)
     else:
         scorer = (
             function_scorer(model) if model is not None else network_scorer(study, str(network))
         )
         traits = traits_of(scorer, study, subjects)
         scorer.name = traits.name
-        kind = _Copies(scorer, traits)
+        kind = _ModelObservers(scorer, traits)
 
     phases = ["pilot"] if pilot else ["training", "test"]
     unused = {s.id for s in subjects if kind.includes(s) and s.trials(task, *phases).empty}
@@ -76,6 +84,12 @@ def simulate_subjects(
     if len({*free.values(), *(subject.id for subject in subjects)}) > MAX_SUBJECTS:
         raise InputError(f"A study holds at most {MAX_SUBJECTS} subjects. Simulate fewer.")
 
+    phase: Literal["pilot", "test"] | None = None  # the study's rules decide when training ends
+    if pilot:
+        phase = "pilot"
+    elif kind.model:
+        phase = "test"  # a model never learns, so it skips training
+
     for place, (n, name) in enumerate(track(free.items(), "Simulating observers", len(free))):
         # The task is part of the seed, so that one observer's tasks have independent noise.
         rng = np.random.default_rng([seed, n, TASKS.index(task), pilot, 1])
@@ -83,7 +97,7 @@ def simulate_subjects(
             name,
             blocks=(blocks or 1) if pilot else 1000,
             task=task,
-            phase="pilot" if pilot else "test" if kind.model else None,  # a model never learns
+            phase=phase,
             simulated=True,
             model=kind.model,
             seed=int(rng.integers(2**31)),
@@ -91,8 +105,10 @@ def simulate_subjects(
         )
         with locked(study, name):
             session = Session(study, request)
-            session.run(observer := kind.observer(session, n, rng))
-            with heard_by(Silence()) if place else nullcontext():  # all copies err alike
+            observer = kind.observer(session, n, rng)
+            session.run(observer)
+            # Every copy of a model would give the same warnings, so only the first one's are shown.
+            with heard_by(Silence()) if place else nullcontext():
                 truth = session.task.truth(observer)
             if truth is not None:
                 write_table(truth.assign(simulated=1), session.subject.folder / "truth.csv")
@@ -100,13 +116,14 @@ def simulate_subjects(
 
 
 @dataclass(frozen=True)
-class _Templates:
-    """Our own simulated observers."""
+class _TemplateObservers:
+    """Makes the built-in simulated observers, who each compare the stimuli with a template."""
 
     axes: Mapping[str, Floats]
     template: Floats | None
     seed: int
-    prefix, model = "sim", ""
+    prefix = "sim"
+    model = ""
 
     def includes(self, subject: Subject) -> bool:
         if not (traits := load_traits(subject.folder)):
@@ -116,18 +133,17 @@ class _Templates:
     def observer(
         self, session: Session, number: int, rng: np.random.Generator
     ) -> SimulatedObserver:
-        """An observer is drawn once, and stays the same through later tasks and stimulus sets."""
+        """The session's observer. Its traits are drawn once, and saved for all later sessions."""
         if not (traits := load_traits(session.subject.folder)):
             own_rng = np.random.default_rng([self.seed, number, 2])
-            save_traits(
-                traits := draw_traits(self.axes, own_rng, self.template), session.subject.folder
-            )
+            traits = draw_traits(self.axes, own_rng, self.template)
+            save_traits(traits, session.subject.folder)
         return SimulatedObserver(traits, rng)
 
 
 @dataclass(frozen=True)
-class _Copies:
-    """Participants who are all one model, and differ only in the draws of their noise."""
+class _ModelObservers:
+    """Makes observers who are all one model, and differ only in their random decision noise."""
 
     scorer: Scorer
     traits: ModelTraits

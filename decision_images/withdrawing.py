@@ -45,9 +45,9 @@ class Withdrawn(Summarised):
     subject: str
     erased: bool
     lasting_axes: Collection[Axis] = ()
-    """The axes that their answers shaped, and that others have been tested on."""
+    """The axes that the subject's answers shaped, which stay as others were tested on them."""
     still_named_in: Collection[str] = ()
-    """The study's files that hold their ID, and that are not ours to change."""
+    """The study's files that still hold the subject's ID, and that this program must not edit."""
 
     def summary(self) -> list[str | pd.DataFrame]:
         lines: list[str | pd.DataFrame] = [
@@ -78,15 +78,16 @@ class Withdrawn(Summarised):
 
 
 def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Withdrawn:
-    """If it is interrupted, running it again finishes it."""
+    """Record a withdrawal, delete the results and, with `erase`, delete the subject's data.
+
+    If this is interrupted, running it again finishes the job.
+    """
     if subject not in (known := taken_ids(study)):
         raise InputError(f"There is no subject '{subject}'. {suggest(subject, known)}")
     folder = study.subjects_folder / subject
     records = list(readable_records(own_files(folder)).values())
-    ids, seed = (
-        {subject, *(record.subject for record in records)},
-        min(_seeds(folder), default=None),
-    )
+    ids = {subject, *(record.subject for record in records)}
+    seed = min(_seeds(folder), default=None)
     if subject == NAMELESS_PILOT and seed is None:
         raise InputError(f"All pilots without an ID are called {subject}. Just delete {folder}.")
     copies = _copies(study, folder)
@@ -116,10 +117,10 @@ def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Wit
         lasting: set[Axis] = set()
         if erase:
             with working("Erasing"):
-                seen = _seen_by_others(study, folder, copies)
-                lasting = erase_person(study.store, ids, seed, seen)
+                in_use = _fingerprints_used_by_others(study, folder, copies)
+                lasting = erase_person(study.store, ids, seed, in_use)
                 _delete(folder, copies)
-                _erase_description(study, subject)
+                _erase_participant_row(study, subject)
 
     current = next(study.store.builds(), None)
     if current and (current.id_of(ids, seed) or current.has_erased_member):
@@ -132,19 +133,26 @@ def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Wit
 
 
 def _seeds(folder: Path, ids: Collection[str] = ()) -> set[int]:
-    """Each stands for one person, whose sessions lie here under the folder's ID or these."""
+    """The random seeds of the folder's sessions, other than pilots. Each person has one seed.
+
+    Only sessions logged under one of `ids` count, or by default under the folder's own IDs.
+    """
     files = [f for f in session_files(folder) if likeness(f.subject) in (ids or logged_ids(folder))]
     return {record.seed for record in readable_records(files).values() if not record.is_pilot}
 
 
 def _copies(study: StudyFolder, folder: Path) -> list[Path]:
-    """The subject's session files elsewhere in subjects/. Seeds tell them from a namesake's."""
+    """The copies of the subject's session files that lie elsewhere in subjects/.
+
+    Someone else may have been given the same ID, and their files have another seed. Those are not
+    returned, and it is an error if `part` has not yet separated the two people.
+    """
     ids, own = logged_ids(folder), _seeds(folder)
     others = (study.subjects_folder / name for name in subject_ids(study) if name != folder.name)
-    parted = {seed for other in others if ids & logged_ids(other) for seed in _seeds(other)}
+    namesake_seeds = {seed for other in others if ids & logged_ids(other) for seed in _seeds(other)}
     files = [f for f in misplaced_files(study.subjects_folder) if likeness(f.subject) in ids]
     seeds = {place: _seeds(place, ids) for place in (folder, *(f.path.parent for f in files))}
-    if len(set().union(*seeds.values()) - parted) > 1:
+    if len(set().union(*seeds.values()) - namesake_seeds) > 1:
         shared = max(seeds, key=lambda place: len(seeds[place] | own))
         raise InputError(
             f"Two people were given the ID {folder.name}, and {shared} holds the second one's "
@@ -154,15 +162,20 @@ def _copies(study: StudyFolder, folder: Path) -> list[Path]:
     originals = {file.path.read_bytes() for file in own_files(folder)}
 
     def is_theirs(path: Path) -> bool:
-        if beside := seeds[path.parent]:
-            return not beside & parted or path.read_bytes() in originals
-        return not parted or path.read_bytes() in originals
+        if seeds_there := seeds[path.parent]:
+            return not seeds_there & namesake_seeds or path.read_bytes() in originals
+        return not namesake_seeds or path.read_bytes() in originals
 
     return [file.path for file in files if is_theirs(file.path)]
 
 
-def _seen_by_others(study: StudyFolder, folder: Path, copies: Collection[Path]) -> set[str]:
-    """Every fingerprint in anyone else's records, even in damaged or misplaced ones."""
+def _fingerprints_used_by_others(
+    study: StudyFolder, folder: Path, copies: Collection[Path]
+) -> set[str]:
+    """The fingerprints (content hashes) of the stimuli that other subjects' records refer to.
+
+    The records are searched as plain text, so that damaged and misplaced ones count too.
+    """
     folders = set(study.subjects_folder.glob("*/")) - {folder}
     paths = {path for other in folders for path in other.rglob("*.json")}
     paths = paths.union(study.subjects_folder.glob("*.json")).difference(copies)
@@ -173,14 +186,14 @@ def _seen_by_others(study: StudyFolder, folder: Path, copies: Collection[Path]) 
 def _delete(folder: Path, copies: Collection[Path]) -> None:
     remove(*copies)
     for place in {path.parent for path in copies}:
-        if not session_files(place):  # it was a copy of their folder, and of nobody else's
+        if not session_files(place):  # so this folder held copies of this subject alone
             remove(*place.glob("own_axis*.npz"))
     if folder.exists():
         shutil.rmtree(folder.resolve())
-    folder.unlink(missing_ok=True)  # if it was a link to their folder
+    folder.unlink(missing_ok=True)  # a symbolic link remains after its target is deleted
 
 
-def _erase_description(study: StudyFolder, subject: str) -> None:
+def _erase_participant_row(study: StudyFolder, subject: str) -> None:
     if not study.participants_file.exists():
         return
     try:
@@ -191,7 +204,11 @@ def _erase_description(study: StudyFolder, subject: str) -> None:
 
 
 def _files_that_name(study: StudyFolder, subject: str, ids: Collection[str]) -> list[str]:
-    """By their name or their text. Also sessions under a former ID that may be a namesake's."""
+    """The study's files that have the subject's ID in their path or their text.
+
+    Misplaced session files under any of `ids` are listed too. They were not erased, as they may
+    belong to someone else who was given the same ID.
+    """
     word = re.compile(rf"(?<![A-Za-z0-9.]){re.escape(subject)}(?![A-Za-z0-9])".encode())
     folders = study.subjects_folder, study.results_folder
     paths = {*study.folder.glob("*"), *(path for each in folders for path in each.rglob("*"))}

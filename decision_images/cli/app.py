@@ -59,7 +59,7 @@ def main(arguments: list[str] | None = None) -> None:
     # Idle BLAS threads otherwise spin, which costs a fifth of a short command's CPU time.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):  # not every code page has λ, or a user's text
+        if isinstance(stream, io.TextIOWrapper):  # the default encoding may lack characters like λ
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     with heard_by(Terminal()):
         try:

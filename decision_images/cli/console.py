@@ -1,4 +1,4 @@
-"""Terminal output. Markup is off throughout, so that users' text stays text."""
+"""Terminal output. Rich's markup is off, so that brackets in users' text are printed as is."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager

@@ -97,7 +97,7 @@ def fit(
     ] = None,
 ) -> None:
     """Fit psychometric functions to any forced-choice or yes/no table."""
-    _collect_seldom(context)
+    _collect_garbage_seldom(context)
     with working("Loading"):
         from decision_images import fitting
 
@@ -116,11 +116,16 @@ def fit(
         say(f"Plotted {len(found.groups)} of {total} functions{rest}.")
 
 
-def _collect_seldom(context: Context) -> None:
-    """Searching the libraries' objects for garbage would take a quarter of a short run."""
+def _collect_garbage_seldom(context: Context) -> None:
+    """Make Python's garbage collector run rarely during this command, and at exit.
+
+    Otherwise, scanning the imported libraries' objects would take a quarter of a short run.
+    """
 
     def restore() -> None:
-        gc.freeze()  # with `unfreeze`, this makes all objects old, so no search starts at once
+        # Freezing and unfreezing moves all objects to the oldest generation, so that restoring
+        # the threshold does not start a collection at once.
+        gc.freeze()
         gc.unfreeze()
         gc.set_threshold(*usual)
 

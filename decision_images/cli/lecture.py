@@ -1,4 +1,4 @@
-"""The command that runs the lecture's two systems."""
+"""The `lecture` command, which runs two models from a lecture by Ullman and Poggio."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""The commands that follow a study and give its results."""
+"""The commands that give a study's results: `analyse` and `demo`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -32,10 +32,12 @@ def demo(
 
 
 def _analyse(study: Study, screen: Screenful) -> None:
-    results, folder = study.analyse(), study.results_folder
+    results = study.analyse()
+    folder = study.results_folder
     from analysis.exclusions import exclusion_lines
 
-    excluded, answer = exclusion_lines(results.exclusions), list(map(str, results.summary()))
+    excluded = exclusion_lines(results.exclusions)
+    answer = list(map(str, results.summary()))
     figure = "" if results.thresholds.empty else " See figure3.png."
     wrote = f"Wrote the results in {folder}.{figure}"
     screen.show(

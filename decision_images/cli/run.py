@@ -36,7 +36,8 @@ def run(
     if pilot and phase:
         raise InputError("A pilot is a phase of its own. Give --pilot or --phase, not both.")
     opened = open_study(study)
-    known, was_typed = taken_ids(opened), subject is not None
+    known = taken_ids(opened)
+    was_typed = subject is not None
     if subject is None and not pilot:
         from experiment.display.dialog import choose_session
 

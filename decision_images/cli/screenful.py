@@ -17,15 +17,18 @@ if TYPE_CHECKING:
 
 LINES, COLUMNS = 30, 100
 _LONGEST_WARNING, _LONGEST_ITEM = 4, 12  # in lines
-_MOST_ALIKE = 3  # warnings of one kind
+_MOST_ALIKE = 3  # the most warnings to print of one kind, such as "Left out"
 
 
 class _Section:
-    """Items of some lines each, which are cut from the end."""
+    """A part of the output: a list of items, of which the last are dropped to save room.
+
+    Each item is wrapped to at most `longest` lines. `cut` counts the items already dropped.
+    """
 
     def __init__(self, items: Sequence[str], longest: int = _LONGEST_ITEM, cut: int = 0) -> None:
-        self._items, self._cut = [_wrapped(item, longest) for item in items[: LINES + 1]], cut
-        self._cut += len(items) - len(self._items)
+        self._items = [_wrapped(item, longest) for item in items[: LINES + 1]]
+        self._cut = cut + len(items) - len(self._items)
 
     @property
     def can_shrink(self) -> bool:
@@ -41,15 +44,16 @@ class _Section:
 
 
 class Screenful(Terminal):
-    """It holds warnings back until `show` knows how much room there is."""
+    """A terminal that holds warnings back until `show` knows how much room there is for them."""
 
     def __init__(self) -> None:
-        self._used, self._warnings = 0, list[tuple[str, str]]()
+        self._lines_used = 0
+        self._warnings: list[tuple[str, str]] = []
 
     def say(self, message: str) -> None:
         for line in _wrapped(message):
             super().say(line)
-            self._used += 1
+            self._lines_used += 1
 
     def warn(self, message: str, kind: str) -> None:
         self._warnings.append((kind, message))
@@ -57,23 +61,23 @@ class Screenful(Terminal):
     def show(self, sections: Sequence[Sequence[str] | DataFrame], details: str, file: Path) -> None:
         """Write the warnings and `details` to `file`, and print as much as fits.
 
-        The last section is the answer, and is the last to be cut.
+        The longest section is shortened first. The last section is the command's main result, so
+        it may be six times as long as the others.
         """
         whole = [f"{kind}: {message}" for kind, message in self._warnings]
         write_text(file, "\n".join([*whole, details, ""]))
-        warnings = _Section(
-            few := self._few_of_each_kind(), _LONGEST_WARNING, len(whole) - len(few)
-        )
+        few = self._few_of_each_kind()
+        warnings = _Section(few, _LONGEST_WARNING, len(whole) - len(few))
         parts = [_Section(own if isinstance(own, Sequence) else _rows(own)) for own in sections]
         everything = [warnings, *parts]
 
-        def claim(section: _Section) -> float:
+        def weighted_length(section: _Section) -> float:
             return len(section.lines(file)) / (6 if section is parts[-1] else 1)
 
-        while self._used + sum(len(section.lines(file)) for section in everything) > LINES:
+        while self._lines_used + sum(len(section.lines(file)) for section in everything) > LINES:
             if not (long := [section for section in everything if section.can_shrink]):
                 break
-            max(long, key=claim).shrink()
+            max(long, key=weighted_length).shrink()
         self._warnings = []
         for line in warnings.lines(file):
             print_warning(line)
@@ -85,7 +89,10 @@ class Screenful(Terminal):
             super().warn(message, kind)
 
     def _few_of_each_kind(self) -> list[str]:
-        """The first of each kind come first. Plain warnings are each of a kind of their own."""
+        """The warnings to print: the first of every kind, then the second of each, and so on.
+
+        Those of the general kind "Warning" are unrelated to each other, so each counts as a first.
+        """
         seen, ranked = Counter[str](), []
         for kind, message in self._warnings:
             ranked.append((0 if kind == "Warning" else seen[kind], f"{kind}: {message}"))
@@ -97,7 +104,7 @@ class Screenful(Terminal):
 
 @contextmanager
 def one_screen() -> Iterator[Screenful]:
-    """If the command fails before it shows anything, all its warnings are printed."""
+    """Send messages to a `Screenful`. If the command fails before `show`, print every warning."""
     with heard_by(screen := Screenful()):
         try:
             yield screen
@@ -106,7 +113,10 @@ def one_screen() -> Iterator[Screenful]:
 
 
 def _wrapped(text: str, most: int | None = None) -> list[str]:
-    """A p value is never broken, and a path only if it is longer than a line."""
+    """Wrap text into lines, at most `most` of them if that is given.
+
+    A phrase such as "p = 0.03" is never broken, and a path only if it is longer than a line.
+    """
     wrapper = textwrap.TextWrapper(COLUMNS, break_on_hyphens=False, max_lines=most)
     joined = re.sub(r"\bp ([=≤]) ", r"p\0\1\0", text)
     return [
@@ -117,7 +127,10 @@ def _wrapped(text: str, most: int | None = None) -> list[str]:
 
 
 def _rows(table: DataFrame) -> list[str]:
-    """The header goes with the first row, so that it is never left by itself."""
+    """The table's rows as aligned text.
+
+    The header is joined to the first row, so that cutting rows never leaves it by itself.
+    """
     cells = [list(map(str, row)) for row in (table.columns, *table.itertuples(index=False))]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]

@@ -1,4 +1,4 @@
-"""The commands whose output leaves the lab."""
+"""The commands that write a report, data or pictures to share outside the lab."""
 
 from pathlib import Path
 from typing import Annotated
