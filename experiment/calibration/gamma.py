@@ -18,26 +18,30 @@ MIN_GREYS = 8
 MAX_GAP = 64
 MAX_MISFIT = 0.1
 MAX_REPEAT_RANGE = 0.05
-_FLOOR = 0.05  # of white. Errors are relative above it, and absolute in the dark below.
+# As a share of white. Errors count as relative above this luminance, and as absolute below it.
+_FLOOR = 0.05
 
 
 @dataclass(frozen=True)
 class LuminanceCurve:
     luminances: Floats
-    """(256,) rising."""
+    """(256,) the luminance of each grey level. It never falls as the level rises."""
     gamma: float
-    """Of the nearest power law."""
+    """The exponent of the power law that best fits the readings."""
     rms_error: float
-    """Of predicting each reading between black and white from the others, as a proportion."""
+    """The RMS error, as a proportion, of predicting each reading from all the others.
+
+    The readings of black and white are not predicted.
+    """
 
 
 def power_law(gamma: float, black: float = 0, white: float = 1) -> Floats:
-    """(256,) luminances."""
+    """(256,) the luminance of each grey level on a screen that follows a power law exactly."""
     return black + (white - black) * (GREYS / 255) ** gamma
 
 
 def smooth(greys: Floats, readings: Floats) -> LuminanceCurve:
-    """A power law, times a smoothing spline for the screen's own departures from it.
+    """Fit a luminance curve: a power law, times a spline for the screen's departures from it.
 
     Repeats that agree are averaged. Readings that cannot be right raise `InputError`.
     """
@@ -80,9 +84,10 @@ def _average_repeats(greys: Floats, readings: Floats) -> tuple[Floats, Floats]:
 
 
 def _best_spline(greys: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
-    """The spline at (256,) greys that best predicts left-out values.
+    """Fit a smoothing spline, with its stiffness chosen by leave-one-out cross-validation.
 
-    Also returns those errors, black and white apart, and each value's standardised residual.
+    Returns the spline at all 256 grey levels, the leave-one-out error of each value except those of
+    black and white, and the size of each value's standardised residual.
     """
     fits = []
     for stiffness in np.logspace(1, 7, 7):
@@ -143,7 +148,10 @@ def check_gamma(gamma: float) -> None:
 
 
 def matching_gamma(dark: int, light: int, match: int) -> float:
-    """The gamma, or else NaN, at which stripes of two greys are as bright as a third."""
+    """The gamma at which stripes of `dark` and `light` are on average as bright as `match`.
+
+    All three are grey levels. Returns NaN if no gamma from 0.2 to 20 does that.
+    """
 
     def excess(gamma: float) -> float:
         return float(power_law(gamma)[[dark, light, match]] @ (0.5, 0.5, -1))
@@ -152,7 +160,11 @@ def matching_gamma(dark: int, light: int, match: int) -> float:
 
 
 def gamma_by_eye(matches: Sequence[tuple[int, int, int]]) -> tuple[float, float]:
-    """The mean gamma and its spread, from stripes of a dark and a light grey, and their match."""
+    """The mean and the range of the gammas that a person's brightness matches imply.
+
+    Each match is three grey levels: the dark stripes, the light stripes, and the plain grey that
+    looked as bright as they did together.
+    """
     gammas = [matching_gamma(*match) for match in matches]
     if not np.ptp(gammas) <= 1:
         raise InputError(

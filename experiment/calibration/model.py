@@ -11,7 +11,8 @@ from lab_common.errors import InputError
 
 Source = Literal["photometer", "readings", "psychopy", "gamma", "by-eye", "assumed"]
 
-# Backgrounds count as the same within a share of their luminance or, if that is unknown, of greys.
+# Two backgrounds count as the same if their luminances differ by at most this share or, where
+# luminance is unknown, by at most this many grey levels.
 SAME_LUMINANCE, SAME_GREY = 0.05, 3
 _ORIGINS: dict[Source, str] = {
     "photometer": "Calibrated with a photometer",
@@ -24,7 +25,7 @@ _ORIGINS: dict[Source, str] = {
 
 
 class Place(BaseModel, frozen=True):
-    """What tells one screen from another."""
+    """A particular screen: its computer, its number on that computer, and its resolution."""
 
     computer: str
     screen: int
@@ -39,6 +40,7 @@ class Place(BaseModel, frozen=True):
         return (self.computer, self.screen) == (other.computer, other.screen)
 
     def covers(self, other: Place) -> bool:
+        """Whether a calibration made for this screen and resolution also holds for `other`."""
         return self.is_same_screen(other) and self.resolution in (None, other.resolution)
 
 
@@ -49,15 +51,15 @@ class Calibration(BaseModel):
     made: datetime = Field(default_factory=lambda: datetime.now(UTC))
     place: Place | None = None
     gamma: float
-    """Of the nearest power law. Only `luminances` are used to linearise."""
+    """The exponent of the best-fitting power law. Only `luminances` are used to linearise."""
     in_cd_m2: bool = False
-    """If not, luminances are shares of white, and black is taken to be 0."""
+    """Whether luminances are in cd/m². If not, they are shares of white, and black is 0."""
     fit_error: float | None = None
     """RMS error of predicting each reading from the others, as a proportion."""
     gamma_spread: float | None = None
     """The range of the gammas that the matches by eye gave."""
     readings: tuple[tuple[float, float], ...] = ()
-    """Grey level and cd/m²."""
+    """The photometer's readings, as pairs of a grey level and its luminance in cd/m²."""
     verification: tuple[tuple[float, float], ...] = ()
     """Intended and measured cd/m² of dithered patches."""
     luminances: tuple[float, ...] = Field(min_length=256, max_length=256, repr=False)
@@ -74,7 +76,7 @@ class Calibration(BaseModel):
 
     @property
     def verification_error(self) -> float | None:
-        """The largest error of a verified patch, in contrast against half of white."""
+        """The largest luminance error of a verified patch, as a share of half of white."""
         errors = [abs(measured - intended) for intended, measured in self.verification]
         return max(errors) / (self.white / 2) if errors else None
 
@@ -100,11 +102,11 @@ class Calibration(BaseModel):
 
     @property
     def brightest_mean(self) -> float:
-        """The brightest grey level that leaves room for a contrast of +1."""
+        """The luminance of the brightest background that leaves room for a contrast of +1."""
         return max(value for value in self.luminances if value <= self.white / 2)
 
     def palette(self, mean_cd_m2: float, seed: int = 0) -> Palette:
-        """Refuses a background that the screen cannot give."""
+        """The palette for a background of this luminance. Refuses one that is out of range."""
         if not self.in_cd_m2:
             mean_cd_m2 = self.brightest_mean
         if not 2 * self.luminances[0] < mean_cd_m2 <= self.white / 2:
@@ -117,10 +119,14 @@ class Calibration(BaseModel):
         return Palette(np.array(self.luminances), min(mean_cd_m2, self.brightest_mean), seed)
 
     def background_move(self, earlier: Calibration, mean_cd_m2: float) -> str | None:
-        """In words, how far this moves the background from `earlier`'s, if it is far."""
+        """Describe how the background differs from that under the `earlier` calibration.
+
+        Returns None if the difference is too small to matter.
+        """
         try:
             old, new = earlier.palette(mean_cd_m2), self.palette(mean_cd_m2)
-        except InputError:  # no session can have used it
+        # One calibration cannot give this background, so there is nothing to compare.
+        except InputError:
             return None
         if earlier.in_cd_m2 and self.in_cd_m2:
             is_same = abs(new.mean / old.mean - 1) <= SAME_LUMINANCE
@@ -130,7 +136,7 @@ class Calibration(BaseModel):
             return None
         words = f"from grey level {old.background} to {new.background}"
         if earlier.in_cd_m2 or self.in_cd_m2:
-            # Where one knows no cd/m², the other's curve says what its grey level gives.
+            # If one calibration has no cd/m², look up its background in the other's curve.
             before = old.mean if earlier.in_cd_m2 else self.luminances[old.background]
             after = new.mean if self.in_cd_m2 else earlier.luminances[new.background]
             words += f", and from about {before:.0f} to {after:.0f} cd/m²"

@@ -12,11 +12,12 @@ Greys = NDArray[np.uint8]
 
 GREYS = np.arange(256)
 _STEPS = 2**16  # table entries for each unit of contrast
-_BITS = 16  # of a grey level's fraction. Whole numbers keep the background's level exact.
+# Bits kept for the fraction of a grey level. Fixed-point numbers keep the background's level exact.
+_BITS = 16
 
 
 class Palette:
-    """A calibrated screen, with the background on the grey level nearest to `mean`.
+    """Turns contrasts into a screen's grey levels. The background is the level nearest `mean`.
 
     `luminances` is (256,) and rising. It includes the black level, in the same unit as `mean`.
     """
@@ -32,13 +33,13 @@ class Palette:
         self._noise = np.zeros(0, np.uint32)
 
     def spans(self, contrast: Floats) -> bool:
-        """Whether every pixel can be shown. `dither` relies on it, as it would clip."""
+        """Whether the screen can show every pixel's contrast. Ask first, as `dither` would clip."""
         return bool(
             self.contrasts[0] <= contrast.min() and contrast.max() <= min(self.contrasts[-1], 1)
         )
 
     def dither(self, contrast: Floats, envelope: float = 1.0) -> Greys:
-        """One frame, by the noisy-bit method of Allard and Faubert (2008).
+        """One frame's grey levels, by the noisy-bit method of Allard and Faubert (2008).
 
         Each pixel takes one of the two grey levels around its luminance, with the odds that make
         its expected luminance exact.
@@ -51,7 +52,7 @@ class Palette:
         return fine.astype(np.uint8)
 
     def _fresh_noise(self, size: int) -> NDArray[np.uint32]:
-        """A shuffle of evenly spaced values, read from a new random start in each frame.
+        """A frame's dithering noise: evenly spaced values, shuffled, and read from a random start.
 
         Each pixel's noise is uniform, as with independent draws, but it costs no time in a frame
         and adds no sampling error to the mean of an even patch.

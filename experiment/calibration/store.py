@@ -12,7 +12,10 @@ from lab_common.files import write_json
 
 
 def _number(path: Path) -> int:
-    """Format 1 named its files by their time alone. They come before all numbered ones."""
+    """The serial number that starts a calibration file's name.
+
+    Files in format 1 were named by their time alone. They get 0, and so count as the oldest.
+    """
     numbered = re.match(r"(\d+)_", path.name)
     return int(numbered[1]) if numbered else 0
 
@@ -22,7 +25,11 @@ def _newest_first(folder: Path) -> list[Path]:
 
 
 def next_stem(folder: Path, made: datetime) -> Path:
-    """The number gives the order, as clocks get set back. The time keeps two computers apart."""
+    """The path, without a suffix, for a new calibration: a serial number, then the time.
+
+    The number gives the order, as clocks get set back. The time keeps two computers that share the
+    folder from choosing the same name.
+    """
     number = 1 + max(map(_number, _newest_first(folder)), default=0)
     return folder / f"{number:03d}_{made:%Y-%m-%dT%H%M%S_%f}Z"
 
@@ -34,7 +41,7 @@ def save_calibration(calibration: Calibration, folder: Path) -> Path:
 
 
 def load_calibration(folder: Path, place: Place) -> Calibration | None:
-    """The latest that was made for this computer and screen, at whatever resolution."""
+    """The latest calibration that was made for this computer and screen, at any resolution."""
     for path in _newest_first(folder):
         try:
             calibration = Calibration.model_validate_json(path.read_bytes())

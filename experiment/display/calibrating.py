@@ -1,4 +1,4 @@
-"""Making a calibration, and putting it in force for this computer's screen."""
+"""Making a calibration, and saving it as the one that this computer's screen will use."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,7 +38,7 @@ def calibrate(
     readings: str | Path | None = None,
     monitor: str | None = None,
 ) -> Calibration:
-    """From a known gamma, a table of readings or a PsychoPy monitor. It needs no screen."""
+    """Calibrate from a known gamma, a table of readings or a PsychoPy monitor, with no window."""
     match gamma, readings, monitor:
         case _, None, None if gamma is not None:
             calibration = from_gamma(float(gamma))
@@ -56,13 +56,13 @@ def calibrate(
 
 
 def calibrate_at_screen(study: StudyFolder, *, by_eye: bool, windowed: bool) -> Calibration:
-    """With a photometer, or else by eye."""
+    """Calibrate by measuring patches on the screen, with a photometer or by eye."""
     with_photometer = partial(measuring.with_photometer, folder=study.calibration_folder)
     return _at_screen(study, measuring.by_eye if by_eye else with_photometer, windowed=windowed)
 
 
 def verify_calibration(study: StudyFolder, *, windowed: bool) -> Calibration:
-    """Check the calibration in force with a photometer, and put the result on record."""
+    """Check the current calibration with a photometer, and save it again with the result."""
     calibration = calibration_in_force(study)
     if not (calibration and calibration.in_cd_m2):
         raise InputError(
@@ -88,7 +88,11 @@ def _at_screen(
 
 
 def from_monitor(name: str) -> Calibration:
-    """Its raw readings if it has them, or else its fitted curve, or else its one gamma."""
+    """A calibration from a monitor in PsychoPy's Monitor Center.
+
+    It uses the monitor's raw readings if there are any, or else its fitted curve, or else its
+    gamma.
+    """
     from psychopy import monitors
 
     if name not in (names := sorted(monitors.getAllMonitors())):
@@ -107,7 +111,8 @@ def from_monitor(name: str) -> Calibration:
         else:
             equation = 2 if monitor.getLinearizeMethod() == 2 else 1
             curve = monitors.gammaFun(GREYS, black, white, gamma, eq=equation)
-        # A fitted curve is checked as readings are, but its smoothness says nothing of the screen.
+        # Check the fitted curve as if it were readings, but keep no fit error: a formula is always
+        # smooth, so that error would say nothing about the screen.
         checked = from_readings(GREYS.astype(float), np.nan_to_num(curve), "psychopy")
         kept = checked.model_dump(exclude={"readings", "fit_error"})
         return Calibration.model_validate(kept | {"luminances": tuple(np.maximum(curve, 0))})

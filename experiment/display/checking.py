@@ -65,7 +65,10 @@ def _timing(presenter: Presenter) -> list[str]:
 
 
 def read_back_errors(presenter: Presenter) -> tuple[Floats, bool]:
-    """The error in the mean of each faint patch, and whether every pixel arrived unchanged."""
+    """Draw faint dithered patches, and read them back from the graphics card.
+
+    Returns the error in each patch's mean contrast, and whether every pixel came back unchanged.
+    """
     box, palette = presenter.layout.single_face, presenter.palette
     errors, unchanged = [], True
     for contrast in FAINT_CONTRASTS:

@@ -15,7 +15,7 @@ _PICK = "Choose…"
 
 class Choice(NamedTuple):
     subject: str | None
-    """Only a pilot may have none."""
+    """The subject's ID. Only a pilot session may go without one."""
     task: str
     pilot: bool
 
@@ -23,7 +23,10 @@ class Choice(NamedTuple):
 def choose_session(
     known: Sequence[str], what_next: Callable[[str, str], str], task: str
 ) -> Choice | None:
-    """None on Cancel. `what_next` is asked about a person and a task only once they are chosen."""
+    """Ask in a dialog which subject and task to run. Returns None on Cancel.
+
+    `what_next(subject, task)` says which block is due. It is called only for the chosen subject.
+    """
     _check_qt()
     from psychopy import gui
 
@@ -70,7 +73,10 @@ def choose_session(
 
 
 def describe_participant(subject: str, columns: Mapping[str, Sequence[str]]) -> list[str] | None:
-    """An answer for each column, or None on Cancel. A column offers any levels that it is given."""
+    """Ask in a dialog for a subject's row of participants.csv. Returns None on Cancel.
+
+    `columns` maps each column's title to the values to offer in a drop-down list, if any.
+    """
     from psychopy import gui
 
     dialog = gui.Dlg(title="decision-images: participant")
@@ -97,7 +103,7 @@ def _is_accepted(dialog: Any) -> bool:
 
 
 def _check_qt() -> None:
-    """Qt aborts its process if it lacks a screen or a library, so it is tried in another."""
+    """Check in a subprocess that Qt can start, as Qt aborts if it lacks a screen or a library."""
     start = "from PyQt6.QtWidgets import QApplication; QApplication([])"
     tried = subprocess.run([sys.executable, "-c", start], capture_output=True, check=False)
     if tried.returncode:

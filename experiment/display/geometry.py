@@ -47,6 +47,8 @@ def to_deg(extent_px: int, distance_px: float) -> float:
 
 @dataclass(frozen=True)
 class Layout:
+    """Where the faces and the response buttons go in the window."""
+
     window: Box
     width_px: int
     separation_px: int
@@ -66,13 +68,16 @@ class Layout:
         return Box(left + shift, self.single_face.top, self.width_px, self.width_px)
 
     def touch_zone(self, side: Side) -> Box:
-        """A face, with half its width to spare on every side but the one between the faces."""
+        """The area in which a touch chooses this face.
+
+        It reaches half a face's width beyond the face on every side, except towards the other face.
+        """
         face, spare = self.face(side), self.width_px // 2
         left = face.left - spare if side == "left" else face.left
         return Box(left, face.top - spare, face.width + spare, face.height + 2 * spare)
 
     def class_button(self, side: Side) -> Box:
-        """Beside the single face."""
+        """Where a response button of the classification task goes, beside the single face."""
         x, y = self.window.centre
         inner, outer = 0.65 * self.width_px, min(1.3 * self.width_px, x)
         reach = (inner + outer) / (2 if side == "right" else -2)

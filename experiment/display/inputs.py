@@ -33,7 +33,7 @@ class ResponseMap[T]:
 
 
 def key_name(symbol: str) -> str:
-    """pyglet's `_1` and `NUM_1` are both "1"."""
+    """Our name for a key that pyglet calls `symbol`. Both `_1` and `NUM_1` become "1"."""
     return symbol.lower().removeprefix("num_").lstrip("_").replace("enter", "return")
 
 
@@ -52,7 +52,10 @@ def check_distinct(keys: tuple[str, ...]) -> None:
 
 
 def check_known(keys: tuple[str, ...]) -> None:
-    """pyglet has several names for some keys, but reports only one. It needs an open window."""
+    """Refuse response keys that pyglet never reports, or that are kept for stopping and pausing.
+
+    pyglet has several names for some keys, but reports only one. Call this with a window open.
+    """
     from pyglet.window import key
 
     reported = {
@@ -87,7 +90,7 @@ class Inputs:
         self._presses.clear()
 
     def take[T](self, choices: ResponseMap[T]) -> tuple[T, float] | None:
-        """The first waiting press that means something, and its time."""
+        """The meaning and time of the first queued press that `choices` knows, or else None."""
         self.poll()
         while self._presses:
             press = self._presses.pop(0)
@@ -101,7 +104,7 @@ class Inputs:
             self._presses.append(press)
 
     def on_mouse_press(self, x: int, y: int, *_: int) -> bool:
-        # The pointer would otherwise rest on a face. A mouse brings it back by moving.
+        # Hide the pointer, which would otherwise rest on a face. Moving the mouse shows it again.
         self._handle.set_mouse_visible(False)
         position = x * self._scale, (self._handle.height - y) * self._scale
         self._queue(Press(perf_counter(), position=position))
@@ -126,7 +129,7 @@ class Inputs:
         return True
 
     def on_text(self, text: str) -> bool:
-        """Typed characters, which follow the keyboard's layout, are named by their `repr`."""
+        """Queue a typed character, which follows the keyboard's layout, under its `repr`."""
         self._presses.append(Press(perf_counter(), key=repr(text)))
         return True
 

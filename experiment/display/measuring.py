@@ -19,11 +19,13 @@ from experiment.display.window import Screen
 from lab_common.errors import InputError
 from lab_common.tables import write_table
 
-SURROUND = 186  # half of white at gamma 2.2, so that the screen is loaded as in a session
+# The grey level around the patches. It is half of white at gamma 2.2, so that the screen as a whole
+# is about as bright as in a session.
+SURROUND = 186
 MEASURED_GREYS = np.arange(0.0, 256, 15)
 VERIFIED_CONTRASTS = (-0.8, -0.4, -0.1, 0.0, 0.1, 0.4, 0.8)
 MAX_VERIFICATION_ERROR = 0.05
-MAX_STRIPE_EFFECT = 0.3  # on gamma
+MAX_STRIPE_EFFECT = 0.3  # the most that gamma may differ between fine and broad stripes
 _NUMBER = re.compile(r"\d{1,5}([.,]\d*)?|[.,]\d+")
 
 
@@ -32,7 +34,7 @@ def with_photometer(screen: Screen, folder: Path) -> Calibration:
     box = _patch(screen)
     patches = [np.full((box.height, box.width), grey, np.uint8) for grey in MEASURED_GREYS]
     readings = np.array(_typed_readings(screen, patches, "Measuring"))
-    # Saved before they are judged, so that one slip does not cost all of them.
+    # Save the readings before checking them, so that one typing error does not lose them all.
     path = Path(f"{next_stem(folder, datetime.now(UTC))}_readings.csv")
     write_table(pd.DataFrame({"grey": MEASURED_GREYS.astype(int), "luminance": readings}), path)
     kept = f"The readings are in {path}, which `calibrate --readings` takes."
@@ -65,6 +67,7 @@ def _patch(screen: Screen) -> Box:
 
 
 def _typed_readings(screen: Screen, patches: Sequence[Greys], step: str) -> list[float]:
+    """Show each patch in turn, and return the luminances that the experimenter types in."""
     readings: list[float] = []
     entry = ""
     keys = {repr(c): c for c in "0123456789.,"} | {key: key for key in ("return", "backspace")}
@@ -87,7 +90,11 @@ def _typed_readings(screen: Screen, patches: Sequence[Greys], step: str) -> list
 
 
 def by_eye(screen: Screen) -> Calibration:
-    """Bisect the range, then each half: stripes of two greys look like the grey midway in light."""
+    """Estimate gamma from a person's brightness matches.
+
+    Fine stripes of two greys look like the grey whose luminance is midway between theirs. The
+    person finds that grey for black and white, and then for each half of the range.
+    """
     middle, broad = _match(screen, 0, 255, 1), _match(screen, 0, 255, 2, stripe_px=4)
     # Scaling mixes the grey levels of neighbouring rows, and so darkens fine stripes most.
     if abs(matching_gamma(0, 255, broad) - matching_gamma(0, 255, middle)) > MAX_STRIPE_EFFECT:
@@ -102,6 +109,7 @@ def by_eye(screen: Screen) -> Calibration:
 
 
 def _match(screen: Screen, dark: int, light: int, number: int, stripe_px: int = 1) -> int:
+    """The grey level that the person sets to look as bright as stripes of `dark` and `light`."""
     box = _patch(screen)
     words = (
         f"Match {number} of 4. Step back until the stripes blur, then make the middle square as "

@@ -1,4 +1,4 @@
-"""A person at the screen, as the tasks' `Person`."""
+"""The real participant: the tasks' `Person` protocol, implemented with a window and its inputs."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -21,7 +21,8 @@ from lab_common.notices import warn
 from stimuli.faces.face_set import SIZE_PX
 
 FEEDBACK_S = 0.6
-TARGETS_AFTER_S = 0.5  # Frames that came sooner could mask a brief stimulus.
+# The wait before outlines show where to answer. Any sooner, they could mask a brief stimulus.
+TARGETS_AFTER_S = 0.5
 
 
 class Participant:
@@ -54,7 +55,7 @@ class Participant:
         self._contrast(image, name, single=single)
 
     def _contrast(self, image: Floats, name: str = "a trial", *, single: bool = False) -> Floats:
-        """An image at its size on the screen. One that the screen would clip is refused."""
+        """The image as contrasts, at its size on the screen. Refuses an image that would clip."""
         resample = resample_area if single else resample_spectrum
         contrast = resample(2 * image - 1, self._layout.width_px)
         if not self.presenter.palette.spans(contrast):
@@ -118,9 +119,10 @@ class Participant:
         zones: dict[Box, Side],
         plateau_s: float | None = None,
     ) -> Answer:
-        """Fixation, stimulus and answer. A trial that is paused unanswered starts again.
+        """Run one trial: fixation, stimulus and answer. A trial paused unanswered starts again.
 
-        `still` is up with the stimulus. If that ends unanswered, `targets` show where to answer.
+        `still` is shown unchanged beside the stimulus. If the stimulus ends with no answer,
+        `targets` are drawn to show where to touch.
         """
         choices = ResponseMap(zones, self._keys)
         while True:

@@ -35,11 +35,13 @@ _REMEDY = "Run `decision-images calibrate`, or try things out with `run --pilot`
 
 @dataclass(frozen=True)
 class Showing:
+    """The measured timing of one presentation of a stimulus."""
+
     onset: float
     duration_s: float
     dropped_frames: int
     frame_costs_s: list[float]
-    """Of each frame: envelope, linearisation, dithering and handing it to OpenGL."""
+    """How long each frame took to prepare: envelope, linearisation, dithering and drawing."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Presenter:
     def present(
         self, contrasts: Mapping[Box, Floats], still: Picture, plateau_s: float | None = None
     ) -> Showing:
-        """Show images under the envelope, to its end, beside a still picture.
+        """Fade images in and out, beside the unchanging picture `still`. No press cuts this short.
 
         `plateau_s` replaces the plateau of the settings. Presses from before the onset are
         dropped, and later ones wait in the queue.
@@ -92,7 +94,11 @@ def open_presenter(
     pilot: bool,
     seed: int = 0,
 ) -> Iterator[Presenter]:
-    """A pilot assumes whatever is unknown. Anything else is refused before a window opens."""
+    """Open a window that is ready to show stimuli.
+
+    If the calibration or the screen's size is unknown, a pilot session assumes typical values. Any
+    other session is refused before a window opens.
+    """
     if not pilot:
         _refuse_unknowns(settings, calibration)
     place = find_screen(settings.screen)
@@ -120,7 +126,7 @@ def open_presenter(
 
 
 def _refuse_unknowns(settings: DisplaySettings, calibration: Calibration | None) -> None:
-    """All at once, and with no need of a screen."""
+    """Refuse a missing calibration and missing measurements, in one message and with no window."""
     faults = []
     if not calibration:
         faults.append(f"Screen {settings.screen} of {computer_name()} is not calibrated. {_REMEDY}")
@@ -134,6 +140,7 @@ def _refuse_unknowns(settings: DisplaySettings, calibration: Calibration | None)
 
 
 def _suited_to(place: Place, calibration: Calibration, *, pilot: bool) -> Calibration:
+    """The calibration to use on this screen. If it is another's, a pilot gets `ASSUMED` instead."""
     if fault := rescaling_fault(place):
         _refuse_unless_pilot(fault, pilot=pilot)
     if calibration.place and not calibration.place.covers(place):
@@ -146,7 +153,10 @@ def _suited_to(place: Place, calibration: Calibration, *, pilot: bool) -> Calibr
 
 
 def _check_ramp(calibration: Calibration, screen: Screen, *, pilot: bool) -> None:
-    """PsychoPy measures a monitor under a linear gamma table, and we draw under the desktop's."""
+    """Refuse an unverified PsychoPy calibration if the graphics card's gamma table is not linear.
+
+    PsychoPy measures a monitor with a linear table, but we draw with the one that the desktop set.
+    """
     if calibration.source != "psychopy" or calibration.verification or screen.has_linear_ramp():
         return
     _refuse_unless_pilot(

@@ -20,7 +20,7 @@ class Stop:
     def __init__(self) -> None:
         self.requested = False
         self.flips = 0
-        """While this count rises, the window is not stuck."""
+        """How many frames the window has shown. While this count rises, the window is not stuck."""
 
     def request(self, *_: object) -> None:
         self.requested = True
@@ -32,7 +32,7 @@ class Stop:
 
 @contextmanager
 def stoppable() -> Iterator[Stop]:
-    """Within this, a signal is only a request, so that it cannot cut the writing of a row."""
+    """Turn Ctrl-C and SIGTERM into requests to stop, so that neither cuts a log's row in half."""
     stop, closed = Stop(), Event()
     with ExitStack() as stack:
         # Python's handlers wait while a driver hangs. This socket hears of a signal at once.
@@ -50,6 +50,7 @@ def stoppable() -> Iterator[Stop]:
 
 
 def _end_if_stuck(stop: Stop, signals: socket.socket, closed: Event) -> None:
+    """After a request to stop, end the process if the window shows no frame for `STUCK_S`."""
     while not (stop.requested or closed.is_set()):
         if select.select([signals], [], [], _LOOK_S)[0] and signals.recv(1)[0] in _SIGNALS:
             stop.request()

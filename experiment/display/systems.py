@@ -13,14 +13,14 @@ _NATIVE_MODE_FLAG = 0x02000000
 
 
 def computer_name() -> str:
-    if sys.platform == "darwin":  # its host name follows the network
+    if sys.platform == "darwin":  # a Mac's host name changes with the network that it is on
         command = ["/usr/sbin/scutil", "--get", "ComputerName"]
         return subprocess.check_output(command, encoding="utf-8").strip()
     return platform.node()
 
 
 def use_device_pixels() -> None:
-    """Or Windows would stretch the window on any screen with desktop scaling.
+    """Tell Windows not to stretch the window on a screen that has desktop scaling.
 
     Only a process's first choice counts, and Qt's, if the dialog came first, is also per monitor.
     """
@@ -45,7 +45,7 @@ def is_rescaled(screen: Any) -> bool:
 
 
 def mend_window(window: Any) -> None:
-    """Call this on a PsychoPy window before its first flip."""
+    """Apply this operating system's workarounds to a PsychoPy window, before its first flip."""
     if sys.platform == "win32":
         _press_when_the_finger_lands(window.winHandle)
     elif sys.platform == "darwin":
@@ -55,13 +55,16 @@ def mend_window(window: Any) -> None:
 
 
 def _drop_missing_display_link(backend: Any) -> None:
-    """Each flip waits for a call from the window's display link, which came with macOS 14."""
+    """Before macOS 14, stop each flip from waiting for a display link that those versions lack."""
     if int(platform.mac_ver()[0].partition(".")[0]) < 14:
         vars(backend).pop("refreshEventHandlerMacOS", None)
 
 
 def _tell_repeats_from_presses(handle: Any) -> None:
-    """pyglet asks X for this on its first connection only, and PsychoPy opens another."""
+    """Ask the X server to make a held key's repeats distinguishable from new presses.
+
+    pyglet asks for this on its first connection only, and PsychoPy opens another.
+    """
     from pyglet.window.xlib import XkbSetDetectableAutoRepeat
 
     XkbSetDetectableAutoRepeat(handle.display._display, 1, None)
@@ -70,7 +73,10 @@ def _tell_repeats_from_presses(handle: Any) -> None:
 if sys.platform == "win32":
 
     def _press_when_the_finger_lands(handle: Any) -> None:
-        """Left alone, Windows makes a click of a touch when it ends, and draws a circle there."""
+        """Report a touch as a mouse press as soon as the finger lands.
+
+        By default, Windows reports the click only when the finger lifts, and draws a circle there.
+        """
         from ctypes.wintypes import BOOL, HWND, POINT
 
         from pyglet.window.mouse import LEFT
@@ -86,7 +92,7 @@ if sys.platform == "win32":
 
         for message in _WM_POINTERUPDATE, _WM_POINTERDOWN, _WM_POINTERUP:
             handle._view_event_handlers[message] = on_pointer
-        if not hasattr(user32, "SetWindowFeedbackSetting"):  # Wine
+        if not hasattr(user32, "SetWindowFeedbackSetting"):  # the function is missing under Wine
             return
         off = BOOL(False)
         for feedback in _TOUCH_FEEDBACK_TYPES:

@@ -24,7 +24,7 @@ _WORD = re.compile(rf"[{_CJK}][、。，！？：；）」ー]*\s*|[^\s{_CJK}]+\
 
 @cache
 def _rescan_fonts() -> None:
-    """Matplotlib's list is cached on disk, and would miss a font installed for the study."""
+    """List the installed fonts again, as Matplotlib's cached list misses newly installed ones."""
     fontManager.ttflist = FontManager().ttflist
 
 
@@ -42,7 +42,7 @@ def check_font(family: str) -> None:
 
 
 def _cover(text: str, family: str) -> tuple[str, list[str]]:
-    """The text as it can be drawn, and the font families that it takes."""
+    """The text, with "?" for characters that no font has, and the font families it needs."""
     families, missing = [family], set("".join(text.split())) - _characters(family)
     if missing:
         _rescan_fonts()
@@ -89,7 +89,10 @@ def draw_text(text: str, box: Box, *, size_px: float, paper: int, family: str) -
 
 
 def outlined(image: Greys, filled: float = 0) -> Greys:
-    """With a black frame, and black from the left for the share `filled`: a button or a bar."""
+    """The image with a black outline, for a button or a progress bar.
+
+    The share `filled` of its width is painted black, from the left.
+    """
     framed = np.pad(image[2:-2, 2:-2], 2)
     framed[:, : round(filled * image.shape[1])] = 0
     return framed

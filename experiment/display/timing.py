@@ -27,12 +27,14 @@ class Refresh:
 
 
 def measure_refresh(flip: Callable[[], object]) -> Refresh:
-    """Only with vsync do flips keep their rhythm when they are asked for a little late.
+    """Measure the refresh rate, and whether flips wait for the screen's refresh (vsync).
 
-    Their rate alone cannot tell: a slow renderer with no vsync may also take 1/60 s.
+    Only with vsync do flips keep their rhythm when each is asked for a little late. Their rate
+    alone cannot tell: a slow renderer with no vsync may also take 1/60 s.
     """
 
     def intervals_s(delay_s: float) -> tuple[float, float]:
+        """The typical time between flips, and the share of intervals within 10% of the median."""
         times = []
         for _ in range(_PROBES):
             sleep(delay_s)
@@ -41,7 +43,7 @@ def measure_refresh(flip: Callable[[], object]) -> Refresh:
         intervals = np.diff(times)
         median = np.median(intervals)
         regular = abs(intervals - median) <= 0.1 * median
-        # Stamps jitter, and their errors cancel in the mean but not in the median.
+        # Timestamps jitter. Those errors cancel in the mean interval, but not in the median.
         return float(intervals[regular].mean()), float(regular.mean())
 
     intervals_s(0)  # drivers are slow on their first frames
@@ -52,7 +54,7 @@ def measure_refresh(flip: Callable[[], object]) -> Refresh:
 
 
 class Pacer:
-    """Times one stimulus. It starts with the onset frame, which has no contrast yet."""
+    """Times the frames of one stimulus. Creating it shows the onset frame and starts the clock."""
 
     def __init__(self, refresh: Refresh, flip: Callable[[], object], poll: Callable[[], object]):
         self._period_s, self._vsync = 1 / refresh.hz, refresh.vsync

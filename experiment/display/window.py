@@ -22,7 +22,7 @@ from lab_common.errors import InputError
 from lab_common.notices import working
 
 Picture = Mapping[Box, Greys]
-"""Images, row 0 on top, and where they go."""
+"""What to draw: grey-level images (row 0 on top), keyed by the box that each one fills."""
 
 WINDOWED_SHARE = 0.8
 _MAX_IMAGES = 8
@@ -63,6 +63,7 @@ def find_screen(number: int) -> Place:
 
 
 def rescaling_fault(place: Place) -> str | None:
+    """An error message if the system rescales this screen's picture, or else None."""
     if not systems.is_rescaled(_screens()[place.screen]):
         return None
     return (
@@ -82,12 +83,15 @@ class Screen:
         scale = self.box.width / window.clientSize[0]  # 2 on a Retina screen
         self.full_width_px = round(place.resolution[0] * scale)
         self.inputs = Inputs(window.winHandle, scale, stop)
-        # One for each image, as filling a texture again must wait until it has been drawn.
+        # Each image has its own texture, as refilling a texture must wait until it has been drawn.
         self._textures = (pyglet.gl.GLuint * _MAX_IMAGES)()
         pyglet.gl.glGenTextures(_MAX_IMAGES, self._textures)
 
     def draw(self, picture: Picture) -> None:
-        """Fill the back buffer. `ImageStim` would take each frame through floats and mipmaps."""
+        """Draw the picture into the back buffer, with plain OpenGL.
+
+        PsychoPy's `ImageStim` would convert each frame to floats and make mipmaps of it.
+        """
         gl = pyglet.gl
         gl.glClearColor(*[self.background / 255] * 3, 1)
         gl.glClear(gl.GL_COLOR_BUFFER_BIT)
@@ -145,7 +149,10 @@ class Screen:
         return bool(abs(ramp - np.linspace(0, 1, ramp.shape[1])).max() < _LINEAR_RAMP)
 
     def holding(self, picture: Picture, seconds: float = float("inf")) -> Iterator[None]:
-        """Keep a still picture up, and yield after each look at the inputs, until Escape."""
+        """Show a picture for `seconds`, and yield each time that the inputs have been polled.
+
+        Raises `SessionStopped` on Escape.
+        """
         shown, end = -float("inf"), perf_counter() + seconds
         while True:
             if perf_counter() - shown > _REDRAW_S:
@@ -159,6 +166,7 @@ class Screen:
             sleep(POLL_S)
 
     def choose[T](self, picture: Picture, choices: ResponseMap[T]) -> T:
+        """Show the picture until a press matches one of the `choices`, and return its meaning."""
         taken = (self.inputs.take(choices) for _ in self.holding(picture))
         return next(filter(None, taken))[0]
 

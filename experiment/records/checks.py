@@ -1,4 +1,8 @@
-"""A log follows from its seed, so damage shows: rows that are changed or missing."""
+"""Checks that no row of a trial log has been changed or lost.
+
+The order of a subject's trials follows from their random seed, so a log can be compared with the
+schedule that the seed gives.
+"""
 
 import re
 from collections.abc import Collection, Mapping
@@ -20,6 +24,7 @@ _DATE_OR_NUMBER = re.compile(rf"\d+([-./e]\d+)+|{_MONTH}[- ]?\d+|\d+[- ]?{_MONTH
 
 
 def remedy(subject: str, session: int) -> str:
+    """The advice that ends an error message about a damaged or missing session."""
     return (
         "Restore it from a backup, or let it finish syncing. To do without that session, add "
         f'{{subject = "{subject}", session = {session}, reason = "..."}} to `exclude` under '
@@ -37,14 +42,17 @@ def in_order(trials: pd.DataFrame, file: SessionFile) -> pd.DataFrame:
     for fault, rows in faults.items():
         if rows.any():
             raise InputError(f"{file.path}, row {rows.idxmax()} {fault}.")
-    # By alphabet, only test would come too soon.
+    # Alphabetical order puts every phase in its place except "test", so sort that last, as "~".
     return trials.sort_values(KEY, key=lambda column: column.replace("test", "~"))
 
 
 def as_scheduled(
     trials: pd.DataFrame, task: type[Task], record: SessionRecord, path: Path
 ) -> pd.DataFrame:
-    """One session's rows of a file, in the schedule's own spelling. Any other row is refused."""
+    """Check one session's rows against the schedule that its seed gives, and return them.
+
+    Values that a spreadsheet has reformatted are restored. Any other difference is refused.
+    """
     phases, blocks, numbers = (trials[column].tolist() for column in ("phase", "block", "trial"))
     plans = {
         key: task.scheduled(record.setup, record.face_ids, record.seed, *key)
@@ -63,12 +71,15 @@ def as_scheduled(
 def as_implied(
     trials: pd.DataFrame, task: type[Task], classes: tuple[str, str], path: Path
 ) -> pd.DataFrame:
-    """Rows that contradict themselves are refused."""
+    """Return the rows, but refuse any that contradicts itself, as with a wrong `correct`."""
     return _refuse_unlike(trials, task.implied(trials, classes), path)
 
 
 def _refuse_unlike(trials: pd.DataFrame, wanted: Cells, path: Path) -> pd.DataFrame:
-    """A spreadsheet may round a level, or respell an ID. Both are put back."""
+    """Return the trials with the `wanted` values, and refuse any that really differs from them.
+
+    A spreadsheet may round a level or reformat an ID, so those differences are repaired instead.
+    """
     for column in wanted:
         found, values = trials[column].to_numpy(), np.asarray(wanted[column])
         differing = np.flatnonzero(found != values)
@@ -92,7 +103,7 @@ def _is_respelt(found: object, value: object) -> bool:
 
 
 def check_seal(trials: pd.DataFrame, task: type[Task], record: SessionRecord, path: Path) -> None:
-    """`trials` are the session's, and `path` is its log."""
+    """Refuse a session's trials if they no longer match the count and checksum in its record."""
     if record.seal is None or record.seal == seal_of(trials, task):
         return
     fault = "has been changed since the session ended"
@@ -104,7 +115,10 @@ def check_seal(trials: pd.DataFrame, task: type[Task], record: SessionRecord, pa
 def refuse_gaps(
     trials: pd.DataFrame, block_size: int, logs: Mapping[int, Path], excluded: Collection[int]
 ) -> None:
-    """Training and test are each run in order, so they have no gaps. `logs` go by session."""
+    """Refuse a log that lacks a training or test trial although later ones were answered.
+
+    `logs` gives each session's file. A gap that an `excluded` session could explain is allowed.
+    """
     for phase in "training", "test":
         own = trials.loc[trials.phase == phase, KEY].sort_values(["block", "trial"])
         places = [0, *((own.block - 1) * block_size + own.trial)]

@@ -28,7 +28,10 @@ def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
 
 
 def background_change(then: Display | None, now: Display | None) -> list[str]:
-    """What was really shown, which a new calibration can move under the same settings."""
+    """Describe how the background differs between two sessions. The list is empty if it does not.
+
+    A new calibration can change the background that is shown, even if the settings stay the same.
+    """
     if not then or not now:
         return []
     old, new = then.mean_luminance_cd_m2, now.mean_luminance_cd_m2
@@ -54,7 +57,7 @@ def warn_of_unmeasured_screens(displays: Sequence[Display | None]) -> None:
 
 
 def refuse_unlike(subjects: Sequence[Subject], store: Store) -> None:
-    """Pooled results would mean nothing if subjects saw different things, or answered otherwise."""
+    """Refuse to pool subjects who saw different stimuli or were asked different questions."""
     for task in subjects[0].logs if subjects else ():
         kinds: dict[str, tuple[Subject, _Shown]] = {}
         for subject in subjects:
@@ -75,7 +78,10 @@ def refuse_unlike(subjects: Sequence[Subject], store: Store) -> None:
 
 
 def refuse_unlike_earlier(earlier: Sequence[Subject], record: SessionRecord, store: Store) -> None:
-    """Before someone's first trial, so that nobody is paid for hours that cannot be pooled."""
+    """Refuse a new subject's session if it could not be pooled with the `earlier` subjects'.
+
+    This runs before their first trial, so that nobody is paid for hours that cannot be used.
+    """
     for other in earlier:
         if not (first := other.first_record(record.task)):
             continue
@@ -91,7 +97,10 @@ def refuse_unlike_earlier(earlier: Sequence[Subject], record: SessionRecord, sto
 
 
 def refuse_other_faces(people: Iterable[Subject], store: Store) -> None:
-    """Before someone's first trial. All of a study's tasks must show one set of faces."""
+    """Refuse a new subject if `people` saw other faces than those of the current stimulus set.
+
+    All of a study's tasks must show the same set of faces.
+    """
     for person in people:
         if any(
             not store.are_alike(name, store.current.faces) for name in faces_seen_by(person, store)
@@ -115,7 +124,10 @@ def faces_seen_by(person: Subject, store: Store) -> set[str]:
 
 
 def _warn_of_later_changes(subject: Subject, first: SessionRecord, store: Store) -> None:
-    """A launch refuses these, but cannot while the first session's files are away."""
+    """Warn if a subject's later sessions had a different set-up from their first.
+
+    Starting such a session is normally refused, but not if the first one's files were missing then.
+    """
     for record in subject.counted_records(first.task):
         if unlike := _Shown.of(first).differences(_Shown.of(record), store):
             warn(
@@ -132,7 +144,7 @@ class _Shown(NamedTuple):
 
     @classmethod
     def of(cls, record: SessionRecord, without: Container[str] = ()) -> _Shown:
-        """`without` names the conditions that do not matter."""
+        """Take these from a session's record, leaving out the conditions named in `without`."""
         setup = record.setup.shared()
         for name, value in setup.items():
             if isinstance(value, dict):
@@ -140,9 +152,10 @@ class _Shown(NamedTuple):
         return cls(setup, record.display)
 
     def differences(self, other: _Shown, store: Store) -> list[str]:
-        """A condition that only one of the two had is no difference, and nor is rounding."""
+        """Describe each difference, ignoring rounding and conditions that only one side had."""
 
         def as_ours(ours: Any, theirs: Any) -> Any:
+            """`theirs`, with our value wherever theirs is missing or differs only by rounding."""
             if isinstance(ours, dict):
                 return {key: as_ours(value, theirs.get(key, value)) for key, value in ours.items()}
             return ours if isinstance(ours, str) and store.are_alike(ours, theirs) else theirs

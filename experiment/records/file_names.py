@@ -12,9 +12,12 @@ from experiment.tasks.base import Task
 from lab_common.files import decode, read_bytes
 
 FORMER_ID_FILE = "former_id.txt"
-"""In the folder of someone who was parted from a namesake. Their raw files keep the old ID."""
+"""A file that holds a subject's old ID, if two people shared it and this one got a new ID.
+
+Their raw files keep the old ID.
+"""
 LAST_SESSION = 999
-"""A longer number in a name is most likely a date."""
+"""The highest session number. A larger number in a file's name is most likely a date."""
 _RECORD = "_session"
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 
@@ -26,9 +29,10 @@ class SessionFile(NamedTuple):
     task: type[Task] | None
     """The task of a trial log, or None for a session's record."""
     is_exact: bool
-    """If not, the name only contains a session file's, as a sync client's conflicted copy does.
+    """Whether the name is exactly a session file's, unlike a sync client's "conflicted copy".
 
-    Such a file may as well be someone's notes, so it counts only if its contents bear it out.
+    A file with an inexact name might be someone's notes, so it counts only if its contents are
+    valid.
     """
 
 
@@ -41,7 +45,7 @@ def log_name(subject: str, session: int, task: type[Task]) -> str:
 
 
 def session_file(path: Path) -> SessionFile | None:
-    """What the name says that the file is. The side files of macOS and Excel are nothing."""
+    """Parse a file's name. Returns None for any other file, such as macOS's and Excel's own."""
     pattern, tasks = _pattern()
     if path.name.startswith((".", "~")) or not (found := pattern.search(path.stem)):
         return None
@@ -54,7 +58,7 @@ def session_file(path: Path) -> SessionFile | None:
 
 
 def session_files(folder: Path) -> list[SessionFile]:
-    """Whoever's they are. Exact names come first."""
+    """All session files in the folder, whichever subject they name, with exact names first."""
     files = filter(None, map(session_file, sorted(folder.glob("*.*"))))
     return sorted(files, key=lambda file: not file.is_exact)
 
@@ -66,7 +70,7 @@ def own_files(folder: Path) -> list[SessionFile]:
 
 
 def logged_ids(folder: Path) -> set[str]:
-    """The `likeness` of each ID that the files of the folder's subject may bear."""
+    """The IDs, normalised by `likeness`, that this subject's files may bear: current and former."""
     path = folder / FORMER_ID_FILE
     # Unlike `Path.exists`, this does not fail in a folder that belongs to another user.
     former = decode(path, read_bytes(path)).split() if os.access(path, os.R_OK) else []

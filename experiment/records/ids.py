@@ -1,4 +1,4 @@
-"""Subject IDs: pseudonyms that are safe as file names, and that a slip cannot multiply."""
+"""Subject IDs: pseudonyms that are safe as file names, checked so a typo makes no new subject."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,11 @@ _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
 
 def likeness(subject: str) -> str:
-    """An ID without what typing or a spreadsheet changes: case, separators, leading 0s, O for 0."""
+    """Normalise an ID, so that spellings such as "S01", "s-1" and "SO1" compare equal.
+
+    It ignores what typing or a spreadsheet may change: case, separators, leading zeros, and O for
+    0.
+    """
     plain = re.sub(r"o(?=o*\d)|(?<=\d)o", "0", subject.casefold())
     return re.sub(r"[\s_-]", "", re.sub(r"(?<!\d)0+(?=\d)", "", plain))
 

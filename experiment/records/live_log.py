@@ -33,17 +33,25 @@ class LiveLog:
         self._others = {path: path.read_bytes() for path in ours}
         folder.mkdir(parents=True, exist_ok=True)
         self._save()
-        self._write_record(record)  # second, so that a record without its log means a lost file
+        # Write the record after the log, so that a record with no log always means a lost file.
+        self._write_record(record)
 
     def append(self, row: Cells) -> None:
-        """Returns once a person's row is on disk. A simulation's rows can wait for the end."""
+        """Log one trial. A person's row is on disk when this returns.
+
+        A simulation's rows are not written until `close`.
+        """
         row = {**row, "time": datetime.now().astimezone().isoformat(timespec="milliseconds")}
         self._content += as_line(row[name] for name in self._header)
         if not self._record.simulated:
             self._save()
 
     def close(self) -> None:
-        """A session that ends in an error is left unsealed, like one that was killed."""
+        """Save the log, and add its trial count and checksum (the seal) to the session's record.
+
+        This is not called if a session ends in an error, so that record has no seal, as after a
+        crash.
+        """
         self._save()
         seal = seal_of(parse_log(bytes(self._content), self._task), self._task)
         try:
@@ -73,7 +81,10 @@ class LiveLog:
             ) from None
 
     def _complete(self) -> bool:
-        """Append whatever the file lacks. False if it is locked, or no longer a start of ours."""
+        """Append to the file whatever it still lacks of the log that is held in memory.
+
+        Returns False if the file is locked, or if another program has changed its contents.
+        """
         try:
             with self._path.open("a+b") as file:
                 file.seek(0)

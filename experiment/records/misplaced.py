@@ -1,4 +1,7 @@
-"""Session files that lie where they are not read. Backups are harmless, and lost sessions not."""
+"""Finding session files that are in the wrong folder, where they would not be read.
+
+A backup copy is harmless. The only copy of a session is refused, or its trials would be lost.
+"""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -28,7 +31,10 @@ def misplaced_files(subjects_folder: Path) -> Iterator[SessionFile]:
 def refuse_misplaced(
     subjects_folder: Path, subjects: Sequence[Subject], ignored: Collection[str]
 ) -> None:
-    """Refuse a session that none of the `subjects` has. Those of the `ignored` IDs may be lost."""
+    """Refuse a misplaced file if none of the `subjects` has its session in their own folder.
+
+    The files of the `ignored` IDs are not checked.
+    """
     left_out = set(map(likeness, ignored))
     starts = {(r.seed, r.started) for subject in subjects for r in subject.records.values()}
     read, excluded = set(), set()
@@ -54,7 +60,7 @@ def refuse_misplaced(
 
 
 def refuse_own_misplaced(subject: Subject) -> None:
-    """Before a launch, or someone whose files have slipped would do those trials again."""
+    """Refuse to run a subject who has a misplaced session, as they would repeat its trials."""
     subjects_folder, ids = subject.folder.parent, logged_ids(subject.folder)
     known = {*subject.sessions, *subject.excluded_sessions}
     for file in misplaced_files(subjects_folder):
@@ -65,7 +71,7 @@ def refuse_own_misplaced(subject: Subject) -> None:
 
 
 def _sessions_in(file: SessionFile) -> set[tuple[str, int]]:
-    """The IDs and sessions in a log, but for pilots. Any other file has none."""
+    """The (subject ID, session) pairs in a log, without pilots. Empty if it is unreadable."""
     assert file.task
     try:
         log = read_log(file.path, file.task)

@@ -1,4 +1,4 @@
-"""Parting two people who were given one ID. Files are moved, and none is rewritten."""
+"""Separating two people who were given the same ID. Files are moved, and none is rewritten."""
 
 import shutil
 from collections.abc import Iterable
@@ -22,7 +22,10 @@ from lab_common.files import atomic_writes, is_empty, remove, write_bytes, write
 
 
 def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
-    """Give `new_id` to whoever in the folder `subject` began last. Returns their sessions."""
+    """Of the people in the folder `subject`, give `new_id` to the one who began last.
+
+    Returns a table of that person's sessions.
+    """
     known, folder = taken_ids(study), study.subjects_folder / subject
     if folder not in study.subjects_folder.glob("*/"):
         raise InputError(f"There is no folder {folder}. {suggest(subject, known)}")
@@ -35,7 +38,8 @@ def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
         last = max(began.values(), key=lambda record: record.started)
         theirs = {path: record for path, record in records.items() if record.seed == last.seed}
         target = study.subjects_folder / new_id
-        # Their own folder is there after an interruption, or if a sync brings old files back.
+        # The new folder may be this person's already, if an earlier attempt was interrupted or a
+        # sync brought the old files back.
         is_taken = not is_empty(target) and (len(began) == 1 or not _was_parted_to(target, last))
         if is_taken or has_withdrawn(study, new_id):
             raise InputError(f"There is a subject {new_id} already. Choose a new ID.")
@@ -62,7 +66,10 @@ def _was_parted_to(target: Path, record: SessionRecord) -> bool:
 def _move_out(
     folder: Path, theirs: dict[Path, SessionRecord], others: list[SessionRecord], target: Path
 ) -> None:
-    """Each log goes with the seed that it follows from. Nothing is removed until all is copied."""
+    """Move one person's records and logs to `target`. Nothing is removed until all is copied.
+
+    A log belongs to the person whose random seed gives the order of its trials.
+    """
     logs, shared = [], []
     for file in session_files(folder):
         if not file.task:
@@ -89,11 +96,12 @@ def _move_out(
         for name, path in staying.items():
             if path.name != name:  # a sync renamed it, as the other person's had that name
                 write_bytes(folder / name, path.read_bytes())
-        remove(*logs, *theirs)  # the records last, so that a second try finds the two seeds
+        # Remove the records last, so that a retry after a crash still finds both people's seeds.
+        remove(*logs, *theirs)
 
 
 def _arrays(folder: Path, records: Iterable[SessionRecord]) -> dict[str, Path]:
-    """The files of arrays that these sessions refer to, by their proper names."""
+    """The .npz files that these sessions refer to, keyed by the names they were saved under."""
     arrays: dict[str, Path] = {}
     for record in records:
         arrays |= task_named(record.task).arrays_of(folder, record.setup)
@@ -108,7 +116,10 @@ def _copy(path: Path, folder: Path) -> None:
 
 
 def _follows(file: SessionFile, records: list[SessionRecord]) -> bool | None:
-    """None for a log with no trial, which could be anyone's."""
+    """Whether the log follows the schedule of one of these session records.
+
+    Returns None for a log with no trials, which could be anyone's.
+    """
     assert file.task
     with suppress(InputError):
         if (log := read_log(file.path, file.task)).empty:

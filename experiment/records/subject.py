@@ -29,7 +29,7 @@ class Setup(BaseModel, frozen=True):
 
     @property
     def axes(self) -> dict[Axis, str]:
-        """The fingerprint of each stored decision image that is shown. Their subject is empty."""
+        """The fingerprint of each stored decision image that is shown. No key names a subject."""
         return {}
 
     @property
@@ -38,12 +38,12 @@ class Setup(BaseModel, frozen=True):
         return set(self.axes.values())
 
     def shared(self) -> dict[str, Any]:
-        """The part that must also be the same for all subjects who are pooled."""
+        """The part of the set-up that must also be the same for all subjects who are pooled."""
         return self.model_dump()
 
 
 class Display(BaseModel, frozen=True, extra="allow"):
-    """What a person really saw. The window's other findings are kept as they come."""
+    """The screen as measured in a session. Any other facts that the window reports are kept."""
 
     calibration: dict[str, Any]
     screen: dict[str, Any]
@@ -57,13 +57,15 @@ class Display(BaseModel, frozen=True, extra="allow"):
 
 
 class Seal(BaseModel, frozen=True):
-    """What the log held when the session ended."""
+    """A log's trial count and checksum when its session ended, which reveal later edits."""
 
     trials: int
     checksum: str
 
 
 class SessionRecord(BaseModel, frozen=True):
+    """The contents of a *_session.json file: how one session was set up and run."""
+
     format: int = RECORD_FORMAT
     subject: str
     session: int
@@ -79,12 +81,15 @@ class SessionRecord(BaseModel, frozen=True):
     setup: SerializeAsAny[Setup]
     face_ids: tuple[str, ...]
     settings: dict[str, Any]
-    """For people to read. They are never validated again, as settings come and go."""
+    """A copy of the study's settings, for people to read.
+
+    It is never validated again, as later versions add and remove settings.
+    """
     versions: dict[str, str]
     display: Display | None = None
     stimuli: Provenance | None = None
     seal: Seal | None = None
-    """None until the session has ended, and so for good after a crash."""
+    """None until the session has ended normally. After a crash it stays None."""
 
     @property
     def is_pilot(self) -> bool:
@@ -99,11 +104,11 @@ class Subject:
     id: str
     folder: Path
     records: Mapping[int, SessionRecord]
-    """By session."""
+    """The record of each session, keyed by the session's number."""
     logs: Mapping[str, pd.DataFrame]
     """Each task's trials in the order in which they were answered, each trial once."""
     exclusions: Sequence[Exclusion]
-    """Those of the study's settings that name this subject."""
+    """The entries of `exclude` in the study's settings that name this subject."""
 
     @property
     def simulated(self) -> bool:
@@ -122,17 +127,20 @@ class Subject:
 
     @property
     def is_participant(self) -> bool:
-        """An ID that was only used to try things out is none."""
+        """Whether the subject has any trial outside pilot sessions, which only try things out."""
         return any((log.phase != "pilot").any() for log in self.logs.values())
 
     @property
     def ids(self) -> set[str]:
-        """The subject's ID, and the one that they had if they were parted from a namesake."""
+        """The subject's ID, and their former one if they once shared it with another person."""
         return {self.id, *(record.subject for record in self.records.values())}
 
     @property
     def seed(self) -> int | None:
-        """It is drawn at their first launch, and tells apart two people who were given one ID."""
+        """The random seed that orders the subject's trials, drawn at their first session.
+
+        It also tells apart two people who were given the same ID.
+        """
         pilots_last = sorted(self.records.values(), key=lambda record: record.is_pilot)
         return pilots_last[0].seed if pilots_last else None
 
@@ -149,7 +157,7 @@ class Subject:
         return {e.session for e in self.exclusions if e.session and [*e.selection] == ["session"]}
 
     def takes_part_in(self, task: str) -> bool:
-        """Whether the subject has begun the task, in a session that is on record and may count."""
+        """Whether the subject has begun the task, in a recorded session, and is not excluded."""
         sessions = set(self.trials(task, "training", "test").session) - self.excluded_sessions
         return bool(sessions and self.first_record(task)) and not self.is_left_out
 
@@ -162,9 +170,10 @@ class Subject:
         return self.logs[task][self.logs[task].phase.isin(phases)]
 
     def excluded(self, task: str, only: Exclusion | None = None) -> pd.Series:
-        """Which rows of the log are test trials that the settings leave out.
+        """Which rows of the log are test trials that the settings exclude, or that `only` does.
 
-        A session may be of any task. Blocks and conditions are those of the 2AFC task.
+        Excluding a session works in every task. Excluding a block or a condition affects only the
+        2AFC task.
         """
         log = self.logs[task]
         found = pd.Series(False, log.index)
@@ -175,7 +184,7 @@ class Subject:
         return found & (log.phase == "test")
 
     def counted(self, task: str) -> pd.DataFrame:
-        """The trials that enter results."""
+        """The trials that count in the results: test trials that are not excluded."""
         return self.logs[task][(self.logs[task].phase == "test") & ~self.excluded(task)]
 
     def marked_log(self, task: str) -> pd.DataFrame:
@@ -199,17 +208,21 @@ class Subject:
         return block_size_of(self.logs[task], self.records_of(task))
 
     def records_of(self, task: str) -> dict[int, SessionRecord]:
-        """Computers that were not in sync can give one number to sessions of two tasks."""
+        """The records of this task's sessions, keyed by session number.
+
+        A number alone does not identify the task: computers that were not in sync can give the same
+        number to sessions of two tasks.
+        """
         return {n: record for n, record in self.records.items() if record.task == task}
 
     def first_record(self, task: str) -> SessionRecord | None:
-        """Of the first session with training or test trials that is on record."""
+        """The earliest surviving record of a session with training or test trials."""
         sessions = self.trials(task, "training", "test").session.unique()
         records = self.records_of(task)
         return next((records[n] for n in sessions if n in records), None)
 
     def stimuli_of(self, task: str) -> Provenance | None:
-        """What the task's stimuli were made from. For someone who only piloted, the last time."""
+        """What the task's stimuli were made from: in the first real session, or else the latest."""
         record = self.first_record(task) or next(reversed(self.records_of(task).values()), None)
         return record.stimuli if record else None
 
@@ -219,7 +232,7 @@ class Subject:
 
 
 def block_size_of(trials: pd.DataFrame, records: Mapping[int, SessionRecord]) -> int:
-    """The size that one task's blocks were run with, whatever it is now."""
+    """The number of trials in a block when these trials were run, whatever the settings now say."""
     trials = trials[trials.phase.isin(["training", "test"])]
     recorded = (records[n].block_size for n in trials.session.unique() if n in records)
     return next(recorded, None) or int(max(trials.trial, default=1))

@@ -1,7 +1,7 @@
 """Reading a subject's folder, so that no trial is missed, changed or counted twice.
 
-Each session's trials come from one file. A copy stands in for it only by holding more of the same
-session, and is otherwise passed over.
+Each session's trials come from one file. A copy of that file is used instead only if it holds more
+of the same session's trials.
 """
 
 import json
@@ -81,7 +81,8 @@ def _read_records(
     found: dict[Path, SessionRecord] = {}
     for file in files:
         with _ignoring_damage(file.session in excluded or not file.is_exact):
-            # Every booth's nameless pilots share one ID, so their clashes are no fault.
+            # Pilots without an ID share one on every computer, so conflicted copies of their
+            # records are normal, and are skipped.
             if not (record := read_record(file)).is_pilot or file.is_exact:
                 found[file.path] = record
     pairs = [(f"{a} and {b}", found[a], found[b]) for a, b in combinations(found, 2)]
@@ -129,7 +130,8 @@ def _read_task(
         return no_trials(task)
     trials = pd.concat(logs, ignore_index=True).assign(subject=folder.name)
 
-    # Sessions share one schedule, so a trial comes twice only if a file was away or damaged.
+    # A subject's sessions continue one schedule, so a trial is answered twice only if an earlier
+    # file was missing or damaged when a session began.
     excluded_last = trials.sort_values("session", key=lambda s: s.isin(excluded), kind="stable")
     again = excluded_last.duplicated(["phase", "block", "trial"]) & (trials.phase != "pilot")
     if twice := (again & ~trials.session.isin(excluded)).sum():
@@ -142,7 +144,7 @@ def _read_task(
 def _fullest_log(
     files: Sequence[SessionFile], record: SessionRecord | None, classes: Classes
 ) -> tuple[Path, pd.DataFrame] | None:
-    """Of one session's log and its copies, the one with all the trials."""
+    """Among one session's log and its copies, the path and rows of the one with the most trials."""
     valid, faults = [], []
     for file in files:
         try:
@@ -150,8 +152,8 @@ def _fullest_log(
         except InputError as error:
             faults += [error] if file.is_exact else []
         if valid and record and record.seal:
-            return valid[0]  # it matches the seal, so no copy can hold more
-    if faults:  # without a seal, nothing shows that a copy is whole
+            return valid[0]  # it matches the record's checksum, so no copy can hold more
+    if faults:  # with no checksum on record, nothing shows that a copy is complete
         raise faults[0]
     if not valid:
         return None

@@ -30,7 +30,7 @@ MAX_SUBJECTS = 1000
 
 
 def subject_ids(study: StudyFolder) -> list[str]:
-    """The folders that hold a session's file under their own name, in natural order."""
+    """The names of the folders that hold their own subject's session files, with S2 before S10."""
     ids = [folder.name for folder in study.subjects_folder.glob("[!._]*") if own_files(folder)]
     if len(ids) > MAX_SUBJECTS:
         raise InputError(f"A study holds at most {MAX_SUBJECTS} subjects. Split this one up.")
@@ -86,7 +86,7 @@ def _classes(study: StudyFolder) -> tuple[str, str]:
 
 
 def readable_subjects(study: StudyFolder) -> tuple[list[Subject], dict[str, str]]:
-    """The subjects whose files can be read, and by ID what is wrong with the others'."""
+    """The subjects whose files can be read, and an error message for each ID whose cannot."""
     subjects, faults = [], {}
     for name in track(subject_ids(study), "Reading trials"):
         try:
@@ -97,7 +97,10 @@ def readable_subjects(study: StudyFolder) -> tuple[list[Subject], dict[str, str]
 
 
 def usable_subjects(study: StudyFolder) -> list[Subject]:
-    """For work that a participant may be waiting for, which others' damage must not hold up."""
+    """The subjects whose files can be read, with a warning about each of the others.
+
+    Use it where a participant may be waiting, so that someone else's damaged files cause no delay.
+    """
     subjects, faults = readable_subjects(study)
     for name, fault in faults.items():
         warn(f"{name}, whose files cannot be read. {fault}", kind="Left out")
@@ -105,7 +108,7 @@ def usable_subjects(study: StudyFolder) -> list[Subject]:
 
 
 def read_subjects(study: StudyFolder) -> list[Subject]:
-    """Everyone, for results. Trials that are damaged, misplaced or doubled are refused."""
+    """All subjects, for an analysis. Damaged, misplaced or duplicated trials are refused."""
     subjects, faults = readable_subjects(study)
     if faults:
         raise InputError("\n".join(faults.values()))
@@ -116,6 +119,7 @@ def read_subjects(study: StudyFolder) -> list[Subject]:
 def refuse_lost_or_doubled(
     study: StudyFolder, subjects: Sequence[Subject], unread: Collection[str] = ()
 ) -> None:
+    """Refuse sessions that lie in the wrong folder, and a subject who has two folders."""
     refuse_misplaced(study.subjects_folder, subjects, {*left_out_ids(study), *unread})
     for name in withdrawals(study):
         if is_erased(study, name) and (study.subjects_folder / name).exists():
@@ -138,9 +142,10 @@ def refuse_lost_or_doubled(
 def earlier_subjects(
     study: StudyFolder, task: str, simulated: bool, model: str = ""
 ) -> list[Subject]:
-    """The first and the last, by ID, of those whom a newcomer to the task will be pooled with.
+    """The first and the last, by ID, of the subjects whom a new subject will be pooled with.
 
-    Each newcomer is held to these two, so they stand for everyone, and a launch need not read all.
+    Every new subject's set-up is compared with these two, so they stand for everyone, and starting
+    a session need not read all subjects' files.
     """
     left_out = left_out_ids(study)
     ids = [name for name in subject_ids(study) if name not in left_out]
@@ -150,7 +155,7 @@ def earlier_subjects(
             if has_simulated_observer(study, name) != simulated:
                 continue
             if any(f.task is task_named(task) for f in own_files(study.subjects_folder / name)):
-                # Their trouble is their own, and `status` tells of it.
+                # Another subject's damaged files must not stop this session. `status` reports them.
                 with suppress(InputError), heard_by(Silence()):
                     subject = read_subject(study, name)
                     is_same_kind = (subject.simulated, subject.model) == (simulated, model)
@@ -171,16 +176,17 @@ def all_trials(study: StudyFolder, task: str) -> pd.DataFrame:
 
 
 def next_session(subject: Subject) -> int:
-    """A number that no session has had, nor one that a crash left empty, nor an excluded one."""
+    """The next session's number: above all that have a file, even empty, and not excluded."""
     named = [file.session for file in own_files(subject.folder) if file.is_exact]
     excluded = {exclusion.session for exclusion in subject.exclusions}
     return next(n for n in count(max([0, *subject.sessions, *named]) + 1) if n not in excluded)
 
 
 def of_one_kind(subjects: Sequence[Subject], model: str = "") -> list[Subject]:
-    """Those who may be pooled: the people, or the simulated observers, or one model's.
+    """The subjects who may be pooled: only people, only simulated observers, or only one model.
 
-    That is the `model` if it is among them, or else the people, or else the kind that ran last.
+    If `model` is among them, its subjects are chosen. Otherwise the people are or, if there are
+    none, the kind of subject that ran last.
     """
 
     def rank(subject: Subject) -> tuple:
@@ -206,7 +212,7 @@ def of_one_kind(subjects: Sequence[Subject], model: str = "") -> list[Subject]:
 
 @contextmanager
 def locked(study: StudyFolder, subject: str) -> Iterator[None]:
-    """Hold a subject for one launch. The system frees the lock if the process dies."""
+    """Lock a subject, so that only one process runs them. The lock is freed if the process dies."""
     study.subjects_folder.mkdir(exist_ok=True)
     try:
         held = FileLock(study.subjects_folder / f".{likeness(subject)}.lock").acquire(timeout=0)

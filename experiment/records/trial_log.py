@@ -41,7 +41,9 @@ def read_log(path: Path, task: type[Task]) -> pd.DataFrame:
 
 def parse_log(content: bytes, task: type[Task], path: Path = Path()) -> pd.DataFrame:
     if _START.startswith(content[: len(_START)].rstrip(b"\0")):
-        content = _whole_rows(content)  # a file that another program saved was torn by no crash
+        # Only a file that starts as we write it can end in a row that a crash cut short. Any other
+        # was saved by another program.
+        content = _whole_rows(content)
     if not content:
         return no_trials(task)
     return _typed(read_table(path, "subject", *KEY, *task.columns, *_ANSWER, content=content), task)
@@ -53,14 +55,17 @@ def no_trials(task: type[Task]) -> pd.DataFrame:
 
 
 def seal_of(trials: pd.DataFrame, task: type[Task]) -> Seal:
-    """Made from values, not bytes, so that it outlives a spreadsheet's way of writing them."""
+    """The trials' count and checksum.
+
+    The checksum is of the values, not the file's bytes, so it survives saving in a spreadsheet.
+    """
     cells = (cell for column in task.sealed for cell in trials[column].tolist())
     text = ",".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in cells)
     return Seal(trials=len(trials), checksum=fingerprint(text))
 
 
 def _whole_rows(content: bytes) -> bytes:
-    """Drop a last line that a crash tore. One that lacks only its line end is whole."""
+    """Drop a last line that a crash cut short. A line that lacks only its newline is kept."""
     content = content.rstrip(b"\0")  # what a power cut can leave in place of the last bytes
     whole, _, last = content.rpartition(b"\n")
     if b"\r" in last:

@@ -10,7 +10,7 @@ from lab_common.files import remove, write_json
 
 
 class Withdrawal(BaseModel, frozen=True):
-    """All that is kept of someone whose data are erased. The report counts them by it."""
+    """All that is kept of a subject whose data are erased, so that the report can count them."""
 
     simulated: bool = False
     took_part: bool = True
@@ -18,7 +18,7 @@ class Withdrawal(BaseModel, frozen=True):
 
 
 def withdrawals(study: StudyFolder) -> dict[str, Withdrawal]:
-    """By ID. A file that is damaged withdraws its subject all the same."""
+    """The withdrawals, keyed by subject ID. A damaged file still counts as a withdrawal."""
     found = {}
     paths = [*study.subjects_folder.glob("*.withdrawn"), *study.subjects_folder.glob("*.erased")]
     for path in sorted(path for path in paths if is_id(path.stem)):
@@ -34,7 +34,10 @@ def has_withdrawn(study: StudyFolder, subject: str) -> bool:
 
 
 def is_erased(study: StudyFolder, subject: str) -> bool:
-    """The file's name says so, as a sync could replace its content with an older one."""
+    """Whether the subject's data were to be erased.
+
+    This is marked by a file's name, as a sync could replace a file's contents with older ones.
+    """
     return _file(study, subject, "erased").exists()
 
 

@@ -1,4 +1,4 @@
-"""One sitting. People and simulated observers go through this same loop."""
+"""Running one session. People and simulated observers go through this same loop."""
 
 import secrets
 from contextlib import suppress
@@ -35,7 +35,10 @@ from stimuli.judgements.responses import UNNAMED
 Observer = Person | SimulatedObserver
 
 _ABOUT_OTHERS = {"analysis": {"exclude", "example_subject"}}
-"""The settings that name subjects. A record stays for good, so it holds nothing about others."""
+"""The settings that name subjects, which are left out of a session's record.
+
+A record is kept for good, so it must hold nothing about other subjects.
+"""
 
 
 @dataclass(frozen=True)
@@ -44,16 +47,16 @@ class Request:
 
     subject: str
     blocks: int | None = None
-    """The most to run in this sitting. By default the study's number, or one for a pilot."""
+    """The most blocks to run in this session. By default the study's number, or one for a pilot."""
     task: str = DEFAULT_TASK
     phase: Phase | None = None
     simulated: bool = False
     model: str = ""
     """The name of a model that is the participant. It gets no practice."""
     seed: int | None = None
-    """For a new subject only. One who has begun keeps their seed."""
+    """The random seed for a new subject. A subject who has begun keeps the seed that they have."""
     test_blocks: int | None = None
-    """In place of the study's number."""
+    """How many test blocks the subject should do in all, in place of the study's setting."""
 
     @property
     def would_count(self) -> bool:
@@ -62,7 +65,7 @@ class Request:
 
 
 class Session:
-    """Making one checks that it may run, and logs nothing."""
+    """One subject's session. Creating it checks that it may run; only `run` writes trials."""
 
     def __init__(self, study: StudyFolder, request: Request) -> None:
         self._study, self._settings, self._request = study, study.settings, request
@@ -87,7 +90,8 @@ class Session:
         self.overruled = self._overruling()
         done = len(self.progress.finished("test"))
         if request.phase == "test" and request.blocks and done >= self.progress.test_blocks:
-            self.progress.test_blocks = done + request.blocks  # more were asked for by number
+            # The experimenter asked for extra blocks.
+            self.progress.test_blocks = done + request.blocks
         self._first_block = self._next_step(resume=self._can_resume()) or self._refuse_more()
         has_practice = request.phase != "pilot" and not request.model
         self._practice = self.progress.practice() if has_practice else None
@@ -101,14 +105,15 @@ class Session:
         return f"The experimenter chose {self._request.phase}; due was {due or 'nothing more'}."
 
     def run(self, observer: Observer) -> None:
-        """Run to the end or to Escape."""
+        """Run the session until its blocks are done, or until Escape is pressed."""
         if isinstance(observer, SimulatedObserver) or observer.record is None:
             record = self._record(None)
         else:
             record = self._record(Display.model_validate(observer.record))
             self._refuse_other_showing(record)
             self.task.check(observer)
-        self.task.store()  # first, so that the log can restore those files too
+        # Save the task's files first, so that `LiveLog` can restore them too if they are deleted.
+        self.task.store()
         log = LiveLog(self.subject.folder, record)
         with suppress(SessionStopped):
             self._run_blocks(observer, log)
@@ -134,7 +139,7 @@ class Session:
 
     def _run_practice(self, observer: Observer, log: LiveLog, step: Step) -> None:
         text, trials = self._settings.text, self.task.block(self.seed, step.phase, step.block)
-        gives_feedback = not self.task.is_taste  # to call a preference wrong would train it
+        gives_feedback = not self.task.is_taste  # calling a preference wrong would change it
         if gives_feedback:
             observer.read(text.practice)
         for number in step.trials:
@@ -190,7 +195,7 @@ class Session:
         return self.progress.step(phase, resume=resume) if phase else self.progress.due()
 
     def _can_resume(self) -> bool:
-        """A pilot may change its set-up, but then starts a new block."""
+        """Whether an unfinished block may be continued. A pilot's needs an unchanged set-up."""
         sessions = self.subject.trials(self.task.name, "pilot").session
         if self._request.phase != "pilot" or sessions.empty:
             return True
@@ -198,6 +203,7 @@ class Session:
         return last is not None and last.setup == self.task.setup
 
     def _refuse_more(self) -> NoReturn:
+        """Raise an error that says why the subject has no block left to run."""
         if self.progress.is_held:
             raise InputError(
                 f"{self.subject.id} {self.progress.bar_to_test}, and training has run out. "
@@ -209,6 +215,7 @@ class Session:
         )
 
     def _refuse_mismatch(self) -> None:
+        """Refuse a request that does not suit the subject, the task or their earlier set-up."""
         subject, task, request = self.subject, self.task, self._request
         if subject.simulated and not request.simulated:
             raise InputError(f"{subject.id} is a simulated observer. Give a person another ID.")
@@ -241,7 +248,10 @@ class Session:
         self._refuse(changes(then.model_dump(), task.setup.model_dump()))
 
     def _refuse_other_showing(self, record: SessionRecord) -> None:
-        """These need the open window, as they are about what it really shows."""
+        """Refuse a session that would look different from this subject's or others' earlier ones.
+
+        These checks need the open window, as they include the background that it really shows.
+        """
         if self._request.phase == "pilot":
             return
         if first := self.subject.first_record(self.task.name):

@@ -1,4 +1,4 @@
-"""Where a subject stands, worked out from the trial log alone."""
+"""How far a subject has got, and which block is next, worked out from the trial log alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ from lab_common.notices import warn
 
 
 def is_stable(accuracies: Sequence[float], rule: TrainingSettings) -> bool:
-    """The stability rule. It sees each whole block's accuracy, never a condition's own."""
+    """Whether accuracy in training is high enough and has stopped rising (the stability rule).
+
+    `accuracies` has one value for each block, over all conditions together.
+    """
     if not (window := min(rule.window_blocks, len(accuracies) // 2)):
         return False
     latest, before = fmean(accuracies[-window:]), fmean(accuracies[-2 * window : -window])
@@ -42,7 +45,7 @@ class Step:
 
 
 class Progress:
-    """One subject's answers in one task."""
+    """One subject's answers in one task, and the block that is due next."""
 
     def __init__(
         self,
@@ -83,18 +86,22 @@ class Progress:
 
     @property
     def doubt(self) -> str:
-        """Why the subject seems, by their latest blocks, not to be doing the task, if they do."""
+        """A message if the latest blocks suggest guessing or a misread question, or else ""."""
         return self._task.doubt(self.finished("training") + self.finished("test"))
 
     @property
     def bar_to_test(self) -> str:
-        """It takes two blocks without doubt, as a guesser passes one in thirty by luck."""
+        """Why the subject may not go on from training to test, or "" if they may.
+
+        They must pass the check for guessing after each of the last two blocks, as a guesser passes
+        about one check in thirty by luck.
+        """
         blocks = self.finished("training")
         return self._task.doubt(blocks) or self._task.doubt(blocks[:-1])
 
     @property
     def is_held(self) -> bool:
-        """Whether training has run out for someone who may not go on to test."""
+        """Whether the subject has done all the training allowed, and is still barred from test."""
         has_run_out = len(self.finished("training")) >= self._rule.max_blocks
         return has_run_out and not self._answers["test"] and bool(self.bar_to_test)
 
@@ -114,7 +121,7 @@ class Progress:
         return Step("practice", 1, left, self._task) if left and not self._latest else None
 
     def due(self) -> Step | None:
-        """The block that comes next by the study's rules. None if finished, or held."""
+        """The block that comes next by the study's rules. None if finished, or if `is_held`."""
         if self._latest and (step := self.step(self._latest)).block in self._answers[self._latest]:
             return step
         if self.is_held:
@@ -126,7 +133,7 @@ class Progress:
         return self.test_step()
 
     def test_step(self) -> Step | None:
-        """None once the test blocks are finished. A block that was begun is always finished."""
+        """The next test block, or None if all are done. A block once begun is always finished."""
         step = self.step("test")
         is_begun = step.block in self._answers["test"]
         return step if step.block <= self.test_blocks or is_begun else None
@@ -137,7 +144,10 @@ class Progress:
 
 
 def progress_of(subject: Subject, task: str, settings: Settings) -> Progress:
-    """Without the practice, whose length only a task that is ready to run knows."""
+    """A subject's progress in a task, without loading its stimuli.
+
+    Practice trials are left out, as only a task that is ready to run knows how many there are.
+    """
     is_taste = settings.experiment.is_taste(subject.stimuli_of(task))
     return Progress(
         subject, task_named(task), settings, subject.block_size(task), 0, is_taste=is_taste
@@ -145,7 +155,7 @@ def progress_of(subject: Subject, task: str, settings: Settings) -> Progress:
 
 
 def what_next(subject: Subject, task: str, settings: Settings) -> str:
-    """The rest of this task or, once that is finished, of the one that `run` starts by default."""
+    """Describe the next block of this task or, if it is finished, of the default task."""
     progress = progress_of(subject, task, settings)
     if not (progress.due() or progress.is_held):
         progress = progress_of(subject, DEFAULT_TASK, settings)
@@ -153,7 +163,10 @@ def what_next(subject: Subject, task: str, settings: Settings) -> str:
 
 
 def warn_of_incomplete(subjects: Sequence[Subject], settings: Settings) -> None:
-    """Before an analysis. A last session that has not synced yet would show in no other way."""
+    """Warn of people who have too few test blocks, or who seem not to be doing the task.
+
+    Nothing else would reveal that a subject's last session has not yet synced to this computer.
+    """
     for subject in subjects:
         if subject.simulated or subject.is_left_out:
             continue

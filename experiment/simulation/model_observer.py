@@ -16,12 +16,14 @@ from stimuli.added.models import BATCH, Model, scores
 
 MODEL_FILE = "simulated_model.json"
 _NOISE = Weibull(1.0, slope=2.0, lapse=0.01)
-"""The chance of following the evidence, as a function of its size."""
-_SAME_SCORE = 1e-3  # as a share of the scores' range. Processors differ by less
+"""Decision noise: the chance of choosing as the scores say, given how much they differ."""
+# Scores count as equal within this share of their range. Rounding on different processors changes
+# them by less.
+_SAME_SCORE = 1e-3
 
 
 class Scorer:
-    """A model that is given each distinct image once."""
+    """A model with a cache of its scores, so that each distinct image is scored only once."""
 
     def __init__(self, model: Model, name: str) -> None:
         self._model, self.name, self._scores = model, name, dict[int, float]()
@@ -48,13 +50,13 @@ class Scorer:
 
 
 class ModelTraits(BaseModel, frozen=True):
-    """What is kept in the subject's folder."""
+    """What is saved about a model in its subject's folder."""
 
     name: str
     threshold: float
-    """The difference between two scores that the decision noise leaves 75% correct."""
+    """The difference between two scores at which the noisy decision is 75% correct."""
     scores: dict[str, float]
-    """Of a few stimuli, by their fingerprints. They tell one model from another."""
+    """The model's scores for a few stimuli, keyed by fingerprint, to tell it from other models."""
 
     def is_of(self, scores: Mapping[str, float]) -> bool:
         """Whether a model that gives these scores is this one."""
@@ -76,9 +78,9 @@ class Briefing(NamedTuple):
     """What a person would learn from the instructions, and from seeing the faces."""
 
     picks_second: bool = True
-    """Of two faces, whether to pick that of the second class."""
+    """Whether to pick, of two faces, the one that looks more like the second class."""
     second_label: str = ""
-    """Of two buttons, that of the second class."""
+    """The label on the second class's button, in the classification task."""
     boundary: float = 0.0
     """The score that divides single faces into the two classes."""
     spread: float = 1.0
@@ -114,26 +116,30 @@ class ModelObserver:
     def thresholds(
         self, differences: Floats, levels: Sequence[float], criteria: Sequence[float]
     ) -> list[float]:
-        """Where these differences in score first reach each criterion, or else NaN."""
+        """The level at which the model first reaches each proportion correct in `criteria`.
+
+        `differences` has the difference in score at each of the `levels`. A threshold outside the
+        range of the levels is NaN.
+        """
         rising = np.maximum.accumulate(np.maximum(differences / self._unit, 1e-9))
         wanted = np.log([_NOISE.threshold(criterion) for criterion in criteria])
         return np.exp(np.interp(wanted, np.log(rising), np.log(levels), np.nan, np.nan)).tolist()
 
     def is_wrong(self, differences: Floats) -> Bools:
-        """Where the model prefers the wrong face, by enough to show through the noise."""
+        """At which levels the model prefers the wrong face, by enough to show through the noise."""
         return differences < -self._unit * _NOISE.threshold(0.55)
 
     def _decide(self, side: Side, evidence: float) -> Answer:
-        """`evidence` favours `side`, or the other one if it is negative."""
+        """A noisy answer. Positive `evidence` favours `side`, and negative favours the other."""
         p = float(_NOISE.proportion_correct(abs(evidence) / self._unit))
         follows = self._rng.random() < p
         return Answer(side if follows == (evidence > 0) else OTHER_SIDE[side], 0.5 + exp(1 - 2 * p))
 
     def check(self, name: str, image: Floats, *, single: bool = False) -> None:
-        """It has no screen that could clip."""
+        """Do nothing: a model has no screen that could clip an image."""
 
     def read(self, text: str, progress: float | None = None) -> None:
-        """It needs neither instructions nor rest."""
+        """Do nothing: a model needs neither instructions nor rest."""
 
     def feedback(self, text: str) -> None:
-        """It does not learn."""
+        """Do nothing: a model does not learn from feedback."""

@@ -23,19 +23,22 @@ class Traits:
     template: Floats
     """(256, 256), unit length: the observer's own axis, towards the second class."""
     scale: float
-    """Of the Weibull function along the template, once trained."""
+    """The scale of the Weibull psychometric function along the template, after training."""
     slope: float
     lapse: float
     learning_trials: float
     """Thresholds start twice as high, and have settled after this many trials."""
     side_bias: float = 0.0
-    """How much more often than half it guesses left."""
+    """The probability that a guess is "left", minus 0.5."""
 
 
 def draw_traits(
     axes: Mapping[str, Floats], rng: np.random.Generator, template: Floats | None
 ) -> Traits:
-    """If none is given, the template is near the SVM's axis, pulled by chance to the others."""
+    """Draw a simulated observer's traits at random.
+
+    Unless a `template` is given, theirs is the SVM's axis plus small random amounts of every axis.
+    """
     nearest = REFERENCE if REFERENCE in axes else min(axes)
     drawn = axes[nearest] + sum(rng.uniform(0, 1.2 / len(axes)) * axes[n] for n in sorted(axes))
     traits = Traits(
@@ -69,7 +72,10 @@ class SimulatedObserver:
         self._practice = 0
 
     def gain(self, condition: Condition, axis: Floats) -> float:
-        """Evidence for each unit of level. Only the part of an axis along the template is seen."""
+        """How much evidence the observer gets from one unit of stimulus level in this condition.
+
+        They see only the part of the axis that lies along their template.
+        """
         if condition not in self._gains:
             gain = float(np.vdot(self.traits.template, axis))
             if condition.orientation == "inverted":
@@ -80,7 +86,7 @@ class SimulatedObserver:
         return self._gains[condition]
 
     def choose_side(self, side: Side, evidence: float) -> Answer:
-        """`evidence` is the level along the template that favours `side`. It may be negative."""
+        """Answer a 2AFC trial. `evidence` is the level along the template, positive for `side`."""
         handicap = 2 ** (max(0, 1 - self._practice / self.traits.learning_trials) ** 2)
         self._practice += 1
         seen = 2 * float(self.function.proportion_correct(abs(evidence) / handicap)) - 1
@@ -94,7 +100,7 @@ class SimulatedObserver:
         return 0.5 + exp(self.rng.normal(-0.5 * ease, 0.25))
 
     def read(self, text: str, progress: float | None = None) -> None:
-        """It needs neither instructions nor rest."""
+        """Do nothing: a simulated observer needs neither instructions nor rest."""
 
     def feedback(self, text: str) -> None:
-        """It learns with or without."""
+        """Do nothing: a simulated observer improves with practice, whatever the feedback."""

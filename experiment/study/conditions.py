@@ -1,4 +1,8 @@
-"""A condition is an axis with its factors. conditions.csv gives their levels in one block."""
+"""The conditions of the 2AFC task, and the file conditions.csv that lists them.
+
+A condition is a classifier's axis, with factors such as orientation. The file gives each
+condition's stimulus levels, and how often each level is shown in a block.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,7 +23,7 @@ MAX_PLATEAU_S = 60
 PAPER_LEVELS = tuple(round(float(level), 4) for level in np.geomspace(0.05, 2.5, 8))
 PAPER_REPETITIONS = 8
 SEARCH = "search"
-"""The classifier that stands for the participant's own axis, as the search task found it."""
+"""The name, in the `classifier` column, for the participant's own axis from the search task."""
 
 FACTORS = {
     "dataset": "Whose labels the axis was learnt from. If empty, the stimulus set's own choice.",
@@ -69,6 +73,7 @@ class Condition(NamedTuple):
         return self.dataset == "own" or self.classifier == SEARCH
 
     def confined(self, axis: Floats) -> Floats:
+        """The axis restricted to this condition's region of the face."""
         return within(self.region, axis)
 
     def oriented(self, image: Floats) -> Floats:
@@ -82,7 +87,7 @@ class Row(NamedTuple):
 
 
 def crossed(levels: Mapping[Condition, Sequence[float]]) -> list[Row]:
-    """Each condition's levels, repeated as often as in the paper."""
+    """A row for each level of each condition, with as many repetitions as in the paper."""
     return [Row(c, level, PAPER_REPETITIONS) for c in levels for level in levels[c]]
 
 
@@ -97,7 +102,7 @@ def levels_by_condition(rows: Sequence[Row]) -> dict[Condition, list[float]]:
 
 
 def in_paper_order(conditions: Iterable[Condition]) -> list[Condition]:
-    """Each once: by their factors, and within those the paper's classifiers first."""
+    """The distinct conditions, sorted by their factors and then in the paper's classifier order."""
 
     def place(condition: Condition) -> tuple:
         name = condition.classifier
@@ -109,12 +114,12 @@ def in_paper_order(conditions: Iterable[Condition]) -> list[Condition]:
 
 
 def usual_order(factor: str) -> Sequence[str]:
-    """Of the words that a factor may have, with the baseline first."""
+    """The values of a factor in their usual order, with the baseline first."""
     return PAPER_CLASSIFIERS if factor == "classifier" else _WORDS.get(factor, ())
 
 
 def in_schedule_order(rows: Iterable[Row]) -> list[Row]:
-    """The order that schedules shuffle, so that the order of a file's rows changes nothing."""
+    """Sort rows before they are shuffled, so that their order in the file changes no schedule."""
     return sorted(rows, key=lambda row: (row.condition.name, row.level))
 
 
@@ -171,7 +176,10 @@ def read_conditions(path: Path) -> list[Row]:
 
 
 def _check_factors(table: Table, conditions: Sequence[Condition]) -> None:
-    """An empty cell among filled ones, as merged cells leave, could pass for another condition."""
+    """Refuse invalid factors, above all an empty cell in a column whose other cells are filled.
+
+    Merged cells in a spreadsheet leave such gaps, which would be read as the factor's default.
+    """
     is_search = np.array([condition.classifier == SEARCH for condition in conditions], bool)
     for factor, words in _WORDS.items():
         if factor not in table or (empty := table.text(factor) == "").all():
@@ -187,12 +195,15 @@ def _check_factors(table: Table, conditions: Sequence[Condition]) -> None:
 
 
 def conditions_or_papers(path: Path) -> list[Row]:
-    """For commands that show no trial, and so need no file."""
+    """The rows of conditions.csv, or the paper's if there is no such file.
+
+    This is for commands that show no trial, and so need no file.
+    """
     return read_conditions(path) if path.exists() else PAPER_CONDITIONS
 
 
 def condition_columns(conditions: Sequence[Condition]) -> pd.DataFrame:
-    """A row for each: the classifier, and those factors that any of them sets."""
+    """A table with a row for each condition: its classifier, and the factors that any one sets."""
     used = [
         factor
         for factor, default in Condition._field_defaults.items()

@@ -1,4 +1,4 @@
-"""A study is a folder."""
+"""A study's folder: where its files are, and how to create and open it."""
 
 import tomllib
 from collections.abc import Callable, Hashable, Mapping
@@ -25,7 +25,7 @@ class StudyFolder:
     _done: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def once[T](self, work: Callable[..., T], *arguments: Hashable) -> T:
-        """`work(study, *arguments)`, done once for all subjects until the study is reopened."""
+        """Return `work(study, *arguments)`, cached for all subjects until the study is reopened."""
         if (key := (work, arguments)) not in self._done:
             self._done[key] = work(self, *arguments)
         return self._done[key]
@@ -65,7 +65,8 @@ def _in_place_of(folder: Path) -> Path:
 
 
 def create_study(folder: Path, placement: Placement = "fixed") -> None:
-    from experiment.study.conditions import PAPER_CONDITIONS, write_conditions  # these bring pandas
+    # Imported late, as pandas is slow to load.
+    from experiment.study.conditions import PAPER_CONDITIONS, write_conditions
 
     if (folder / "study.toml").exists():
         raise InputError(f"{folder} is a study already. Edit its study.toml, or pick a new folder.")

@@ -25,14 +25,17 @@ class Participants:
 
     @property
     def columns(self) -> list[str]:
-        """All but that of the IDs."""
+        """The names of all columns except the ID column."""
         return [name for name in dict.fromkeys(self.table.cells.columns) if name != self.id_column]
 
     def __contains__(self, subject: str) -> bool:
         return likeness(subject) in set(self._ids)
 
     def rows_of(self, subjects: Collection[str]) -> Table:
-        """Of those of these subjects who have one, indexed by subject and in the file's order."""
+        """The rows of these subjects, indexed by subject and in the file's order.
+
+        A subject who has no row is left out.
+        """
         owners = self._ids.map({likeness(subject): subject for subject in subjects})
         owned = self.table.where(owners.notna())
         owners = owners.dropna()
@@ -42,7 +45,7 @@ class Participants:
         return replace(owned, cells=owned.cells.set_axis(owners)[~is_repeat.to_numpy()])
 
     def values(self, column: str, subjects: Collection[str]) -> pd.Series:
-        """By subject, without empty cells. Words that differ only in case are spelt alike."""
+        """A column's non-empty cells, by subject. Words differing only in case are spelt alike."""
         return _filled(self.rows_of(subjects), column)
 
     def groups(self, between: Sequence[str], subjects: Sequence[str]) -> pd.DataFrame:
@@ -59,7 +62,7 @@ class Participants:
         return pd.DataFrame(columns)
 
     def levels(self, factor: str) -> list[str]:
-        """All that a column holds so far."""
+        """The distinct values in a factor's column."""
         return _filled(self.table, factor).unique().tolist()
 
     def check_columns(self, columns: Sequence[str], setting: str) -> None:
@@ -88,14 +91,14 @@ class Participants:
 
     @property
     def _ids(self) -> pd.Series:
-        """A spreadsheet turns 007 into 7, so IDs are matched by their likeness."""
+        """The ID column, normalised for matching, as a spreadsheet turns 007 into 7."""
         return self.table.text(self.id_column).map(likeness)
 
     def _rewrite(self, change: Callable[[list[list[str]]], list[list[str]]]) -> None:
-        """It keeps the separator and every other row as they are."""
+        """Write the file again with `change` applied to its rows, keeping its separator."""
         path, separator = self.table.path, self.table.separator
         lines = io.StringIO(decode(path, content := read_bytes(path)), newline="")
-        # Between spaces, an empty cell would vanish without its quotes.
+        # If the separator is a space, an empty cell would vanish without its quotes.
         quoting: Any = csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL
         try:
             rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
@@ -110,7 +113,7 @@ class Participants:
 
 
 def _filled(table: Table, column: str) -> pd.Series:
-    """Here "none" is an answer, as for a drug, and not a missing one."""
+    """A column's non-empty cells. "none" counts as a value, as in a column of drugs taken."""
     rows = table.where(table.given(column) | (table.words(column) == "none"))
     return rows.text(column).groupby(rows.words(column)).transform("first")
 

@@ -1,4 +1,4 @@
-"""Which condition each one's threshold is divided by."""
+"""Each condition's reference: the condition by whose threshold its own is divided."""
 
 from collections.abc import Iterable
 
@@ -10,10 +10,11 @@ from lab_common.notices import warn
 def references(
     conditions: Iterable[Condition], classifier: str
 ) -> dict[Condition, Condition | None]:
-    """In the paper's order, each condition's like among those of the reference `classifier`.
+    """Map each condition, in the paper's order, to its match with the reference `classifier`.
 
-    That has the same orientation, region and plateau, and the same dataset if there is a choice.
-    A participant's own axis is set against one that everybody saw.
+    The match has the same orientation, region and plateau, and the same dataset if there is a
+    choice. A participant's own axis is compared with one that everybody saw. A condition with no
+    match maps to None.
     """
     ordered = in_paper_order(conditions)
     classifiers = list(dict.fromkeys(condition.classifier for condition in ordered))
@@ -37,7 +38,10 @@ def references(
 
 
 def missing_reference(conditions: Iterable[Condition], classifier: str) -> str | None:
-    """Why the analysis would refuse these conditions. It warns of any that get no elevation."""
+    """The error that the analysis would raise if no condition shows `classifier`, or else None.
+
+    It also warns of conditions that have no reference, and so can have no threshold elevation.
+    """
     try:
         found = references(conditions, classifier)
     except InputError as error:

@@ -19,8 +19,8 @@ MAX_PRACTICE_ROUNDS = 20
 
 
 def _column_names(given: Any) -> Any:
-    """Spelt as tables know them. One name needs no brackets."""
-    from lab_common.tables.vocabulary import column_name  # which brings the slow pandas
+    """Normalise column names as the table reader does. A single name need not be in a list."""
+    from lab_common.tables.vocabulary import column_name  # imported late, as pandas is slow to load
 
     names = [given] if isinstance(given, str) else given
     return (
@@ -50,7 +50,11 @@ class ExperimentSettings(Section):
     """Trials between breaks within a block. There is always a break between blocks."""
 
     def is_taste(self, stimuli: Provenance | None) -> bool:
-        """If so, nobody is told that they are wrong, and someone who dissents steadily is kept."""
+        """Whether the question is a matter of taste, with no right answer.
+
+        If so, nobody is told that they are wrong, and someone who steadily disagrees with the
+        majority is kept in the study.
+        """
         return bool(stimuli and stimuli.is_of_taste) if self.taste == "auto" else bool(self.taste)
 
 
@@ -220,18 +224,18 @@ class AnalysisSettings(Section):
 
     @property
     def options(self) -> Options:
-        """Those of these settings that are options of the fit."""
+        """The analysis settings that control the fit of the psychometric function."""
         given = self.model_dump(include=set(vars(DEFAULTS)))
         return Options(scale="log", **{name: v for name, v in given.items() if v != "auto"})
 
     @property
     def excluded_subjects(self) -> set[str]:
-        """Those given with nothing but a reason. They leave every task's results."""
+        """The subjects whose exclusion names no session, block or condition, and so covers all."""
         return {exclusion.subject for exclusion in self.exclude if not exclusion.selection}
 
     @model_validator(mode="after")
     def _options_are_valid(self) -> Self:
-        _ = self.options  # which raises if they are not
+        _ = self.options  # building the options raises an error if they are invalid
         return self
 
 

@@ -18,7 +18,7 @@ DEFAULT_TASK = TASKS[0]
 
 
 def task_named(name: str) -> type[Task]:
-    """Imported only now, so that `--help` can list the names at once."""
+    """The class of the named task. It is imported only here, so that `--help` starts quickly."""
     if name not in TASKS:
         raise InputError(f"There is no task '{name}'. {suggest(name, TASKS)}")
     return import_module(f"{__name__}.{name}").TASK

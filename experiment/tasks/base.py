@@ -18,7 +18,7 @@ from lab_common.errors import InputError
 from lab_common.tables import Table
 
 Cells = Mapping[str, Any]
-"""A row of a log, or whole columns of one, by column."""
+"""A mapping from a log's column names to one row's values, or to whole columns."""
 
 ANSWER = ("response_side", "correct", "rt")
 _PRESENTATION = {"rise_s", "plateau_s", "width_deg", "separation_deg", "mean_luminance_cd_m2"}
@@ -30,13 +30,16 @@ class Task[T](ABC):
     name: ClassVar[str]
     description: ClassVar[str]
     suffix: ClassVar[str]
-    """The end of its logs' names."""
+    """The end of the names of this task's log files, such as "_trials"."""
     columns: ClassVar[Mapping[str, str]]
-    """Its own columns, with their meanings."""
+    """The log columns that are particular to this task, with their meanings."""
     optional_columns: ClassVar[Mapping[str, str]] = {}
-    """Those that older logs lack."""
+    """More log columns and their meanings, which logs from older versions may lack."""
     sealed: ClassVar[Sequence[str]] = ANSWER
-    """The columns whose checksum goes on record, as nothing else would show an edit to them."""
+    """The columns whose checksum is saved in the session's record.
+
+    Nothing else would reveal an edit to them.
+    """
     setup_model: ClassVar[type[Setup]]
     has_training: ClassVar[bool] = False
 
@@ -47,9 +50,9 @@ class Task[T](ABC):
     learnt_from_simulation = False
 
     def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
-        """Checks that the task can run, and picks up where the subject's logs leave it.
+        """Check that the task can run, and pick up where the subject's logs leave off.
 
-        If the subject is new to the task, `earlier` are those whom they will be pooled with.
+        If the subject is new to the task, `earlier` holds subjects whom they will be pooled with.
         """
         self.settings, first = study.settings, subject.first_record(self.name)
         self.provenance = (first and first.stimuli) or study.store.current.provenance
@@ -64,7 +67,7 @@ class Task[T](ABC):
 
     @classmethod
     def phase_name(cls, phase: str) -> str:
-        """What the experimenter is told. A task without training has only one kind of block."""
+        """The name of a phase in messages. With no training, test blocks go by the task's name."""
         return cls.name if phase == "test" and not cls.has_training else phase
 
     @classmethod
@@ -75,7 +78,7 @@ class Task[T](ABC):
     @classmethod
     @abstractmethod
     def parse(cls, table: Table) -> Cells:
-        """A log's own columns, typed."""
+        """Read this task's own columns from a log, and convert them to their types."""
 
     @classmethod
     @abstractmethod
@@ -91,23 +94,26 @@ class Task[T](ABC):
 
     @classmethod
     def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
-        """Why a subject who gave these blocks seems not to be doing the task, if they do."""
+        """A message if these blocks suggest that the subject is not doing the task, or else ""."""
         return ""
 
     @classmethod
     def in_own_direction(
         cls, blocks: list[list[Cells]], answers: Iterable[Cells]
     ) -> list[list[Cells]]:
-        """In a matter of taste, the blocks scored again, by the taste that the `answers` show."""
+        """Score the blocks again, so that "correct" means the subject's own preference.
+
+        This is for questions with no right answer. The preference is worked out from the `answers`.
+        """
         return blocks
 
     @classmethod
     def arrays_of(cls, folder: Path, setup: Any) -> dict[str, Path]:
-        """The files that `store` wrote for this set-up, by the names that it gave them."""
+        """The files that `store` wrote for this set-up, keyed by the names that it gave them."""
         return {}
 
     def design_fault(self) -> str | None:
-        """Why no newcomer should start, though someone who has begun can go on."""
+        """A reason why no new subject should start, or None. Subjects who have begun may go on."""
         return None
 
     def store(self) -> None:
@@ -133,19 +139,19 @@ class Task[T](ABC):
 
     @abstractmethod
     def score(self, trial: T, answer: Answer) -> Cells:
-        """Learn from the answer, and give the row's own columns and `correct`."""
+        """Update any adaptive state with the answer. Return the task's columns and `correct`."""
 
     def briefing(self, scorer: Scorer) -> Briefing:
         """What a model must be told in place of the instructions."""
         return Briefing()
 
     def truth(self, observer: SimulatedObserver | ModelObserver) -> pd.DataFrame | None:
-        """What an analysis of this observer should find."""
+        """The simulated observer's true values, which an analysis should recover."""
         return None
 
 
 class PairTask[T](Task[T]):
-    """A task that shows two faces, and asks for the one of a class."""
+    """A task that shows two faces, and asks which looks more like one class, such as "male"."""
 
     def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
         super().__init__(study, subject, earlier)
@@ -168,7 +174,7 @@ class PairTask[T](Task[T]):
 
 
 def words_in(table: Table, column: str, words: Any) -> pd.Series:
-    """A column whose cells are all of the `Literal` type `words`."""
+    """Read a column, and refuse any cell that is not a value of the `Literal` type `words`."""
     cells = table.choice(column, {word: word for word in get_args(words)})
     return pd.Series(cells, table.cells.index, dtype=object)
 

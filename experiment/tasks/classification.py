@@ -23,7 +23,7 @@ from stimuli.store.contents import StoredFaces
 
 
 class FaceTrial(NamedTuple):
-    """The face's row in the stored set. `male_side` has the second class's button."""
+    """One trial: the face's row in the stored set, and the side of the second class's button."""
 
     row: int
     male_side: Side
@@ -31,7 +31,7 @@ class FaceTrial(NamedTuple):
 
 class FaceSetup(Setup, frozen=True):
     faces: str
-    """Their fingerprint."""
+    """The fingerprint (content hash) of the stored set of faces."""
 
     @property
     def stored_names(self) -> set[str]:
@@ -43,7 +43,7 @@ def _stored_faces(study: StudyFolder, name: str) -> StoredFaces:
 
 
 def face_block(faces: int, seed: int, phase: Phase, block: int) -> list[FaceTrial]:
-    """Every face once. A subject's buttons never swap, as that would slow the responses."""
+    """A block with every face once. The buttons never swap sides, as that would slow responses."""
     male_side = random_side(Random(f"{seed}/buttons"))
     order = shuffled(range(faces), Random(f"{seed}/faces/{phase}/{block}"))
     return [FaceTrial(row, male_side) for row in order]
@@ -114,7 +114,10 @@ class Classification(Task[FaceTrial]):
         return replace(answer, confidence=person.rate_confidence())
 
     def briefing(self, scorer: Scorer) -> Briefing:
-        """A model's scores need have no zero, so its boundary lies midway between the classes."""
+        """Tell a model which score divides the classes: the midpoint of their mean scores.
+
+        A score of zero need not mean anything to the model, so zero cannot be the boundary.
+        """
         images, labels = self._faces.images, self._faces.labels
         starts = track(range(0, len(images), BATCH), f"Showing {scorer.name} the pictures")
         scores = np.concatenate([scorer(images[start : start + BATCH]) for start in starts])

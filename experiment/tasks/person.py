@@ -20,7 +20,7 @@ class SessionStopped(Exception):
 class Answer:
     side: Side
     rt_s: float
-    """From stimulus onset."""
+    """The reaction time, from stimulus onset."""
     duration_s: float | None = None
     """How long the stimulus was really up. Simulated observers have none."""
     dropped_frames: int | None = None
@@ -29,28 +29,29 @@ class Answer:
 
 
 class Person(Protocol):
-    """Images are (256, 256) relative luminance, row 0 on top.
+    """What a task can ask of whoever answers: a person at the screen, or a model.
 
-    Each call returns with the stimulus gone, or raises `SessionStopped`.
+    Images are (256, 256) relative luminance, row 0 on top. Each call returns with the stimulus
+    gone, or raises `SessionStopped`.
     """
 
     @property
     def record(self) -> dict[str, Any] | None:
-        """The display, for the session's record. A model has none."""
+        """Facts about the screen, for the session's record. None for a model."""
 
     def check(self, name: str, image: Floats, *, single: bool = False) -> None:
         """Refuse an image that the screen would clip, as one of a pair or as a single face."""
 
     def choose_side(self, images: Mapping[Side, Floats], plateau_s: float | None = None) -> Answer:
-        """Two images, left and right."""
+        """Show two images, left and right, and wait until one is chosen."""
 
     def choose_label(self, image: Floats, labels: Mapping[Side, str]) -> Answer:
-        """One image, between two buttons."""
+        """Show one image between two labelled buttons, and wait until a button is chosen."""
 
     def rate_confidence(self) -> int: ...
 
     def feedback(self, text: str) -> None:
-        """A word, for a moment."""
+        """Show a word, such as "Right" or "Wrong", for a moment."""
 
     def read(self, text: str, progress: float | None = None) -> None:
-        """Instructions or a break, with the share of the session done, until a touch."""
+        """Show instructions or a break until a touch, with the share of the session done."""

@@ -1,7 +1,8 @@
 """Which axis a subject is shown in each condition.
 
-Someone who has begun gets the axes that their first session's record names. A newcomer gets the
-shared axes that earlier subjects got, so that all can be pooled, and otherwise the current build's.
+A subject who has begun gets the axes named in their first session's record. A new subject gets the
+shared axes that earlier subjects got, so that all can be pooled. Any other axis comes from the
+current stimulus set.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,7 +26,7 @@ _LEARNING_SETTINGS = ("default_dataset", "svm_c", "fld_shrinkage")
 
 class ShownAxes:
     def __init__(self, store: Store, subject: Subject | None, earlier: Sequence[Subject]) -> None:
-        """With no subject, these are the shared axes that the earlier ones were shown."""
+        """With no `subject`, these are the shared axes that the `earlier` subjects were shown."""
         self._store, self._subject = store, subject
         records = list(filter(None, (other.first_record(NAME) for other in earlier)))
         self._first = subject.first_record(NAME) if subject else next(iter(records), None)
@@ -41,7 +42,11 @@ class ShownAxes:
         return ConditionImages(condition, *self._store.axis(name))
 
     def learnt_from(self, fingerprints: Iterable[str]) -> set[str]:
-        """The subjects whose answers shaped those of these axes that nobody has been shown yet."""
+        """The IDs of the subjects whose answers trained any of these axes.
+
+        Axes that earlier subjects were shown, or that were learnt from the true labels, are
+        ignored.
+        """
         current = self._store.current
         of_labels = {name for axis, name in current.axes.items() if axis.dataset == "true"}
         seen = {name for record in self._precedents for name in shared_in(record).values()}
@@ -50,7 +55,7 @@ class ShownAxes:
 
     @cached_property
     def provenance(self) -> Provenance:
-        """It says whose answers these axes were learnt from, which a later build may not."""
+        """How these axes were made, and from whose answers. The current stimulus set may differ."""
         if self._first and self._first.stimuli:
             return self._first.stimuli
         made = self._store.current.provenance
@@ -83,6 +88,7 @@ class ShownAxes:
 
     @cached_property
     def _offered(self) -> dict[Axis, str]:
+        """The fingerprints of the axes to choose from. Those already shown replace newer ones."""
         current, subject = self._store.current, self._subject
         axes = {axis: name for axis, name in current.axes.items() if not axis.subject}
         for record in reversed(self._precedents):
@@ -104,9 +110,10 @@ def shared_in(record: SessionRecord) -> dict[Axis, str]:
 
 
 def can_share_axes(store: Store, record: SessionRecord) -> bool:
-    """Whether only new answers or rounding can have moved the current axes from that session's.
+    """Whether a new subject may be shown the axes that the session in `record` showed.
 
-    If the experimenter has changed the faces or a setting, to show the old axes would ignore that.
+    They may if the current axes differ only by new answers or by rounding. If the experimenter has
+    changed the faces or a setting, showing the old axes would ignore that change.
     """
     then, now = record.stimuli, store.current.provenance
     if not then or then.classes != now.classes:

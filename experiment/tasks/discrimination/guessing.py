@@ -5,16 +5,18 @@ from math import hypot
 from typing import Any
 
 MIN_EASY_TRIALS = 96  # with fewer, a real learner could too often pass for a guesser
-# A guesser passes the first in 3.6% of blocks, and the second in about 0.1% for each condition.
+# The z-scores that count as better than chance: over all conditions, and in any one. A guesser
+# exceeds the first in 3.6% of blocks, and the second in about 0.1% for each condition.
 _Z_ALL, Z_ANY_CONDITION = 1.8, 3.0
 Z_REVERSED = -2.33
 
 
 def doubt_on_easy_trials(blocks: Sequence[Sequence[Mapping[str, Any]]]) -> str:
-    """Judges the latest block, with as many before it as give enough easy trials.
+    """A message if the subject seems to be guessing or to have the question reversed, or else "".
 
-    Someone passes who beats chance over all conditions, or clearly in any one: a condition may
-    be truly invisible to them.
+    It judges the latest block, with as many before it as give enough easy trials. A subject passes
+    by beating chance over all conditions, or clearly in any one, as a condition may be truly
+    invisible to them.
     """
     by_condition: dict[str, list[float]] = {}
     for block in reversed(blocks):
@@ -33,12 +35,15 @@ def doubt_on_easy_trials(blocks: Sequence[Sequence[Mapping[str, Any]]]) -> str:
 
 
 def _easy_scores(rows: Sequence[Mapping[str, Any]]) -> list[float]:
-    """Of the upper half of the levels: each one's share of the highest, negative for an error."""
+    """A score for each trial in the upper half of the levels.
+
+    The score is the trial's level divided by the highest level, and is negative for an error.
+    """
     levels = sorted({row["level"] for row in rows})
     easy = (row for row in rows if row["level"] >= levels[len(levels) // 2])
     return [row["level"] / levels[-1] * (1 if row["correct"] else -1) for row in easy]
 
 
 def _z(scores: Sequence[float]) -> float:
-    """Their sum, in standard deviations of a guesser's."""
+    """The sum of the scores, divided by the standard deviation that it has for a guesser."""
     return sum(scores) / hypot(*scores)

@@ -13,7 +13,7 @@ from stimuli.stimulus_set import stimulus
 from stimuli.store.contents import axis_fingerprint
 
 USUAL_BLACK = 0.005
-"""In relative luminance: an LCD's 0.5 cd/m², on a background of 50."""
+"""A typical LCD's black, as a pixel value from 0 to 1: 0.5 cd/m² on a background of 50."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,11 @@ class ConditionImages:
         return _max_level(self.at(0), self.step, black=0)
 
     def max_level_on_screen(self, black: float = USUAL_BLACK) -> float:
-        """It is lower, as a screen's black is above 0, and enlarging overshoots at sharp edges."""
+        """The largest λ that a real screen can show without clipping.
+
+        It is below `max_level`, as a screen's black is above 0, and enlarging overshoots at sharp
+        edges.
+        """
         return _max_level(enlarged(self.at(0)), enlarged(self.step), black)
 
     def check_level(self, level: float, black: float | None = None) -> None:

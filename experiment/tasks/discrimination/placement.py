@@ -11,19 +11,19 @@ from lab_common.psychometric.options import CAREFUL_LAPSE, CRITERIA, Options
 from lab_common.psychometric.prior import placement_prior
 
 CANDIDATE_LEVELS = 29  # the paper's eight levels, and three more in each gap
-EASY_EVERY = 16  # lapses show only where the stimulus is obvious
+EASY_EVERY = 16  # one trial in this many is at the highest level, as only there do lapses show
 _GRID_SHAPE = (61, 9, 2)
 
 
 class Placer:
-    """Places one condition's trials, between the lowest and highest of its fixed levels.
+    """Chooses one condition's stimulus levels, between the lowest and highest of its fixed ones.
 
-    Its choices follow from the trials so far and nothing else, so a log replays it exactly.
-    It serves `observers` at once for simulations; levels and responses have that length.
+    Its choices follow from the trials so far and nothing else, so a log replays it exactly. For
+    simulations it can serve several `observers` at once, with a level and a response for each.
     """
 
     def __init__(self, levels: Sequence[float], options: Options, observers: int = 1) -> None:
-        """Of the analysis's `options`, it takes the limits of the lapse rate."""
+        """`options` are those of the analysis. Only the limits that they put on lapses are used."""
         lowest, highest = min(levels), max(levels)
         spaced = np.geomspace(lowest, highest, CANDIDATE_LEVELS)
         self.levels = np.unique(np.clip([float(f"{x:.4g}") for x in spaced], lowest, highest))
@@ -65,7 +65,7 @@ class Placer:
     def rehearse(
         self, proportion_correct: Callable[[Floats], Floats], trials: int, rng: np.random.Generator
     ) -> tuple[Ints, Ints]:
-        """Run simulated trials. Gives n_correct and n_trials, each (observers, levels)."""
+        """Run simulated trials. Returns n_correct and n_trials, each (observers, levels)."""
         rows = np.arange(len(self._posterior))
         n_correct, n_trials = np.zeros((2, len(rows), len(self.levels)), dtype=int)
         for _ in range(trials):

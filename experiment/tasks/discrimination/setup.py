@@ -15,7 +15,7 @@ class PairSetup(Setup, frozen=True):
     stimuli: dict[str, str]
     """The fingerprint of each condition's axis, by the condition's name."""
     conditions: dict[str, int]
-    """Repetitions, by "NAME at level LEVEL"."""
+    """How often a block shows each level of each condition, keyed by "NAME at level LEVEL"."""
     question: str
     placement: Placement
 
@@ -35,6 +35,6 @@ class PairSetup(Setup, frozen=True):
         }
 
     def shared(self) -> dict[str, Any]:
-        """Subjects may differ in their levels, and in axes that are their own."""
+        """The set-up that pooled subjects must share. Their levels and personal axes may differ."""
         common = {c: f for c, f in self.stimuli.items() if not Condition.named(c).is_personal}
         return self.model_dump(exclude={"conditions", "placement"}) | {"stimuli": common}

@@ -43,7 +43,7 @@ from lab_common.tables import Table
 
 
 class Pair(NamedTuple):
-    """I(λ) on `male_side`, and I(-λ) on the other."""
+    """One trial, with the image I(λ) on `male_side` and the image I(-λ) on the other side."""
 
     condition: Condition
     level: float
@@ -52,7 +52,11 @@ class Pair(NamedTuple):
 
 
 def pair_block(rows: Sequence[Row], seed: int, phase: Phase, block: int) -> list[Pair]:
-    """Practice goes round the conditions at their easiest levels, for as long as it is asked to."""
+    """A block's trials in shuffled order, which the seed, the phase and the block number fix.
+
+    Practice cycles through the conditions at their easiest levels. It gets the most rounds allowed,
+    and the session uses as many as it needs.
+    """
     rng = Random(f"{seed}/pairs/{phase}/{block}")
     if phase == "practice":
         easiest = [Row(c, max(levels), 1) for c, levels in levels_by_condition(rows).items()]
@@ -101,7 +105,8 @@ class Discrimination(PairTask[Pair]):
 
         self._directions, self._placers = Directions(), dict[tuple[Condition, bool], Placer]()
         if setup.placement == "adaptive":
-            # In a matter of taste, a second placer is ready for someone who turns out to dissent.
+            # If the question has no right answer, a subject may prefer the opposite end of an axis.
+            # So each condition gets a second placer, which is given the answers reversed.
             ways = (False, True) if self.is_taste else (False,)
             for (condition, levels), is_opposite in product(self._levels.items(), ways):
                 self._placers[condition, is_opposite] = Placer(
@@ -140,7 +145,7 @@ class Discrimination(PairTask[Pair]):
 
     @classmethod
     def parse(cls, table: Table) -> Cells:
-        """Adds `condition`, the name of the classifier with its factors."""
+        """Read the task's columns, and add `condition`: the classifier's name with its factors."""
         conditions, levels = conditions_in(table), table.numbers("level")
         table.refuse(levels <= 0, "level", "Levels are above 0.")
         names = {condition: condition.name for condition in set(conditions)}
@@ -188,7 +193,7 @@ class Discrimination(PairTask[Pair]):
     def arrays_of(cls, folder: Path, setup: PairSetup) -> dict[str, Path]:
         for name, fingerprint in setup.stimuli.items():
             if Condition.named(name).classifier == SEARCH:
-                with suppress(InputError):  # a launch says that it is missing
+                with suppress(InputError):  # starting a session reports a missing file
                     return {
                         AXIS_FILE: recorded_axis(folder, fingerprint).path or folder / AXIS_FILE
                     }
@@ -211,7 +216,10 @@ class Discrimination(PairTask[Pair]):
         return pair_block(self._rows, seed, phase, block)
 
     def placed(self, trial: Pair, phase: Phase) -> Pair:
-        """Training keeps the fixed levels, as the stability rule compares blocks' accuracy."""
+        """Choose the level of an adaptive test trial.
+
+        Training keeps the fixed levels, as the rule for ending it compares accuracy between blocks.
+        """
         if phase != "test" or not self._placers:
             return trial
         is_opposite = trial.condition.name in self._directions.opposite
@@ -261,7 +269,7 @@ class Discrimination(PairTask[Pair]):
         return condition_columns(conditions).assign(criterion=criteria, threshold=thresholds)
 
     def _model_thresholds(self, condition: Condition, observer: ModelObserver) -> list[float]:
-        """From its scores alone. It names any level at which the model prefers the wrong face."""
+        """A model's thresholds, from its scores alone. Warns of levels where it picks wrongly."""
         levels = np.sort(self._levels[condition])
         differences = observer.scorer.differences(self._images[condition].at, levels.tolist())
         if len(wrong := levels[observer.is_wrong(differences)]):

@@ -1,7 +1,8 @@
-"""In a matter of taste, someone may steadily prefer the face that most people like less.
+"""Scoring a question with no right answer, where someone may prefer the less popular face.
 
-The log's `correct` always says whether an answer went the way of the axis. Whatever judges such a
-person, from the training rule to the fit, first scores their answers in their own direction.
+The log's `correct` always says whether an answer agreed with the axis. So the training rule, the
+fit and all else that judges a person first score the answers again, against that person's own
+preference.
 """
 
 from collections.abc import Iterable, Mapping
@@ -33,9 +34,11 @@ class Directions:
 
     @property
     def opposite(self) -> set[str]:
-        """A condition whose own trials leave it unclear goes the way of all of them together.
+        """The conditions in which the person prefers the opposite end of the axis.
 
-        To take whichever way looks better would give a guesser twice the chance of a threshold.
+        If a condition's own trials leave that unclear, it follows the trend of all conditions
+        together. Taking whichever direction looks better would double a guesser's chance of getting
+        a threshold.
         """
         z = {name: score / sqrt(variance) for name, (score, variance) in self._sums.items()}
         dissents = sum(z.values()) < Z_REVERSED * sqrt(len(z))
@@ -43,7 +46,10 @@ class Directions:
 
 
 def in_own_direction(subject: Subject, settings: Settings) -> Subject:
-    """In a matter of taste, the 2AFC log is scored again, and gains the column `direction`."""
+    """Score the 2AFC log again by the subject's own preference, if there is no right answer.
+
+    The log then gains the column `direction`, which says whether `correct` was reversed.
+    """
     if not settings.experiment.is_taste(subject.stimuli_of(NAME)):
         return subject
     log = subject.logs[NAME]

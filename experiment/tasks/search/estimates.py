@@ -15,7 +15,9 @@ from lab_common.arrays import Floats
 Interval = tuple[float, float, float]
 """An estimate, and its lower and upper limits."""
 NOT_CONVERGED = "their answers fit several templates, between which the sampler cannot decide"
-_SHARED_ERROR = 0.4  # of an observer's, as found by simulation
+# The error that all observers share through the prior, as a share of the mean half-width of their
+# intervals. It was found by simulation.
+_SHARED_ERROR = 0.4
 
 
 @dataclass(frozen=True)
@@ -35,17 +37,21 @@ class TemplateEstimate:
         return float(np.linalg.norm(self.draws.mean(axis=0)))
 
     def cosine(self, axis: Floats, confidence: float) -> Interval:
-        """The template's cosine with an axis. The image's own would lean towards the prior."""
+        """The cosine between the observer's template and an axis, with its credible interval.
+
+        It is computed from the posterior draws, as the mean image is pulled towards the prior.
+        """
         shares = 0.5, (1 - confidence) / 2, (1 + confidence) / 2
         middle, low, high = np.quantile(self.draws @ self.space.project(axis), shares)
         return float(middle), float(low), float(high)
 
     @property
     def unshrunk(self) -> Floats:
-        """(256, 256) noisier than `axis`, but right on average, and so fit for averaging.
+        """(256, 256) the template with the prior's shrinkage undone, for averaging over observers.
 
-        The prior shrinks what lies off the classifiers' axes, by about the share of its variance
-        that the answers leave unexplained. That is alike in all observers, so a mean keeps it.
+        The prior shrinks the part that lies off the classifiers' axes, by about the share of its
+        variance that the answers leave unexplained. That bias is alike in all observers, so
+        averaging would not remove it. This image is noisier than `axis`, but right on average.
         """
         mean, off_axes = self.draws.mean(axis=0), slice(len(self.space.axis_shares), None)
         if explained := np.sum(mean[off_axes] ** 2):
@@ -54,7 +60,7 @@ class TemplateEstimate:
 
 
 def estimate(space: SearchSpace, choices: Choices) -> TemplateEstimate | None:
-    """None if the sampler does not converge."""
+    """Estimate an observer's template from their answers. None if the sampler does not converge."""
     draws = template_draws(space, choices)
     return None if draws is None else TemplateEstimate(space, draws)
 
@@ -64,9 +70,10 @@ def group_axis(unshrunk: Sequence[Floats]) -> Floats:
 
 
 def group_cosine(observers: Sequence[Interval], confidence: float) -> Interval:
-    """The population's mean cosine with one axis, from two observers' own intervals or more.
+    """The population's mean cosine with one axis, from the intervals of two or more observers.
 
-    Student's interval is widened, as part of each one's error is the prior's, which they share.
+    Student's t interval is widened, as part of each observer's error comes from the prior, which
+    they all share.
     """
     cosines, lows, highs = np.transpose(observers)
     count, mean = len(cosines), float(cosines.mean())

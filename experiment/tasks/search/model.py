@@ -1,7 +1,8 @@
-"""The linear observer that the search assumes, and what is believed of one before any answer.
+"""The linear observer that the search assumes, and the prior over such observers.
 
-An observer has weights w: their template over their threshold. The evidence of a pair is w·d,
-with d in units of the longest, so ‖w‖ is how many thresholds long the longest d is.
+A trial shows the mean face ± d, where d is a difference image. An observer has weights w: their
+template divided by their threshold. The evidence in a trial is w·d, with d scaled so that the
+longest has length 1. So ‖w‖ is the length of the longest d, counted in thresholds.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from stimuli.templates.prior import SMOOTH_SHARE
 Kind = Literal["probe", "catch", "repeat"]
 
 TYPICAL_SLOPE, TYPICAL_LAPSE = 1.8, 0.02
-_ON_AXES = 0.5  # the share of the prior's variance
+_ON_AXES = 0.5  # the share of the prior's variance that is set aside for the classifiers' axes
 
 
 @dataclass(frozen=True)
@@ -27,25 +28,29 @@ class Choices:
 
     kinds: Sequence[Kind]
     coordinates: Ints
-    """(trials, dimensions) of d."""
+    """(trials, dimensions) the coordinates of each trial's difference image d."""
     plus_on_right: Bools
     chose_plus: Bools
     """Whether the mean face + d was taken for the second class (male)."""
 
     def expected(self, kind: Kind) -> tuple[int, int]:
-        """How many answers of this kind were as those before them predicted, and of how many."""
+        """How many trials of this kind were answered as predicted, and how many there were."""
         answers = self.chose_plus[np.array(self.kinds, dtype=str) == kind]
         return int(answers.sum()), len(answers)
 
     @property
     def p_guessing(self) -> float:
-        """The held-out test. Each probe was turned so that the mean face + d was the prediction."""
+        """The p-value of the hypothesis that the observer was guessing.
+
+        Each probe's sign was set, from earlier answers alone, so that the mean face + d was the
+        predicted choice. A guesser picks that face half of the time.
+        """
         return p_guessing(
             np.where(self.chose_plus, 1, -1)[np.array(self.kinds, dtype=str) == "probe"]
         )
 
     def consistent(self) -> tuple[int, int]:
-        """How many repeated pairs got the same answer again, and of how many."""
+        """How many repeated pairs got the same answer again, and how many were repeated."""
         first: dict[bytes, bool] = {}
         same = []
         for kind, d, answer in zip(self.kinds, self.coordinates, self.chose_plus, strict=True):
@@ -57,15 +62,20 @@ class Choices:
 
 @dataclass(frozen=True)
 class Prior:
-    """A w of length 1 is a sum of parts, each times a normal number whose mean is 0.
+    """The Gaussian prior over an observer's weights w, scaled for weights of length 1.
 
-    So it is the answers that give w its sign.
+    w is a sum of `parts`, each multiplied by a normal random number with mean 0. So the prior
+    favours neither w nor -w, and only the answers decide the sign.
     """
 
     parts: Floats
-    """(parts, dimensions) the dimensions of the axes and of the faces, then the smooth images."""
+    """(parts, dimensions) the coordinates of each part.
+
+    First comes a unit vector for each dimension of the axes and of the faces, then the smooth
+    images.
+    """
     sds: Floats
-    """(parts,)."""
+    """(parts,) the prior standard deviation of each part's weight."""
 
     @classmethod
     def of(cls, space: SearchSpace) -> Self:
@@ -86,7 +96,7 @@ class Prior:
 
 
 def relative_sds(space: SearchSpace) -> Floats:
-    """The faces' SDs over their geometric mean."""
+    """The faces' SD in each of their dimensions, divided by the geometric mean of those SDs."""
     logs = np.log(space.face_sds)
     return np.exp(logs - logs.sum() / max(len(logs), 1))
 

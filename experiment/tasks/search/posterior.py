@@ -1,8 +1,8 @@
 """The full posterior of an observer's template, by Hamiltonian Monte Carlo.
 
-Besides w it covers what the quick belief of the search takes as known: the slope, the lapse rate,
-the side bias, and how much of w lies off the classifiers' axes, in which of the faces' components,
-and in smooth images.
+Besides the observer's weights w, it covers what `ProbeChooser` takes as known during the task: the
+slope, the lapse rate, the side bias, and how much of w lies off the classifiers' axes, in which of
+the faces' components, and in smooth images.
 """
 
 from collections.abc import Callable
@@ -24,17 +24,20 @@ from lab_common.arrays import Floats
 
 CHAINS, WARM_UP, DRAWS, LEAPS = 12, 40, 60, 12
 MAX_R_HAT = 1.1
-_NEGLIGIBLE_SD = 0.03  # of a cosine. Chains that differ by half of this give the same image
-_RUN_LENGTHS = (1, 2, 4, 8)  # chains that disagree go on, for a longer run
+# The smallest SD of a cosine that the convergence check uses. Chains that differ by half of this
+# give the same image.
+_NEGLIGIBLE_SD = 0.03
+_RUN_LENGTHS = (1, 2, 4, 8)  # multiples of DRAWS, tried in turn until the chains agree
 # Prior SDs of: log slope, logit of twice the lapse rate, logit of guessing right, log size of w
 # off the axes, the exponent of the faces' SD in that size, and log size of the smooth part.
 _SDS = np.array([0.4, 1.0, 1.0, 1.0, 0.4, 1.0])
 
 
 class _Model:
-    """A point is w over its prior SDs, then the six parameters over theirs: all N(0, 1).
+    """The log posterior density, in coordinates in which every prior is a standard normal.
 
-    Here w is given by its weights of the prior's parts.
+    A point holds w, as the weights of the prior's parts, and then the six parameters of `_SDS`.
+    Each is divided by its prior SD.
     """
 
     def __init__(self, space: SearchSpace, choices: Choices, norm: float) -> None:
@@ -51,12 +54,12 @@ class _Model:
         self._features[2, first_smooth:] = 1
 
     def weights(self, points: Floats) -> tuple[Floats, Floats]:
-        """w and its prior SDs, each (chains, parts)."""
+        """The weights w at these points, and their prior SDs. Each is (chains, parts)."""
         sds = self.sds * np.exp(points[:, -3:] * _SDS[-3:] @ self._features)
         return points[:, : -len(_SDS)] * sds, sds
 
     def log_density(self, points: Floats) -> tuple[Floats, Floats]:
-        """(chains,) and its gradient, (chains, parameters)."""
+        """The log posterior density, (chains,), and its gradient, (chains, parameters)."""
         w, sds = self.weights(points)
         p, by_evidence, by_traits = self._scores(points, w)
         by_w = by_evidence @ self._chosen
@@ -65,7 +68,10 @@ class _Model:
         return np.log(p).sum(axis=1, dtype=float) - (points**2).sum(axis=1) / 2, gradient
 
     def information(self, points: Floats) -> Floats:
-        """The posterior's precision, roughly: the prior's, plus the scores' outer products."""
+        """Approximate the posterior's precision (inverse covariance) matrix.
+
+        It is the prior's precision, plus the outer product of each trial's log-likelihood gradient.
+        """
         w, sds = self.weights(points)
         _, by_evidence, by_traits = self._scores(points, w)
         total = np.eye(points.shape[1])
@@ -77,8 +83,11 @@ class _Model:
         return total
 
     def _scores(self, points: Floats, w: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each answer's probability, (chains, trials), and the derivatives of its logarithm by
-        the evidence, and by the three traits on the scales of their priors."""
+        """Each answer's probability, (chains, trials), and the derivatives of its logarithm.
+
+        The first derivative is with respect to the evidence. The others are with respect to the
+        slope, the lapse rate and the side bias, each on the log or logit scale of its prior.
+        """
         traits = (points[:, -6:-3] * _SDS[:3]).T[..., None].astype(np.float32)
         slope = TYPICAL_SLOPE * np.exp(traits[0])
         lapse = expit(float(logit(2 * TYPICAL_LAPSE)) + traits[1]) / 2
@@ -121,7 +130,8 @@ def template_draws(space: SearchSpace, choices: Choices) -> Floats | None:
             else:
                 draws.append(model.weights(points)[0] @ model.parts)
         w = np.array(draws) / np.linalg.norm(draws, axis=2, keepdims=True)
-        # The results are the template's cosines with the classifiers' axes and with its own mean.
+        # Check convergence on what is reported: the template's cosines with the classifiers' axes,
+        # and with its own posterior mean.
         cosines = np.dstack([w[..., : len(space.axis_shares)], w @ w.mean(axis=(0, 1))])
         if split_r_hat(cosines, _NEGLIGIBLE_SD).max() < MAX_R_HAT:
             return np.concatenate(w)
@@ -144,8 +154,8 @@ def _move(
     leap: Floats,
     rng: np.random.Generator,
 ) -> tuple[Floats, float]:
-    """One trajectory for each chain, and the share of them that were accepted."""
-    # Leaps of varied size let a chain out of a corner that is too tight for the usual one.
+    """One Hamiltonian Monte Carlo move: the chains' new points, and the share of moves accepted."""
+    # Varying the step size lets a chain out of a region that is too narrow for the usual step.
     sizes = rng.uniform(0.3, 1.3, (len(points), 1))
     momenta = rng.standard_normal(points.shape)
     height, gradient = log_density(points)

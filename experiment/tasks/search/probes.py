@@ -1,4 +1,8 @@
-"""Choosing the next pair, from a Gaussian belief about w that each answer updates once."""
+"""Choosing the search's next pair of faces, which is the mean face ± a difference image d.
+
+The choice rests on a Gaussian approximation to the posterior of the observer's weights w, which is
+updated after each answer.
+"""
 
 import numpy as np
 
@@ -16,16 +20,18 @@ from lab_common.arrays import Floats, Ints
 _NORMS = np.array([4.0, 8, 16, 32])
 _NODES = np.linspace(-5, 5, 200)
 _WEIGHTS = np.exp(-(_NODES**2) / 2)
-_STEP = 0.8  # thresholds
-_LONGEST_STEP, _EASY = 0.3, 0.5  # of the longest d
+_STEP = 0.8  # how far a probe goes along the estimated template, in thresholds
+# The limit of that step, and the length of a catch trial's d, as shares of the longest d.
+_LONGEST_STEP, _EASY = 0.3, 0.5
 _LAG = 16  # probes between a pair and its repeat
 
 
 class ProbeChooser:
-    """Its state follows from the answers so far and nothing else, so a log replays it exactly.
+    """Chooses each trial's d from the answers so far and nothing else, so a log replays it exactly.
 
-    Observers differ tenfold in sensitivity, and one Gaussian prior suits only one. So it keeps a
-    belief for each of several ‖w‖, and acts on the one that has best predicted the answers.
+    Observers differ tenfold in sensitivity, ‖w‖, and one Gaussian prior suits only one sensitivity.
+    So it keeps a posterior for each of several, and uses the one that has best predicted the
+    answers.
     """
 
     def __init__(self, space: SearchSpace) -> None:
@@ -41,19 +47,22 @@ class ProbeChooser:
 
     @property
     def belief(self) -> tuple[Floats, Floats, float]:
-        """The mean and covariance of w, and the ‖w‖ that their prior expected."""
+        """The mean and covariance of w in the best-predicting posterior, and its prior's ‖w‖."""
         best = self._log_evidence.argmax()
         return self._means[best], self._covariances[best], float(_NORMS[best])
 
     def choose(self, kind: Kind, rng: np.random.Generator) -> Ints:
-        """The coordinates of d, turned so that the mean face + d is the expected choice."""
+        """The next d's coordinates, signed so that the mean face + d is the predicted choice."""
         # Only the loss of a session's log can leave too few probes for the other kinds.
         if kind == "probe" or len(self._unrepeated) < _LAG:
             return self._probe(rng)
         return self._catch() if kind == "catch" else self._unrepeated[-_LAG]
 
     def _probe(self, rng: np.random.Generator) -> Ints:
-        """A step of about a threshold along the estimate, and the rest where w is least certain."""
+        """A d that goes about one threshold along the estimated template.
+
+        The rest of its length goes at right angles to that, mostly where w is least certain.
+        """
         mean, covariance, _ = self.belief
         norm = max(float(np.linalg.norm(mean)), 1e-9)
         along, step = mean / norm, min(_STEP / norm, _LONGEST_STEP)
@@ -70,7 +79,10 @@ class ProbeChooser:
         )
 
     def update(self, kind: Kind, coordinates: Ints, chose_plus: bool) -> None:
-        """Assumed-density filtering: take the mean and variance that the answer leaves w·d."""
+        """Update each posterior with one answer, by assumed-density filtering.
+
+        The new Gaussian is given the mean and variance that w·d has once the answer is known.
+        """
         if kind == "probe":
             self._unrepeated.append(coordinates)
         elif kind == "repeat" and len(self._unrepeated) >= _LAG:

@@ -22,30 +22,34 @@ MARGIN = 0.04
 STEPS = 500
 BASIS_UNIT = 32767
 _BENDS = 16
-_AIM = 0.7  # of a pixel's room. Aiming inside the limit reaches it in fewer bends.
-_NEGLIGIBLE = 1e-5  # as a share of the variance of an axis, a component or the whole prior
+# `bent` aims to use this share of each pixel's allowed range. Aiming inside the limit gets there in
+# fewer iterations.
+_AIM = 0.7
+# Dimensions with less than this share of the variance of an axis, a component or the whole prior
+# are dropped.
+_NEGLIGIBLE = 1e-5
 
 
 @dataclass(frozen=True)
 class SearchSpace:
     mean_face: Floats
-    """(256, 256)."""
+    """(256, 256) the image midway between the two of every pair."""
     basis: Ints
     """(dimensions, 256, 256) int16: orthonormal images, times BASIS_UNIT. The first span the
     classifiers' axes. The principal components of what is left of the faces follow, and then those
     of what is left of the prior's smooth images."""
     axis_shares: Floats
-    """The mean squared coordinate of the axes, in each of the first dimensions."""
+    """For each dimension that spans the classifiers' axes, those axes' mean squared coordinate."""
     face_sds: Floats
-    """The faces' SD in each of their dimensions."""
+    """The faces' SD along each of the principal components in the basis."""
     length: float
-    """‖d‖ of coordinates whose length is STEPS, in the unit of λ."""
+    """The length of the longest d, whose coordinates have length STEPS, in the unit of λ."""
     smooth: Floats = field(default_factory=lambda: np.empty(0))
     """(images, dimensions) the coordinates of the prior's smooth images. A search that began in
     version 0.2.0 has none."""
 
     def difference(self, coordinates: Ints) -> Floats:
-        """d, (256, 256), bit for bit the same on any processor."""
+        """(256, 256) the difference image d, bit for bit the same on any processor."""
         return self._sum(coordinates) * self._unit
 
     def pair(self, coordinates: Ints) -> tuple[Floats, Floats]:
@@ -62,10 +66,10 @@ class SearchSpace:
         return (self._varying @ image[self._varies].astype(np.float32)).astype(float) / BASIS_UNIT
 
     def bent(self, coordinates: Floats) -> Floats:
-        """Nearby coordinates that ask less of the pixels that would clip.
+        """Adjust the coordinates slightly, so that d is smaller at the pixels that would clip.
 
-        Those are few, in the pupils and nostrils. Shrinking all of d for their sake would waste
-        most of what an answer can tell.
+        Those pixels are few, in the pupils and nostrils. Shrinking all of d for their sake would
+        waste most of what an answer can tell.
         """
         limits = (self.room[self._varies] / self._unit).astype(np.float32)
         for _ in range(_BENDS):
@@ -79,13 +83,14 @@ class SearchSpace:
         return coordinates
 
     def longest(self, coordinates: Floats, length: float) -> Floats:
-        """Coordinates of nearly this direction, as near to this length as bending allows."""
-        for _ in range(3):  # bending shortens d, and lengthening it calls for more bending
+        """Scale the coordinates towards this length, while `bent` keeps pixels from clipping."""
+        # `bent` shortens d, and lengthening d makes pixels clip again.
+        for _ in range(3):
             coordinates = self.bent(coordinates * (length / np.linalg.norm(coordinates)))
         return coordinates
 
     def within_range(self, coordinates: Floats) -> Ints:
-        """Whole coordinates, shrunk if need be until d is not too long and cannot clip."""
+        """Integer coordinates, shrunk if need be until d is not too long and cannot clip."""
         too_long = max(1, float(np.linalg.norm(coordinates)) / STEPS)
         whole = np.rint(coordinates / too_long).astype(int)
         while (excess := np.max(abs(self.difference(whole)) / self.room)) > 1:
@@ -103,7 +108,10 @@ class SearchSpace:
 
     @cached_property
     def room(self) -> Floats:
-        """(256, 256) the largest |d| at each pixel. Resampling carries d to its neighbours."""
+        """(256, 256) the largest |d| that each pixel allows without clipping.
+
+        A pixel takes the tightest limit among its neighbours, as resampling spreads d to them.
+        """
         own = np.pad(np.minimum(self.mean_face, 1 - self.mean_face), 1, mode="edge")
         to_limit = sliding_window_view(own, (3, 3)).min(axis=(2, 3)).clip(min=1e-9)
         return np.maximum(to_limit - MARGIN, to_limit / 4)
@@ -114,7 +122,7 @@ class SearchSpace:
 
     @cached_property
     def _varying(self) -> Floats:
-        """Leaving out the background makes a pair three times as quickly."""
+        """The basis without its empty background, which makes a pair three times as quickly."""
         return np.ascontiguousarray(self.basis[:, self._varies], dtype=np.float32)
 
 

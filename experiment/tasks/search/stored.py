@@ -1,4 +1,4 @@
-"""What a search keeps in a subject's folder, and its log's cells as numbers."""
+"""Saving and loading a subject's search space, and reading their choices from the log."""
 
 from dataclasses import fields
 from pathlib import Path
@@ -26,7 +26,7 @@ def as_cell(coordinates: Ints) -> str:
 
 
 def space_name(space: SearchSpace) -> str:
-    """It follows from the contents, so a file cannot pass for another."""
+    """The space's name, which is a hash of its contents, so that no file can pass for another."""
     return f"space_{fingerprint_of_arrays(_arrays(space))}"
 
 
@@ -48,7 +48,7 @@ def load_space(folder: Path, name: str) -> SearchSpace:
 
 
 def choices_in(trials: pd.DataFrame, space: SearchSpace) -> Choices:
-    """`trials` are rows of one subject's search log."""
+    """The choices in these rows of one subject's search log, as arrays."""
     rows = [cell[1:-1].split() for cell in trials.d]
     for trial, row in zip(trials.itertuples(), rows, strict=True):
         if len(row) != len(space.basis) or not any(map(int, row)):
@@ -65,7 +65,7 @@ def choices_in(trials: pd.DataFrame, space: SearchSpace) -> Choices:
 
 
 def searched(subject: Subject) -> tuple[SearchSpace, Choices]:
-    """The search trials that count, of a subject who has some."""
+    """The search space and the choices that count in results, for a subject who has some."""
     trials = subject.counted(SEARCH)
     if trials.space.nunique() > 1:
         raise InputError(

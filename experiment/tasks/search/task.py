@@ -28,21 +28,23 @@ from stimuli.store.contents import mean_face_fingerprint
 from stimuli.templates.guessing import p_guessing
 
 BLOCK_SIZE = 256
-_OPENING = 32  # probes, which give the catch trials an axis and the repeats their pairs
+# Each block opens with this many probes, as catch trials need an estimated axis and repeats need
+# earlier pairs.
+_OPENING = 32
 _CHECKS: list[Kind] = ["catch", "repeat"] * 12
 _P_DOUBT = 0.05
 
 
 class SearchPair(NamedTuple):
-    """The mean face + d on `male_side`, and the mean face - d on the other."""
+    """One trial, with the mean face + d on `male_side`, and the mean face - d on the other."""
 
     phase: Phase
     kind: Kind
     male_side: Side
     seed: int
-    """Of the random part of d."""
+    """The seed for the random part of the difference image d."""
     coordinates: Ints = np.zeros(0, int)
-    """Of d, once the trial is placed."""
+    """The coordinates of d. They are empty until `Search.placed` chooses them."""
 
 
 class SearchSetup(Setup, frozen=True):
@@ -56,7 +58,10 @@ class SearchSetup(Setup, frozen=True):
         return {self.faces}
 
     def shared(self) -> dict[str, Any]:
-        """Spaces differ with the classifiers and the processor, but not in the faces they span."""
+        """The set-up that pooled subjects must share, which leaves out the search space.
+
+        Spaces differ with the classifiers and the processor, but they span the same faces.
+        """
         return self.model_dump(exclude={"space"})
 
 
@@ -153,13 +158,17 @@ class Search(PairTask[SearchPair]):
 
     def placed(self, trial: SearchPair, phase: Phase) -> SearchPair:
         coordinates = self._choosers[phase].choose(trial.kind, np.random.default_rng(trial.seed))
-        # How far resampling overshoots depends on the screen. The log gets the d that was shown.
+        # Shrink d until this screen can show it: how far resampling overshoots depends on the
+        # screen. The log gets the d that was shown.
         while self._person and not _can_show(self._person, self._space, coordinates):
             coordinates = np.trunc(0.85 * coordinates).astype(int)
         return trial._replace(coordinates=coordinates)
 
     def check(self, person: Person) -> None:
-        """A screen must have some room around the mean face. Pairs are then fitted to it."""
+        """Refuse a screen that has too little range around the mean face.
+
+        On any other screen, `placed` shrinks each pair until it fits.
+        """
         for share in 0, 0.25, -0.25:
             person.check("the search's pictures", self._space.mean_face + share * self._space.room)
         self._person = person
@@ -186,7 +195,7 @@ class Search(PairTask[SearchPair]):
 
 
 def _space_for(study: StudyFolder, subject: Subject, log: pd.DataFrame) -> SearchSpace:
-    """A subject keeps their first space, whatever the study builds later."""
+    """The subject's search space. They keep their first, even if the stimuli are rebuilt."""
     if len(begun := log.space[log.phase == "test"]):
         return stored.load_space(subject.folder, begun.iloc[0])
     return study.once(_new_space)

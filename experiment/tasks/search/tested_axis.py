@@ -30,7 +30,7 @@ class SearchAxis(NamedTuple):
     source: str
     """The fingerprint of the answers that it was estimated from."""
     path: Path | None
-    """None until it has been saved."""
+    """The file that holds the axis, or None until it has been saved."""
 
     def save(self, folder: Path) -> None:
         if not self.path:
@@ -39,7 +39,11 @@ class SearchAxis(NamedTuple):
 
 
 def recorded_axis(folder: Path, name: str) -> SearchAxis:
-    """The axis with this fingerprint. After a sync, the usual file may hold a namesake's."""
+    """Load the axis with this fingerprint from a subject's folder.
+
+    Renamed copies are searched too: after a sync, the usual file may hold the axis of another
+    person who was given the same ID.
+    """
     for space in folder.glob("*space_*.npz"):
         if (mean_face := read_arrays(space).get("mean_face")) is None:
             continue
@@ -54,7 +58,7 @@ def recorded_axis(folder: Path, name: str) -> SearchAxis:
 
 
 def latest_axis(subject: Subject) -> SearchAxis:
-    """From all the subject's search trials so far."""
+    """The subject's axis, estimated from all their search trials so far."""
     if subject.counted(SEARCH).empty:
         raise InputError(
             f"conditions.csv tests each subject on their own axis, and {subject.id} has none yet. "
