@@ -82,7 +82,8 @@ class Build:
 
         With judgements, those classes may differ from the ones in the labels table.
         """
-        faces, labels = self.training.faces, self.problem.labels[np.argsort(self.order)]
+        faces = self.training.faces
+        labels = self.problem.labels[np.argsort(self.order)]
         classes = faces.judgements.classes if faces.judgements else faces.classes
         return replace(faces, labels=labels, classes=classes)
 
@@ -130,14 +131,18 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
     faces = training.faces
     names = usable_classifiers(faces, settings)
     order = np.argsort(faces.ids, kind="stable")
-    ids, persons = [faces.ids[row] for row in order], _persons(faces, order)
+    ids = [faces.ids[row] for row in order]
+    persons = _persons(faces, order)
     with working("Comparing the pictures"):
         space = FaceSpace(faces.images, order)
         if not space.whole.radius:
             raise InputError("The pictures are all the same. Check their folder.")
 
-    datasets, group, subjects, left_out = {}, None, None, dict[str, str]()
-    labels, truth = np.zeros(len(ids), dtype=int), true_labels(faces)
+    datasets = {}
+    group = subjects = None
+    left_out: dict[str, str] = {}
+    labels = np.zeros(len(ids), dtype=int)
+    truth = true_labels(faces)
     if truth is not None:
         labels = truth = truth[order]
         check_classes(truth, faces.classes, persons)
@@ -222,7 +227,8 @@ def own_axes(build: Build, classifiers: Sequence[str]) -> dict[Axis, Floats]:
     if not (build.subjects and classifiers):
         return {}
     own = build.own_images(build.subjects, classifiers[0])
-    departures, axes = build.problem.space.combine(own.departures), {}
+    departures = build.problem.space.combine(own.departures)
+    axes = {}
     for name in classifiers:
         shared = build.gain(name) * build.axes[Axis(name, "subject")]
         for row, subject in enumerate(build.subjects.people):

@@ -18,7 +18,9 @@ def read_axis(given: Given, what: str) -> Floats:
     `what` names the axis in error messages, as in "The axis 'mine'".
     """
     if isinstance(given, str | Path):
-        what, given = f"{what} ({given})", _read_file(Path(given).expanduser(), what)
+        with_file_name = f"{what} ({given})"
+        given = _read_file(Path(given).expanduser(), what)
+        what = with_file_name
     try:
         image = np.asarray(given)
     except ValueError:
@@ -30,7 +32,8 @@ def read_axis(given: Given, what: str) -> Floats:
             f"{what} has the shape {image.shape}, and its size must be ({SIZE_PX}, {SIZE_PX}). "
             "Resize it so that it lines up with the pictures in results/faces.png."
         )
-    if not np.isfinite(image := image.astype(float)).all():
+    image = image.astype(float)
+    if not np.isfinite(image).all():
         raise InputError(f"{what} holds NaN or infinite values. Set those pixels to its mean.")
     if not np.ptp(image) > 1e-9 * abs(image).max():
         raise InputError(f"{what} is constant, and so has no direction. Check the image.")

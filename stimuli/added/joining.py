@@ -36,7 +36,7 @@ def with_added(build: Build, added: Sequence[AddedAxis]) -> Build:
         key = dataset, _ = one.axis.dataset, one.axis.classifier
         # A network's axis was fitted to all these faces, so none is left to score it on.
         if one.origin.kind != "network":
-            results[key] = _result(one, build)
+            results[key] = _as_result(one, build)
             predictions[key] = predict(
                 results[key], build.judged[dataset], build.classes_within(dataset)
             )
@@ -55,7 +55,7 @@ def with_added(build: Build, added: Sequence[AddedAxis]) -> Build:
     return replace(build, axes={**build.axes, **own_axes(build, learnt)})
 
 
-def _result(one: AddedAxis, build: Build) -> Result:
+def _as_result(one: AddedAxis, build: Build) -> Result:
     """The distances and accuracies of an added axis, in the form that a trained learner has."""
     space, origin = build.problem.space, one.origin
     along = np.array([np.vdot(face, one.image) for face in build.faces.images])[build.order]

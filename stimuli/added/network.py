@@ -66,7 +66,7 @@ class Network:
         )
         return np.vstack(
             [
-                self._cached(self._framed(self._tensor(to_srgb(images[i : i + _BATCH]))))
+                self._cached(self._as_input(self._tensor(to_srgb(images[i : i + _BATCH]))))
                 for i in batches
             ]
         )
@@ -88,7 +88,7 @@ class Network:
         for start in range(0, len(images), _BATCH):
             some = images[start : start + _BATCH]
             encoded = self._tensor(to_srgb(some)).requires_grad_()
-            (self._forward(self._framed(encoded)) @ self._tensor(weights)).sum().backward()
+            (self._forward(self._as_input(encoded)) @ self._tensor(weights)).sum().backward()
             assert encoded.grad is not None
             slope = (to_srgb(some + 1e-3) - to_srgb(some - 1e-3)) / 2e-3
             found.append(encoded.grad.cpu().numpy() * slope)
@@ -100,12 +100,12 @@ class Network:
         with torch.no_grad():
             widths = [
                 own.shape[1]
-                for own in self._activities(self._framed(self._tensor(np.zeros((1, 256, 256)))))
+                for own in self._activities(self._as_input(self._tensor(np.zeros((1, 256, 256)))))
             ]
         ends = np.cumsum([0, *widths]).tolist()
         return [slice(start, end) for start, end in pairwise(ends)]
 
-    def _framed(self, encoded: torch.Tensor) -> torch.Tensor:
+    def _as_input(self, encoded: torch.Tensor) -> torch.Tensor:
         """Crop and resize (n, 256, 256) grey images to the network's input, (n, 3, size, size)."""
         pixels = encoded[:, None, _BORDER_PX:-_BORDER_PX, _BORDER_PX:-_BORDER_PX]
         if pixels.shape[-1] != self._size_px:

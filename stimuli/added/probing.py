@@ -68,11 +68,13 @@ def probe(model: Model, name: str, space: FaceSpace) -> Probed:
     )
     for _ in track(range(_MOST_ROUNDS), f"Probing {name}, until two runs agree"):
         runs = np.array([next(first), next(second)])
-        if not (lengths := np.linalg.norm(runs, axis=1)).all():
+        lengths = np.linalg.norm(runs, axis=1)
+        if not lengths.all():
             raise InputError(
                 f"The model '{name}' gives every picture the same score, so it has no axis."
             )
-        if (agreement := float(runs[0] @ runs[1] / lengths.prod())) >= AGREEMENT:
+        agreement = float(runs[0] @ runs[1] / lengths.prod())
+        if agreement >= AGREEMENT:
             break
     else:
         warn(

@@ -47,7 +47,8 @@ def network_scores(network: Network, build: Build) -> list[NetworkScore]:
     inputs = {"prepared": network.features(build.faces.images)}
     if build.faces.files:
         inputs["photograph"] = network.photograph_features(build.faces.files)
-    linear, found = build.predictions[build.dataset, TESTED], []
+    linear = build.predictions[build.dataset, TESTED]
+    found = []
     for name, features in inputs.items():
         _, _, judged = _regression(network, features, build)
         own = predict_by_ridge(judged, np.zeros_like(build.problem.labels))

@@ -31,7 +31,8 @@ def significance_map(judged: Judged, coarse_faces: Floats, values: Floats) -> In
 
     The map is (cells, cells): +1 or -1 where the image is significantly above or below 0, else 0.
     """
-    ridges, values = judged.ridges, centred(values)
+    ridges = judged.ridges
+    values = centred(values)
     cells = coarse_faces[judged.faces].reshape(len(values), -1).astype(float)
     inside = cells.std(axis=0) > INSIDE * cells.std(axis=0).max()
     gains = 1 / (ridges.squares + ridges.best_penalties(values[None])[0])

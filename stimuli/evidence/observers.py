@@ -14,7 +14,7 @@ REVERSED = "mostly contradicted the true labels, as if the keys were swapped"
 UNPROVEN = "may have guessed"
 """A person with this fault counts towards the group's image, but gets no image of their own."""
 
-_SURE = 2.33  # the z-score for a one-sided test at 1%
+_CRITICAL_Z = 2.33  # the z-score for a one-sided test at 1%
 _ENOUGH_TO_VARY = 10  # with fewer faces judged, giving one answer throughout is no fault
 # A competent observer's correlation, as Fisher's z: r = 0.6, or about 80% correct.
 _COMPETENT = 0.7
@@ -40,7 +40,8 @@ def faults(
     With `is_taste`, there is no right answer: `truth` is only the raters' verdict, and to
     contradict it consistently is no fault.
     """
-    known, deviations = np.isfinite(responses), centred(responses)
+    known = np.isfinite(responses)
+    deviations = centred(responses)
     error = 1 / np.sqrt(np.maximum(known.sum(axis=1) - 3, 1e-9))
     constant = ~(abs(deviations) > 1e-9).any(axis=1) & (known.sum(axis=1) >= _ENOUGH_TO_VARY)
 
@@ -49,24 +50,24 @@ def faults(
     ridges = Judged.of(np.zeros(len(persons)), space, persons).ridges
     from_faces = ridges.held_out_evidence(deviations, persons, penalty=1)
     # Held-out predictions share their training faces, which doubles the variance of their r.
-    scores = [_z(responses, consensus), _z(responses, from_faces) / np.sqrt(2)]
+    scores = [_fisher_z(responses, consensus), _fisher_z(responses, from_faces) / np.sqrt(2)]
     with_truth: Floats = np.zeros(len(responses))
     if truth is not None:
-        with_truth = _z(responses, np.where(truth, truth, np.nan))
+        with_truth = _fisher_z(responses, np.where(truth, truth, np.nan))
         with_truth = abs(with_truth) if is_taste else with_truth
     score = np.max([*scores, with_truth], axis=0)
 
-    sure = score > _SURE * error
+    sure = score > _CRITICAL_Z * error
     usual = 0.0 if truth is None else _COMPETENT
     if sure.mean() >= _BEYOND_CHANCE:  # or else, choosing among them would make noise look real
         usual = min(float(np.median(score[sure])), _COMPETENT)
-    guessed = ~sure & (usual - score > _SURE * error) & (usual > 0)
-    swapped = with_truth < -_SURE * error
+    guessed = ~sure & (usual - score > _CRITICAL_Z * error) & (usual > 0)
+    swapped = with_truth < -_CRITICAL_Z * error
     found = {NEVER_VARIES: constant, REVERSED: swapped, GUESSES: guessed, UNPROVEN: ~sure}
     return np.select(list(found.values()), list(found), "").tolist()
 
 
-def _z(first: Floats, second: Floats) -> Floats:
+def _fisher_z(first: Floats, second: Floats) -> Floats:
     return np.arctanh(np.clip(correlations(first, second), -0.999, 0.999))
 
 

@@ -68,7 +68,8 @@ def predict_by_ridge(judged: Judged, classes: Ints) -> Prediction:
             r = correlations(held_out[among], means[among])
             yield Score(float(r), float(r2), p_value(best[0], best[1:]))
 
-    (overall,), within = scores(None, [np.ones(len(means), dtype=bool)]), {}
+    (overall,) = scores(None, [np.ones(len(means), dtype=bool)])
+    within = {}
     if subsets := _scorable(judged, classes):
         within = dict(zip(subsets, scores(classes[judged.faces], subsets.values()), strict=True))
     return Prediction(held_out, overall, within)
@@ -86,7 +87,9 @@ def ceiling(responses: Floats) -> float:
     `responses` is (people, faces). The ceiling is the reliability of their mean: the correlation
     between random halves of the people, with the Spearman-Brown correction.
     """
-    rng, known, values = np.random.default_rng(0), np.isfinite(responses), np.nan_to_num(responses)
+    rng = np.random.default_rng(0)
+    known = np.isfinite(responses)
+    values = np.nan_to_num(responses)
     first = np.array([rng.permutation(len(responses)) % 2 for _ in range(_HALVINGS)], dtype=float)
     counts = np.array([first @ known, (1 - first) @ known])
     if np.sum(counts.all(axis=0), axis=1).min() < 2 * MIN_PER_CLASS:

@@ -26,7 +26,8 @@ class Judged:
 
     @classmethod
     def of(cls, means: Floats, space: FaceSpace, persons: Ints) -> Judged:
-        pca = space.pca(faces := np.isfinite(means))
+        faces = np.isfinite(means)
+        pca = space.pca(faces)
         return cls(faces, means[faces], persons[faces], Ridges.of(pca), pca.radius)
 
     def shuffles(self, strata: Ints | None = None) -> Ints:

@@ -33,7 +33,8 @@ def accuracies(build: Build) -> pd.DataFrame:
     rows: dict[str, dict[str, object]] = {}
     plain = next(iter(build.problem.datasets))
     for (dataset, name), result in build.results.items():
-        prefix, plane = "" if dataset == plain else f"{dataset}_", result.fit.hyperplane
+        prefix = "" if dataset == plain else f"{dataset}_"
+        plane = result.fit.hyperplane
         row = rows.setdefault(name, {"classifier": name})
         row[f"{prefix}training_accuracy"] = result.training_accuracy
         row[f"{prefix}cv_accuracy"] = result.cv_accuracy
@@ -77,7 +78,8 @@ def _against_measures(build: Build, classifier: str) -> dict[str, float]:
     if not (table := build.training.faces.judgements) or not build.group:
         return {}
     kept = np.isin(table.raters, build.group.people)
-    far, found = abs(build.results["subject", classifier].cv_distances), {}
+    far = abs(build.results["subject", classifier].cv_distances)
+    found = {}
     for name, values in table.measures.items():
         medians = pd.DataFrame(values[kept][:, build.order]).median()
         ranks = pd.DataFrame({"far": far, name: medians}).dropna().rank()
@@ -96,7 +98,8 @@ def axes(build: Build) -> pd.DataFrame:
         Axis(n, d): (float(np.mean(own)), min(own), max(own)) for (d, n), own in halves.items()
     }
     stabilities |= {axis: made.stability for axis, made in build.added.items() if made.stability}
-    rows, true = [], build.images("true")
+    rows = []
+    true = build.images("true")
     for dataset in build.problem.datasets:
         images = build.images(dataset)
         for name, image in images.items():
@@ -187,7 +190,8 @@ def significance_maps(build: Build) -> dict[str, Ints]:
     If there are both true labels and judgements, one more map shows what the judgements follow once
     the true class is accounted for.
     """
-    faces, maps = coarse(build.faces.images)[build.order], {}
+    faces = coarse(build.faces.images)[build.order]
+    maps = {}
     for dataset, judged in build.judged.items():
         maps[f"{dataset} data"] = significance_map(judged, faces, judged.means)
         if dataset == "subject" and "true" in build.judged:

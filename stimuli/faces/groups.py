@@ -96,7 +96,8 @@ def _persons_in_names(stems: Sequence[str], entries: Sequence[Entry]) -> list[st
     faces wins, and then the one that makes the most groups.
     """
     up_to_first_number = [re.sub(r"(?<=\d)\D.*", "", stem).casefold() for stem in stems]
-    words, parts = [name_parts(stem) for stem in stems], [up_to_first_number]
+    words = [name_parts(stem) for stem in stems]
+    parts = [up_to_first_number]
     for place in 0, 1, 2, -1, -2, -3:
         parts.append([own[place] if -len(own) <= place < len(own) else "" for own in words])
 

@@ -205,9 +205,8 @@ def _attributes(table: Table, taken: set[str]) -> dict[str, Floats]:
     for column in table.cells.columns.difference([*taken, "id"]):
         short = column.removeprefix("face_")
         try:
-            is_numeric = 2 * table.are_numbers(column).sum() >= max(
-                1, int(table.given(column).sum())
-            )
+            numbers = table.are_numbers(column).sum()
+            is_numeric = 2 * numbers >= max(1, int(table.given(column).sum()))
             if is_numeric and not FACE_COLUMN.fullmatch(column):
                 values = table.numbers_among_words(column)
                 found[column if short in table else short] = values

@@ -72,7 +72,7 @@ def read_face(
         image = _aligned(path, pupils, contrast)
         landmarks = None if template is None else prepare.align_points(template, pupils)
     else:
-        image, aligned_by = _framed(path, contrast), ""
+        image, aligned_by = _fitted_to_frame(path, contrast), ""
     digests = checksum(path.read_bytes()), checksum(image)
     return Face(image, landmarks, aligned_by, digests)
 
@@ -188,14 +188,16 @@ def _aligned(path: Path, pupils: Floats, contrast: float) -> Floats:
     covered = prepare.align(picture.alpha, pupils)
     if np.average(covered, weights=OVAL) < MIN_OVAL_COVERED:
         raise Unusable("over a quarter of the aligned face is transparent or outside the picture")
-    grey, opacity = _divided(prepare.align(_premultiplied(picture), pupils), covered)
+    grey, opacity = _unpremultiplied(prepare.align(_premultiplied(picture), pupils), covered)
     return equalise(grey, OVAL * opacity, contrast)
 
 
-def _framed(path: Path, contrast: float) -> Floats:
+def _fitted_to_frame(path: Path, contrast: float) -> Floats:
     """The picture scaled to fit the frame and equalised, for faces that are aligned already."""
     picture = read_picture(path, down_to_px=SIZE_PX)
-    grey, opacity = _divided(*map(prepare.fit_frame, (_premultiplied(picture), picture.alpha)))
+    grey, opacity = _unpremultiplied(
+        *map(prepare.fit_frame, (_premultiplied(picture), picture.alpha))
+    )
     return equalise(grey, opacity, contrast, without_backdrop(grey, opacity))
 
 
@@ -204,7 +206,7 @@ def _premultiplied(picture: Picture) -> Image.Image:
     return Image.fromarray(np.asarray(picture.grey) * np.asarray(picture.alpha))
 
 
-def _divided(premultiplied: Floats, covered: Floats) -> tuple[Floats, Floats]:
+def _unpremultiplied(premultiplied: Floats, covered: Floats) -> tuple[Floats, Floats]:
     """Undo `_premultiplied` after resampling, which gives grey values and opacity again."""
     seen = covered > 0.05  # below this opacity, a pixel is mostly resampling artefact
     grey = np.divide(premultiplied, covered, out=np.zeros_like(covered), where=seen)

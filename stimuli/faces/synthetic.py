@@ -71,12 +71,12 @@ def synthetic_faces(count: int = 200, seed: int = 2004, contrast: float = CONTRA
 
 def _head(label: int, age: float, rng: np.random.Generator) -> Head:
     mean, per_masculinity, per_20_years, sd = np.array(list(_TRAITS.values())).T
-    masculinity = label + _MASCULINITY_SD * _chance(1, rng)
+    masculinity = label + _MASCULINITY_SD * _clipped_normal(1, rng)
     values = mean + per_masculinity * masculinity + per_20_years * (age - 36) / 20
-    values += sd * _chance(len(sd), rng)
+    values += sd * _clipped_normal(len(sd), rng)
     return Head(**dict(zip(_TRAITS, values.tolist(), strict=True)))
 
 
-def _chance(count: int, rng: np.random.Generator) -> Floats:
+def _clipped_normal(count: int, rng: np.random.Generator) -> Floats:
     """Normal deviates without the tails that would make a face grotesque."""
     return np.clip(rng.standard_normal(count), -2.3, 2.3)

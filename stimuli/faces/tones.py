@@ -10,7 +10,7 @@ LINEAR_UP_TO = 0.2
 
 # The furthest that the tone curve takes a pixel from the background's luminance. It is under 0.5 to
 # leave room for a real screen's black, and for adding a decision image.
-_REACH = 0.47
+_MAX_CHANGE = 0.47
 _LEVELS = np.linspace(-10, 10, 641)  # the bins of a histogram of grey values, in SDs
 
 
@@ -20,14 +20,15 @@ def equalise(grey: Floats, mask: Floats, contrast: float, measured: Floats | Non
     `mask` is each pixel's opacity: where it falls to 0, the picture fades into the background.
     `measured` weights the pixels whose contrast counts, if that is only a part of the mask.
     """
-    area, measured = mask.sum(dtype=float), mask if measured is None else measured
+    area = mask.sum(dtype=float)
+    measured = mask if measured is None else measured
     mean, sd = _mean_and_sd(grey, mask)[0], _mean_and_sd(grey, measured)[1]
     if not sd > 1e-5 * abs(mean):
         raise Unusable("it is blank")
     if contrast <= LINEAR_UP_TO:
         change = np.clip((grey - mean) * (BACKGROUND * contrast / sd), -0.49, 0.49)
     else:
-        change = _toned((grey - mean) / sd, mask, measured, BACKGROUND * contrast)
+        change = _through_tone_curve((grey - mean) / sd, mask, measured, BACKGROUND * contrast)
     # Restoring the mean may push pixels out of the display's range, so they are then scaled back.
     change *= mask
     change -= mask * float(change.sum(dtype=float) / area)
@@ -42,10 +43,10 @@ def tone_curve(change: Floats) -> Floats:
     smoothly, so that pupils and highlights stay within the display's range.
     """
     bent = np.expm1(np.minimum(change, 3))
-    return bent / np.sqrt(np.sqrt(1 + np.square(np.square(bent / _REACH))))
+    return bent / np.sqrt(np.sqrt(1 + np.square(np.square(bent / _MAX_CHANGE))))
 
 
-def _toned(scores: Floats, mask: Floats, measured: Floats, sd: float) -> Floats:
+def _through_tone_curve(scores: Floats, mask: Floats, measured: Floats, sd: float) -> Floats:
     """Pass z-scores through the tone curve, scaled and shifted to give mean 0 and this SD."""
     bins = np.rint((np.clip(scores, -10, 10) + 10) * 32).astype(np.intp).ravel()
     masked = np.bincount(bins, mask.ravel(), len(_LEVELS)).astype(float)

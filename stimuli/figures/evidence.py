@@ -70,7 +70,8 @@ def _classes(scores: pd.DataFrame) -> list[str]:
 def _scores(
     axes: Axes, r2: pd.Series, p: pd.Series, colour: str, marker: str, label: str, shift: float
 ) -> None:
-    places, fill = np.arange(len(r2)) + shift, colour if p.min() <= ALPHA else "white"
+    places = np.arange(len(r2)) + shift
+    fill = colour if p.min() <= ALPHA else "white"
     axes.plot(r2, places, marker, color=colour, ms=4, markerfacecolor=fill, label=label)
 
 

@@ -38,7 +38,8 @@ def figure1(
     pairs that predict no better than chance. `given` names the axes that the user added and that
     were not learnt from their row's dataset.
     """
-    names, strips = _classifiers(images), []
+    names = _classifiers(images)
+    strips = []
     for dataset, row in images.items():
         pictures = [stretched(row[name]) if name in row else None for name in names]
         marks = [" †" * ((dataset, n) in chance) + " ‡" * (n in given) for n in names]
@@ -85,7 +86,8 @@ def figure2(
 def pairs(shown: Sequence[Pairs], classes: tuple[str, str]) -> Figure:
     strips = []
     for title, image_at, levels, limit in shown:
-        rising, label = sorted(levels), title.replace(", ", "\n")
+        rising = sorted(levels)
+        label = title.replace(", ", "\n")
         for start in range(0, len(rising), _PAIRS_PER_ROW):
             row = rising[start : start + _PAIRS_PER_ROW]
             captions = [f"λ = {level:.3g}" + (" clips" if level > limit else "") for level in row]

@@ -39,7 +39,7 @@ MAX_CELLS = 20_000_000
 """The largest table that is read, as the number of raters times the number of faces."""
 
 # The usual names of each setting's column. A later pattern counts only if no earlier one fits.
-_CALLED = {
+_USUAL_NAMES = {
     "response_column": (
         r"(mean_|average_)?(response|rating|answer|judge?ment|choice)(_mean)?",
         r".*\.(response|rating|keys)|resp|score|value|mean|average|avg|m",
@@ -59,7 +59,8 @@ def read_judgements(path: Path, files: Files, settings: FaceSettings) -> Judgeme
     """Read a table of judgements into a column for each file, all NaN if nobody judged it."""
     with working(f"Reading {path.name}"):
         table = read_table(path, is_header=lambda names: _is_header(names, settings))
-    every_row, where = len(table), parse_where(settings.where)
+    every_row = len(table)
+    where = parse_where(settings.where)
     table = _of_one_trait(table.where(rows_where(table, where)), settings.trait, where)
     if not len(table):
         raise InputError(f"{path} has no rows below its header. Check the file.")
@@ -67,7 +68,7 @@ def read_judgements(path: Path, files: Files, settings: FaceSettings) -> Judgeme
         long = _from_face_columns(table, faces, settings)
     else:
         long = _from_face_rows(table, files, settings)
-    return _gathered(long, len(files.names), settings, every_row)
+    return _as_judgements(long, len(files.names), settings, every_row)
 
 
 def _is_header(names: Sequence[str], settings: FaceSettings) -> bool:
@@ -76,8 +77,8 @@ def _is_header(names: Sequence[str], settings: FaceSettings) -> bool:
     A header has many cells, or else at least two, of which one is a known column name.
     """
     names = [name for name in names if name]
-    named = {column_name(getattr(settings, each)) for each in (*_CALLED, "face_column")}
-    patterns = [FACE_COLUMN.pattern, *(p for called in _CALLED.values() for p in called)]
+    named = {column_name(getattr(settings, each)) for each in (*_USUAL_NAMES, "face_column")}
+    patterns = [FACE_COLUMN.pattern, *(p for called in _USUAL_NAMES.values() for p in called)]
     known = any(name in named or re.fullmatch("|".join(patterns), name) for name in names)
     known = known or any(_is_about(name, settings.trait) for name in names)
     return len(names) >= (2 if known else MIN_PER_CLASS)
@@ -107,7 +108,7 @@ def _column(table: Table, setting: str, settings: FaceSettings, taken: Sequence[
     if named := column_name(getattr(settings, setting)):
         return str(table.text(named).name)
     taken = [*taken, *PERSON_COLUMNS]  # these columns identify the pictured person
-    for pattern in _CALLED[setting]:
+    for pattern in _USUAL_NAMES[setting]:
         found = [name for name in table.cells if re.fullmatch(pattern, name) and name not in taken]
         # Two columns of rater IDs are no conflict if they group the rows in the same way.
         if len({table.text(name).factorize()[0].tobytes() for name in found}) > 1 or (
@@ -126,7 +127,7 @@ def _refuse_choice(table: Table, columns: Sequence[str], setting: str) -> NoRetu
     )
 
 
-def _starred(table: Table, settings: FaceSettings) -> dict[str, str]:
+def _wildcard_columns(table: Table, settings: FaceSettings) -> dict[str, str]:
     """The columns that fit a `response_column` such as "rating_*", and what the * stands for."""
     before, _, after = column_name(settings.response_column).partition("*")
     pattern = re.compile(f"{re.escape(before)}(.+){re.escape(after)}")
@@ -142,13 +143,13 @@ def _faces_in_header(table: Table, files: Files, settings: FaceSettings) -> dict
         return {}
     ids = {name: name for name in table.cells}
     if "*" in settings.response_column:
-        ids = _starred(table, settings)
+        ids = _wildcard_columns(table, settings)
     matches = files.match(ids.values())
     if len(matches) < MIN_PER_CLASS:
         return {}
     files.refuse_several(table, matches, "Write whole file names as the columns' names.")
     first = table.cells.columns[0]
-    is_rater = settings.rater_column or re.fullmatch(_CALLED["rater_column"][0], first)
+    is_rater = settings.rater_column or re.fullmatch(_USUAL_NAMES["rater_column"][0], first)
     if not is_rater and len(files.match(table.cells.iloc[:, 0].unique())) > len(matches):
         raise InputError(
             f"{table.path}: both the header and the column '{first}' could name the pictures. "
@@ -172,7 +173,7 @@ def _from_face_columns(table: Table, faces: dict[str, int], settings: FaceSettin
         table = table.where(~is_summary)
     raters = np.array([f"row {row}" for row in table.cells.index], dtype=object)
     if rater := _column(table, "rater_column", settings, list(faces)):
-        _refuse_kinds_of_row(table, [rater], list(faces), settings)
+        _refuse_mixed_questions(table, [rater], list(faces), settings)
         raters = np.where(table.text(rater) == "", raters, table.text(rater))
     if others := [name for name in table.cells if name not in faces and name != rater]:
         warn(
@@ -195,17 +196,19 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
 
     The table may have a row for each response already, or a row for each face.
     """
-    is_starred = "*" in settings.response_column
-    responses = list(_starred(table, settings)) if is_starred else _response(table, settings)
+    has_wildcard = "*" in settings.response_column
+    responses = (
+        list(_wildcard_columns(table, settings)) if has_wildcard else _response(table, settings)
+    )
     extras = {name: _column(table, f"{name}_column", settings) for name in MEASURES}
     rater = _column(table, "rater_column", settings, ["id", column_name(settings.face_column)])
     face, table, file = _faces(table, files, settings, [*responses, rater, *extras.values()])
     rater = rater or _column(table, "rater_column", settings, [face])
-    responses = responses or [_last_column(table, [face, rater, *extras.values()])]
+    responses = responses or [_remaining_column(table, [face, rater, *extras.values()])]
     if rater and table.text(rater).is_unique and len(set(file)) == len(file):
         rater = ""  # it only numbers the rows of a table of means
-    if is_starred:
-        _refuse_kinds_of_row(table, [face], responses, settings)
+    if has_wildcard:
+        _refuse_mixed_questions(table, [face], responses, settings)
         parts = [
             pd.DataFrame({"rater": name, "file": file, "response": table.text(name)})
             for name in responses
@@ -215,8 +218,9 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
         return replace(table, cells=pd.concat(parts), titles=titles)
     found = {"face": face, "response": responses[0], "rater": rater, **extras}
     answered = table.given(responses[0])
-    keys, others = [name for name in (face, rater) if name], [*responses, *extras.values()]
-    _refuse_kinds_of_row(table.where(answered), keys, others, settings)
+    keys = [name for name in (face, rater) if name]
+    others = [*responses, *extras.values()]
+    _refuse_mixed_questions(table.where(answered), keys, others, settings)
     if rater:
         table.refuse(answered & (table.text(rater) == ""), rater, "Give every response a rater.")
     elif len(set(file)) < len(file):
@@ -229,7 +233,7 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
     return replace(table, cells=pd.DataFrame(long), titles=titles)
 
 
-def _refuse_kinds_of_row(
+def _refuse_mixed_questions(
     table: Table, keys: list[str], used: Sequence[str], settings: FaceSettings
 ) -> None:
     """Raise InputError if rows that would be averaged seem to answer different questions.
@@ -238,7 +242,8 @@ def _refuse_kinds_of_row(
     read, starting with the responses.
     """
     table = table.where(table.cells.duplicated(keys, keep=False))
-    repeats, response = [table.text(key) for key in keys], table.text(used[0])
+    repeats = [table.text(key) for key in keys]
+    response = table.text(used[0])
     explained = [*keys, *used, *parse_where(settings.where)]
     for column in unused_columns(table, explained, of_trials=True):
         kinds = table.text(column)
@@ -268,7 +273,7 @@ def _response(table: Table, settings: FaceSettings) -> list[str]:
     return list(found)
 
 
-def _last_column(table: Table, taken: Sequence[str]) -> str:
+def _remaining_column(table: Table, taken: Sequence[str]) -> str:
     """The only remaining column that could hold the responses. Raises InputError if unclear."""
     left = [name for name in table.cells if name not in taken and not _COUNTER.fullmatch(name)]
     likely = [name for name in left if not _NEVER_RESPONSE.fullmatch(name)]
@@ -300,9 +305,9 @@ def _faces(
     ids = table.text(column)
     known = ids.isin(list(matches))
     if not known.all():
-        strangers = listed(name or "(empty)" for name in ids[~known].unique())
+        unmatched = listed(name or "(empty)" for name in ids[~known].unique())
         rows = f"{(~known).sum():,} rows of {table.path.name}"
-        warn(f"{rows} that match no picture: {strangers}.", kind="Left out")
+        warn(f"{rows} that match no picture: {unmatched}.", kind="Left out")
     return column, table.where(known), [matches[name][0].file for name in ids[known]]
 
 
@@ -317,10 +322,11 @@ def _may_be_face(table: Table, name: str) -> bool:
     return values.ndim == 1 and values.head(1000).str.contains(r"[^\W\d]|\d_\d").any()
 
 
-def _gathered(long: Table, faces: int, settings: FaceSettings, every_row: int) -> Judgements:
+def _as_judgements(long: Table, faces: int, settings: FaceSettings, every_row: int) -> Judgements:
     """Average a table with one row per response into (raters, faces) arrays, and report on it."""
     values, kind, classes = read_scale(long, "response", settings)
-    ids, given = long.names("rater"), ~np.isnan(values)
+    ids = long.names("rater")
+    given = ~np.isnan(values)
     raters = sorted(ids[given].unique(), key=_in_counting_order)
     if silent := sorted(set(ids.unique()) - set(raters), key=_in_counting_order):
         warn(f"raters in {long.path.name} with no response: {listed(silent)}.", kind="Left out")
@@ -329,7 +335,8 @@ def _gathered(long: Table, faces: int, settings: FaceSettings, every_row: int) -
             f"{long.path}: {len(raters):,} raters by {faces:,} pictures is over the limit of "
             f"{MAX_CELLS:,}. Check rater_column, or give each picture's mean."
         )
-    long, shape = long.where(given), (len(raters), faces)
+    long = long.where(given)
+    shape = (len(raters), faces)
     cell = pd.Index(raters).get_indexer(ids[given]) * faces
     cell += long.text("file").to_numpy(dtype=int)
 

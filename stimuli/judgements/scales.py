@@ -36,7 +36,8 @@ class Scale(NamedTuple):
 def read_scale(table: Table, column: str, settings: FaceSettings) -> Scale:
     text = table.text(column)
     words = text.map({cell: _word(cell) for cell in text.unique()})
-    plain, given = replace(table, cells=table.cells.assign(**{column: words})), table.given(column)
+    plain = replace(table, cells=table.cells.assign(**{column: words}))
+    given = table.given(column)
     used = set(words[given])
     if settings.answers:
         return _in_order(table, words, [_word(a) for a in settings.answers], settings)

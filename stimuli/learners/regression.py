@@ -96,8 +96,10 @@ class Ridges:
 
         This is computed in closed form. The penalty, too, is chosen without that group.
         """
-        centred, faces = values - values.mean(axis=1, keepdims=True), len(groups)
-        along, all_blocks = centred @ self.vectors, blocks(groups)
+        centred = values - values.mean(axis=1, keepdims=True)
+        faces = len(groups)
+        along = centred @ self.vectors
+        all_blocks = blocks(groups)
         best, errors = np.full(values.T.shape, -np.inf), np.zeros(values.T.shape)
         for penalty in penalties:
             fitted = self.squares / (self.squares + penalty)

@@ -16,7 +16,7 @@ _MAX_STEPS = 5000
 _MAX_NEWTON_STEPS = 50
 _ALL_AT_ONCE = 500  # up to this many basis functions, every step scores them all
 _SHORTLIST = 30
-_SETTLED = 1e-3  # optimising ends at this relative change of a prior variance
+_TOLERANCE = 1e-3  # optimising ends at this relative change of a prior variance
 _BIAS_VARIANCE = 1e12  # so wide a prior that the bias is in effect unconstrained
 
 
@@ -71,7 +71,7 @@ def _optimise(
         gain = log_evidence(best, s, q) - log_evidence(variances, s, q)
         deletable = (variances > 0) & (best == 0)
         chosen = np.argmax(np.where(deletable, gain, -np.inf) if deletable.any() else gain)
-        if abs(best[chosen] - variances[chosen]) <= _SETTLED * variances[chosen]:
+        if abs(best[chosen] - variances[chosen]) <= _TOLERANCE * variances[chosen]:
             return step
         variances[chosen] = best[chosen]
     return 0  # the steps go round in a cycle, so tell the caller to stop

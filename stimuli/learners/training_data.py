@@ -96,7 +96,7 @@ def usable_subjects(
             left_out[subject] = why
         elif smaller_class(labels) < MIN_PER_CLASS:
             left_out[subject] = f"gave one of the answers to fewer than {MIN_PER_CLASS} pictures"
-    _name(left_out)
+    _warn_of_left_out(left_out)
     if not (kept := [subject for subject in everyone.people if subject not in left_out]):
         return None, left_out
     panel = subject_panel(answers.of(kept), ids)
@@ -123,9 +123,10 @@ def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons
     # A lone rater is kept, as the table may hold means. The test against chance checks it later.
     if len(table.raters) == 1:
         reasons[:] = ""
-    raters, kept = np.array(table.raters), np.isin(reasons, ["", UNPROVEN])
+    raters = np.array(table.raters)
+    kept = np.isin(reasons, ["", UNPROVEN])
     left_out = dict(zip(raters[~kept].tolist(), reasons[~kept].tolist(), strict=True))
-    _name(left_out)
+    _warn_of_left_out(left_out)
     responses, counts = table.responses[kept], table.counts[kept]
     means = _means(responses)
     if len(np.unique(means[np.isfinite(means)])) < 2:
@@ -170,7 +171,7 @@ def _reasons(left_out: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(left_out.values()))
 
 
-def _name(left_out: Mapping[str, str]) -> None:
+def _warn_of_left_out(left_out: Mapping[str, str]) -> None:
     for why in _reasons(left_out):
         names = [name for name, reason in left_out.items() if reason == why]
         shown = ", ".join(names[:_NAMED])

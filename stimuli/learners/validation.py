@@ -127,9 +127,8 @@ def assign_folds(labels: Ints, folds: int, seed: int = 0, persons: Ints | None =
     """
     if persons is not None:
         person = np.unique(persons, return_inverse=True)[1]
-        return assign_folds(np.sign(np.bincount(person, labels)).astype(int), folds, seed)[
-            :, person
-        ]
+        person_labels = np.sign(np.bincount(person, labels)).astype(int)
+        return assign_folds(person_labels, folds, seed)[:, person]
     shuffled = np.random.default_rng(seed).permutation(len(labels))
     turn = np.argsort(shuffled[np.argsort(labels[shuffled], kind="stable")])
     return turn % folds == np.arange(min(folds, len(labels)))[:, None]

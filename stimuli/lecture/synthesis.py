@@ -32,8 +32,10 @@ def analyse(space: FaceSpace, attribute: Attribute, folds: Iterable[Bools]) -> F
     """(faces,) each face's attribute, as a network that never saw the face estimates it."""
     estimates = np.full(len(attribute.values), np.nan)
     for held_out in folds:
-        pca, used = space.pca(~held_out), attribute.known & ~held_out
-        codes, values = pca.codes / pca.radius, attribute.values[used]
+        pca = space.pca(~held_out)
+        used = attribute.known & ~held_out
+        codes = pca.codes / pca.radius
+        values = attribute.values[used]
         network = rbf_network().fit(codes[used], values - values.mean())
         estimates[held_out] = network.predict(codes[held_out]) + values.mean()
     return estimates
@@ -44,7 +46,8 @@ def synthesise(space: FaceSpace, attribute: Attribute, wanted: Floats) -> Floats
 
     The result is (wanted, faces) weights, which `FaceSpace.combine` turns into pixels.
     """
-    pca, values = space.pca(attribute.known), attribute.values[attribute.known]
+    pca = space.pca(attribute.known)
+    values = attribute.values[attribute.known]
     inputs, asked = (((v - values.mean()) / values.std())[:, None] for v in (values, wanted))
     codes = rbf_network().fit(inputs, pca.codes[attribute.known]).predict(asked)
     return codes @ pca.basis + attribute.known / len(values)

@@ -28,7 +28,8 @@ def synthesis_figure(
     decimals = max(0, 1 - int(np.floor(np.log10(known.std()))))
     path = synthesise(space, attribute, wanted)
     faces = space.gram @ np.transpose([normal, _widest_departure(path, normal, space)])
-    curve, levels = path @ faces, _spanning(faces[:, 0], _SHOWN)
+    curve = path @ faces
+    levels = _spanning(faces[:, 0], _SHOWN)
     curved, straight = space.mean_face + space.combine(
         np.array([path[::_STRIDE], np.outer(levels, normal)])
     )

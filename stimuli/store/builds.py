@@ -58,7 +58,8 @@ def stored_face_set(store: Store, record: BuildRecord) -> FaceSet:
     """The faces that a build was learnt from, read from the store, so no photograph is needed."""
     made, faces = record.provenance, store.faces(record.faces)
     arrays = store.load("annotations", record.annotations)
-    words, judgements = json.loads(arrays["words"].item()), None
+    words = json.loads(arrays["words"].item())
+    judgements = None
     if table := words.get("judgements"):
         raters, kind, source = table
         responses, counts = arrays["responses"], arrays["counts"]

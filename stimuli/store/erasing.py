@@ -24,19 +24,20 @@ def erase_person(
     store.upgrade()
     builds = dict(store.build_files())
     known_as = {path: build.id_of(ids, seed) for path, build in builds.items()}
-    shaped, of_nobody = [], set()
+    shaped = []
+    independent = set()
     for path, build in builds.items():
         for axis, name in build.axes.items():
             added = build.provenance.added.get(axis.key)
             if axis.dataset == "true" or (added and not added.learnt_from):
                 # These axes owe nothing to anyone's answers. They are kept even if the person, by
                 # always being right, has identical ones.
-                of_nobody.add(name)
+                independent.add(name)
             elif axis.subject == known_as[path] or known_as[path] in build.group:
                 shaped.append((axis, name, axis.subject == known_as[path]))
-    doomed = {name for _, name, _ in shaped} - of_nobody - set(seen_by_others)
+    to_delete = {name for _, name, _ in shaped} - independent - set(seen_by_others)
 
-    erased = {path: _without(build, known_as[path], doomed) for path, build in builds.items()}
+    erased = {path: _without(build, known_as[path], to_delete) for path, build in builds.items()}
     kept = {name for build in erased.values() for name in build.fingerprints.values()}
     kept.update(seen_by_others)
     remove(*leftovers(store.folder))
@@ -51,12 +52,16 @@ def erase_person(
         remove(*(path for path in builds if erased[path] != builds[path]))
     if erased:
         write_views(store, store.current)
-    return {axis for axis, name, is_own in shaped if name not in doomed | of_nobody and not is_own}
+    return {
+        axis for axis, name, is_own in shaped if name not in to_delete | independent and not is_own
+    }
 
 
-def _without(build: BuildRecord, person: str | None, doomed: Collection[str]) -> BuildRecord:
+def _without(build: BuildRecord, person: str | None, to_delete: Collection[str]) -> BuildRecord:
     """The build's record without this person, their own axes, or the axes listed for deletion."""
-    axes = {a: name for a, name in build.axes.items() if name not in doomed and a.subject != person}
+    axes = {
+        a: name for a, name in build.axes.items() if name not in to_delete and a.subject != person
+    }
     tables = build.tables
     if person in build.group:
         tables = {name: _of_true_dataset(text) for name, text in tables.items()}

@@ -66,7 +66,8 @@ def migrated_set(folder: Path, stored: dict[str, Any]) -> tuple[Files, BuildReco
         axes |= {Axis.of_key(key): w for key, w in arrays.get("other_axes.npz", {}).items()}
         files, fingerprints = axis_files(mean_face, axes, made)
     if faces := arrays["faces.npz"]:
-        files["faces", faces_name := StoredFaces.of_arrays(faces).fingerprint] = faces
+        faces_name = StoredFaces.of_arrays(faces).fingerprint
+        files["faces", faces_name] = faces
     if not (is_whole and images and faces):
         return files, None
 

@@ -62,7 +62,8 @@ class TemplatePrior:
 def smooth_images() -> Floats:
     """(images, pixels) pairs of Gaussian blobs, mirrored about the midline, within the oval."""
     y, x = np.indices((SIZE_PX, SIZE_PX)) + 0.5
-    middle, sizes = SIZE_PX // 2, []
+    middle = SIZE_PX // 2
+    sizes = []
     for sd, spacing in _BLOBS:
         blobs = []
         for row in range(spacing // 2, SIZE_PX, spacing):
