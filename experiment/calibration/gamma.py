@@ -58,9 +58,9 @@ def smooth(greys: Floats, readings: Floats) -> LuminanceCurve:
 
     fit = least_squares(departure, [2.2], bounds=(0.1, 10), loss="soft_l1", f_scale=0.02)
     gamma = float(fit.x[0])
-    spline, errors, surprise = _best_spline(greys, fit.fun)
+    spline, errors, standardised_residuals = _best_spline(greys, fit.fun)
     if abs(errors).max() > MAX_MISFIT:
-        odd = np.argmax(surprise)
+        odd = np.argmax(standardised_residuals)
         raise InputError(
             f"The reading {readings[odd]:g} at grey {greys[odd]:g} is out of line with the others. "
             "Check it and its neighbours for a slip, or measure them again."

@@ -77,7 +77,8 @@ def _at_screen(
     study: StudyFolder, measure: Callable[[Screen], Calibration], *, windowed: bool
 ) -> Calibration:
     settings = study.settings.display
-    if fault := rescaling_fault(place := find_screen(settings.screen)):
+    place = find_screen(settings.screen)
+    if fault := rescaling_fault(place):
         raise InputError(fault)
     with open_screen(settings, place, measuring.SURROUND, windowed=windowed) as screen:
         try:
@@ -123,7 +124,8 @@ def from_monitor(name: str) -> Calibration:
 
 def _put_in_force(calibration: Calibration, study: StudyFolder, place: Place) -> Calibration:
     calibration = calibration.model_copy(update={"place": place})
-    mean_cd_m2, earlier = study.settings.display.mean_luminance_cd_m2, None
+    mean_cd_m2 = study.settings.display.mean_luminance_cd_m2
+    earlier = None
     with suppress(InputError):  # calibrating again is the remedy for a damaged file
         earlier = calibration_in_force(study)
     path = save_calibration(calibration, study.calibration_folder)

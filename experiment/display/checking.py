@@ -49,7 +49,8 @@ def _timing(presenter: Presenter) -> list[str]:
         showings.append(presenter.present(images, {}))
         presenter.screen.stop.check()
     costs_s = [cost for showing in showings for cost in showing.frame_costs_s] or [0]
-    cost_s, dropped = np.quantile(costs_s, 0.99), sum(s.dropped_frames for s in showings)
+    cost_s = np.quantile(costs_s, 0.99)
+    dropped = sum(s.dropped_frames for s in showings)
     return [
         f"Refresh: {refresh.hz:.1f} Hz, with vsync."
         if refresh.vsync

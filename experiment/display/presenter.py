@@ -66,7 +66,8 @@ class Presenter:
             plateau_s = self.settings.plateau_s
         # With no rise, the first frame has full contrast, and so is itself the onset.
         first = self._frame(contrasts, 0.0 if rise_s else 1.0)
-        end_s, costs_s = 2 * rise_s + plateau_s - 0.5 / self.refresh.hz, []
+        end_s = 2 * rise_s + plateau_s - 0.5 / self.refresh.hz
+        costs_s = []
         with no_garbage_collection():
             screen.draw({**still, **first})
             pacer = Pacer(self.refresh, screen.flip, screen.inputs.poll)

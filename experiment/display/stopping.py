@@ -12,7 +12,7 @@ from experiment.tasks.person import SessionStopped
 from lab_common.notices import warn
 
 STUCK_S = 5.0
-_LOOK_S = 0.2
+_POLL_S = 0.2
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
@@ -36,15 +36,15 @@ def stoppable() -> Iterator[Stop]:
     stop, closed = Stop(), Event()
     with ExitStack() as stack:
         # Python's handlers wait while a driver hangs. This socket hears of a signal at once.
-        signals, bell = map(stack.enter_context, socket.socketpair())
-        bell.setblocking(False)
-        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(bell.fileno()))
+        signals, wakeup = map(stack.enter_context, socket.socketpair())
+        wakeup.setblocking(False)
+        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(wakeup.fileno()))
         for number in _SIGNALS:
             stack.callback(signal.signal, number, signal.signal(number, stop.request))
         watchdog = Thread(target=_end_if_stuck, args=(stop, signals, closed), daemon=True)
         watchdog.start()
         stack.callback(watchdog.join)
-        stack.callback(bell.send, b"\0")
+        stack.callback(wakeup.send, b"\0")
         stack.callback(closed.set)
         yield stop
 
@@ -52,7 +52,7 @@ def stoppable() -> Iterator[Stop]:
 def _end_if_stuck(stop: Stop, signals: socket.socket, closed: Event) -> None:
     """After a request to stop, end the process if the window shows no frame for `STUCK_S`."""
     while not (stop.requested or closed.is_set()):
-        if select.select([signals], [], [], _LOOK_S)[0] and signals.recv(1)[0] in _SIGNALS:
+        if select.select([signals], [], [], _POLL_S)[0] and signals.recv(1)[0] in _SIGNALS:
             stop.request()
     flips = stop.flips
     while not closed.wait(STUCK_S):

@@ -41,7 +41,7 @@ def check_font(family: str) -> None:
         raise InputError(f"The font '{family}' is not installed. {suggest(family, names)}")
 
 
-def _cover(text: str, family: str) -> tuple[str, list[str]]:
+def _with_fallback_fonts(text: str, family: str) -> tuple[str, list[str]]:
     """The text, with "?" for characters that no font has, and the font families it needs."""
     families, missing = [family], set("".join(text.split())) - _characters(family)
     if missing:
@@ -59,7 +59,7 @@ def _cover(text: str, family: str) -> tuple[str, list[str]]:
 
 def draw_text(text: str, box: Box, *, size_px: float, paper: int, family: str) -> Greys:
     """Black text, wrapped and centred, and made smaller if that is what it takes to fit."""
-    text, families = _cover(text, family)
+    text, families = _with_fallback_fonts(text, family)
     figure = Figure((box.width / 64, box.height / 64), dpi=64, facecolor=str(paper / 255))
     canvas = FigureCanvasAgg(figure)
     font = FontProperties(family=families)

@@ -8,7 +8,7 @@ import numpy as np
 
 UNSYNCED_HZ = 60.0
 POLL_S = 0.001
-_PROBES = 24
+_TIMED_FLIPS = 24
 
 
 def raised_cosine(t_s: float, *, rise_s: float, plateau_s: float) -> float:
@@ -36,7 +36,7 @@ def measure_refresh(flip: Callable[[], object]) -> Refresh:
     def intervals_s(delay_s: float) -> tuple[float, float]:
         """The typical time between flips, and the share of intervals within 10% of the median."""
         times = []
-        for _ in range(_PROBES):
+        for _ in range(_TIMED_FLIPS):
             sleep(delay_s)
             flip()
             times.append(perf_counter())
@@ -62,18 +62,22 @@ class Pacer:
         self._start = perf_counter()
         flip()
         self.onset = self._last = perf_counter()
-        self._flips = self._slot = 0
+        self._flips = self._frame_number = 0
 
     def next_s(self) -> float:
         """When the frame that is about to be drawn will be up, counted from onset."""
         if self._vsync:
             return self._last - self.onset + self._period_s
         # As with vsync, a stall skips the frames it has missed, and does not stretch the envelope.
-        self._slot = 1 + max(self._slot, int((perf_counter() - self._start) / self._period_s))
-        return self._slot * self._period_s
+        self._frame_number = 1 + max(
+            self._frame_number, int((perf_counter() - self._start) / self._period_s)
+        )
+        return self._frame_number * self._period_s
 
     def flip(self) -> None:
-        while not self._vsync and perf_counter() < self._start + self._slot * self._period_s:
+        while (
+            not self._vsync and perf_counter() < self._start + self._frame_number * self._period_s
+        ):
             self._poll()
             sleep(POLL_S)
         self._flip()

@@ -53,7 +53,8 @@ def _screens() -> list[Any]:
 
 
 def find_screen(number: int) -> Place:
-    if number >= len(screens := _screens()):
+    screens = _screens()
+    if number >= len(screens):
         raise InputError(
             f"There is no screen {number}: this computer has {len(screens)}, and the first is 0. "
             "Connect it, or change `screen` under [display] in study.toml."

@@ -60,22 +60,22 @@ def as_scheduled(
     }
     of_rows = [plans[key] for key in zip(phases, blocks, strict=True)]
     sizes = [len(next(iter(plan.values()))) for plan in of_rows]
-    _refuse_unlike(trials, {"trial": np.clip(numbers, 1, sizes)}, path)
+    _refuse_differences(trials, {"trial": np.clip(numbers, 1, sizes)}, path)
     wanted: dict[str, list] = {"simulated": [record.simulated] * len(trials)}
     for column in dict.fromkeys(column for plan in plans.values() for column in plan):
         rows = zip(of_rows, numbers, trials[column].tolist(), strict=True)
         wanted[column] = [plan[column][n - 1] if column in plan else own for plan, n, own in rows]
-    return as_implied(_refuse_unlike(trials, wanted, path), task, record.setup.classes, path)
+    return as_implied(_refuse_differences(trials, wanted, path), task, record.setup.classes, path)
 
 
 def as_implied(
     trials: pd.DataFrame, task: type[Task], classes: tuple[str, str], path: Path
 ) -> pd.DataFrame:
     """Return the rows, but refuse any that contradicts itself, as with a wrong `correct`."""
-    return _refuse_unlike(trials, task.implied(trials, classes), path)
+    return _refuse_differences(trials, task.implied(trials, classes), path)
 
 
-def _refuse_unlike(trials: pd.DataFrame, wanted: Cells, path: Path) -> pd.DataFrame:
+def _refuse_differences(trials: pd.DataFrame, wanted: Cells, path: Path) -> pd.DataFrame:
     """Return the trials with the `wanted` values, and refuse any that really differs from them.
 
     A spreadsheet may round a level or reformat an ID, so those differences are repaired instead.
@@ -83,7 +83,7 @@ def _refuse_unlike(trials: pd.DataFrame, wanted: Cells, path: Path) -> pd.DataFr
     for column in wanted:
         found, values = trials[column].to_numpy(), np.asarray(wanted[column])
         differing = np.flatnonzero(found != values)
-        if unlike := [i for i in differing if not _is_respelt(found[i], values[i])]:
+        if unlike := [i for i in differing if not _is_reformatted(found[i], values[i])]:
             first = unlike[0]
             raise InputError(
                 f"{path}, row {trials.index[first]}: {column} is {found[first]}, but by the "
@@ -95,7 +95,7 @@ def _refuse_unlike(trials: pd.DataFrame, wanted: Cells, path: Path) -> pd.DataFr
     return trials
 
 
-def _is_respelt(found: object, value: object) -> bool:
+def _is_reformatted(found: object, value: object) -> bool:
     if isinstance(found, float) and isinstance(value, float):
         return bool(np.isclose(found, value, rtol=1e-6, atol=0, equal_nan=True))
     is_alike = likeness(str(found).removeprefix("'")) == likeness(str(value))

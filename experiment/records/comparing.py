@@ -59,11 +59,11 @@ def warn_of_unmeasured_screens(displays: Sequence[Display | None]) -> None:
 def refuse_unlike(subjects: Sequence[Subject], store: Store) -> None:
     """Refuse to pool subjects who saw different stimuli or were asked different questions."""
     for task in subjects[0].logs if subjects else ():
-        kinds: dict[str, tuple[Subject, _Shown]] = {}
+        kinds: dict[str, tuple[Subject, _SharedSetup]] = {}
         for subject in subjects:
             if len(subject.counted(task)) and (record := subject.first_record(task)):
                 _warn_of_later_changes(subject, record, store)
-                shown = _Shown.of(record, subject.excluded_conditions(task))
+                shown = _SharedSetup.of(record, subject.excluded_conditions(task))
                 background = record.display and record.display.model_dump(include=_BACKGROUND)
                 kinds.setdefault(repr((shown.setup, background)), (subject, shown))
         for (one, first), (other, second) in combinations(kinds.values(), 2):
@@ -85,8 +85,8 @@ def refuse_unlike_earlier(earlier: Sequence[Subject], record: SessionRecord, sto
     for other in earlier:
         if not (first := other.first_record(record.task)):
             continue
-        shown = _Shown.of(first, other.excluded_conditions(record.task))
-        if unlike := shown.differences(_Shown.of(record), store):
+        shown = _SharedSetup.of(first, other.excluded_conditions(record.task))
+        if unlike := shown.differences(_SharedSetup.of(record), store):
             raise InputError(
                 f"{record.subject} could not be pooled with {other.id}, as there is a change in "
                 f"{'; '.join(unlike)}. Restore what the records in {other.folder} show, exclude "
@@ -129,21 +129,21 @@ def _warn_of_later_changes(subject: Subject, first: SessionRecord, store: Store)
     Starting such a session is normally refused, but not if the first one's files were missing then.
     """
     for record in subject.counted_records(first.task):
-        if unlike := _Shown.of(first).differences(_Shown.of(record), store):
+        if unlike := _SharedSetup.of(first).differences(_SharedSetup.of(record), store):
             warn(
                 f"From session {first.session} of {subject.id} to session {record.session}, there "
                 f"is a change in {'; '.join(unlike)}. Consider excluding it in study.toml."
             )
 
 
-class _Shown(NamedTuple):
+class _SharedSetup(NamedTuple):
     """What must be the same for all subjects who are pooled."""
 
     setup: dict[str, Any]
     display: Display | None
 
     @classmethod
-    def of(cls, record: SessionRecord, without: Container[str] = ()) -> _Shown:
+    def of(cls, record: SessionRecord, without: Container[str] = ()) -> _SharedSetup:
         """Take these from a session's record, leaving out the conditions named in `without`."""
         setup = record.setup.shared()
         for name, value in setup.items():
@@ -151,7 +151,7 @@ class _Shown(NamedTuple):
                 setup[name] = {key: each for key, each in value.items() if key not in without}
         return cls(setup, record.display)
 
-    def differences(self, other: _Shown, store: Store) -> list[str]:
+    def differences(self, other: _SharedSetup, store: Store) -> list[str]:
         """Describe each difference, ignoring rounding and conditions that only one side had."""
 
         def as_ours(ours: Any, theirs: Any) -> Any:

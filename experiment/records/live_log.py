@@ -30,7 +30,7 @@ class LiveLog:
         self._spare_paths = (first.with_stem(f"{first.stem}_{n}") for n in count(2))
         ours = [file.path for file in own_files(folder)]
         ours += [*folder.glob("*.npz"), *folder.glob(FORMER_ID_FILE)]
-        self._others = {path: path.read_bytes() for path in ours}
+        self._other_files = {path: path.read_bytes() for path in ours}
         folder.mkdir(parents=True, exist_ok=True)
         self._save()
         # Write the record after the log, so that a record with no log always means a lost file.
@@ -60,16 +60,16 @@ class LiveLog:
             warn(f"The trials are saved, but their number is not on record: {error}")
 
     def _write_record(self, record: SessionRecord) -> None:
-        self._others[self._record_path] = content = record.to_bytes()
+        self._other_files[self._record_path] = content = record.to_bytes()
         write_bytes(self._record_path, content)
 
     def _save(self) -> None:
         try:
-            has_begun = self._record_path in self._others
+            has_begun = self._record_path in self._other_files
             if has_begun and not (self._path.exists() and self._record_path.exists()):
-                self._restore_others()
+                self._restore_other_files()
             for _ in range(_MAX_COPIES):
-                if self._complete():
+                if self._append_missing():
                     return
                 taken, self._path = self._path, next(self._spare_paths)
                 warn(f"Another program has changed or locked {taken}. Going on in {self._path}.")
@@ -80,7 +80,7 @@ class LiveLog:
                 "are safe. Free some disk space, then launch the same subject to resume."
             ) from None
 
-    def _complete(self) -> bool:
+    def _append_missing(self) -> bool:
         """Append to the file whatever it still lacks of the log that is held in memory.
 
         Returns False if the file is locked, or if another program has changed its contents.
@@ -97,9 +97,9 @@ class LiveLog:
             return False
         return True
 
-    def _restore_others(self) -> None:
+    def _restore_other_files(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        for path, content in self._others.items():
+        for path, content in self._other_files.items():
             if not path.exists():
                 write_bytes(path, content)
         warn(

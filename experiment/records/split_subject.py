@@ -44,8 +44,8 @@ def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
         if is_taken or has_withdrawn(study, new_id):
             raise InputError(f"There is a subject {new_id} already. Choose a new ID.")
         if len(began) == 1:
-            namesakes = [name for name in known if likeness(name) == likeness(last.subject)]
-            if namesakes == [subject]:
+            alike_ids = [name for name in known if likeness(name) == likeness(last.subject)]
+            if alike_ids == [subject]:
                 raise InputError(f"{folder} holds one person, so there is nobody to part.")
             write_text(folder / FORMER_ID_FILE, last.subject)
             if target.exists():
@@ -75,7 +75,7 @@ def _move_out(
         if not file.task:
             continue
         path = file.path
-        fits = [_follows(file, records) for records in (list(theirs.values()), others)]
+        fits = [_follows_schedule(file, records) for records in (list(theirs.values()), others)]
         if fits[0] is None:
             shared.append(path)
         elif fits[0] == fits[1] and (fits[0] or file.is_exact):
@@ -115,7 +115,7 @@ def _copy(path: Path, folder: Path) -> None:
     write_bytes(copy, content)
 
 
-def _follows(file: SessionFile, records: list[SessionRecord]) -> bool | None:
+def _follows_schedule(file: SessionFile, records: list[SessionRecord]) -> bool | None:
     """Whether the log follows the schedule of one of these session records.
 
     Returns None for a log with no trials, which could be anyone's.

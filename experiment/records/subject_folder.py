@@ -116,7 +116,8 @@ def _read_task(
 ) -> pd.DataFrame:
     paths, logs = {}, []
     for session in sorted({*records, *(file.session for file in files)}):
-        record, own = records.get(session), [file for file in files if file.session == session]
+        record = records.get(session)
+        own = [file for file in files if file.session == session]
         with _ignoring_damage(session in excluded):
             if found := _fullest_log(own, record, classes):
                 paths[session] = found[0]
@@ -157,7 +158,8 @@ def _fullest_log(
         raise faults[0]
     if not valid:
         return None
-    (path, log), task = max(valid, key=lambda found: len(found[1])), files[0].task
+    path, log = max(valid, key=lambda found: len(found[1]))
+    task = files[0].task
     assert task
     if seal_of(log[: len(valid[0][1])], task) != seal_of(valid[0][1], task):
         raise InputError(

@@ -79,7 +79,8 @@ class Session:
                 earlier_subjects, kind.name, request.simulated, request.model
             )
         self.task = task = kind(study, subject, self._earlier)
-        self.number, self.answered = next_session(subject), 0
+        self.number = next_session(subject)
+        self.answered = 0
         self._refuse_mismatch()
         self.seed = self._subject_seed()
         practice_size = kind.practice_size(study.settings, task.setup)
@@ -110,7 +111,7 @@ class Session:
             record = self._record(None)
         else:
             record = self._record(Display.model_validate(observer.record))
-            self._refuse_other_showing(record)
+            self._refuse_incomparable(record)
             self.task.check(observer)
         # Save the task's files first, so that `LiveLog` can restore them too if they are deleted.
         self.task.store()
@@ -130,15 +131,16 @@ class Session:
         while step and blocks_left:
             self._run_block(observer, log, step, blocks_left)
             blocks_left -= 1
-            is_watched = step.phase != "pilot" and not self._request.model
-            if is_watched and (doubt := self.progress.doubt):
+            checks_for_guessing = step.phase != "pilot" and not self._request.model
+            if checks_for_guessing and (doubt := self.progress.doubt):
                 warn(f"{self.subject.id} {doubt}. Go through the task with them before any more.")
                 if not self._request.phase:
                     return
             step = self._next_step()
 
     def _run_practice(self, observer: Observer, log: LiveLog, step: Step) -> None:
-        text, trials = self._settings.text, self.task.block(self.seed, step.phase, step.block)
+        text = self._settings.text
+        trials = self.task.block(self.seed, step.phase, step.block)
         gives_feedback = not self.task.is_taste  # calling a preference wrong would change it
         if gives_feedback:
             observer.read(text.practice)
@@ -247,7 +249,7 @@ class Session:
             )
         self._refuse(changes(then.model_dump(), task.setup.model_dump()))
 
-    def _refuse_other_showing(self, record: SessionRecord) -> None:
+    def _refuse_incomparable(self, record: SessionRecord) -> None:
         """Refuse a session that would look different from this subject's or others' earlier ones.
 
         These checks need the open window, as they include the background that it really shows.

@@ -26,7 +26,8 @@ class Scorer:
     """A model with a cache of its scores, so that each distinct image is scored only once."""
 
     def __init__(self, model: Model, name: str) -> None:
-        self._model, self.name, self._scores = model, name, dict[int, float]()
+        self._model, self.name = model, name
+        self._scores: dict[int, float] = {}
 
     def __call__(self, images: Iterable[Floats]) -> Floats:
         pixels = [np.asarray(image, dtype=float) for image in images]
@@ -97,7 +98,7 @@ class ModelObserver:
     ) -> None:
         self.scorer, self._briefing, self._rng = scorer, briefing, rng
         self._unit = traits.threshold / _NOISE.threshold(0.75)
-        self._sureness = 0.0
+        self._confidence = 0.0
 
     def choose_side(self, images: Mapping[Side, Floats], plateau_s: float | None = None) -> Answer:
         """A model sees a still image, however long it is up."""
@@ -106,12 +107,12 @@ class ModelObserver:
 
     def choose_label(self, image: Floats, labels: Mapping[Side, str]) -> Answer:
         evidence = float(self.scorer([image])[0] - self._briefing.boundary)
-        self._sureness = abs(evidence) / self._briefing.spread
+        self._confidence = abs(evidence) / self._briefing.spread
         is_on_right = labels["right"] == self._briefing.second_label
         return self._decide("right" if is_on_right else "left", evidence)
 
     def rate_confidence(self) -> int:
-        return 1 + (self._sureness > 0.5) + (self._sureness > 1.2)
+        return 1 + (self._confidence > 0.5) + (self._confidence > 1.2)
 
     def thresholds(
         self, differences: Floats, levels: Sequence[float], criteria: Sequence[float]

@@ -69,7 +69,7 @@ class SimulatedObserver:
         self.traits, self.rng = traits, rng
         self.function = Weibull(traits.scale, traits.slope, traits.lapse)
         self._gains: dict[Condition, float] = {}
-        self._practice = 0
+        self._trials_done = 0
 
     def gain(self, condition: Condition, axis: Floats) -> float:
         """How much evidence the observer gets from one unit of stimulus level in this condition.
@@ -87,9 +87,9 @@ class SimulatedObserver:
 
     def choose_side(self, side: Side, evidence: float) -> Answer:
         """Answer a 2AFC trial. `evidence` is the level along the template, positive for `side`."""
-        handicap = 2 ** (max(0, 1 - self._practice / self.traits.learning_trials) ** 2)
-        self._practice += 1
-        seen = 2 * float(self.function.proportion_correct(abs(evidence) / handicap)) - 1
+        threshold_factor = 2 ** (max(0, 1 - self._trials_done / self.traits.learning_trials) ** 2)
+        self._trials_done += 1
+        seen = 2 * float(self.function.proportion_correct(abs(evidence) / threshold_factor)) - 1
         if self.rng.random() < seen:
             chosen = side if evidence > 0 else OTHER_SIDE[side]
         else:

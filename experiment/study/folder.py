@@ -54,11 +54,11 @@ class StudyFolder:
     def results_folder(self) -> Path:
         """A study that is kept read-only, as in an archive, has its results in a new folder."""
         folder = self.folder / "results"
-        return folder if is_writable(folder) else _in_place_of(folder.resolve())
+        return folder if is_writable(folder) else _temporary_results_folder(folder.resolve())
 
 
 @cache
-def _in_place_of(folder: Path) -> Path:
+def _temporary_results_folder(folder: Path) -> Path:
     temporary = Path(mkdtemp(prefix="decision-images-results-"))
     warn(f"{folder} cannot be written to. Results go to {temporary}, so copy what you will keep.")
     return temporary

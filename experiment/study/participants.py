@@ -97,14 +97,14 @@ class Participants:
     def _rewrite(self, change: Callable[[list[list[str]]], list[list[str]]]) -> None:
         """Write the file again with `change` applied to its rows, keeping its separator."""
         path, separator = self.table.path, self.table.separator
-        lines = io.StringIO(decode(path, content := read_bytes(path)), newline="")
+        content = read_bytes(path)
+        lines = io.StringIO(decode(path, content), newline="")
         # If the separator is a space, an empty cell would vanish without its quotes.
         quoting: Any = csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL
         try:
             rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
-            csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting).writerows(
-                change(rows)
-            )
+            text = io.StringIO()
+            csv.writer(text, delimiter=separator, quoting=quoting).writerows(change(rows))
             write_bytes(path, encoded_like(content, text.getvalue()))
         except csv.Error as error:
             raise InputError(f"{path} has a stray quote ({error}). Mend it.") from None

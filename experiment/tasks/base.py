@@ -54,7 +54,8 @@ class Task[T](ABC):
 
         If the subject is new to the task, `earlier` holds subjects whom they will be pooled with.
         """
-        self.settings, first = study.settings, subject.first_record(self.name)
+        self.settings = study.settings
+        first = subject.first_record(self.name)
         self.provenance = (first and first.stimuli) or study.store.current.provenance
         self.classes = self.provenance.classes
         self.is_taste = self.settings.experiment.is_taste(self.provenance)

@@ -130,11 +130,11 @@ class Classification(Task[FaceTrial]):
         if self._evidence is None:
             along = np.array([np.vdot(i, observer.traits.template) for i in self._faces.images])
             self._evidence = (along - along.mean()) / (along.std() or 1)
-        felt = float(self._evidence[trial.row] + observer.rng.normal(0, 0.6))
-        says_male = (felt > 0) != (observer.rng.random() < observer.traits.lapse)
+        noisy_evidence = float(self._evidence[trial.row] + observer.rng.normal(0, 0.6))
+        says_male = (noisy_evidence > 0) != (observer.rng.random() < observer.traits.lapse)
         side = trial.male_side if says_male else OTHER_SIDE[trial.male_side]
-        confidence = 1 + (abs(felt) > 0.5) + (abs(felt) > 1.2)
-        return Answer(side, observer.rt_s(ease=abs(felt)), confidence=confidence)
+        confidence = 1 + (abs(noisy_evidence) > 0.5) + (abs(noisy_evidence) > 1.2)
+        return Answer(side, observer.rt_s(ease=abs(noisy_evidence)), confidence=confidence)
 
     def score(self, trial: FaceTrial, answer: Answer) -> Cells:
         said_male = answer.side == trial.male_side

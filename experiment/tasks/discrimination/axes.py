@@ -30,7 +30,7 @@ class ShownAxes:
         self._store, self._subject = store, subject
         records = list(filter(None, (other.first_record(NAME) for other in earlier)))
         self._first = subject.first_record(NAME) if subject else next(iter(records), None)
-        self._precedents = [record for record in records if can_share_axes(store, record)]
+        self._earlier_records = [record for record in records if can_share_axes(store, record)]
 
     def images(self, condition: Condition) -> ConditionImages:
         if condition.classifier == SEARCH:
@@ -38,7 +38,7 @@ class ShownAxes:
         if not (name := self._recorded.get(condition.name)):
             dataset = condition.dataset or self.provenance.dataset
             whose = self._subject.id if self._subject and dataset == "own" else ""
-            name = find_axis(self._offered, Axis(condition.classifier, dataset, whose))
+            name = find_axis(self._available_axes, Axis(condition.classifier, dataset, whose))
         return ConditionImages(condition, *self._store.axis(name))
 
     def learnt_from(self, fingerprints: Iterable[str]) -> set[str]:
@@ -49,7 +49,7 @@ class ShownAxes:
         """
         current = self._store.current
         of_labels = {name for axis, name in current.axes.items() if axis.dataset == "true"}
-        seen = {name for record in self._precedents for name in shared_in(record).values()}
+        seen = {name for record in self._earlier_records for name in shared_in(record).values()}
         new = set(fingerprints).intersection(current.axes.values()) - of_labels - seen
         return set(current.group) if new else set()
 
@@ -60,7 +60,7 @@ class ShownAxes:
             return self._first.stimuli
         made = self._store.current.provenance
         datasets, added = dict(made.datasets), dict(made.added)
-        for record in reversed(self._precedents):
+        for record in reversed(self._earlier_records):
             assert record.stimuli
             datasets |= {a.dataset: record.stimuli.datasets[a.dataset] for a in shared_in(record)}
             shown = {axis.key for axis in shared_in(record)}
@@ -87,11 +87,11 @@ class ShownAxes:
         return setup.stimuli if isinstance(setup, PairSetup) else {}
 
     @cached_property
-    def _offered(self) -> dict[Axis, str]:
+    def _available_axes(self) -> dict[Axis, str]:
         """The fingerprints of the axes to choose from. Those already shown replace newer ones."""
         current, subject = self._store.current, self._subject
         axes = {axis: name for axis, name in current.axes.items() if not axis.subject}
-        for record in reversed(self._precedents):
+        for record in reversed(self._earlier_records):
             axes |= shared_in(record)
         if subject:
             own = self._store.own_axes(subject.ids, subject.seed, current.mean_face)

@@ -52,7 +52,8 @@ class Placer:
         if self._trials % EASY_EVERY == 0:
             return np.full(len(self._posterior), self.levels[-1])
         moments = (self._posterior @ self._moments).reshape(-1, 1 + len(CRITERIA), len(self.levels))
-        p, means = moments[:, :1], self._posterior @ self._log_thresholds.T
+        p = moments[:, :1]
+        means = self._posterior @ self._log_thresholds.T
         gain = (moments[:, 1:] - means[..., None] * p) ** 2 / (p * (1 - p))
         return self.levels[gain.sum(axis=1).argmax(axis=1)]
 

@@ -86,9 +86,11 @@ class Discrimination(PairTask[Pair]):
 
     def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
         super().__init__(study, subject, earlier)
-        self._study, self._rows = study, read_conditions(study.conditions_file)
+        self._study = study
+        self._rows = read_conditions(study.conditions_file)
         self._levels = levels_by_condition(self._rows)
-        self._folder, self._axes = subject.folder, ShownAxes(study.store, subject, earlier)
+        self._folder = subject.folder
+        self._axes = ShownAxes(study.store, subject, earlier)
         self._images = {condition: self._axes.images(condition) for condition in self._levels}
         self.provenance = self._axes.provenance
         self._check_conditions()
@@ -103,7 +105,8 @@ class Discrimination(PairTask[Pair]):
         datasets = {c.dataset or self.provenance.dataset for c in self._levels}
         self.learnt_from_simulation = self.provenance.simulated and datasets != {"true"}
 
-        self._directions, self._placers = Directions(), dict[tuple[Condition, bool], Placer]()
+        self._directions = Directions()
+        self._placers: dict[tuple[Condition, bool], Placer] = {}
         if setup.placement == "adaptive":
             # If the question has no right answer, a subject may prefer the opposite end of an axis.
             # So each condition gets a second placer, which is given the answers reversed.
@@ -200,8 +203,8 @@ class Discrimination(PairTask[Pair]):
         return {}
 
     def design_fault(self) -> str | None:
-        teachers = self._axes.learnt_from(images.fingerprint for images in self._images.values())
-        if gone := sorted(teachers & withdrawals(self._study).keys()):
+        labellers = self._axes.learnt_from(images.fingerprint for images in self._images.values())
+        if gone := sorted(labellers & withdrawals(self._study).keys()):
             return (
                 f"These axes were learnt from the answers of {', '.join(gone)}, who withdrew. "
                 "Learn them again: `decision-images stimuli`."

@@ -54,10 +54,10 @@ def in_own_direction(subject: Subject, settings: Settings) -> Subject:
         return subject
     log = subject.logs[NAME]
     is_opposite = np.zeros(len(log), dtype=bool)
-    telling = log[["condition", "level", "correct"]][~subject.excluded(NAME)]
+    not_excluded = log[["condition", "level", "correct"]][~subject.excluded(NAME)]
     # Several people may have piloted under one ID, so each pilot session is judged by itself.
     sitting = log.session.where(log.phase == "pilot", 0)
-    for number, trials in telling.groupby(sitting):
+    for number, trials in not_excluded.groupby(sitting):
         opposite = Directions(trials.to_dict("records")).opposite
         is_opposite |= (sitting == number) & log.condition.isin(opposite)
     scored = log.assign(

@@ -41,7 +41,8 @@ class _Model:
     """
 
     def __init__(self, space: SearchSpace, choices: Choices, norm: float) -> None:
-        signs, prior = np.where(choices.chose_plus, 1, -1), Prior.of(space)
+        signs = np.where(choices.chose_plus, 1, -1)
+        prior = Prior.of(space)
         chosen = choices.coordinates * signs[:, None] / STEPS
         self._chosen = (chosen @ prior.parts.T).astype(np.float32)
         self._side = np.where(choices.plus_on_right, signs, -signs).astype(np.float32)
@@ -98,7 +99,8 @@ class _Model:
         log_power = np.minimum(slope * np.log(size), 4)
         power = np.exp(log_power)
         p = p_choice(evidence, power, lapse, guess)
-        missed, by_seen = np.exp(-power), ((evidence > 0) - guess) / p
+        missed = np.exp(-power)
+        by_seen = ((evidence > 0) - guess) / p
         by_log_power = by_seen * (1 - 2 * lapse) * missed * power
         by_traits = [
             by_log_power * log_power,
@@ -141,10 +143,8 @@ def template_draws(space: SearchSpace, choices: Choices) -> Floats | None:
 def split_r_hat(draws: Floats, least_sd: float = 0) -> Floats:
     """Gelman and Rubin's statistic of (draws, chains, ...). It nears 1 as the chains agree."""
     halves = np.concatenate(np.split(draws, 2), axis=1)
-    within, between = (
-        halves.var(axis=0, ddof=1).mean(axis=0),
-        halves.mean(axis=0).var(axis=0, ddof=1),
-    )
+    within = halves.var(axis=0, ddof=1).mean(axis=0)
+    between = halves.mean(axis=0).var(axis=0, ddof=1)
     return np.sqrt(1 - 1 / len(halves) + between / np.maximum(within, least_sd**2))
 
 
@@ -158,14 +158,15 @@ def _move(
     # Varying the step size lets a chain out of a region that is too narrow for the usual step.
     sizes = rng.uniform(0.3, 1.3, (len(points), 1))
     momenta = rng.standard_normal(points.shape)
-    height, gradient = log_density(points)
-    before, moved = height - (momenta**2).sum(axis=1) / 2, points
+    log_p, gradient = log_density(points)
+    before = log_p - (momenta**2).sum(axis=1) / 2
+    moved = points
     with np.errstate(all="ignore"):  # a trajectory that diverges ends in NaN, and is rejected
         for _ in range(LEAPS):
             momenta += sizes / 2 * gradient @ leap.T
             moved = moved + sizes * momenta @ leap
-            height, gradient = log_density(moved)
+            log_p, gradient = log_density(moved)
             momenta += sizes / 2 * gradient @ leap.T
-        gain = height - (momenta**2).sum(axis=1) / 2 - before
+        gain = log_p - (momenta**2).sum(axis=1) / 2 - before
     accepted = gain > np.log(rng.random(len(points)))
     return np.where(accepted[:, None], moved, points), float(accepted.mean())

@@ -30,9 +30,9 @@ from stimuli.templates.guessing import p_guessing
 BLOCK_SIZE = 256
 # Each block opens with this many probes, as catch trials need an estimated axis and repeats need
 # earlier pairs.
-_OPENING = 32
+_OPENING_PROBES = 32
 _CHECKS: list[Kind] = ["catch", "repeat"] * 12
-_P_DOUBT = 0.05
+_GUESSING_ALPHA = 0.05
 
 
 class SearchPair(NamedTuple):
@@ -68,7 +68,7 @@ class SearchSetup(Setup, frozen=True):
 def search_block(seed: int, phase: Phase, block: int) -> list[SearchPair]:
     rng = Random(f"{seed}/search/{phase}/{block}")
     probes: list[Kind] = ["probe"] * (BLOCK_SIZE - len(_CHECKS))
-    kinds = probes[:_OPENING] + shuffled(probes[_OPENING:] + _CHECKS, rng)
+    kinds = probes[:_OPENING_PROBES] + shuffled(probes[_OPENING_PROBES:] + _CHECKS, rng)
     return [SearchPair(phase, kind, random_side(rng), int(rng.random() * 2**53)) for kind in kinds]
 
 
@@ -92,7 +92,8 @@ class Search(PairTask[SearchPair]):
 
     def __init__(self, study: StudyFolder, subject: Subject, earlier: Sequence[Subject]) -> None:
         super().__init__(study, subject, earlier)
-        self._folder, log = subject.folder, subject.logs[self.name]
+        self._folder = subject.folder
+        log = subject.logs[self.name]
         self._space = space = _space_for(study, subject, log)
         self._name = stored.space_name(space)
         self._person: Person | None = None
@@ -141,7 +142,7 @@ class Search(PairTask[SearchPair]):
         if not blocks:
             return ""
         answers = [row["correct"] for row in blocks[-1] if row["kind"] != "repeat"]
-        if p_guessing([1 if answer else -1 for answer in answers]) < _P_DOUBT:
+        if p_guessing([1 if answer else -1 for answer in answers]) < _GUESSING_ALPHA:
             return ""
         return f"seems to be guessing: {sum(answers)} of {len(answers)} answers were as predicted"
 

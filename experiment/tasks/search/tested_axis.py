@@ -66,7 +66,8 @@ def latest_axis(subject: Subject) -> SearchAxis:
         )
     space, choices = searched(subject)
     source = fingerprint_of_arrays({"d": choices.coordinates, "chose_plus": choices.chose_plus})
-    stored = read_arrays(path := subject.folder / AXIS_FILE)
+    path = subject.folder / AXIS_FILE
+    stored = read_arrays(path)
     if str(stored.get("source")) == source:
         return SearchAxis(space.mean_face, stored["axis"], source, path)
     predicted, probes = choices.expected("probe")
