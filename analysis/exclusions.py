@@ -1,4 +1,4 @@
-"""What the study's settings leave out, as a table."""
+"""A table of the subjects and trials that the study's settings exclude from the analysis."""
 
 from collections.abc import Sequence
 
@@ -40,7 +40,7 @@ def exclusion_table(subjects: Sequence[Subject], study: StudyFolder) -> pd.DataF
 
 
 def exclusion_lines(exclusions: pd.DataFrame) -> list[str]:
-    """Each row of that table in words."""
+    """A sentence for each row of an `exclusion_table`."""
     lines = []
     for _, row in exclusions.iterrows():
         chosen = row.drop(["subject", "reason", "trials"]).dropna()

@@ -1,4 +1,8 @@
-"""The files of one run of `fit`. Its record has their hashes, so it replaces only its own."""
+"""The files that one run of `fit` writes.
+
+Each run records its files' hashes, so that the next run overwrites only files that `fit` wrote and
+that nobody has changed since.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -23,7 +27,10 @@ class FitFiles:
 
     @classmethod
     def checked(cls, out: Path) -> FitFiles:
-        """Named after `out`, and refused before any work if another's file is in the way."""
+        """Name the files after `out`, and raise if one would overwrite a file of the user's.
+
+        This is checked before fitting, so that no work is wasted.
+        """
         ends = (
             "_pooled.csv",
             "_contrasts.csv",
@@ -39,7 +46,7 @@ class FitFiles:
         return files
 
     def write(self, contents: Mapping[Path, bytes], settings: Mapping[str, object]) -> None:
-        """Write these, and remove whatever else the last run wrote."""
+        """Write each file in `contents`, and remove the other files that the last run wrote."""
         own = self._own()
         _refuse_others(contents, own)
         hashes = {self._name(path): checksum(content) for path, content in contents.items()}
@@ -51,7 +58,7 @@ class FitFiles:
             write_json(self.record, {**settings, "versions": versions(), "sha256": hashes})
 
     def _own(self) -> set[Path]:
-        """The last run's record, and those of its files that are as it left them."""
+        """The files that may be overwritten: the last run's record and its unchanged outputs."""
         try:
             hashes = dict(json.loads(self.record.read_bytes())["sha256"])
         except FileNotFoundError, ValueError, KeyError, TypeError:

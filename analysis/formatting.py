@@ -1,6 +1,7 @@
 """Results as text, for the terminal, notebooks and the report.
 
-A summary keeps the columns before `criterion` as they are. `form` is the format of its estimates.
+Each `*_summary` function turns a table of numbers into a table of text. The columns before
+`criterion` say what each row is about, and are kept. `form` is the format of the estimates.
 """
 
 from abc import ABC, abstractmethod
@@ -47,7 +48,11 @@ def with_interval(table: pd.DataFrame, value: str, interval: str, form: str = _F
 
 
 def p_value(p: float) -> str:
-    """Resamples cannot show a smaller p, and to three decimals it would read as an impossible 0."""
+    """A p value as text, or "-" if it is missing.
+
+    Anything up to 0.001 is shown as "≤ 0.001". Resampling cannot resolve a smaller p, and rounded
+    to three decimals it would read as an impossible 0.
+    """
     if pd.isna(p):
         return "-"
     return "≤ 0.001" if p <= 0.001 else f"{p:.3f}"
@@ -71,7 +76,10 @@ def threshold_summary(table: pd.DataFrame, confidence: float, form: str = _FORM)
 
 
 def contrast_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
-    """One interval and one p: the population's or, in a row of one observer, that observer's."""
+    """The comparisons between conditions as text, each with one interval and one p value.
+
+    These refer to the population or, if a row has only one observer, to that observer.
+    """
     measure, shown = _measure(table), table.copy()
     is_single = table.n_observers == 1
     within = table.loc[is_single, ["within_ci_low", "within_ci_high", "p_within_holm"]]
@@ -113,7 +121,10 @@ def factor_title(factor: str) -> str:
 
 
 def level_title(factor: str, level: object) -> str:
-    """A level as a sentence or a figure names it. A bare number or letter needs its factor."""
+    """How a sentence or a figure names one level of a factor.
+
+    A bare number or letter would be unclear, so the factor's name is put before it.
+    """
     if pd.isna(level) or level == "":
         return f"the default {factor_title(factor)}"
     if factor == "classifier":
@@ -135,6 +146,7 @@ def status_notes(thresholds: pd.DataFrame) -> list[str]:
 
 
 def _estimate(value: float, low: float, high: float, form: str) -> str:
+    """The text "value [low, high]", or as much as is known: the value, a bound, or "-"."""
     if not np.isnan([value, low, high]).any():
         return f"{value:{form}} [{low:{form}}, {high:{form}}]"
     if not np.isnan(value):
@@ -148,12 +160,13 @@ def _estimate(value: float, low: float, high: float, form: str) -> str:
 
 
 def _named(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that say what each row is about, with the criterion as a percentage."""
     names = table.iloc[:, : table.columns.get_loc("criterion")]
     return names.assign(criterion=[f"{100 * criterion:g}%" for criterion in table.criterion])
 
 
 def _measure(table: pd.DataFrame) -> str:
-    """Which comparison the table holds, if any."""
+    """The name of the table's comparison column: "elevation", "ratio", "difference" or ""."""
     results = table.columns[table.columns.get_loc("criterion") :]
     return next((name for name in _MEASURES if name in results), "")
 

@@ -11,7 +11,7 @@ from lab_common.tables import write_table
 
 
 def write_results(results: Results, folder: Path) -> None:
-    """All at once, in place of every file of an earlier analysis."""
+    """Replace the files of any earlier analysis by these results, in one atomic step."""
     with working("Drawing the figures"), atomic_writes():
         remove_results(folder)
         for findings in results.findings.values():
@@ -29,7 +29,7 @@ def write_results(results: Results, folder: Path) -> None:
 
 
 def remove_results(folder: Path) -> None:
-    """Nothing of an earlier analysis may pass for part of a later one."""
+    """Delete an earlier analysis's files, so that none is mistaken for part of a later one."""
     names = ["analysis.json", "exclusions.csv", "report.html"]
     names += [name for analysis in analyses().values() for name in analysis.files]
     remove(*(folder / name for name in names))

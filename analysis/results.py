@@ -28,13 +28,14 @@ class NoTestTrials(InputError):
 
 @dataclass(frozen=True, repr=False)
 class Results(formatting.Summarised):
-    """The tables are those of the files of the same names.
+    """The results of analysing a study.
 
-    They are empty if nobody has done the 2AFC task.
+    Each table, such as `thresholds`, is also written to the CSV file of the same name. These tables
+    are empty if nobody has done the 2AFC task.
     """
 
     subjects: Sequence[Subject]
-    """Those with trials that count: all people, all simulated, or all one model."""
+    """The subjects analysed. They are all people, all simulated, or all the same model."""
     settings: AnalysisSettings
     exclusions: pd.DataFrame
     findings: Mapping[str, Findings]
@@ -105,6 +106,7 @@ class Results(formatting.Summarised):
 
     @property
     def _to_draw(self) -> Thresholds:
+        """The 2AFC results, which every figure needs. Raises if there are none."""
         if not self._thresholds:
             raise InputError("This figure needs test trials of the 2AFC task, and there are none.")
         return self._thresholds

@@ -1,4 +1,7 @@
-"""What the search found: each subject's own decision image, the group's, and their cosines."""
+"""Results of the search task, which estimates each subject's own decision image.
+
+The subjects' images and the group's are compared with the classifiers' axes by their cosines.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +31,8 @@ SPACE_COLUMNS = {
 }
 """`space_table` also has a column for each classifier: the coordinates of its unit axis."""
 _INTERVAL = ["cosine", "ci_low", "ci_high"]
-_REVERSED = -0.2  # a mean cosine with the classifiers' axes
+# An image whose mean cosine with the classifiers' axes is below this points the wrong way.
+_REVERSED = -0.2
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,10 @@ class SearchAxes:
     observers: pd.DataFrame
     """A row for everyone who searched: the held-out test, attention and consistency."""
     images: Mapping[str, Floats]
-    """(256, 256) and of length 1, by subject, for those who passed the held-out test."""
+    """By subject, their (256, 256) image of length 1, if they passed the held-out test."""
     cosines: pd.DataFrame
     group: Floats | None
-    """None with fewer than two images."""
+    """The group's decision image, or None if fewer than two subjects have an image."""
     group_cosines: pd.DataFrame
     classifiers: Mapping[str, Floats]
     mean_face: Floats
@@ -50,7 +54,10 @@ class SearchAxes:
 
 
 def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> SearchAxes:
-    """Each of the `searchers` has search trials that count."""
+    """Estimate the decision image of each of the `searchers`, and of their group.
+
+    Every one of them must have search trials that are not excluded.
+    """
     store, confidence = study.store, study.settings.analysis.confidence
     setup = searchers[0].setup(SEARCH)
     build = store.latest_with(setup.stored_names if setup else ()) or store.current
@@ -102,7 +109,10 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
 
 
 def space_table(subject: Subject, classifiers: Mapping[str, Floats]) -> pd.DataFrame:
-    """Enough of a subject's space to analyse their trials again, with no pixel of any face."""
+    """A row for each dimension of the image space in which a subject's search took place.
+
+    The table is enough to analyse their trials again, yet holds no pixel of any face.
+    """
     space, _ = searched(subject)
     axes = len(space.axis_shares)
     smooth = len(space.basis) - axes - len(space.face_sds)
@@ -118,6 +128,7 @@ def space_table(subject: Subject, classifiers: Mapping[str, Floats]) -> pd.DataF
 
 
 def _checks(choices: Choices) -> dict:
+    """One subject's checks of data quality: guessing, attention and consistency."""
     predicted, probes = choices.expected("probe")
     caught, catches = choices.expected("catch")
     same, repeats = choices.consistent()

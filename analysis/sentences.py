@@ -18,11 +18,15 @@ from lab_common.phrases import counted, series
 from lab_common.psychometric.curve import to_level
 
 ALPHA = 0.05
-_MOST_TOLD = 7  # the effects of three factors. With more, absent interactions share a sentence
+# Three factors have seven effects. With more, non-significant interactions share one sentence.
+_MOST_TOLD = 7
 
 
 def effect_sentences(effects: Effects) -> list[str]:
-    """At the first criterion. The first item says who was tested, and the rest an effect each."""
+    """Describe the results at the first criterion, which is a level of accuracy such as 75%.
+
+    The first item says who was tested, and each of the others describes an effect.
+    """
     writer = _Writer(effects, effects.options.criteria[0])
     if not effects.design.levels:
         return [writer.observers(), writer.only_threshold()]
@@ -43,6 +47,8 @@ def effect_sentences(effects: Effects) -> list[str]:
 
 @dataclass(frozen=True)
 class _Writer:
+    """Composes the sentences about the thresholds at one criterion."""
+
     effects: Effects
     criterion: float
 
@@ -55,7 +61,7 @@ class _Writer:
         return sum(self._sizes.values())
 
     def p(self, found: Comparison) -> float:
-        """A study of one observer can speak for nobody else."""
+        """The p value to report: the population's or, with only one observer, that observer's."""
         return found.p_own if self._total == 1 else found.p_population
 
     def observers(self) -> str:
@@ -113,7 +119,11 @@ class _Writer:
         return sentence + (self._levels(effect, p <= ALPHA) if len(effect.levels) == 1 else "")
 
     def _ratio(self, effect: Effect, found: Comparison, thresholds: str) -> str:
-        """Of an effect whose factors have two levels each. Empty if nothing is known of it."""
+        """The size of an effect in words, as in "they were 1.50 times as high for A as for B".
+
+        Each of the effect's factors must have two levels. The text is empty if there is neither an
+        estimate nor a bound.
+        """
         *inner, last = effect.levels
         *inner_steps, step = effect.steps[0]
         if not (comparative := self._comparative(found, "large" if inner else "high")):
@@ -134,9 +144,10 @@ class _Writer:
         )
 
     def _levels(self, effect: Effect, differ: bool) -> str:
-        """Each level against the lowest or, if they may all be alike, against the first.
+        """Sentences that compare each level of a factor with one baseline level.
 
-        Pairs are tested only once the factor has shown an effect.
+        If the factor had a significant effect (`differ`), the baseline is the level with the lowest
+        thresholds, and each pair is tested. Otherwise it is the first level, and no pair is tested.
         """
         ((factor, levels),) = effect.levels.items()
         ratios = self.effects.ratios(effect, self.criterion)
@@ -180,7 +191,7 @@ class _Writer:
         return Estimate(*to_level([found.own.value, *limits[1:]], self.effects.options))
 
     def _comparative(self, found: Comparison, adjective: str) -> str:
-        """As in "1.50 times as high". Empty if there is neither an estimate nor a bound."""
+        """A phrase such as "1.50 times as high". It is empty with neither estimate nor bound."""
         value, low, high = self._estimate(found)
         bounds = {"above_range": (low, "over "), "below_range": (high, "under ")}
         value, side = bounds.get(found.status, (value, ""))
@@ -202,6 +213,7 @@ class _Writer:
         return f"{confidence} CI {low:#.3g} to {high:#.3g}"
 
     def _brackets(self, found: Comparison, test: str, *, interval: bool = True) -> str:
+        """The interval and test in parentheses, with n if some observers are missing."""
         is_known = interval and found.status in ("ok", "above_range", "below_range")
         parts = [self._interval(found) if is_known else "", test]
         if found.n_observers not in (0, self._total):
@@ -216,7 +228,7 @@ def _why_not(found: Comparison) -> str:
 
 
 def _lowest(ratios: Mapping[Steps, Comparison]) -> object:
-    """The level that is the lower in the most pairs."""
+    """The level whose threshold is the lower one in the most pairwise comparisons."""
     wins: Counter[object] = Counter()
     for ((top, bottom),), found in ratios.items():
         if found.status != "unbounded":
@@ -225,6 +237,7 @@ def _lowest(ratios: Mapping[Steps, Comparison]) -> object:
 
 
 def _inverse(found: Comparison) -> Comparison:
+    """The same comparison the other way round: B against A in place of A against B."""
     own, population = (Estimate(-e.value, -e.high, -e.low) for e in (found.own, found.population))
     if found.status == "above_range":
         found = replace(found, status="below_range")

@@ -1,4 +1,4 @@
-"""Where each subject stands, and how their sessions went."""
+"""Each subject's progress through the study, and any problems in their sessions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,8 @@ from lab_common.notices import working
 from lab_common.phrases import counted, series
 from stimuli.templates.guessing import FAST_S, MANY_FAST
 
-_BIAS_Z = 3.29  # p < 0.001, as the table is looked at after every session
+# The z score for p < 0.001. It is strict because side bias is checked again after every session.
+_BIAS_Z = 3.29
 _DONE = ("finished", "left out")
 
 
@@ -31,7 +32,7 @@ class Status:
     table: pd.DataFrame
     """A row of plain words for each subject and task."""
     accuracies: list[str]
-    """Of each subject and phase, block by block."""
+    """A line for each subject and phase, giving the percent correct in each block."""
     notes: list[str]
     """Whatever else the experimenter should know."""
     faults: list[str]
@@ -44,7 +45,7 @@ class Status:
 
     @property
     def overview(self) -> pd.DataFrame:
-        """A narrower table, in which those who have more to do come first."""
+        """The table's main columns, with the subjects who have not finished listed first."""
         if self.table.empty:
             return self.table
         ordered = self.table.sort_values("next", key=lambda due: due.isin(_DONE), kind="stable")
@@ -113,7 +114,10 @@ def accuracy_lines(subject: Subject) -> Iterator[str]:
 
 
 def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> Path | None:
-    """Of the tasks that have training."""
+    """Plot accuracy by block, for the tasks that have a training phase.
+
+    Returns the path of the PNG file, or None if nobody has begun such a task.
+    """
     trained = [task for task in TASKS if task_named(task).has_training]
     drawn = of_one_kind([s for s in subjects if set(trained) & set(s.begun_tasks)])
     if not drawn:
@@ -126,7 +130,8 @@ def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> Path | No
         for task in trained
         if task in subject.begun_tasks
     }
-    with working("Drawing the learning curves"):  # the table need not wait for matplotlib
+    # matplotlib is slow to import, so it is imported only if there is something to draw.
+    with working("Drawing the learning curves"):
         from analysis.figures.learning_curves import learning_curves
         from lab_common.plotting import save_figure
 
@@ -140,7 +145,7 @@ def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> Path | No
 
 
 def _telling_trials(subject: Subject, task: str) -> pd.DataFrame:
-    """Those of training and test or, until there are any, those of pilots."""
+    """The subject's training and test trials or, if there are none yet, their pilot trials."""
     real = subject.trials(task, "training", "test")
     return real if len(real) else subject.trials(task, "pilot")
 

@@ -28,7 +28,7 @@ NO_DEFAULTS = Condition("")
 
 
 def groups_of(study: StudyFolder, subjects: Sequence[str]) -> pd.DataFrame:
-    """By subject, their level of each factor of `between`."""
+    """A row for each subject, with their level of each between-subject factor."""
     between, path = study.settings.analysis.between, study.participants_file
     if taken := [factor for factor in between if factor in _TAKEN]:
         raise InputError(
@@ -58,10 +58,11 @@ def groups_of(study: StudyFolder, subjects: Sequence[str]) -> pd.DataFrame:
 def condition_cells(
     conditions: Iterable[Condition], reference: str, defaults: Condition = NO_DEFAULTS
 ) -> dict[Condition, Condition]:
-    """In the paper's order, with the reference first, each condition's place in the design.
+    """Map each condition to its cell in the factorial design, with the defaults filled in.
 
-    A dataset or plateau that a condition leaves open is that of the `defaults`. An axis from the
-    search has no dataset, so it takes the place beside its reference.
+    The reference classifier comes first, and the rest follow in the paper's order. A condition that
+    names no dataset or plateau takes that of `defaults`. An axis from the search task has no
+    dataset, so it takes the dataset of its reference condition.
     """
     like, places = references(conditions, reference), {}
     for condition in sorted(like, key=lambda own: own.classifier != reference):
@@ -88,9 +89,10 @@ def design_of(
     groups: Mapping[str, Sequence[str]],
     run: Collection[tuple[Condition, Cell]] | None = None,
 ) -> tuple[Design, dict[tuple[Condition, Cell], Cell]]:
-    """The design, and the cell of each condition in each group that was `run`, or else of all.
+    """The factorial design, and the cell that each pair of a condition and a group falls in.
 
-    `groups` has the levels of each between-subject factor. Factors of one level are dropped.
+    `groups` has the levels of each between-subject factor. `run` lists the pairs that were really
+    tested, and by default that is all of them. Factors with only one level are dropped.
     """
     levels = {f: list(dict.fromkeys(getattr(c, f) for c in conditions)) for f in Condition._fields}
     levels = {factor: list(own) for factor, own in {**levels, **groups}.items() if len(own) > 1}

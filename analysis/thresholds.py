@@ -28,12 +28,12 @@ class Discriminations:
     groups: pd.DataFrame
     """By subject, their level of each between-subject factor."""
     fits: Mapping[str, Mapping[str, Fit]]
-    """By subject, then the condition's name."""
+    """The fitted psychometric functions, as `fits[subject][condition name]`."""
     thresholds: pd.DataFrame
     pooled: pd.DataFrame
     contrasts: pd.DataFrame
     effects: Effects | None
-    """None if the design is too large."""
+    """The main effects and interactions, or None if the design is too large to test."""
 
 
 def fit_discriminations(
@@ -42,7 +42,10 @@ def fit_discriminations(
     groups: pd.DataFrame | None = None,
     defaults: Condition = NO_DEFAULTS,
 ) -> Discriminations:
-    """`groups` has, by subject, their level of each between-subject factor."""
+    """Fit a psychometric function for each subject and condition, and compare the thresholds.
+
+    `groups` has a row for each subject, with their level of each between-subject factor.
+    """
     groups = pd.DataFrame(index=trials.subject.unique()) if groups is None else groups
     functions = _fitted_functions(trials, settings, groups)
     fits: dict[str, dict[str, Fit]] = {subject: {} for subject in trials.subject.unique()}
@@ -96,7 +99,8 @@ def _effects(
         Function(name["subject"], cells[place], evidence)
         for place, (name, evidence) in zip(run, tables.evidence, strict=True)
     ]
-    # A factor of conditions.csv is between observers too, if each saw only one of its levels.
+    # A factor of conditions.csv also counts as between-subject if each observer saw only one of its
+    # levels.
     between = constant_for_each(
         (f.observer for f in functions), (f.cell for f in functions), design.levels
     )
@@ -111,7 +115,10 @@ def _effects(
 
 
 def psignifit_thresholds(trials: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:
-    """The rows of thresholds.csv, by psignifit. Blocks are merged, as they cost it time."""
+    """A table like thresholds.csv, but fitted by the psignifit package as a cross-check.
+
+    All blocks are merged into one, as separate blocks make psignifit slower.
+    """
     summed = trials.assign(block=1, placement="fixed")
     classifiers = list(trials.classifier)  # these observers may lack the study's reference
     reference = settings.reference if settings.reference in classifiers else classifiers[0]
@@ -135,7 +142,7 @@ def summary(
 
 
 def missing_thresholds(thresholds: pd.DataFrame) -> list[str]:
-    """A sentence for each reason why some have no estimate."""
+    """A sentence for each reason why thresholds could not be estimated, naming those affected."""
     sentences = []
     for status, rows in thresholds[thresholds.status != "ok"].groupby("status", sort=False):
         names = [
@@ -149,7 +156,11 @@ def missing_thresholds(thresholds: pd.DataFrame) -> list[str]:
 
 
 def wrong_way_sentences(thresholds: pd.DataFrame) -> list[str]:
-    """For a model, whose participants all answer alike but for their noise."""
+    """A sentence naming the conditions in which a model answered the wrong way round, if any.
+
+    A model's simulated participants differ only in their noise, so a condition is named once half
+    or more of its fits go the wrong way.
+    """
     is_wrong = thresholds.status.isin(["below_chance", "wrong_direction"])
     shares = is_wrong.groupby(thresholds.condition, sort=False).mean()
     if not (titles := [Condition.named(name).title for name in shares.index[shares >= 0.5]]):
@@ -160,7 +171,10 @@ def wrong_way_sentences(thresholds: pd.DataFrame) -> list[str]:
 
 
 def dissent_sentences(thresholds: pd.DataFrame) -> list[str]:
-    """In a matter of taste, who preferred which end of the axes."""
+    """A sentence on which observers preferred the opposite end of an axis.
+
+    It applies only to questions of taste, which have no right answer.
+    """
     if "direction" not in thresholds:
         return []
     dissenters = []
@@ -206,7 +220,7 @@ def _thresholds(tables: Tables, trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_factors(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """The classifier and its factors become the grouping columns, and the names go last."""
+    """Give each factor of the conditions its own column, and move the conditions' names last."""
     factors = condition_columns([Condition.named(name) for name in names]).set_axis(list(names))
     columns = [table.loc[:, :"condition"].iloc[:, :-1], factors.loc[table.condition]]
     if "versus" in table:

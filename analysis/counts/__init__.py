@@ -1,1 +1,1 @@
-"""Any table of trials or counts, as the counts that `fit_groups` takes."""
+"""Turns any table of trials or counts into the counts that `fit_groups` takes."""

@@ -17,7 +17,11 @@ from lab_common.tables.vocabulary import as_number
 
 
 def design_in(reading: Reading, wanted: Sequence[str], reference: tuple[str, str] | None) -> Design:
-    """The reference is the first level of its factor."""
+    """The factorial design of a table: its factors, their levels, and which are between-subject.
+
+    `wanted` names the factors whose effects are to be tested. `reference` is a (factor, level)
+    pair, and that level is put first in its factor.
+    """
     functions = reading.counts.drop_duplicates(reading.by)
     observer = functions.apply(_observer, axis=1, reading=reading)
     levels, between = {}, []
@@ -26,7 +30,8 @@ def design_in(reading: Reading, wanted: Sequence[str], reference: tuple[str, str
         if factor in wanted and len(own) < 2:
             raise InputError(f"Every row's {factor} is '{own[0]}', so leave it out of --effects.")
         if factor not in wanted and functions.groupby(list(wanted))[factor].nunique().max() == 1:
-            continue  # such as a column "condition" that joins the wanted factors' names
+            # The wanted factors determine this column, as when "condition" joins their levels.
+            continue
         levels[factor] = sorted(
             _in_order(factor, own), key=lambda level: (factor, level) != reference
         )
@@ -55,7 +60,7 @@ def effects_in(
 
 
 def design_sentence(effects: Effects) -> str:
-    """How the factors were understood."""
+    """Tell the user which factors were taken as within observers, between them, or averaged."""
     design = effects.design
     kinds = {
         "Within observers": [f for f in effects.factors if f not in design.between],
@@ -68,10 +73,14 @@ def design_sentence(effects: Effects) -> str:
 
 
 def _in_order(factor: str, levels: list[str]) -> list[str]:
-    """Numbers rise, and our own factors' words are as in `analyse`. Others stay as they appear."""
+    """Sort a factor's levels: numbers ascending, and words that we know in their usual order.
+
+    Any other words follow, in the order in which they appear in the table.
+    """
     if not np.isnan(list(map(as_number, levels))).any():
         return sorted(levels, key=as_number)
-    from experiment.study.conditions import usual_order  # with the stimuli, slow to import
+    # This module imports the stimulus code, which is slow, so it is imported only when needed.
+    from experiment.study.conditions import usual_order
 
     usual = usual_order(factor)
     return sorted(levels, key=lambda level: (*usual, level).index(level))

@@ -1,4 +1,4 @@
-"""Which rows make one function, and which were run together."""
+"""Decides which rows of a table belong to one psychometric function, and which to one block."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -14,11 +14,13 @@ from lab_common.tables.vocabulary import PEOPLE
 
 FILE = "file"
 _CONDITIONS = ("classifier", "condition", "cond")
-_FEWEST_TRIALS = 8  # in the median part of a function, for a column to be worth asking about
+# A column that splits the data into parts with fewer trials than this (by the median) is unlikely
+# to name conditions, so the user is not asked about it.
+_FEWEST_TRIALS = 8
 
 
 def is_own_log(table: Table) -> bool:
-    """A study's trial log, or its BIDS export."""
+    """Whether the table is one of this program's trial logs, or the BIDS export of one."""
     return all(column in table for column in ("classifier", "phase", "block", "male_side"))
 
 
@@ -27,17 +29,21 @@ def observer_columns(table: Table) -> list[str]:
 
 
 def usual_groups(table: Table, columns: Columns, compared: Sequence[str]) -> list[str]:
-    """The columns for observers and conditions that vary, beside those that are `compared`."""
+    """The columns to group by if the user names none: those for observers and conditions.
+
+    A column is left out if it does not vary, or if it only restates the `compared` columns.
+    """
     level, observers = table.text(columns.level), observer_columns(table)
 
     def holds_functions(column: str) -> bool:
+        """Whether the column makes several groups, and some group has several stimulus levels."""
         levels_in_group = level.groupby(table.text(column)).nunique()
         return len(levels_in_group) > 1 and levels_in_group.max() > 1
 
     def restates_compared(column: str) -> bool:
-        """Whether it says again what the compared columns do, as "svm, inverted" an orientation.
+        """Whether the column repeats a compared one, as "svm, inverted" repeats the orientation.
 
-        To group by it too would leave no two groups that differ in a compared column alone.
+        If we grouped by such a column too, no two groups would differ in a compared column alone.
         """
         if not compared or column in (*compared, *observers):
             return False
@@ -48,14 +54,18 @@ def usual_groups(table: Table, columns: Columns, compared: Sequence[str]) -> lis
     free = set(table.cells.columns) - set(vars(columns).values())
     known = [*observers, *_CONDITIONS, *_factors(table)]
     if is_own_log(table) and "condition" not in compared:
-        known.remove("condition")  # it only spells out the classifier and its factors
+        # In our logs, this column only repeats the classifier and the other factors.
+        known.remove("condition")
     return [c for c in known if c in free and holds_functions(c) and not restates_compared(c)]
 
 
 def separating_columns(
     table: Table, columns: Columns, groups: Sequence[str], explained: Collection[str]
 ) -> list[str]:
-    """The unused columns that could each part a function's rows into two functions or more."""
+    """The unused columns that may distinguish observers or conditions that `groups` merges.
+
+    Each could split the rows of one psychometric function into two functions or more.
+    """
     level, found = table.text(columns.level), list[str]()
     answer = table.text(columns.response or columns.correct or "")
     trials = pd.Series(1 if columns.per_trial else _FEWEST_TRIALS, level.index)
@@ -68,7 +78,8 @@ def separating_columns(
         )
         if len(levels_in_part) == functions or _determines(own, answer):
             continue
-        # A column that only names the easy levels and the hard ones leaves one function at most.
+        # A column that merely labels the stimulus levels, say as easy or hard, must not count. So
+        # if the level determines the column, it must yield more functions than there are now.
         follows_level = own.groupby([*keys, level]).nunique().max() == 1
         could_be_fitted = (levels_in_part >= 3).sum() > (functions if follows_level else 0)
         has_trials = trials.groupby([*keys, own]).sum().median() >= _FEWEST_TRIALS
@@ -78,11 +89,15 @@ def separating_columns(
 
 
 def _determines(first: pd.Series, second: pd.Series) -> bool:
+    """Whether each value of `first` always goes with the same value of `second`."""
     return second.groupby(first).nunique().max() == 1
 
 
 def factors_of_observers(table: Table, groups: Sequence[str], notes: list[str]) -> list[str]:
-    """Those of the groups that name no observer: pooled over, they would count one person twice."""
+    """The columns of `groups` that name conditions rather than observers.
+
+    Treating such a column as an observer would count one person twice when pooling.
+    """
     people = [table.text(column) for column in observer_columns(table)]
 
     def is_factor(column: str) -> bool:
@@ -107,8 +122,11 @@ def group_names(table: Table, column: str) -> pd.Series:
 
 
 def blocks(table: Table, block: str | None) -> Ints:
-    """Numbered in the order of testing: by session, file and block, or as words first appear."""
-    # A study counts blocks on through its sessions, and a block may span two.
+    """Each row's block, numbered in the order of testing: by session, file and block.
+
+    Labels that are not numbers are ordered by their first appearance.
+    """
+    # In our own logs, block numbers run on across sessions, and a block may span two sessions.
     columns = [block] if is_own_log(table) else ["session", FILE, block]
     keys = [np.zeros(len(table))]
     for column in columns:
@@ -120,9 +138,13 @@ def blocks(table: Table, block: str | None) -> Ints:
 
 
 def _factors(table: Table) -> Collection[str]:
-    """Elsewhere, a column such as `orientation` may as well be what the observer judges."""
+    """The names of our own factors, if the table has a `classifier` column as our logs do.
+
+    In other tables, a column such as `orientation` may be what the observer judges.
+    """
     if "classifier" not in table:
         return ()
-    from experiment.study.conditions import FACTORS  # with the stimuli, slow to import
+    # This module imports the stimulus code, which is slow, so it is imported only when needed.
+    from experiment.study.conditions import FACTORS
 
     return FACTORS

@@ -20,7 +20,7 @@ _OTHER_SHAPES = (
 
 @dataclass(frozen=True)
 class Columns:
-    """Where the table has what. `resolved` finds those that the user did not name."""
+    """The names of the table's columns. `resolved` finds any that the user did not name."""
 
     level: str = "level"
     correct: str | None = None
@@ -65,7 +65,8 @@ def answered(table: Table, columns: Columns, *, yes_no: bool) -> Bools:
     has_answer = table.given(column)
     keys = column.removesuffix(".corr") + ".keys"
     if column.endswith(".corr") and keys in table and not yes_no:
-        # Builder scores no key as an error, unless no key is the right answer to some trials.
+        # PsychoPy Builder scores a trial with no key press as an error. We treat such trials as
+        # unanswered, unless some are scored correct, which shows that not pressing is an answer.
         no_key = ~table.given(keys) & has_answer
         if not any(table.where(no_key).choice(column, _SCORES)):
             return has_answer & ~no_key
@@ -92,7 +93,7 @@ def outcomes(table: Table, columns: Columns, notes: list[str]) -> tuple[Ints, In
 def _correct_column(table: Table) -> str:
     if "n_correct" in table and "n_trials" in table:
         return "n_correct"
-    # Builder writes each score twice, with and without the name of its loop.
+    # PsychoPy Builder writes each score twice, with and without the name of its loop.
     scores = {tuple(table.text(c)): c for c in reversed(table.cells.columns) if c.endswith(".corr")}
     if len(scores) > 1:
         names = " and ".join(sorted(scores.values()))
@@ -106,7 +107,10 @@ def _correct_column(table: Table) -> str:
 
 
 def _matches(table: Table, response: str, target: str, notes: list[str]) -> Bools:
-    """`target` is a column, or else the one response that counts as a yes."""
+    """Whether each trial's response equals its target.
+
+    `target` names a column or, failing that, is the one response that counts as a yes.
+    """
     given = table.words(response)
     if target in table:
         table.refuse(~table.given(target), target, "Fill in every trial's target.")
@@ -133,7 +137,11 @@ def _counts(table: Table, column: str) -> Ints:
 
 
 def _correct_of(table: Table, column: str, n_trials: Ints, notes: list[str]) -> Ints:
-    """Counts, or else shares of `n_trials`: known by fractions, a % sign or the column's name."""
+    """The number correct in each row, from a column of counts, proportions or percentages.
+
+    The values are taken as proportions or percentages of `n_trials` if any has a fraction or a %
+    sign, or if the column's name suggests it.
+    """
     text = table.text(column)
     bare = text.str.removesuffix("%").str.strip()
     values = replace(table, cells=table.cells.assign(**{column: bare})).numbers(column)

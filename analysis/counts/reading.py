@@ -29,15 +29,21 @@ from lab_common.tables.rows import Where, option_value, rows_where, where_advice
 from lab_common.tables.vocabulary import MISSING, YES_NO
 
 _NOT_TEST = ("pilot", "training", "practice")
-_ONE_TRIAL = ("subject", "session", "phase", "block", "trial", "rt")  # of a study's log
+# Together, these columns identify one trial in a study's log.
+_ONE_TRIAL = ("subject", "session", "phase", "block", "trial", "rt")
 
 
 @dataclass(frozen=True)
 class Reading:
+    """The counts read from a table, with an account of how the table was interpreted."""
+
     counts: pd.DataFrame
     by: list[str]
     factors: list[str]
-    """Those of `by` that name no observer, if any are compared. The compared ones come first."""
+    """The columns of `by` that name conditions rather than observers, the compared ones first.
+
+    The list is empty if nothing is compared.
+    """
     simulated: bool
     sentence: str
     """How the table was understood."""
@@ -53,9 +59,11 @@ def read_counts(
     compared: Sequence[str],
     where: Where,
 ) -> Reading:
-    """`by=None` groups by the usual columns for observers and conditions, where they vary.
+    """Read `data` as the number of trials, and of correct answers, at each stimulus level.
 
-    The `compared` columns, of the reference and of the effects, always join the groups.
+    Each combination of the `by` columns is one psychometric function. `by=None` uses the usual
+    columns for observers and conditions, where they vary. The `compared` columns, which hold the
+    reference and the factors of the effects, are always added to `by`.
     """
     notes: list[str] = []
     columns.check(yes_no=options.yes_no)
@@ -110,7 +118,11 @@ def _groups(
     where: Where,
     notes: list[str],
 ) -> list[str]:
-    """Unless the user has named the groups, it asks about any column that may part functions."""
+    """The columns whose combinations each get their own psychometric function.
+
+    If another column may also distinguish observers or conditions, this raises an error that asks
+    about it. If the user gave `by`, it only adds a note.
+    """
     named = usual_groups(table, columns, compared) if by is None else by
     groups = list(dict.fromkeys([*named, *compared]))
     explained = [*where, FILE, *(["condition"] if is_own_log(table) else [])]
@@ -130,7 +142,10 @@ def _groups(
 
 
 def _question(table: Table, groups: list[str], separating: list[str]) -> str:
-    """Each of its options is enough by itself."""
+    """The message that asks what to do with the `separating` columns.
+
+    Any one of the options that it offers is enough to settle the matter.
+    """
     can_group = all("," not in name and (table.text(name) != "").all() for name in separating)
     apart = f"To fit them apart, add {_by([*groups, *separating])}. " if can_group else ""
     the_rest = f" {_by(groups)}" if len(separating) > 1 else ""
@@ -146,7 +161,7 @@ def _by(columns: Sequence[str]) -> str:
 
 
 def _sentence(table: Table, counts: pd.DataFrame, groups: Sequence[str], left_out: int) -> str:
-    """As in "4 observers (NSub) × 2 conditions (cond); 800 trials used, 12 rows left out"."""
+    """A summary: "4 observers (NSub) × 2 conditions (cond); 800 trials used, 12 rows left out"."""
     people = [column for column in groups if column in observer_columns(table)]
     kinds = {"observer": people, "condition": [c for c in groups if c not in people]}
     design = " × ".join(
@@ -190,12 +205,16 @@ def _rows_to_fit(
 
 
 def _excluded(table: Table) -> Bools:
-    """A study marks them in `excluded`, and a part of `Study.trials` may have only `counted`."""
+    """Which rows are excluded, by the column `excluded` or the column `counted`.
+
+    A study's logs have `excluded`, but an extract of `Study.trials` may have only `counted`.
+    """
     excluded = np.zeros(len(table), dtype=bool)
     if "excluded" in table:
         excluded |= np.array(table.choice("excluded", YES_NO | dict.fromkeys(MISSING, False)), bool)
     if "counted" in table:
-        # No trial before the test is counted, and such trials are here only if they were asked for.
+        # `counted` is false for all pilot, practice and training trials. If any are still here, the
+        # user asked for them, so they are kept.
         is_early = table.words("phase").isin(_NOT_TEST).to_numpy() if "phase" in table else False
         is_uncounted = table.words("counted").map(YES_NO).eq(False).to_numpy()
         excluded |= is_uncounted & ~np.array(is_early)
@@ -203,7 +222,10 @@ def _excluded(table: Table) -> Bools:
 
 
 def _before_test(table: Table) -> Bools:
-    """Training is never mixed with test. A `phase` that means something else is let be."""
+    """Which rows are pilot, practice or training trials, which must not be mixed with the test.
+
+    No row is marked if the table has only one phase, or if `phase` means something else in it.
+    """
     phase = table.words("phase")
     early = phase.isin(_NOT_TEST).to_numpy() & (phase.nunique() > 1)
     if early.any() and early.all():
@@ -212,23 +234,31 @@ def _before_test(table: Table) -> Bools:
 
 
 def _blanks(counts: pd.DataFrame, options: Options) -> Bools:
-    """Rows that can say nothing of a forced choice, whose function is at chance there."""
+    """Which rows are blank trials (level 0) of a forced-choice task.
+
+    Performance there is at chance by definition, so these rows say nothing about the function.
+    """
     is_forced = not options.yes_no and options.guess is None
     at_floor = options.scale == "log" and options.direction == "rising"
     return (counts.level == 0).to_numpy() & (is_forced and at_floor and counts.level.any())
 
 
 def _of_adaptive_observers(table: Table) -> Bools:
-    """As in `analyse`, one adaptive trial makes all of that observer's fits Bayesian."""
+    """Which rows belong to an observer who had any adaptively placed trial.
+
+    As in `analyse`, all of such an observer's fits are Bayesian.
+    """
     adaptive = table.words("placement") == "adaptive"
     observers = [table.text(column) for column in observer_columns(table)]
     return adaptive.groupby(observers or adaptive * 0).transform("any").to_numpy()
 
 
 def _refuse_below_chance(counts: pd.DataFrame, groups: list[str], options: Options) -> None:
-    """Together, the functions may show what each has too few trials to show.
+    """Raise if the data as a whole are below chance, which suggests wrong options or scoring.
 
-    A few functions that are below chance on their own just get that status.
+    The rows of all psychometric functions are tested together, as each may have too few trials to
+    show it. If at most half of the functions are below chance on their own, they are left out of
+    this test, and their fits get the status `below_chance`.
     """
     rows = counts[counts.n_trials > 0]
     if rows.empty or not _below_chance(rows, options).any():

@@ -15,7 +15,7 @@ from lab_common.notices import track
 from lab_common.phrases import listed
 from lab_common.tables import NoTable, Table, read_table
 
-COUNTS = ("level", "n_correct", "n_trials")  # as psignifit orders them
+COUNTS = ("level", "n_correct", "n_trials")  # the order of psignifit's data columns
 _BIDS_NAME = re.compile(r"(?P<subject>sub-[^\W_]+)_(ses-(?P<session>[^\W_]+))?")
 _LOG_NAME = re.compile(r".*_\d{3}_trials", re.IGNORECASE)
 
@@ -37,7 +37,7 @@ def one_table(
     found = columns.resolved(tables[0])
     for table in tables:
         for column in needs:
-            table.text(column)  # which refuses a missing one
+            table.text(column)  # raises if the column is missing
         if replace(columns.resolved(table), block=found.block) != found:
             raise InputError(
                 f"{table.path} and {tables[0].path} give their answers in different columns. "
@@ -54,7 +54,10 @@ def _files(
     notes: list[str],
     is_one_of_many: bool,
 ) -> list[Table]:
-    """A session that was aborted before its first answer does not stop the others."""
+    """Read each file as a table.
+
+    Among several files, one with no answers, as from an aborted session, is skipped with a note.
+    """
     tables, empty = [], []
     for path in track(paths, "Reading"):
         try:
@@ -82,7 +85,7 @@ def _files(
 
 
 def _with_bids_name(table: Table) -> Table:
-    """BIDS keeps the subject and session in the file's name."""
+    """Add the columns `subject` and `session` from the file's name, where BIDS keeps them."""
     match = _BIDS_NAME.match(table.path.name)
     parts = match.groupdict() if match else {}
     absent = {column: value for column, value in parts.items() if value and column not in table}
@@ -90,7 +93,11 @@ def _with_bids_name(table: Table) -> Table:
 
 
 def _is_in_study(path: Path, given: Collection[Path]) -> bool:
-    """A log with more to its name may be the user's extract, unless its original is given too."""
+    """Whether the file is a trial log in a study's own `subjects` folder.
+
+    A file whose name adds something to a log's name may be the user's own extract. It counts as a
+    log only if the original log is among the `given` files too.
+    """
     if not (path.parent.parent.name == "subjects" and (name := _LOG_NAME.match(path.name))):
         return False
     is_given = path.with_name(f"{name[0]}.csv") in given
@@ -98,10 +105,13 @@ def _is_in_study(path: Path, given: Collection[Path]) -> bool:
 
 
 def _study_logs(paths: Sequence[Path], notes: list[str]) -> list[Table]:
-    """Those sessions as `analyse` reads them: each once, under today's ID, and with exclusions."""
+    """Read a study's own logs as `analyse` does, into a table for each subject.
+
+    Each session appears once, under the subject's current ID, with the study's exclusions marked.
+    """
     if not paths:
         return []
-    # These bring the tasks and the stimuli, which no other table should wait for.
+    # These modules import the tasks and stimuli, which is slow and needless for other tables.
     from experiment.records.file_names import own_files
     from experiment.records.subjects import read_subject
     from experiment.study.folder import open_study

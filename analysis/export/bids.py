@@ -103,7 +103,7 @@ def _participants(everyone: Sequence[Subject], study: StudyFolder) -> list[Subje
 
 
 def _descriptions(study: StudyFolder, subjects: Sequence[str]) -> pd.DataFrame:
-    """By subject, only those columns of participants.csv that the settings allow."""
+    """A row for each subject, with the columns of participants.csv that may be exported."""
     table, path = pd.DataFrame(index=list(subjects)), study.participants_file
     if not (allowed := study.settings.export.participant_columns):
         if path.exists():
@@ -169,7 +169,7 @@ def _session_sidecar(record: SessionRecord) -> dict[str, object]:
 
 
 def _added_axes(record: SessionRecord) -> dict[str, str]:
-    """The origin of each, without the name of any file, which is the user's free text."""
+    """Where each user-added axis came from. File names are free text, and so are left out."""
     added = record.stimuli.added if record.stimuli else {}
     return {
         key: "given as an image" if origin.kind == "image" else origin.description

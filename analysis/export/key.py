@@ -14,7 +14,7 @@ _COLUMNS = ("kind", "study_id", "exported_id")
 
 
 class ExportKey:
-    """An ID keeps its number from one export to the next, and a number goes to one ID."""
+    """Numbers the subjects and faces, so that each keeps its own number in every export."""
 
     def __init__(self, path: Path, known: dict[str, Collection[str]]) -> None:
         """`known` has every ID in the study, exported or not, by its kind: "sub" or "face"."""
@@ -56,7 +56,10 @@ class ExportKey:
 
 
 def _recognised(cell: str, known: Collection[str], where: str) -> str:
-    """The ID behind a cell of a row with no `exact_id`, which a spreadsheet may have rewritten."""
+    """The study's ID that `cell` stands for, in a row of the key that has no `exact_id`.
+
+    A spreadsheet may have rewritten the cell, for example 001 as 1.
+    """
     cell = cell.removeprefix("'")
     alike = [cell] if cell in known else [n for n in known if likeness(n) == likeness(cell)]
     if len(alike) == 1:

@@ -17,7 +17,11 @@ from stimuli.store.store import Store
 
 
 def export_pairs(store: Store, folder: Path, pairs: int, seed: int) -> pd.DataFrame:
-    """Each is the mean face ± a draw from the prior, as strong as it can be without clipping."""
+    """Write pairs of pictures, and return the table that lists them.
+
+    Each pair is the mean face plus and minus a random image, drawn from the prior over templates
+    and made as strong as it can be without clipping.
+    """
     if not 1 <= pairs <= MAX_PAIRS:
         raise InputError(f"Export from 1 to {MAX_PAIRS:,} pairs.")
     refuse_filled(folder)

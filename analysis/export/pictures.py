@@ -31,8 +31,9 @@ from stimuli.store.contents import Axis
 from stimuli.store.provenance import Provenance
 
 MIN_FIDELITY = 0.9
-"""Below this cosine, rounding adds noise of about half the signal's size, or more."""
-_MORPH = np.sin(np.linspace(0, 2 * np.pi, 40, endpoint=False))  # shares of the highest level
+"""Below this `fidelity_of`, rounding to 8 bits adds noise of about half the signal or more."""
+# The level of each frame of the animation, as a fraction of the highest level.
+_MORPH = np.sin(np.linspace(0, 2 * np.pi, 40, endpoint=False))
 _FRAME_MS = 80
 _LUMINANCES = from_srgb(np.arange(256) / 255)  # of each 8-bit value
 
@@ -70,7 +71,7 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
 
 
 def refuse_filled(folder: Path) -> None:
-    """A file of an earlier export must not pass for part of this one."""
+    """Raise unless the folder is empty, so that no old file is taken for part of this export."""
     if not is_empty(folder):
         raise InputError(f"{folder} is not empty. Export to a new folder.")
 
@@ -78,7 +79,7 @@ def refuse_filled(folder: Path) -> None:
 def _axes(
     conditions: Sequence[Condition], study: StudyFolder
 ) -> Iterator[tuple[ConditionImages, Subject | None, Provenance]]:
-    """The images that participants are shown, with their owner if the axis is a personal one."""
+    """Each condition's images, with their subject if the axis is personal, and their provenance."""
     earlier = earlier_subjects(study, Discrimination.name, simulated=False)
     shared, subjects = ShownAxes(study.store, None, earlier), []
     if any(condition.is_personal for condition in conditions):
@@ -105,7 +106,10 @@ def _described(
     study: StudyFolder,
     made: Provenance,
 ) -> dict[str, object]:
-    """The manifest's cells, with each default spelt out, as its reader has no study.toml."""
+    """A picture's description in the manifest.
+
+    Defaults are spelt out, as whoever reads the manifest does not have study.toml.
+    """
     if condition.classifier != SEARCH and not condition.dataset:
         condition = condition._replace(dataset=made.dataset)
     if condition.plateau_s is None:
@@ -124,7 +128,10 @@ def as_picture(luminance: Floats) -> Image.Image:
 
 
 def fidelity_of(minus: Image.Image, plus: Image.Image, step: Floats) -> float:
-    """The cosine of the intended difference in luminance with the one that the files hold."""
+    """How well two 8-bit pictures keep the intended difference in luminance, `step`.
+
+    This is the cosine between `step` and the pictures' actual difference, so 1 is perfect.
+    """
     held = _LUMINANCES[np.asarray(plus)] - _LUMINANCES[np.asarray(minus)]
     return round(float(np.vdot(held, step) / (np.linalg.norm(held) * np.linalg.norm(step) or 1)), 3)
 

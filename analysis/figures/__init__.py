@@ -1,1 +1,1 @@
-"""Figures of the results. They compute nothing."""
+"""Figures of the results. These modules only draw, and do no fitting or testing."""

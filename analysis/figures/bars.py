@@ -13,7 +13,7 @@ from lab_common.arrays import Floats
 from lab_common.plotting import size_in, text_width_in
 
 _TICKS = (0.7, 1.4, 3, 6, *2.0 ** np.arange(-8, 9))
-_ARROW = 0.12  # of the panel's height
+_ARROW = 0.12  # an arrow's length, as a fraction of the panel's height
 
 
 class Look(NamedTuple):
@@ -23,13 +23,14 @@ class Look(NamedTuple):
 
 
 class Bars:
-    """A group for each criterion, and in it a bar for each condition.
+    """A bar chart with a group of bars for each criterion, and a bar for each condition.
 
-    Rows have the columns `title, criterion, value, low, high`. A bound has no value.
+    The methods take rows with the columns `title, criterion, value, low, high`. If only an upper or
+    lower bound is known for a ratio, its `value` is NaN.
     """
 
     def __init__(self, looks: Mapping[str, Look], criteria: Sequence[float]) -> None:
-        """`looks` has the bars in order, by their titles."""
+        """`looks` maps each bar's title to its colour, marker and hatching, from left to right."""
         self._criteria, self._looks = criteria, looks
         self._titles = list(looks) * len(criteria)
         self._places = {
@@ -54,7 +55,10 @@ class Bars:
         return np.array([self._places[key] for key in keys])
 
     def bars(self, axes: Axes, rows: pd.DataFrame, label: str = "") -> None:
-        """A bound is an arrow from a line at its limit. Call `frame` first."""
+        """Draw the bars and their intervals. Call `frame` first.
+
+        A ratio that is known only as a bound is drawn as an arrow from a line at that bound.
+        """
         estimated = rows.dropna(subset="value")
         drawn = set(x := self._x(estimated))
         if looks := [self._looks[name] for name in estimated.title]:
@@ -72,6 +76,7 @@ class Bars:
             axes.text(place, 1, " no fit", rotation=90, ha="center", va="bottom", size="small")
 
     def observers(self, axes: Axes, rows: pd.DataFrame) -> None:
+        """Draw each observer's own ratio as a dot on the bar, or as an arrowhead if a bound."""
         dots: dict[str, Any] = {"color": "black", "mfc": "white", "mew": 0.5, "linestyle": ""}
         axes.plot(self._x(rows) - 0.2, rows.value, marker="o", ms=2.5, label="observer", **dots)
         label = "their bound"
@@ -82,11 +87,12 @@ class Bars:
             label = ""
 
     def frame(self, axes: Axes, limits: tuple[float, float]) -> None:
+        """Set up the scales, ticks and labels. `limits` is the range of the y axis."""
         places = list(self._places.values())
         axes.set(yscale="log", xlim=(-0.7, places[-1] + 0.7), ylim=limits)
         width_in, height_in = size_in(axes)
         ticks = sorted(tick for tick in _TICKS if limits[0] <= tick <= limits[1])
-        for factor in (1, 2):  # to powers of 2, then of 4
+        for factor in (1, 2):  # thin crowded ticks to powers of 2, then to powers of 4
             if len(ticks) > 40 * height_in / rcParams["font.size"] + 1:
                 ticks = [tick for tick in ticks if np.log2(tick) % factor == 0]
         axes.set_yticks(ticks, [f"{tick:.3g}" for tick in ticks])
@@ -107,7 +113,7 @@ class Bars:
 
 
 def room_for(*columns: pd.Series) -> tuple[float, float]:
-    """Limits that hold all finite values and 1, and above them the criteria's labels."""
+    """Limits for the y axis that include 1 and all finite values, with room above for labels."""
     values = np.concatenate([*columns, [0.8, 1.5]])
     logs = np.log(values[np.isfinite(values) & (values > 0)])
     low, high = logs.min() - 0.08 * np.ptp(logs), logs.max() + 0.3 * np.ptp(logs)
@@ -115,7 +121,10 @@ def room_for(*columns: pd.Series) -> tuple[float, float]:
 
 
 def _bounds(rows: pd.DataFrame) -> list[tuple[int, pd.DataFrame, pd.Series]]:
-    """Lower bounds, then upper ones: their direction, their rows and their limits."""
+    """The rows that have only a bound, as (direction, rows, their bounds).
+
+    The direction is +1 for lower bounds, whose arrows point up, and -1 for upper bounds.
+    """
     open_ended = rows[rows.value.isna()]
     above, below = open_ended[open_ended.high == np.inf], open_ended[open_ended.low == 0]
     return [kind for kind in ((1, above, above.low), (-1, below, below.high)) if len(kind[1])]

@@ -1,6 +1,7 @@
 """Figure 3: one observer's functions, the threshold elevations, and any interaction plot.
 
-Heights are counted in inches from the top. A layout engine would take longer than the analysis.
+Panels are placed by hand, in inches from the top, because matplotlib's automatic layout would take
+longer than the analysis.
 """
 
 from collections.abc import Iterator
@@ -19,7 +20,8 @@ from analysis.psychometric.effects import Effects
 from analysis.thresholds import Discriminations
 from lab_common.plotting import PAGE_WIDTH_IN, new_figure, styled
 
-_MOST_ROWS = 12  # of observers' panels. Further observers appear in the pooled panel alone
+# The most rows of observers' own panels. Further observers appear only in the pooled panel.
+_MOST_ROWS = 12
 _LEFT_IN, _WIDTH_IN, _GAP_IN = 0.75, PAGE_WIDTH_IN - 0.9, 0.12
 
 
@@ -31,7 +33,11 @@ class _Sheet:
 
     @contextmanager
     def panel(self, title: str, height_in: float, column: int = 0, of: int = 1) -> Iterator[Axes]:
-        """Until `finish`, the page is an inch high, and the panels hang below it."""
+        """Add a panel at the current height, in column `column` out of `of` columns.
+
+        The page's height is not known yet. Until `finish` sets it, the page is one inch high and
+        the panels extend below it.
+        """
         step_in = (_WIDTH_IN + _GAP_IN) / of
         left_in, width_in = _LEFT_IN + column * step_in, step_in - _GAP_IN
         bottom = 1 - self.top_in - 0.2 - height_in
@@ -46,6 +52,7 @@ class _Sheet:
             axes.set_ylabel("")
 
     def letter(self) -> str:
+        """The next panel's letter: a to z, then aa, bb and so on."""
         laps, place = divmod(next(self._numbers), 26)
         return ascii_lowercase[place] * (laps + 1)
 
@@ -60,7 +67,7 @@ class _Sheet:
 
 @styled
 def figure3(found: Discriminations, example: str, confidence: float) -> Figure:
-    """`example` is the subject of panel a."""
+    """Draw Figure 3. `example` is the subject whose psychometric functions fill panel a."""
     sheet, panels = _Sheet(), Panels(found, confidence)
     _example_panels(sheet, panels, example)
     if len(found.pooled):
@@ -79,7 +86,10 @@ def figure3(found: Discriminations, example: str, confidence: float) -> Figure:
 
 
 def factorial_effects(found: Discriminations) -> Effects | None:
-    """None if conditions differ in their classifier alone, as the elevations then say it all."""
+    """The effects to show in an interaction plot, or None if no such plot is needed.
+
+    If the conditions differ only in their classifier, the elevations already show everything.
+    """
     return found.effects if found.effects and set(found.effects.factors) - {"classifier"} else None
 
 
@@ -93,7 +103,7 @@ def caption(found: Discriminations, confidence: float) -> str:
 
 
 def _example_panels(sheet: _Sheet, panels: Panels, subject: str) -> None:
-    """A panel for each way of showing the axes."""
+    """Draw one subject's functions, with a panel for each presentation, such as inverted."""
     ways, letter = panels.ways_of_showing(subject), sheet.letter()
     columns = 2 if len(ways) == 4 else min(len(ways), 3)
     height_in = 2.25 if len(ways) <= 2 else 1.6

@@ -21,12 +21,16 @@ _DASHES = ("-", "--", ":", "-.")
 def draw_interaction(
     axes: Axes, effects: Effects, criterion: float | None = None, quantity: str = "threshold"
 ) -> None:
-    """Up to two factors make the lines, by colour and by dashes, and the rest lie along x."""
+    """Plot the mean threshold of each cell of the design.
+
+    Up to two factors are shown as separate lines, one by colour and one by dashes. The other
+    factors lie along the x axis.
+    """
     options, design = effects.options, effects.design
     criterion = criterion or options.criteria[0]
     if criterion not in options.criteria:
         raise InputError(f"There is no criterion {criterion}. Choose from {options.criteria}.")
-    # Groups come last, so that a line joins what the same observers saw.
+    # Between-subject factors come last, so that a line joins means of the same observers.
     factors = sorted(design.levels, key=lambda f: (f in design.between, -len(design.levels[f])))
     count = max(1, len(factors) - 2)
     along, apart = factors[:count], factors[count:]
@@ -39,7 +43,7 @@ def draw_interaction(
     for number, name in enumerate(names):
         own = (lines == name).to_numpy()
         x = places[own].map(ticks.index) + 0.25 * (number - (len(names) - 1) / 2) / len(names)
-        # Along x, a line joins only the levels of one factor.
+        # If several factors lie along x, a line joins only the levels of the last of them.
         for _, part in means[own].groupby(_titles(means[own], along[:-1]), sort=False):
             line = _draw_line(axes, x[part.index], part, colours[own][0], dashes[own][0])
         handles.append(line)
@@ -66,7 +70,7 @@ def _titles(means: pd.DataFrame, factors: Sequence[str]) -> pd.Series:
 
 
 def _draw_line(axes: Axes, x: pd.Series, means: pd.DataFrame, hue: int, dashes: int) -> Line2D:
-    """A mean that is only a bound is an arrowhead at its limit."""
+    """Draw one line of means with their intervals. A mean known only as a bound is an arrowhead."""
     colour, known = COLOURS[hue % len(COLOURS)], means.threshold.notna()
     axes.vlines(x[known], means.ci_low[known], means.ci_high[known], colour, linewidth=1)
     for status, limit, head in ("above_range", "ci_low", "^"), ("below_range", "ci_high", "v"):
@@ -89,14 +93,15 @@ def _make_logarithmic(axes: Axes) -> None:
     axes.set_yscale("log")
     axes.autoscale_view()
     low, high = axes.get_ylim()
-    middle, reach = np.sqrt(low * high), max(np.sqrt(high / low), 1.3)  # noise should look small
+    # The axis spans at least a factor of 1.3 each way, so that tiny differences do not look large.
+    middle, reach = np.sqrt(low * high), max(np.sqrt(high / low), 1.3)
     axes.set_ylim(middle / reach, middle * reach)
     label_log_axis(axes.yaxis, (1, 1.5, 2, 3, 4, 5, 7) if reach < 2.5 else (1, 2, 5))
     axes.yaxis.set_minor_locator(NullLocator())
 
 
 def _add_legend(axes: Axes, handles: Sequence[Line2D], names: Sequence[str]) -> None:
-    """The y axis grows by the legend's height, so that the legend hides no data."""
+    """Add a legend, and extend the y axis by its height so that it hides no data."""
     width_in, height_in = size_in(axes)
     fitting = int(width_in // (0.83 * text_width_in(names) + 0.04 * rcParams["font.size"]))
     columns = int(np.clip(fitting, 1, len(names) if len(names) < 4 else ceil(len(names) / 2)))

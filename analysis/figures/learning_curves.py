@@ -14,7 +14,10 @@ _PER_PANEL = 8
 
 @styled
 def learning_curves(blocks: Mapping[str, pd.DataFrame]) -> Figure:
-    """`blocks` has each subject's `accuracy_by_block`. Training is open, and test is filled."""
+    """Plot accuracy by block, with open markers for training and filled ones for the test.
+
+    `blocks` maps each subject to their table from `accuracy_by_block`.
+    """
     subjects = list(blocks)
     groups = [subjects[i : i + _PER_PANEL] for i in range(0, len(subjects), _PER_PANEL)]
     figure = new_figure(0.7 + 2 * len(groups))

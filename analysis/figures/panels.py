@@ -20,7 +20,8 @@ from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.plotting import label_log_axis, looks, size_in, text_width_in
 
-_MAX_POINTS, _ADAPTIVE_POINTS = 12, 6  # more levels than the first are binned to the second
+# Data with more than _MAX_POINTS levels are binned into about _ADAPTIVE_POINTS points.
+_MAX_POINTS, _ADAPTIVE_POINTS = 12, 6
 _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "++++", "||||")
 _LEVEL = "λ, the length of the normalised decision image λ W / ‖W‖"
 
@@ -29,7 +30,7 @@ class Panels:
     def __init__(
         self, found: Discriminations, confidence: float, criterion: float | None = None
     ) -> None:
-        """With a `criterion`, there are bars for that one alone."""
+        """If a `criterion` is given, bars are drawn only for the thresholds at that criterion."""
         self.found, self._confidence = found, confidence
         names = found.thresholds.condition.unique()
         self._looks = _looks(in_paper_order(map(Condition.named, names)))
@@ -43,23 +44,29 @@ class Panels:
         self._pooled = found.pooled[found.pooled.criterion.isin(self._criteria)]
 
     def ways_of_showing(self, subject: str) -> list[str]:
-        """Such as "inverted, eyes". The paper's way is empty."""
+        """The presentations that a subject saw, such as "inverted, eyes". The paper's is ""."""
         return list(
             dict.fromkeys(_showing(Condition.named(name)) for name in self.found.fits[subject])
         )
 
     def functions(self, axes: Axes, subject: str, showing: str | None = None) -> None:
-        """One observer's data and functions, of all conditions or of those shown in one way."""
+        """Draw one observer's data and fitted psychometric functions.
+
+        `showing` picks the conditions of one of the `ways_of_showing`. By default, all are drawn.
+        """
         fits, thresholds = self.found.fits[subject], self.found.thresholds
         names = [n for n in fits if showing in (None, _showing(Condition.named(n)))]
         style, handles = {name: self._looks[name][:2] for name in names}, []
         if showing is None and len(self.ways_of_showing(subject)) > 1:
-            style = looks(names)  # or an axis would look the same however it was shown
+            # Each condition needs its own colour here, or two presentations of one decision image
+            # would look the same.
+            style = looks(names)
         for i, name in enumerate(names):
             condition, fit = Condition.named(name), fits[name]
             handles.append(_draw_function(axes, fit, *style[name]))
             own = thresholds[(thresholds.subject == subject) & (thresholds.condition == name)]
-            lift = 0.006 * (i - (len(names) - 1) / 2)  # or the intervals hide each other
+            # The intervals are offset vertically, so that they do not hide each other.
+            lift = 0.006 * (i - (len(names) - 1) / 2)
             _draw_intervals(axes, own, lift, style[name][0])
             label = (condition if showing is None else _axis(condition)).title
             status = "" if fit.status == "ok" else f" ({fit.status.replace('_', ' ')})"
@@ -81,14 +88,17 @@ class Panels:
         )
 
     def elevations(self, axes: Axes, subject: str) -> None:
-        """One observer's, on a scale that all observers share."""
+        """Draw one observer's threshold elevations, on a scale that all observers share."""
         rows = self.observers
         self.bars.frame(axes, room_for(rows.value, rows.low, rows.high))
         self.bars.bars(axes, rows[rows.subject == subject])
         axes.set_ylabel(self._elevation_label)
 
     def pooled(self, axes: Axes) -> None:
-        """With the population's intervals or, in a study of one observer, with theirs."""
+        """Draw the pooled threshold elevations, with each observer's as a dot.
+
+        The intervals are for the population or, in a study of one observer, for that observer.
+        """
         rows, observers = self._pooled_rows, self._in_groups(self.observers)
         bounds = observers[observers.value.isna()]
         limits = room_for(rows.value, rows.low, rows.high, observers.value, bounds.low, bounds.high)
@@ -110,7 +120,7 @@ class Panels:
 
     @cached_property
     def observers(self) -> pd.DataFrame:
-        """Each observer's elevations, with the names that `Bars` reads."""
+        """Each observer's elevations, under the column names that `Bars` expects."""
         thresholds = self.found.thresholds
         own = thresholds[thresholds.condition.isin(self.found.pooled.condition)]
         return _as_bars(own[own.criterion.isin(self._criteria)], "elevation_ci")
@@ -129,7 +139,7 @@ class Panels:
         return self._in_groups(_as_bars(self._pooled, interval))
 
     def _in_groups(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Each group of observers has bars of its own."""
+        """Add the observers' group to each row's title, so that each group gets its own bars."""
         for factor in self.found.groups:
             levels = [level_title(factor, level) for level in rows[factor]]
             rows = rows.assign(title=[f"{a}, {b}" for a, b in zip(rows.title, levels, strict=True)])
@@ -151,12 +161,12 @@ def _axis(condition: Condition) -> Condition:
 
 
 def _showing(condition: Condition) -> str:
-    """How the axis was shown, as in "inverted, eyes". Empty for the paper's way."""
+    """How a condition was presented, as in "inverted, eyes". It is "" if as in the paper."""
     return condition._replace(classifier="", dataset="").name.removeprefix(", ")
 
 
 def _looks(conditions: Sequence[Condition]) -> dict[str, Look]:
-    """An axis keeps its colour and marker however it is shown, and the hatching says how."""
+    """Each condition's style. Colour and marker show the axis, and hatching the presentation."""
     of_axis = looks(axis.name for axis in in_paper_order(map(_axis, conditions)))
     hatches = dict(zip(dict.fromkeys(map(_showing, conditions)), cycle(_HATCHES)))
     return {c.name: Look(*of_axis[_axis(c).name], hatches[_showing(c)]) for c in conditions}
@@ -174,7 +184,7 @@ def _draw_function(axes: Axes, fit: Fit, colour: str, marker: str) -> Line2D:
     axes.scatter(level, proportion, area, colour, marker=marker, linewidths=0, alpha=0.85)
     smooth = np.geomspace(fit.data.level.min(), fit.data.level.max(), 200)
     (line,) = axes.plot(smooth, fit.predict(smooth), color=colour, linewidth=1.1)
-    line.set(marker=marker, markersize=4, markevery=[])  # for the legend alone
+    line.set(marker=marker, markersize=4, markevery=[])  # the marker shows only in the legend
     return line
 
 
@@ -192,7 +202,8 @@ def _binned(fit: Fit) -> tuple[Floats, Floats, Floats]:
     """Level, proportion correct and trials of each point, with blocks summed."""
     x, k, n = np.log(fit.data.level), fit.data.n_correct, fit.data.n_trials
     levels, bins = np.unique(x, return_inverse=True)
-    if len(levels) > _MAX_POINTS:  # about equal numbers of trials, with the easy ones apart
+    # Bins get about equal numbers of trials, but the highest level keeps a bin of its own.
+    if len(levels) > _MAX_POINTS:
         each = np.bincount(bins, n)
         group = (np.cumsum(each) - each / 2) * _ADAPTIVE_POINTS // each.sum()
         group[-1] = _ADAPTIVE_POINTS

@@ -19,7 +19,7 @@ _SCORES_IN = 2.4
 
 @styled
 def images_figure(found: ClassificationImages) -> Figure:
-    """It shows only those who pass the held-out test."""
+    """Draw the images of the people and groups who pass the held-out test, and the axes' scores."""
     base, people = found.noise.base, found.of_people
     compared = {f"{a} − {b}": tinted(base, signs) for (a, b), signs in found.differences.items()}
     overview = {"landmarks": _with_landmarks(base, found.landmarks), **compared}

@@ -46,7 +46,7 @@ def search_axes_figure(found: SearchAxes) -> Figure:
 
 
 def _draw_cosines(axes: Axes, found: SearchAxes) -> None:
-    """At each classifier, the subjects from left to right, then the group."""
+    """Plot each subject's cosine with each classifier's axis, with the group's on their right."""
     tables = [rows for _, rows in found.cosines.groupby("subject", sort=False)]
     styles: list[dict[str, Any]] = [
         {"label": subject, "color": colour, "marker": marker, "markersize": 3, "linewidth": 0.8}

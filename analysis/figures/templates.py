@@ -19,7 +19,10 @@ def on_face(face: Floats, template: Floats) -> Floats:
 def template_strips(
     names: Sequence[str], rows: Mapping[str, Sequence[Floats]], per_line: int
 ) -> list[Strip]:
-    """A column for each name, in as many lines as it takes. `rows` go by their labels."""
+    """Lay out pictures with a column for each name, wrapping after `per_line` columns.
+
+    `rows` maps each row's label to its pictures, one for each name.
+    """
     return [
         Strip(
             label,

@@ -1,4 +1,4 @@
-"""Levels proposed from pilot data."""
+"""Proposes stimulus levels (values of λ) for each condition, from pilot data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,8 +31,10 @@ from lab_common.psychometric.prior import placement_prior
 _PHASES = ("pilot", "training", "test")
 _MIN_TRIALS = 32
 _NEAR_CHANCE, _NEAR_CEILING = 0.55, 0.94
-_CAREFUL = Options(max_lapse=CAREFUL_LAPSE)  # with more lapses, nobody would get near the ceiling
-_DOUBT = 0.1  # the share of the posterior that each end may fail to cover
+# The lapse rate is kept low here, as with more lapses no function would reach _NEAR_CEILING.
+_CAREFUL = Options(max_lapse=CAREFUL_LAPSE)
+# The posterior probability that a subject needs a level below the lowest, or above the highest.
+_DOUBT = 0.1
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> Prop
             f"There are no {phase} trials. Run `decision-images run --pilot` first, or pick other "
             "trials with --phase."
         )
-    # People come before simulated observers, but only if they have given enough to go by.
+    # People are preferred to simulated observers, but only if they have done enough trials.
     enough = [
         s for s in subjects if _trials(s, phase).condition.value_counts().max() >= _MIN_TRIALS
     ]
@@ -92,7 +94,10 @@ def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> Prop
 
 
 def propose_levels(pilots: Sequence[pd.DataFrame], max_level: float) -> Proposal:
-    """Log-spaced levels from chance to ceiling for all subjects, given each one's trials."""
+    """Log-spaced levels that span near chance to near ceiling for all subjects.
+
+    `pilots` has a table of trials for each subject. No level exceeds `max_level`.
+    """
     rng = np.random.default_rng(0)
     posteriors = []
     for own in pilots:
@@ -118,6 +123,7 @@ def _trials(subject: Subject, phase: str) -> pd.DataFrame:
 def _levels_of(
     condition: Condition, shown: Sequence[tuple[Subject, ShownAxes]], phase: str
 ) -> list[float]:
+    """Propose one condition's levels, from the trials that showed its current stimuli."""
     pilots, limits, unused = [], [], []
     for subject, axes in shown:
         trials = _trials(subject, phase)

@@ -45,7 +45,7 @@ class Plan(Summarised):
         ]
 
     def cheapest(self) -> pd.DataFrame:
-        """As text, for each criterion and number of blocks: the fewest observers that will do."""
+        """A text table of the fewest observers needed, by criterion and number of blocks."""
         rows = []
         for (criterion, blocks), own in self.table.groupby(["criterion", "blocks"]):
             enough = own[own.power_population >= self.question.power]

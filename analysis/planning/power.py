@@ -23,15 +23,21 @@ from lab_common.psychometric.curve import Weibull
 from lab_common.psychometric.options import DEFAULTS
 
 STUDIES = 2000
-OBSERVER_LOG_SD = 0.3  # of thresholds, between observers
-_MOST_NUMBERS = 5_000_000  # in one array of studies
+OBSERVER_LOG_SD = 0.3  # the SD of log thresholds between observers
+_MOST_NUMBERS = 5_000_000  # studies are tested in batches of this many numbers, to limit memory
 
 Test = Callable[[Ints], Means]
-"""The effect in each study of some of each group's simulated observers, (studies, observers)."""
+"""A function that estimates the effect in many simulated studies at once.
+
+Its argument, of shape (studies, observers), has the indices of the simulated observers who take
+part in each study. The same indices are used in every group.
+"""
 
 
 @dataclass(frozen=True)
 class Scenario:
+    """The design and the true effect that a power simulation assumes."""
+
     conditions: Sequence[Sequence[Row]]
     placement: Placement
     threshold: float
@@ -40,13 +46,16 @@ class Scenario:
     spread: float
     """The SD of the log elevation between observers, or of log thresholds if all are elevated."""
     weights: Floats = field(default_factory=lambda: DIFFERENCE[None, None])
-    """(groups, sums, conditions) of the test. By default, one condition against a second."""
+    """(groups, sums, conditions) the weights of the sums of log thresholds that are tested.
+
+    By default there is one sum: the first condition minus the second.
+    """
     is_elevated: Bools = field(default_factory=lambda: np.array([[True, False]]))
-    """(groups, conditions)."""
+    """(groups, conditions) whether the true threshold is multiplied by `elevation`."""
 
     @property
     def effect(self) -> Floats:
-        """(sums,) their true values."""
+        """(sums,) the true value of each weighted sum of log thresholds."""
         return np.einsum("gsc,gc->s", self.weights, self.is_elevated * np.log(self.elevation))
 
 
@@ -56,7 +65,7 @@ class Blocks(NamedTuple):
     placement: Placement
     level: Floats
     n_correct: Ints
-    """(observers, blocks, levels)."""
+    """(observers, blocks, levels) the number of correct answers."""
     n_trials: Ints
 
     def first(self, blocks: int) -> Blocks:
@@ -65,7 +74,7 @@ class Blocks(NamedTuple):
         )
 
     def fits(self, options: Options) -> Iterator[Fit]:
-        """Each observer's, as `analyse` would make it."""
+        """Fit each observer's psychometric function, as `analyse` would."""
         fitter = fit_adaptive if self.placement == "adaptive" else fit
         for k, n in zip(self.n_correct, self.n_trials, strict=True):
             block, at = n.nonzero()
@@ -97,7 +106,10 @@ def simulated_groups(
     rng: np.random.Generator,
     options: Options = DEFAULTS,
 ) -> list[list[Blocks]]:
-    """By group, then condition. Observers' own elevations are evenly spaced quantiles."""
+    """Simulate `number` observers in each group, and return their answers as [group][condition].
+
+    The observers' own log elevations are evenly spaced quantiles of a normal distribution.
+    """
     varies, groups = scenario.is_elevated.any(axis=0), []
     for is_elevated in scenario.is_elevated:
         shape = Weibull(1.0, rng.uniform(1.5, 3, number), rng.uniform(0, 0.04, number))
@@ -131,16 +143,21 @@ def planned_test(
     def test(studies: Ints) -> Means:
         return Means.total([part(studies) for part in parts])
 
-    if options.method == "paper":  # whose bias belongs in its power
+    # The paper's method is left uncorrected, as its bias affects its real power.
+    if options.method == "paper":
         return test
-    # These observers' luck would be shared by every study drawn from them.
+    # Every study is drawn from one pool of simulated observers, so all would share that pool's
+    # sampling error. It is measured here and subtracted.
     everyone = np.arange(len(groups[0][0].n_correct))
     luck = test(everyone).value - scenario.effect
     return lambda studies: test(studies).shifted(-luck)
 
 
 def power(test: Test, studies: Ints, scenario: Scenario, alpha: float) -> tuple[float, float]:
-    """The share of the studies that find the effect: in their observers, and in general."""
+    """The proportion of simulated studies that detect the effect, by each of two tests.
+
+    The first test is about the study's own observers, and the second about the population.
+    """
     numbers = studies.size * (2 * len(scenario.conditions)) ** 2
     in_these, in_general = [], []
     for some in np.array_split(studies, ceil(numbers / _MOST_NUMBERS)):
@@ -156,7 +173,10 @@ def power(test: Test, studies: Ints, scenario: Scenario, alpha: float) -> tuple[
 def _by_likelihoods(
     conditions: Sequence[Blocks], weights: Floats, criterion: float, options: Options
 ) -> Test:
-    """The variances are fitted once, to all the observers. Each study then fits its own means."""
+    """One group's test, which pools the observers' likelihoods in a population model.
+
+    The variances are fitted once, to all the observers. Each study then fits its own means.
+    """
     grids = [
         shared_grids(level, n_correct.sum(axis=1), n_trials.sum(axis=1), criterion, options)
         for _, level, n_correct, n_trials in conditions
@@ -170,7 +190,10 @@ def _by_likelihoods(
 def _by_thresholds(
     conditions: Sequence[Blocks], weights: Floats, criterion: float, options: Options
 ) -> Test:
-    """An observer who lacks a valid threshold is lost to a study, as in the paper's analysis."""
+    """One group's test, which averages the observers' fitted thresholds as the paper does.
+
+    An observer who lacks a valid threshold is dropped from the study.
+    """
     quick = replace(options, bootstrap=199, confidence=0.6827, criteria=(criterion,))
     found = [[fit.thresholds[criterion] for fit in blocks.fits(quick)] for blocks in conditions]
     value, low, high = np.log(found).T

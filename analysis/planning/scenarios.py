@@ -37,7 +37,7 @@ class Question(Section):
 
 
 def scenario_for(question: Question, study: StudyFolder, rows: list[Row]) -> tuple[Scenario, str]:
-    """With its name, which completes "detect ..."."""
+    """The study to simulate, and a phrase for its effect that completes "detect ..."."""
     if question.elevation == 1:
         raise InputError("An elevation of 1 is no difference. Give a ratio to detect, such as 1.3.")
     if question.effect and question.classifier:
@@ -46,7 +46,11 @@ def scenario_for(question: Question, study: StudyFolder, rows: list[Row]) -> tup
 
 
 def _of_elevation(question: Question, study: StudyFolder, rows: list[Row]) -> tuple[Scenario, str]:
-    """A condition that is its own reference, as "svm, inverted" is, is set against the first."""
+    """The scenario in which one condition's threshold is elevated over its reference's.
+
+    A condition that is its own reference, such as "svm, inverted", is compared with the first
+    condition instead.
+    """
     like = references((row.condition for row in rows), study.settings.analysis.reference)
     elevated = {own: other for own, other in like.items() if other and other != own}
     first, *others = like
@@ -69,7 +73,10 @@ def _of_elevation(question: Question, study: StudyFolder, rows: list[Row]) -> tu
 
 
 def _of_effect(question: Question, study: StudyFolder, rows: list[Row]) -> tuple[Scenario, str]:
-    """Thresholds are elevated wherever each of the effect's factors is at its last level."""
+    """The scenario for a main effect or an interaction.
+
+    Thresholds are elevated in the cells where each of the effect's factors is at its last level.
+    """
     places = condition_cells((row.condition for row in rows), study.settings.analysis.reference)
     design, cells = design_of(list(places.values()), _planned_groups(study))
     factors = list(dict.fromkeys(map(column_name, (question.effect or "").split(":"))))
@@ -112,7 +119,7 @@ def _of_effect(question: Question, study: StudyFolder, rows: list[Row]) -> tuple
 
 
 def _planned_groups(study: StudyFolder) -> dict[str, list[str]]:
-    """Each between-subject factor has the levels of participants.csv so far, but at least two."""
+    """The levels of each between-subject factor: those in participants.csv, but at least two."""
     groups = {factor: ["first", "second"] for factor in study.settings.analysis.between}
     if groups and study.participants_file.exists():
         participants = read_participants(study.participants_file)

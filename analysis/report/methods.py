@@ -1,4 +1,4 @@
-"""The methods. Whatever they say of the sessions comes from their logs and records."""
+"""The report's Methods section. What it says of the sessions comes from their logs and records."""
 
 from collections.abc import Collection, Sequence
 from typing import get_args
@@ -32,7 +32,11 @@ _MODEL = (
 def methods(
     study: StudyFolder, results: Results | None, stimuli: StimulusPart, withdrawn: int
 ) -> dict[Paragraph, str]:
-    """By paragraph. The stored set speaks for the stimuli only where no session's record does."""
+    """The text of each paragraph of the Methods section.
+
+    The stimuli are described from the sessions' records. The stored stimulus set is used only if no
+    record describes them.
+    """
     subjects = results.subjects if results else []
     records = [record for s in subjects for task in TASKS for record in s.counted_records(task)]
     records.sort(key=lambda record: record.started)
@@ -79,7 +83,10 @@ def _observers(study: StudyFolder, subjects: Sequence[Subject], withdrawn: int) 
 
 
 def _learning(made: Sequence[Provenance], datasets: Sequence[str], gone: int) -> list[str]:
-    """Only the datasets that were shown: the set may hold others, which made no stimulus."""
+    """Sentences on the pictures and labels that the decision images were learnt from.
+
+    They cover only the `datasets` that were shown, although the stimulus set may hold others.
+    """
     last = made[-1]
     sentences = [f"The {last.faces:,} pictures ({last.source}) were {last.preparation}."]
     for dataset in dict.fromkeys(datasets):
@@ -103,7 +110,7 @@ def _learning(made: Sequence[Provenance], datasets: Sequence[str], gone: int) ->
 
 
 def _added(made: Sequence[Provenance], shown: Collection[str]) -> list[str]:
-    """The origin of each added axis that was shown or, before any was, of all."""
+    """Sentences on the origin of each user-added axis that was shown, or of all if none was yet."""
     origins = {Axis.of_key(key): origin for each in made for key, origin in each.added.items()}
     sentences = []
     for axis, origin in origins.items():
@@ -114,6 +121,7 @@ def _added(made: Sequence[Provenance], shown: Collection[str]) -> list[str]:
 
 
 def _in_brief(task: str, subjects: Sequence[Subject]) -> list[str]:
+    """One sentence on a task whose analysis supplies no methods text of its own."""
     if not (trials := [n for s in subjects if (n := len(s.counted(task)))]):
         return []
     return [

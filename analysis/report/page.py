@@ -1,5 +1,8 @@
-"""Gather the report's parts, and fill in its template. The page gets mailed: it names nobody who
-was excluded as a whole, and nothing on it is computed from their answers."""
+"""Gathers the report's parts, and fills in its HTML template.
+
+The report may be emailed to others. So it names no subject who was wholly excluded, and nothing in
+it is computed from such a subject's answers.
+"""
 
 from base64 import b64encode
 from collections.abc import Iterator
@@ -62,7 +65,11 @@ def _analysed(study: StudyFolder) -> Results | None:
 
 
 def _withdrawn(study: StudyFolder, *, simulated: bool) -> int:
-    """How many observers of the page's kind are left out as a whole. A pilot is no observer."""
+    """How many observers withdrew or were wholly excluded.
+
+    `simulated` chooses whether simulated observers or people are counted. Someone who did only
+    pilot trials is not counted.
+    """
     withdrew = withdrawals(study)
     excluded = [read_subject(study, name) for name in left_out_ids(study) - withdrew.keys()]
     kinds = [w.simulated for w in withdrew.values() if w.took_part]

@@ -1,4 +1,4 @@
-"""participants.csv in a sentence or two. The report gets mailed, so it must identify nobody."""
+"""Summarises participants.csv for the report, which may be shared and so must identify nobody."""
 
 import re
 from collections.abc import Sequence
@@ -17,12 +17,12 @@ _PERSONAL = re.compile(
     r"name|initials|mail|phone|address|post_?code|zip|birth|dob|date|note|comment|(^|_)id$"
 )
 _CUSTOMARY = re.compile(r"sex|gender|hand(edness)?")
-"""In any other column, a word that only one person has is reported as "other"."""
+"""Columns that are reported in full. In others, a word that only one person has becomes "other"."""
 _MOST_LEVELS, _LONGEST_LEVEL, _GREATEST_NUMBER = 6, 24, 1000
 
 
 def participant_sentences(study: StudyFolder, subjects: Sequence[str]) -> list[str]:
-    """Of everyone, or of each group of the first `between` factor."""
+    """A sentence on the participants, or one for each level of the first `between` factor."""
     if not study.participants_file.exists():
         return []
     try:
@@ -59,7 +59,11 @@ def participant_sentences(study: StudyFolder, subjects: Sequence[str]) -> list[s
 
 
 def _is_safe(name: str, values: pd.Series) -> bool:
-    """Only small numbers, and short words that people share."""
+    """Whether a column can be summarised without identifying anyone.
+
+    Its name must not suggest personal data, and it must hold small numbers or a few short words
+    that people share.
+    """
     if _PERSONAL.search(name) or values.empty:
         return False
     if _is_numeric(values):

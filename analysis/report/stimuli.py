@@ -1,4 +1,4 @@
-"""What the page shows of the stimuli."""
+"""The report's figures and tables about the stimuli."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,25 +18,28 @@ from stimuli.store.contents import BuildRecord
 from stimuli.store.provenance import Provenance
 
 ResultsOfBuild = Callable[[StudyFolder, BuildRecord], StimulusResults]
-"""Gives a build's figures. It may have to draw them, which is the work of a higher layer."""
+"""A function that returns the figures of one build of the stimuli.
+
+It is passed in because it may have to draw them, with code that this package may not import.
+"""
 
 
 @dataclass(frozen=True)
 class StimulusPart:
     made: Provenance | None = None
     figures: Sequence[tuple[Path, str]] = ()
-    """Each with its caption."""
+    """The path and caption of each figure."""
     tables: Sequence[tuple[str, pd.DataFrame]] = ()
     note: str = ""
-    """What is left out, or differs from what the observers saw. It names nobody."""
+    """Tells the reader what is missing, or differs from what observers saw. It names nobody."""
     gone: int = 0
-    """How many of those whom the subject dataset was learnt from have since been left out."""
+    """How many people whose answers trained the classifiers later withdrew or were excluded."""
 
 
 def stimulus_part(
     study: StudyFolder, subjects: Sequence[Subject], results_of: ResultsOfBuild
 ) -> StimulusPart:
-    """Of the build that the page's `subjects` saw."""
+    """The figures and tables of the stimulus set that these `subjects` saw."""
     part = _part(study, subjects, results_of)
     if part.note:
         warn(part.note)
@@ -49,7 +52,7 @@ def _part(
     if not study.store.exists:
         return StimulusPart(note="The study has no stimulus set to show.")
     records = [r for s in subjects for task in s.logs for r in s.counted_records(task)]
-    # The subjects have passed the check that they saw the same, so the first speaks for all.
+    # The analysis has checked that all subjects saw the same axes, so the first record will do.
     shown = next(filter(None, (set(shared_in(record).values()) for record in records)), set())
     names = shown or {name for record in records for name in record.setup.stored_names}
     if not (build := study.store.latest_with(names) if names else study.store.current):

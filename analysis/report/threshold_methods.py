@@ -80,7 +80,10 @@ def _procedure(
 
 
 def _feedback(record: SessionRecord) -> str:
-    """Versions that had no setting `taste` always gave feedback."""
+    """Whether a session's practice trials had feedback, as a phrase.
+
+    Sessions recorded before the setting `taste` existed always had feedback.
+    """
     then = ExperimentSettings(taste=record.settings.get("experiment", {}).get("taste", False))
     return "without feedback" if then.is_taste(record.stimuli) else "with feedback"
 
@@ -118,6 +121,7 @@ def _display(records: Sequence[SessionRecord], trials: pd.DataFrame) -> list[str
 
 
 def _part_deg(share: float, whole_deg: float) -> float:
+    """The visual angle of the central `share` of the width of an image `whole_deg` wide."""
     return degrees(2 * atan(share * tan(radians(whole_deg) / 2)))
 
 

@@ -92,7 +92,10 @@ def _goodness(found: Discriminations, *, simulated: bool) -> list[ReportFigure |
 
 
 def _beside_psignifit(found: Discriminations, settings: AnalysisSettings) -> pd.DataFrame:
-    """Of one observer, as psignifit takes half a second for each function."""
+    """A table of our thresholds beside psignifit's, for the observer with the poorest fit.
+
+    Only one observer is checked, as psignifit takes half a second for each function.
+    """
     fits, trials, thresholds = found.fits, found.trials, found.thresholds
     who = max(fits, key=lambda s: max(fit.need_of_a_look for fit in fits[s].values()))
     by_psignifit = psignifit_thresholds(trials[trials.subject == who], settings)

@@ -1,4 +1,4 @@
-"""Laying the study's faces over a base face, by the pupils and the mouth."""
+"""Aligns the study's faces with the stimuli's base face, by the pupils and the mouth."""
 
 from collections.abc import Sequence
 
@@ -24,13 +24,14 @@ _MOUTH_BELOW_EYES = np.linspace(0.9, 1.35, 46)  # in pupil distances
 
 
 def given_landmarks(given: str | Sequence[float] | Floats, side_px: int) -> Floats:
-    """(3, 2) x and y of the left pupil, the right one and the mouth."""
+    """Check the user's landmarks, and return (3, 2) x and y of both pupils and then the mouth."""
     numbers = given.split(",") if isinstance(given, str) else given
     try:
         points = np.array(numbers, dtype=float).reshape(3, 2)
     except ValueError:
         points = np.full((3, 2), np.nan)
-    pupils = points[:2][np.argsort(points[:2, 0])]  # people differ on whose left is meant
+    # The pupils are sorted by x, as "left" may mean the viewer's left or the face's.
+    pupils = points[:2][np.argsort(points[:2, 0])]
     across, down = pupils[1] - pupils[0], points[2] - pupils.mean(axis=0)
     is_face = across[0] > abs(across[1]) and down[1] > abs(down[0])
     if not (is_face and np.all((points >= 0) & (points <= side_px))):
@@ -42,8 +43,11 @@ def given_landmarks(given: str | Sequence[float] | Floats, side_px: int) -> Floa
 
 
 def found_landmarks(base: Floats) -> Floats:
-    """The pupils by the eye detector, and the mouth as the darkest line where a mouth may be."""
-    from stimuli.faces.eyes import detect_pupils  # OpenCV is large
+    """Find the pupils and the mouth in the base face, as (3, 2) x and y.
+
+    The eye detector finds the pupils. The mouth is the darkest line at a plausible distance below.
+    """
+    from stimuli.faces.eyes import detect_pupils  # imported late, as it loads OpenCV
 
     try:
         pupils = detect_pupils(Image.fromarray(np.float32(255 * base)))
@@ -61,7 +65,11 @@ def found_landmarks(base: Floats) -> Floats:
 
 
 def resampling(source: Floats, source_px: int, target: Floats, target_px: int) -> csr_array:
-    """(target pixels, source pixels) the affine map of three landmarks, with interpolation."""
+    """A (target pixels, source pixels) matrix that warps a flattened image.
+
+    The warp is the affine map that takes the three `source` landmarks to the `target` ones, with
+    bilinear interpolation.
+    """
     affine = np.linalg.solve(np.column_stack([target, np.ones(3)]), source)
     rows, columns = np.indices((target_px, target_px)).reshape(2, -1) + 0.5
     x, y = (np.column_stack([columns, rows, np.ones(len(rows))]) @ affine - 0.5).T

@@ -34,7 +34,7 @@ from stimuli.templates.prior import TemplatePrior
 
 MAX_PEOPLE, MAX_GROUPS = 5000, 12
 _SURE_INFOVAL = 3
-_SAME_IMAGE = 0.999  # a cosine
+_SAME_IMAGE = 0.999  # two images whose cosine exceeds this count as the same
 
 
 def reverse_correlate(
@@ -45,7 +45,11 @@ def reverse_correlate(
     axes: Mapping[str, Floats],
     settings: AnalysisSettings,
 ) -> ClassificationImages:
-    """`trials` is as from `read_choices`. `faces` and `axes` are the study's."""
+    """Estimate and test the classification image of each person and each group.
+
+    `trials` comes from `read_choices`. The study's `faces` supply the prior, and its `axes` are
+    scored by how well they predict the choices.
+    """
     trials = trials.assign(person=pd.factorize(trials.subject)[0])
     people = trials.drop_duplicates("person")
     group_of, group_names = pd.factorize(people.group)
@@ -142,7 +146,10 @@ def _observers(
 
 
 def _are_independent(axes: Mapping[str, Floats], group_images: Floats) -> list[bool]:
-    """An axis that is a group's image would be scored on the very choices that made it."""
+    """For each axis, whether it differs from every group's classification image.
+
+    An axis that is a group's image must not be scored, as it was made from these very choices.
+    """
     lengths = np.linalg.norm(group_images, axis=1)
     are_own = [
         any(abs(group_images @ axis.ravel()) > _SAME_IMAGE * lengths) for axis in axes.values()
@@ -153,7 +160,11 @@ def _are_independent(axes: Mapping[str, Floats], group_images: Floats) -> list[b
 
 
 def _has_signal(tests: Tests) -> bool:
-    """Whether a group passes, or more people than would by chance, or one beyond any doubt."""
+    """Whether the held-out tests show that the choices were not all guesses.
+
+    They do if a group passes, if more people pass than would by chance, or if one person passes
+    after Bonferroni's correction.
+    """
     people = len(tests.people)
     as_many_by_chance = binom.sf(np.sum(tests.people < ALPHA) - 1, people, ALPHA)
     surest = min(float(tests.groups.min()), people * float(tests.people.min()))
@@ -182,7 +193,10 @@ def _warn_of_no_signal(model: TemplateModel, infoval: float) -> None:
 def _differences(
     maps: Maps, responses: Floats, group_of: Ints, names: list[str]
 ) -> dict[tuple[str, str], Ints]:
-    """The map of each pair of groups, which share the chance of a false one between them."""
+    """A map of where the images differ, for each pair of groups.
+
+    The significance level is divided by the number of pairs (Bonferroni's correction).
+    """
     pairs, found = list(combinations(range(len(names)), 2)), {}
     for second, first in track(pairs, "Comparing the groups"):
         members, alpha = np.isin(group_of, [first, second]), MAP_ALPHA / len(pairs)

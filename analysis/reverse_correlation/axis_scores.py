@@ -14,10 +14,12 @@ _RESAMPLES = 2000
 def axis_scores(
     trials: pd.DataFrame, products: Floats, names: Sequence[str], reference: str, confidence: float
 ) -> pd.DataFrame:
-    """Each axis's AUC, as a mean over people. `products` is (stimuli, axes).
+    """Each axis's area under the ROC curve (AUC) for predicting choices, averaged over people.
 
-    People and stimuli are both resampled (Owen, 2007). A person's AUC under resampled stimuli
-    follows from how far each of their trials moves it (DeLong et al., 1988).
+    `products` is (stimuli, axes): the inner product of each stimulus's noise with each axis.
+
+    The intervals come from resampling both people and stimuli (Owen, 2007). A person's AUC under
+    resampled stimuli follows from how far each of their trials moves it (DeLong et al., 1988).
     """
     rng = np.random.default_rng(0)
     people = [own for _, own in trials.groupby("person") if own.response.nunique() == 2]

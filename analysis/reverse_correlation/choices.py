@@ -1,4 +1,4 @@
-"""Tables of choices between a noisy face and its inverse, as people really keep them."""
+"""Reads tables of choices between a noisy face and its inverse, in the layouts that labs use."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -29,8 +29,9 @@ _CHOSEN_SIDE = ("response_side", "chosen_side")
 _TIME = re.compile(r"(.*[._])?(rt|response_?time|reaction_?time)(_?\(?m?s\)?)?")
 _PICTURE = re.compile(r"[^/\\]*?\.(?:png|jpe?g)\b", re.IGNORECASE)
 _RCICR_NAME = re.compile(r"(\d+)_(ori|inv)\b")
-_RCICR_SERIES = re.compile(r"([^/\\]+_\d+)_\d{5}_(?:ori|inv)\b")  # its label, base face and seed
-_FEW_VALUES = 8  # a column with no more may name conditions
+# Captures the start of an rcicr file's name: its label, base face and seed.
+_RCICR_SERIES = re.compile(r"([^/\\]+_\d+)_\d{5}_(?:ori|inv)\b")
+_FEW_VALUES = 8  # a column with at most this many different values may name conditions
 _LEAST_MS = 50  # a median response time above this is in milliseconds
 
 Names = Mapping[str, tuple[int, int]]
@@ -41,8 +42,9 @@ def read_choices(
 ) -> pd.DataFrame:
     """A row for each trial: subject, group, stimulus, response, side, rt_s, series and simulated.
 
-    `side` is that of the original, -1 or +1, or 0 if unknown. `series` is what an rcicr file's
-    name has before its number. `names` are as in `Noise.files`.
+    `response` is +1 if the original was chosen, and -1 for the inverse. `side` is where the
+    original was: -1 for left, +1 for right, or 0 if unknown. `series` is the part of an rcicr
+    file's name before its number. `names` maps picture files to stimuli, as `Noise.files` does.
     """
     tables = [_one_row_per_trial(table, names) for table in _named_tables(data)]
     # Each person may have a file of their own, so rows are chosen and compared across the files.
@@ -75,7 +77,10 @@ def read_choices(
 
 
 def _named_tables(data: pd.DataFrame | Sequence[Path]) -> list[Table]:
-    """Each has a column `file`, which has the folder too if two files share a name."""
+    """Read the tables, and give each a column `file` that holds its file's name.
+
+    If two files have the same name, the column includes the folders too.
+    """
     if isinstance(data, pd.DataFrame):
         tables = [Table.of_frame(data)]
     else:
@@ -95,10 +100,13 @@ def _named_tables(data: pd.DataFrame | Sequence[Path]) -> list[Table]:
 
 
 def _one_row_per_trial(table: Table, names: Names) -> Table:
-    """Qualtrics has a row for each person, and a column for each pair."""
+    """Reshape a Qualtrics export, which has a row for each person and a column for each pair.
+
+    Any other table is returned as it is.
+    """
     if _QUALTRICS_ID not in table or table.first_of(*_CHOSEN, "response", "stimulus"):
         return table
-    # Its second and third rows go on describing the columns.
+    # The second and third rows of a Qualtrics export are further headings, not answers.
     table = table.where(~table.text(_QUALTRICS_ID).str.match(r'Response ID$|\{"ImportId"'))
     pairs = [column for column in table.cells if _names_pictures(table, column, names)]
     others = [column for column in table.cells if column not in pairs]
@@ -156,7 +164,8 @@ def _trials(table: Table, between: str | None, names: Names) -> pd.DataFrame:
 def _answer_column(table: Table, names: Names) -> str:
     """The column that names the chosen picture, or else `response`.
 
-    Beside a `response`, a picture under `stimulus` is one that was shown, and not the chosen one.
+    If the table has a `response` column, a picture named under `stimulus` is taken to be the one
+    that was shown, not the one that was chosen.
     """
     for column in (*_CHOSEN, "response" if "response" in table else "stimulus"):
         if column in table and _names_pictures(table, column, names):
@@ -200,7 +209,7 @@ def _stimuli_and_responses(table: Table, answer: str, names: Names) -> tuple[Int
 
 
 def _pictures(table: Table, column: str, names: Names) -> Ints:
-    """(2, rows) the stimulus and the sign of the file that each cell names."""
+    """(2, rows) the stimulus number and sign of the picture that each cell of `column` names."""
     cells = table.text(column)
     pictures = cells.map({cell: _picture(cell, names) for cell in cells.unique()})
     table.refuse(
@@ -213,7 +222,10 @@ def _pictures(table: Table, column: str, names: Names) -> Ints:
 
 
 def _picture(cell: str, names: Names) -> tuple[int, int] | None:
-    """The stimulus and sign of a file's name, which may be part of a path or an address."""
+    """The stimulus number and sign (+1 original, -1 inverse) of the picture named in `cell`.
+
+    The name may be part of a path or a URL. Returns None if no picture is recognised.
+    """
     cell = cell.casefold()
     for name in _PICTURE.findall(cell):
         if name in names:
@@ -223,6 +235,7 @@ def _picture(cell: str, names: Names) -> tuple[int, int] | None:
 
 
 def _sides(table: Table, response: Ints) -> Floats:
+    """The side of the original on each trial: -1 for left, +1 for right, or 0 if unknown."""
     if not (column := table.first_of(*_ORIGINAL_SIDE, *_CHOSEN_SIDE)):
         return np.zeros(len(table))
     if not table.words(column).isin([*_SIDES, ""]).all():
@@ -230,7 +243,9 @@ def _sides(table: Table, response: Ints) -> Floats:
         return np.zeros(len(table))
     sides = np.array(table.choice(column, _SIDES | {"": 0}))
     if column == "side" and abs(np.sum(sides * response)) == len(table) > abs(sides.sum()):
-        column = _CHOSEN_SIDE[0]  # it follows the response, so the original never changed sides
+        # This column matches the response on every trial, so it must be the chosen side, and the
+        # original was always on the same side.
+        column = _CHOSEN_SIDE[0]
     return sides * response if column in _CHOSEN_SIDE else sides
 
 

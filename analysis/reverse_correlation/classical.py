@@ -1,4 +1,7 @@
-"""rcicr's classification image, and its infoVal (Brinkman et al., 2020)."""
+"""The classical classification image, as rcicr makes it: the mean of the chosen noise.
+
+Its infoVal (Brinkman et al., 2020) is a z score of its norm, against that of random responses.
+"""
 
 from typing import NamedTuple
 
@@ -17,14 +20,17 @@ _DRAWS, _DRAWS_AT_ONCE = 10_000, 1000
 
 class Classical(NamedTuple):
     weights: Floats
-    """(people, stimuli) an image is the sum of the stimuli's noise under these."""
+    """(people, stimuli) the weight of each stimulus's noise in each person's image."""
     predicted: Floats
-    """(people, stimuli) each stimulus's product with their image from the other folds."""
+    """(people, stimuli) each noise's inner product with the person's image from the other folds."""
     infoval: Floats
 
 
 def classical_images(trials: pd.DataFrame, cohorts: list[Cohort], noise: Noise) -> Classical:
-    """As in rcicr, a stimulus that was shown again counts once, with its mean response."""
+    """Each person's classical image, its cross-validated predictions and its infoVal.
+
+    As in rcicr, a stimulus that was shown more than once counts once, with its mean response.
+    """
     means = trials.groupby(["person", "stimulus"]).response.mean().reset_index()
     weights, predicted = np.zeros((2, trials.person.max() + 1, len(noise)))
     stimuli_seen = means.groupby("person").response.transform("size")
@@ -42,7 +48,7 @@ def classical_images(trials: pd.DataFrame, cohorts: list[Cohort], noise: Noise) 
 
 
 def _norms_by_chance(gram: Floats, repeats: Ints) -> Floats:
-    """Of the images that random responses to these very trials give."""
+    """The norms of the classification images that random responses to the same trials give."""
     rng, norms = np.random.default_rng(0), []
     starts, quick = np.cumsum(repeats) - repeats, gram.astype(np.float32)
     for _ in range(_DRAWS // _DRAWS_AT_ONCE):

@@ -31,11 +31,14 @@ _OURS = (
     *("images.*", "classical.npz", "group_*.np[yz]", "maps.npz", "analysis.json"),
     *("pictures/person_*.png", "pictures/group_*.png", "pictures/README.txt"),
 )
-_AT_ONCE = 16  # images
+_AT_ONCE = 16  # the number of images made at a time, as they are large
 
 
 def write_results(found: ClassificationImages, folder: Path, sources: dict[str, object]) -> None:
-    """All at once, in place of an earlier run's. `sources` goes on record."""
+    """Replace the files of any earlier run by these results, in one atomic step.
+
+    `sources` describes the inputs, and is recorded in analysis.json.
+    """
     with atomic_writes():
         remove(*(path for pattern in _OURS for path in folder.glob(pattern)))
         for name in _TABLES:
@@ -64,6 +67,7 @@ def write_results(found: ClassificationImages, folder: Path, sources: dict[str, 
 def _each(
     names: Sequence[str], rows: Floats, make: Callable[[Floats], Floats]
 ) -> Iterator[tuple[str, Floats]]:
+    """Yield each name with the image that `make` builds from its row, a few images at a time."""
     for start in track(range(0, len(rows), _AT_ONCE), "Writing the images"):
         some = slice(start, start + _AT_ONCE)
         yield from zip(names[some], make(rows[some]), strict=True)
@@ -93,7 +97,10 @@ def _write_pictures(found: ClassificationImages, images: Images, folder: Path, k
 
 
 def _stems(images: Images) -> dict[int, str]:
-    """For each row that passes, its name as part of a file's. They differ by more than case."""
+    """A name that is safe in a file's name, for each row that passes the held-out test.
+
+    Names that would differ only in case get a number, as some file systems ignore case.
+    """
     stems, taken = {}, set()
     for row in images.passing:
         stem = re.sub(r"[^\w-]+", "-", images.names[row])[:60]

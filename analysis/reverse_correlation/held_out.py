@@ -1,6 +1,7 @@
 """How well the images predict choices that they were not made from.
 
-Stimuli are held out for everyone at once, as people who saw the same noise share its accidents.
+A stimulus is held out for everyone at once, because people who saw the same noise share its chance
+patterns.
 """
 
 from typing import NamedTuple
@@ -18,18 +19,19 @@ _PARTS, _UNTESTED_PARTS = 10, 2
 
 
 class Tests(NamedTuple):
-    """The p of guessing."""
+    """The p value of each person and each group, for the null hypothesis that they guessed."""
 
     people: Floats
     groups: Floats
 
 
 def folds_of(stimuli: int, count: int = FOLDS) -> Ints:
+    """Assign each stimulus at random to one of `count` folds, the same way on every call."""
     return np.random.default_rng(0).permutation(stimuli) % count
 
 
 def cross_validated(model: TemplateModel, sizes: Sizes) -> Floats:
-    """(people, stimuli) each stimulus's product with a person's image from the other folds."""
+    """(people, stimuli) each noise's inner product with the person's image from the other folds."""
     folds = folds_of(len(model.products))
     predicted = np.zeros((len(model.group_of), len(folds)))
     for fold in track(range(FOLDS), "Cross-validating"):
@@ -39,9 +41,11 @@ def cross_validated(model: TemplateModel, sizes: Sizes) -> Floats:
 
 
 def held_out_tests(model: TemplateModel) -> Tests:
-    """Folds will not do for a test, as each one's answers help to predict the others'.
+    """Test whether each person's and group's image predicts their choices better than chance.
 
-    So the stimuli are put in an order, and each part is predicted from those before it alone.
+    Cross-validation would not give a valid test, as each fold's answers help to predict the other
+    folds'. So the stimuli are split into ordered parts, and each part is predicted only from the
+    parts before it.
     """
     people = np.zeros((len(model.group_of), len(model.products)))
     groups = np.zeros((model.group_of.max() + 1, len(model.products)))
@@ -60,7 +64,10 @@ def held_out_tests(model: TemplateModel) -> Tests:
 
 
 def summed_responses(model: TemplateModel) -> Floats:
-    """(people, stimuli) less each person's bias. It is 0 for a stimulus that they did not see."""
+    """(people, stimuli) the sum of a person's responses to a stimulus, after removing their bias.
+
+    The sum is 0 for a stimulus that they did not see.
+    """
     table = np.zeros((len(model.group_of), len(model.products)))
     for cohort in model.cohorts:
         table[np.ix_(cohort.people, cohort.stimuli)] = cohort.responses * cohort.repeats
@@ -68,14 +75,22 @@ def summed_responses(model: TemplateModel) -> Floats:
 
 
 def auc(predicted: Floats, chose_original: Bools) -> float:
-    """The chance that a trial on which the original was chosen has the higher prediction."""
+    """The area under the ROC curve, or NaN if the answer was always the same.
+
+    This is the chance that a trial on which the original was chosen has a higher prediction than
+    one on which the inverse was.
+    """
     if chose_original.all() or not chose_original.any():
         return np.nan
     return float(placements(predicted, chose_original)[chose_original].mean())
 
 
 def placements(predicted: Floats, chose_original: Bools) -> Floats:
-    """Each trial's share of right orderings, against the trials with the other answer."""
+    """Each trial's placement value. Their mean over the trials with either answer is the AUC.
+
+    A trial is paired with every trial that had the other answer. Its placement value is the
+    proportion of those pairs that the predictions put in the right order.
+    """
     ranks, shares = rankdata(predicted, axis=0), np.zeros(predicted.shape)
     for own in chose_original, ~chose_original:
         shares[own] = (ranks[own] - rankdata(predicted[own], axis=0)) / np.sum(~own)

@@ -1,7 +1,7 @@
-"""Where an image, or the difference between two groups' images, is beyond chance.
+"""Maps of where a classification image, or the difference of two, is statistically significant.
 
-The maps test the smoothed noise that was chosen, and not the shrunken images. The prior would
-spread an effect at the eyes to whatever goes with it in faces.
+The maps test the smoothed noise that was chosen, not the images estimated under the prior. The
+prior would spread an effect at the eyes to whatever correlates with the eyes in faces.
 """
 
 from math import comb
@@ -16,7 +16,11 @@ from stimuli.evidence.statistics import ALPHA, PERMUTATIONS
 
 
 class Maps:
-    """Each is (side, side): +1 or -1 where the image is surely above or below 0, and else 0."""
+    """Makes significance maps by permutation tests.
+
+    A map is (side, side). It is +1 or -1 where the image is significantly above or below 0, and 0
+    elsewhere.
+    """
 
     def __init__(self, noise: Noise) -> None:
         side = len(noise.base)
@@ -29,14 +33,14 @@ class Maps:
         self._noise = smoothed[:, self._inside].astype(np.float32)
 
     def of_image(self, responses: Floats) -> Ints:
-        """`responses` is (stimuli,), of one person or summed over a group."""
+        """The map of one image. `responses` is (stimuli,), of one person or summed over a group."""
         return self._drawn(self._by_stimuli(responses, ALPHA))
 
     def of_difference(self, responses: Floats, is_first: Bools, alpha: float) -> Ints:
-        """The first group's image less the second's. `responses` is (people, stimuli).
+        """The map of the first group's image minus the second's. `responses` is (people, stimuli).
 
-        It must pass twice: when people are shuffled between the groups, and when stimuli are
-        inverted at random. The second matters if the groups saw different noise.
+        A region must pass two tests: one shuffles people between the groups, and the other inverts
+        stimuli at random. The second matters if the groups saw different noise.
         """
         shares = responses / np.maximum(np.count_nonzero(responses, axis=1, keepdims=True), 1)
         difference = shares[is_first].mean(axis=0) - shares[~is_first].mean(axis=0)
@@ -49,7 +53,11 @@ class Maps:
         return self._drawn(by_people * (by_people == by_stimuli))
 
     def _by_stimuli(self, responses: Floats, alpha: float) -> Ints:
-        """Each stimulus was as likely as its inverse, which leaves a guesser's answer as it is."""
+        """Test each cell of the map by flipping the signs of the stimuli at random.
+
+        The test is valid because each noise was as likely as its inverse, and a guesser would have
+        given the same answer to either.
+        """
         shown = np.flatnonzero(responses)
         chosen = responses[shown, None].astype(np.float32) * self._noise[shown]
         either = np.array([-1, 1], np.float32)
@@ -58,6 +66,7 @@ class Maps:
         return beyond_chance(signs @ chosen / (np.linalg.norm(chosen, axis=0) + 1e-30), alpha)
 
     def _drawn(self, signs: Ints) -> Ints:
+        """Expand the signs of the tested cells to a map with a value for every pixel."""
         cells = np.zeros(len(self._inside), dtype=np.int8)
         cells[self._inside] = signs
         return cells[self._cell_of]
@@ -71,7 +80,10 @@ def can_differ(is_first: Bools, alpha: float) -> bool:
 
 
 def _means_and_errors(members: Bools, images: Floats) -> tuple[Floats, Floats]:
-    """For each row of (shuffles, people), their mean image and its squared standard error."""
+    """The mean image of the chosen people, and its squared standard error, for each shuffle.
+
+    `members` is (shuffles, people), and marks who is chosen in each shuffle.
+    """
     count = members[0].sum()
     shares = members.astype(np.float32) / np.float32(count)
     mean = shares @ images

@@ -1,4 +1,8 @@
-"""Each person's template, shrunk towards their group's, under the prior that the search has too.
+"""A hierarchical linear model of each person's template, the image that drives their choices.
+
+Each template is shrunk towards the group's, under the same prior as in the search task. That prior
+is built from the faces' principal components and from smooth images. With x the inner products of a
+stimulus's noise with the prior's images,
 
 With x the inner products of a stimulus's noise with the prior's images,
 
@@ -20,24 +24,28 @@ from lab_common.arrays import Bools, Floats, Ints
 from stimuli.templates.prior import TemplatePrior
 
 _SMOOTH_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
-_SIZES = np.geomspace(1e-3, 10, 9)  # a template's variance in the responses, over the error's
-_LOG_RATIO_SD = 2.0  # of a weak prior that the two sizes are alike, which settles a tie
-_MOST_COHORTS = 24  # that the sizes are chosen by
+# The sizes to try. A size is the variance that a template adds to the responses, divided by the
+# error variance.
+_SIZES = np.geomspace(1e-3, 10, 9)
+# The SD of a weak prior on the log ratio of the two sizes. It settles ties in favour of equal
+# sizes.
+_LOG_RATIO_SD = 2.0
+_MOST_COHORTS = 24  # only this many of the largest cohorts are used to choose the sizes
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """People who saw the same stimuli, each as often. They share most of the arithmetic."""
+    """People who saw the same stimuli equally often, so that they can share most computations."""
 
     people: Ints
     stimuli: Ints
-    """From 0."""
+    """The indices of the stimuli that they saw, counted from 0."""
     repeats: Ints
     responses: Floats
-    """(people, stimuli) their mean response to each, less their bias."""
+    """(people, stimuli) each person's mean response to each stimulus, minus their bias."""
 
     def among(self, used: Bools) -> Self:
-        """Only their answers to the stimuli that are marked."""
+        """The same cohort, with only the stimuli for which `used` is true."""
         kept = used[self.stimuli]
         return type(self)(
             self.people, self.stimuli[kept], self.repeats[kept], self.responses[:, kept]
@@ -45,22 +53,25 @@ class Cohort:
 
 
 class Sizes(NamedTuple):
+    """The hyperparameters: the smooth images' share of the prior, and the two prior variances."""
+
     smooth_share: float
     group: float
     person: float
 
 
 class Templates(NamedTuple):
-    """As weights of the prior's images."""
+    """The groups' and the people's templates, each a row of weights of the prior's images."""
 
     groups: Floats
     people: Floats
 
 
 def cohorts_of(trials: pd.DataFrame) -> list[Cohort]:
-    """`trials` has the columns person, stimulus, response and side.
+    """Remove each person's bias from their responses, and sort the people into cohorts.
 
-    A person's bias is their leaning to the original, as when it always had one side, and to a side.
+    `trials` has the columns person, stimulus, response and side. The bias has two parts: a
+    preference for the original (as when it was always on one side), and a preference for one side.
     """
     alike: dict[bytes, list[Cohort]] = {}
     for person, own in trials.groupby("person"):
@@ -85,28 +96,28 @@ def cohorts_of(trials: pd.DataFrame) -> list[Cohort]:
 class TemplateModel:
     prior: TemplatePrior
     products: Floats
-    """(stimuli, the prior's images)."""
+    """(stimuli, the prior's images) the inner product of each noise with each image."""
     cohorts: Sequence[Cohort]
     group_of: Ints
-    """(people,) numbered from 0."""
+    """(people,) the number of each person's group, from 0."""
 
     def best_sizes(self, used: Bools) -> Sizes:
-        """By the marginal likelihood of the answers to the stimuli that are marked."""
+        """The hyperparameters with the best marginal likelihood, given the `used` stimuli."""
         cohorts = sorted(self.cohorts, key=lambda cohort: -cohort.responses.size)[:_MOST_COHORTS]
         cohorts = [cohort.among(used) for cohort in cohorts]
         table = np.array([self._log_evidence(cohorts, share) for share in _SMOOTH_SHARES])
         shares = np.array(_SMOOTH_SHARES)[:, None, None]
-        table += np.log(shares * (1 - shares))  # weakly for a half
+        table += np.log(shares * (1 - shares))  # a weak prior that favours a share of one half
         table -= (np.log(_SIZES[:, None] / _SIZES) / _LOG_RATIO_SD) ** 2 / 2
         share, person, group = np.unravel_index(table.argmax(), table.shape)
         return Sizes(_SMOOTH_SHARES[share], _SIZES[group], _SIZES[person])
 
     def templates(self, used: Bools, sizes: Sizes) -> Templates:
-        """The posterior means, from the answers to the stimuli that are marked."""
+        """The posterior mean of every template, given the answers to the `used` stimuli."""
         scales = self._scales(sizes.smooth_share)
         cohorts, identity = [cohort.among(used) for cohort in self.cohorts], np.eye(len(scales))
 
-        # What each person says of their group, once their own departure is allowed for.
+        # First estimate each group's template, allowing for its members' departures from it.
         precision = np.zeros((self.group_of.max() + 1, *identity.shape))
         pull = np.zeros(precision.shape[:2])
         for cohort, squares, scores in self._moments(cohorts, scales):
@@ -125,21 +136,24 @@ class TemplateModel:
         return Templates(groups * scales, people * scales)
 
     def _scales(self, smooth_share: float) -> Floats:
-        """Of the prior's images, such that a template of size 1 adds 1 to the variance."""
+        """Scale factors for the prior's images, so that a template of size 1 adds variance 1."""
         weights = self.prior.weights(smooth_share)
         return weights / np.sqrt(np.mean(self.products**2 @ weights**2))
 
     def _moments(
         self, cohorts: Sequence[Cohort], scales: Floats
     ) -> Iterator[tuple[Cohort, Floats, Floats]]:
-        """With each cohort, XᵀX, and Xᵀy as a row for each of its people."""
+        """Yield each cohort with its regression's XᵀX, and Xᵀy as a row for each person."""
         for cohort in cohorts:
             roots = np.sqrt(cohort.repeats)
             x = self.products[cohort.stimuli] * scales * roots[:, None]
             yield cohort, x.T @ x, cohort.responses * roots @ x
 
     def _log_evidence(self, cohorts: Sequence[Cohort], smooth_share: float) -> Floats:
-        """(person's sizes, group's sizes), with the error's variance left free."""
+        """The log marginal likelihood at each pair of `_SIZES`, as (person's size, group's size).
+
+        The error variance is set to its best-fitting value at each pair.
+        """
         scales, sizes = self._scales(smooth_share), _SIZES[:, None]
         pull = np.zeros((len(_SIZES), self.group_of.max() + 1, len(scales)))
         precision = np.zeros((*pull.shape, len(scales)))

@@ -21,16 +21,19 @@ MAX_STIMULI, MAX_PAIRS = 10_000, 3_000
 
 @dataclass(frozen=True)
 class Noise:
-    """Stimulus s is the base ± `contrasts`[s] @ `patterns`."""
+    """The noise of all stimuli. Pair s shows the base face ± `contrasts`[s] @ `patterns`."""
 
     base: Floats
-    """(side, side) as a picture's values, from 0 to 1."""
+    """(side, side) the base face, in grey values from 0 to 1."""
     contrasts: Floats | sparray
-    """(stimuli, patterns)."""
+    """(stimuli, patterns) the weight of each pattern in each stimulus's noise."""
     patterns: Floats | sparray
-    """(patterns, pixels)."""
+    """(patterns, pixels) the flattened images that the noise is a weighted sum of."""
     files: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """By a picture's name, its stimulus from 1, and +1 or -1. rcicr's names say both themselves."""
+    """Maps a picture's file name to its stimulus number (from 1) and sign (-1 for the inverse).
+
+    It is empty for rcicr's pictures, whose names already contain both.
+    """
 
     def __len__(self) -> int:
         return self.contrasts.shape[0]
@@ -48,7 +51,7 @@ class Noise:
         return (contrasts @ self.patterns).reshape(-1, *self.base.shape).astype(float)
 
     def gram(self, stimuli: Ints) -> Floats:
-        """The inner products of these stimuli's noise."""
+        """The Gram matrix: the inner product of the noise of each pair of these stimuli."""
         return _dense(self._overlaps[stimuli] @ self.contrasts[stimuli].T)
 
     @cached_property
@@ -58,7 +61,7 @@ class Noise:
 
 
 def read_pairs(folder: Path) -> Noise:
-    """What `export-pairs` wrote. The noise is in luminance, from the very files that were shown."""
+    """Read the noise, in luminance, from the picture files that `export-pairs` wrote."""
     table = read_table(folder / PAIRS_FILE, "stimulus", "original", "inverse")
     numbers = table.integers("stimulus")
     if not 0 < len(table) <= MAX_PAIRS or sorted(numbers) != list(range(1, len(table) + 1)):

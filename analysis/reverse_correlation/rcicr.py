@@ -13,13 +13,13 @@ from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError, suggest
 
 MAX_SIDE_PX = 1024
-_TILES = (1, 2, 4, 8, 16)  # along a side, at each scale
+_TILES = (1, 2, 4, 8, 16)  # the number of tiles along a side, at each spatial scale
 _ORIENTATIONS, _PHASES = np.radians(range(0, 180, 30)), (0, np.pi / 2)
-_CYCLES = 2  # in a tile
+_CYCLES = 2  # cycles of the sinusoid across one tile
 
 
 def read_rdata(path: Path, base_name: str = "") -> Noise:
-    """`base_name` picks one of the file's base faces, if it has several."""
+    """Read the noise from rcicr's .Rdata file. `base_name` picks a base face if it has several."""
     stored = _objects_in(path)
     bases = {str(name): face for name, face in stored["base_faces"].items()}
     if not base_name and len(bases) > 1:
@@ -34,14 +34,15 @@ def read_rdata(path: Path, base_name: str = "") -> Noise:
     else:  # before rcicr 0.3.3
         patches, numbers = stored["s"]["sinusoids"], stored["s"]["sinIdx"]
     patches, numbers = np.asarray(patches), np.asarray(numbers).astype(np.int32)
-    # R counts from 1, and old files give the number 0 to an empty layer. Else they count from 0.
+    # Patterns are numbered from 1, as usual in R, and old files use 0 for an empty layer. If a
+    # pattern numbered 0 is not empty, the file must count from 0.
     first = 0 if patches[numbers == 0].any() else 1
     patterns = _patterns(patches, np.maximum(numbers - first, 0), contrasts.shape[1])
     return Noise(_stretched(np.asarray(bases[base_name], dtype=float)), contrasts, patterns)
 
 
 def from_seed(seed: int, base: Path, stimuli: int) -> Noise:
-    """rcicr's default: sinusoids at five scales, at the size of the base face."""
+    """Recreate rcicr's default noise (five scales of sinusoids) at the size of the base face."""
     face = read_grey(base)
     if len(face) % _TILES[-1] or len(face) > MAX_SIDE_PX:
         raise InputError(
@@ -66,7 +67,11 @@ def r_uniform(seed: int, count: int) -> Floats:
 
 
 def sinusoids(side: int) -> tuple[Floats, Ints]:
-    """(side, side, layers) each layer's tiles, and at each pixel the number of its tile, from 0."""
+    """rcicr's sinusoids, as two arrays of shape (side, side, layers).
+
+    A layer is one scale, orientation and phase, repeated in tiles. The first array has the pixel
+    values, and the second has the number of the tile that each pixel is in, counted from 0.
+    """
     layers = list(product(_TILES, _ORIENTATIONS, _PHASES))
     patches = np.empty((side, side, len(layers)))
     numbers = np.empty(patches.shape, np.int32)
@@ -82,7 +87,7 @@ def sinusoids(side: int) -> tuple[Floats, Ints]:
 
 
 def _patterns(patches: Floats, numbers: Ints, count: int) -> csc_array:
-    """(patterns, pixels). A noise is the mean of the layers."""
+    """(patterns, pixels) each tile as an image, scaled so that a noise is the layers' mean."""
     layers = patches.shape[-1]
     starts = np.arange(0, patches.size + 1, layers, dtype=np.int32)
     return csc_array((patches.ravel() / layers, numbers.ravel(), starts), (count, len(starts) - 1))

@@ -27,25 +27,25 @@ NOT_INDEPENDENT = (
 
 
 class Images(NamedTuple):
-    """Of the people, or of the groups. Each array has a row for each name."""
+    """The classification images of the people, or of the groups, with a row for each name."""
 
     names: Sequence[str]
     templates: Floats
-    """As weights of the prior's images."""
+    """The images estimated under the prior (the "new" images), as weights of the prior's images."""
     classical: Floats
-    """As weights of the stimuli's noise."""
+    """The classical images, as weights of the stimuli's noise."""
     responses: Floats
     p_guessing: Floats
 
     @property
     def passing(self) -> list[int]:
-        """The rows that pass the held-out test. No other is ever drawn."""
+        """The rows that pass the held-out test. Only their images are ever drawn."""
         return np.flatnonzero(self.p_guessing < ALPHA).tolist()
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class ClassificationImages(Summarised):
-    """The tables are those of the files of the same names."""
+    """The results of reverse correlation. Each table is also written to a CSV file of its name."""
 
     observers: pd.DataFrame
     groups: pd.DataFrame
@@ -54,7 +54,7 @@ class ClassificationImages(Summarised):
     of_people: Images
     of_groups: Images
     differences: Mapping[tuple[str, str], Ints]
-    """The map of the first group's image less the second's."""
+    """For each pair of groups, the significance map of the first's image minus the second's."""
     has_signal: bool
     smooth_share: float
     confidence: float
@@ -66,7 +66,7 @@ class ClassificationImages(Summarised):
     maps: Maps = field(repr=False)
 
     def image(self, subject: str) -> Floats:
-        """A person's new image, at the base's size."""
+        """A person's image as estimated under the prior, at the size of the base face."""
         return self.new_images(self.of_people.templates[[_row(self.of_people, subject)]])[0]
 
     def classical(self, subject: str) -> Floats:
@@ -81,7 +81,7 @@ class ClassificationImages(Summarised):
         return (image - image.mean()) / np.linalg.norm(image - image.mean())
 
     def new_images(self, templates: Floats) -> Floats:
-        """(rows, the prior's images) -> (rows, side, side)."""
+        """Turn templates (rows, the prior's images) into images (rows, side, side) on the base."""
         pixels = self.onto_base @ (templates.astype(np.float32) @ self.prior.images).T
         return pixels.T.reshape(-1, *self.noise.base.shape).astype(np.float32)
 
@@ -106,8 +106,10 @@ class ClassificationImages(Summarised):
         return [*sentences, *([NOT_INDEPENDENT] if len(observers) > 1 and passing else [])]
 
     def scores(self) -> dict[str, pd.DataFrame]:
-        """The axes' scores for each group. Together, groups with opposite questions would "
-        "cancel."""
+        """Each group's table of how well the study's axes predict its choices.
+
+        Groups are not pooled, as groups that were asked opposite questions would cancel out.
+        """
         if len(self.axes_by_group):
             return dict(list(self.axes_by_group.groupby("group", sort=False)))
         return {"": self.axes} if len(self.axes) and len(self.groups) == 1 else {}

@@ -8,6 +8,6 @@ from experiment.tasks import TASKS
 
 
 def analyses() -> dict[str, type[Findings]]:
-    """By the name of the task. A task need not have one."""
+    """Each task's `Findings` class, by the task's name. Tasks with no analysis are left out."""
     modules = {task: f"{__name__}.{task}" for task in TASKS}
     return {task: import_module(name).FINDINGS for task, name in modules.items() if find_spec(name)}

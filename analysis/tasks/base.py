@@ -19,7 +19,7 @@ class Findings(ABC):
     @classmethod
     @abstractmethod
     def of(cls, study: StudyFolder, subjects: Sequence[Subject]) -> Self | None:
-        """Analyse these subjects, who all have trials of the task that count."""
+        """Analyse these subjects, who all have test trials of the task that are not excluded."""
 
     @abstractmethod
     def write(self, folder: Path) -> None:
@@ -30,24 +30,24 @@ class Findings(ABC):
         return []
 
     def main_figure(self, folder: Path) -> ReportFigure | None:
-        """The figure that goes with those sentences. `folder` holds what `write` has made."""
+        """The figure that goes with `sentences`. `folder` holds what `write` has made."""
         return None
 
     def methods(self) -> Methods:
-        """Its part of the report's methods. If it has none, the task is described in a sentence."""
+        """The task's part of the report's Methods. If empty, the report writes one sentence."""
         return {}
 
     def sections(self, folder: Path) -> list[ReportSection]:
-        """Its further parts of the report."""
+        """Any further sections that the task adds to the report."""
         return []
 
     @classmethod
     def export(cls, study: StudyFolder, subjects: Mapping[str, Subject], folder: Path) -> None:
-        """Add to the BIDS derivatives in `folder`. `subjects` go by their exported IDs."""
+        """Add to the BIDS derivatives in `folder`. `subjects` is keyed by the exported IDs."""
         return
 
 
 def marked(table: pd.DataFrame, subject: Subject) -> pd.DataFrame:
-    """A table of results, with the columns that say what kind of observer they are of."""
+    """Add columns to a table that say if its observers were simulated, and by which model."""
     table = table.assign(simulated=int(subject.simulated))
     return table.assign(model=subject.model) if subject.model else table

@@ -33,7 +33,7 @@ class PeopleAndMachines(Findings):
     table: pd.DataFrame
     confidence: float
     example: Subject
-    """One of the subjects, who are all of one kind."""
+    """Any one of the subjects, to tell whether they are all people, simulated or a model."""
 
     @classmethod
     def of(cls, study: StudyFolder, subjects: Sequence[Subject]) -> Self | None:
@@ -70,7 +70,10 @@ FINDINGS = PeopleAndMachines
 
 
 def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFrame | None:
-    """None if the stimulus set has no distances to set the answers against."""
+    """Correlate people's responses to each face with its distance from each hyperplane.
+
+    Returns None if the stimulus set has no distances that can be used.
+    """
     judged = pd.concat((s.counted(Classification.name) for s in subjects), ignore_index=True)
     setup, store = subjects[0].setup(Classification.name), study.store
     build = store.latest_with(setup.stored_names if setup else ()) or next(store.builds(), None)
@@ -84,7 +87,8 @@ def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFra
             "the stimulus set. Build the set from the pictures they saw, or exclude them in "
             "study.toml."
         )
-    # A log's `correct` is the one column that its seed cannot vouch for.
+    # The logged `correct` cannot be checked from the session's seed, as the other columns can. So
+    # it is worked out again from the faces' labels.
     is_second = dict(zip(table.text("face"), table.numbers("label") > 0, strict=True))
     judged["correct"] = (judged.response_side == judged.male_side) == judged.face.map(is_second)
     distances = table.cells.assign(distance=table.numbers("distance", optional=True))
@@ -136,6 +140,6 @@ def rank_correlations(
 
 
 def _interval(rho: float, faces: int, z: float) -> tuple[float, float]:
-    """Fisher's transform, with Bonett and Wright's standard error for ranks."""
+    """A confidence interval for ρ, by Fisher's transform and Bonett and Wright's standard error."""
     reach = z * np.sqrt((1 + rho**2 / 2) / (faces - 3))
     return np.tanh(np.arctanh(rho) - reach), np.tanh(np.arctanh(rho) + reach)

@@ -66,7 +66,7 @@ class Thresholds(Findings):
         return cls(subjects, study.settings.analysis, fitted)
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of `TABLES`."""
+        """The table of results with this name, which must be one of `TABLES`."""
         if name in ("thresholds", "pooled", "contrasts"):
             return getattr(self.fitted, name)
         if not (effects := self.fitted.effects):
@@ -126,7 +126,7 @@ class Thresholds(Findings):
         return as_panel(draw, axes, **self._marks)
 
     def _example(self, subject: str) -> str:
-        """This subject, or else that of the settings, or else the one with most valid fits."""
+        """The subject to plot: the one given, else the settings', else one with most valid fits."""
         fits, chosen = self.fitted.fits, subject or self.settings.example_subject
         if chosen and chosen not in fits:
             what = "The subject" if subject else "example_subject"

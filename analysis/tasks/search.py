@@ -115,7 +115,10 @@ class SearchFindings(Findings):
 
     @classmethod
     def export(cls, study: StudyFolder, subjects: Mapping[str, Subject], folder: Path) -> None:
-        """Each space goes without its basis images, as together they would give away the faces."""
+        """Export the search's tables and each subject's decision image.
+
+        The basis images of the search space are left out, as together they would reveal the faces.
+        """
         found, folder = find_search_axes(study, list(subjects.values())), folder / "own_axes"
         labels = {subject.id: label for label, subject in subjects.items()}
         for name, table in ("cosines", found.cosines), ("observers", found.observers):
