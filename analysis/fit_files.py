@@ -42,13 +42,13 @@ class FitFiles:
         )
         files = cls(out, *(out.with_name(out.stem + end) for end in ends))
         always = [files.thresholds, files.pooled, files.contrasts, files.record]
-        _refuse_others(always, files._own())
+        _refuse_overwriting(always, files._replaceable())
         return files
 
     def write(self, contents: Mapping[Path, bytes], settings: Mapping[str, object]) -> None:
         """Write each file in `contents`, and remove the other files that the last run wrote."""
-        own = self._own()
-        _refuse_others(contents, own)
+        own = self._replaceable()
+        _refuse_overwriting(contents, own)
         hashes = {self._name(path): checksum(content) for path, content in contents.items()}
         with atomic_writes():
             for stale in own - contents.keys():
@@ -57,7 +57,7 @@ class FitFiles:
                 write_bytes(path, content)
             write_json(self.record, {**settings, "versions": versions(), "sha256": hashes})
 
-    def _own(self) -> set[Path]:
+    def _replaceable(self) -> set[Path]:
         """The files that may be overwritten: the last run's record and its unchanged outputs."""
         try:
             hashes = dict(json.loads(self.record.read_bytes())["sha256"])
@@ -82,7 +82,7 @@ class FitFiles:
         return path.relative_to(self.record.parent).as_posix()
 
 
-def _refuse_others(paths: Iterable[Path], own: set[Path]) -> None:
+def _refuse_overwriting(paths: Iterable[Path], own: set[Path]) -> None:
     if others := [str(path) for path in paths if path.exists() and path not in own]:
         raise InputError(
             f"The results would overwrite {', '.join(others[:4])}, which fit did not write, or "

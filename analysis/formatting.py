@@ -72,7 +72,7 @@ def threshold_summary(table: pd.DataFrame, confidence: float, form: str = _FORM)
         cells["p"] = _p_values(table[f"p_{measure}"])
     cells["lapse"] = ["-" if np.isnan(lapse) else f"{lapse:.3f}" for lapse in table.lapse]
     cells["p (deviance)"] = _p_values(table.p_deviance)
-    return _named(table).assign(**cells, status=table.status)
+    return _row_labels(table).assign(**cells, status=table.status)
 
 
 def contrast_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
@@ -88,7 +88,7 @@ def contrast_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) 
         _titled(measure, confidence): with_interval(shown, measure, "ci", form),
         "Holm's p": _p_values(shown.p_holm),
     }
-    return _named(table).assign(observers=table.n_observers, **cells, **_equivalence(table))
+    return _row_labels(table).assign(observers=table.n_observers, **cells, **_equivalence(table))
 
 
 def effect_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
@@ -99,17 +99,17 @@ def effect_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) ->
         "F": ["-" if np.isnan(f) else f"F({a:.1f}, {b:.1f}) = {f:.2f}" for f, a, b in tests],
         "p": _p_values(table.p),
     }
-    return _named(table).assign(observers=table.n_observers, **cells, **_equivalence(table))
+    return _row_labels(table).assign(observers=table.n_observers, **cells, **_equivalence(table))
 
 
 def follow_up_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
     measure = _measure(table)
     cells = {_titled(measure, confidence): with_interval(table, measure, "ci", form)}
-    return _named(table).assign(**cells, **{"Holm's p": _p_values(table.p_holm)})
+    return _row_labels(table).assign(**cells, **{"Holm's p": _p_values(table.p_holm)})
 
 
 def mean_summary(table: pd.DataFrame, confidence: float, form: str = _FORM) -> pd.DataFrame:
-    named = _named(table)
+    named = _row_labels(table)
     for factor in named.columns[:-1]:
         named[factor] = [level_title(factor, level) for level in named[factor]]
     cells = {_titled("threshold", confidence): with_interval(table, "threshold", "ci", form)}
@@ -159,7 +159,7 @@ def _estimate(value: float, low: float, high: float, form: str) -> str:
     return "-"
 
 
-def _named(table: pd.DataFrame) -> pd.DataFrame:
+def _row_labels(table: pd.DataFrame) -> pd.DataFrame:
     """The columns that say what each row is about, with the criterion as a percentage."""
     names = table.iloc[:, : table.columns.get_loc("criterion")]
     return names.assign(criterion=[f"{100 * criterion:g}%" for criterion in table.criterion])

@@ -116,10 +116,12 @@ class Results(formatting.Summarised):
 
 
 def analyse_study(study: StudyFolder) -> Results:
-    settings, everyone = study.settings.analysis, read_subjects(study)
+    settings = study.settings.analysis
+    everyone = read_subjects(study)
     exclusions = exclusion_table(everyone, study)
     tested = [s for s in everyone if any(len(s.counted(task)) for task in s.logs)]
-    if settings.model and settings.model not in (models := {subject.model for subject in tested}):
+    models = {subject.model for subject in tested}
+    if settings.model and settings.model not in models:
         hint = suggest(settings.model, models) if any(models) else "Take `model` out of study.toml."
         raise InputError(f"The model '{settings.model}' has no test trials here. {hint}")
     subjects = of_one_kind(tested, settings.model)

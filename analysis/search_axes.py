@@ -32,7 +32,7 @@ SPACE_COLUMNS = {
 """`space_table` also has a column for each classifier: the coordinates of its unit axis."""
 _INTERVAL = ["cosine", "ci_low", "ci_high"]
 # An image whose mean cosine with the classifiers' axes is below this points the wrong way.
-_REVERSED = -0.2
+_REVERSED_COSINE = -0.2
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
                 f"{subject.id} did the search with other pictures than those in "
                 f"{store.folder}. Restore that set, or exclude them in study.toml."
             )
-        observers.append(row := {"subject": subject.id, **_checks(choices)})
+        row = {"subject": subject.id, **_checks(choices)}
+        observers.append(row)
         if row["p_guessing"] >= ALPHA:
             warn(
                 f"{subject.id} gets no image: {row['predicted']} of {row['probes']} answers in the "
@@ -85,7 +86,7 @@ def find_search_axes(study: StudyFolder, searchers: Sequence[Subject]) -> Search
         unshrunk.append(found.unshrunk)
         own = [(subject.id, name, *found.cosine(axes[name], confidence)) for name in axes]
         cosines += own
-        if np.mean([cosine for _, _, cosine, _, _ in own]) < _REVERSED:
+        if np.mean([cosine for _, _, cosine, _, _ in own]) < _REVERSED_COSINE:
             warn(f"The axis of {subject.id} points backwards. They may have the question reversed.")
 
     group_rows = []

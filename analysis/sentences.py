@@ -19,7 +19,7 @@ from lab_common.psychometric.curve import to_level
 
 ALPHA = 0.05
 # Three factors have seven effects. With more, non-significant interactions share one sentence.
-_MOST_TOLD = 7
+_MAX_EFFECT_SENTENCES = 7
 
 
 def effect_sentences(effects: Effects) -> list[str]:
@@ -31,18 +31,20 @@ def effect_sentences(effects: Effects) -> list[str]:
     if not effects.design.levels:
         return [writer.observers(), writer.only_threshold()]
     tests = {effect.name: effects.test(effect, writer.criterion) for effect in effects.effects}
-    told, absent = [writer.observers()], []
+    sentences = [writer.observers()]
+    non_significant = []
     for effect in effects.effects:
         found = tests[effect.name]
         shows_nothing = writer.p(found) > ALPHA and not found.p_equivalence <= ALPHA
-        if len(tests) > _MOST_TOLD and len(effect.levels) > 1 and shows_nothing:
-            absent.append(writer.p(found))
+        if len(tests) > _MAX_EFFECT_SENTENCES and len(effect.levels) > 1 and shows_nothing:
+            non_significant.append(writer.p(found))
         else:
-            told.append(writer.effect(effect, found))
-    if absent:
-        rest = counted(len(absent), "remaining interaction")
-        told.append(f"Of the {rest}, none was significant (the least {p_phrase(min(absent))}).")
-    return told
+            sentences.append(writer.effect(effect, found))
+    if non_significant:
+        rest = counted(len(non_significant), "remaining interaction")
+        least = p_phrase(min(non_significant))
+        sentences.append(f"Of the {rest}, none was significant (the least {least}).")
+    return sentences
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,7 @@ def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> Path | No
     return folder / "learning_curves.png"
 
 
-def _telling_trials(subject: Subject, task: str) -> pd.DataFrame:
+def _trials_to_check(subject: Subject, task: str) -> pd.DataFrame:
     """The subject's training and test trials or, if there are none yet, their pilot trials."""
     real = subject.trials(task, "training", "test")
     return real if len(real) else subject.trials(task, "pilot")
@@ -182,7 +182,7 @@ def status_table(subjects: Sequence[Subject], settings: Settings) -> pd.DataFram
                     "pilot trials": len(subject.trials(task, "pilot")),
                     "training blocks": len(progress.finished("training")),
                     "test blocks": f"{len(progress.finished('test'))} of {progress.test_blocks}",
-                    "side bias": side_bias(_telling_trials(subject, task)),
+                    "side bias": side_bias(_trials_to_check(subject, task)),
                     "timing faults": timing_faults(subject.logs[task]),
                 }
             )
@@ -199,15 +199,15 @@ def notes(subject: Subject, settings: Settings) -> list[str]:
             found.append("training reached its maximum before accuracy had settled above chance.")
         if progress.doubt:
             found.append(f"{progress.doubt}.")
-        if (
-            "direction" in (real := subject.trials(task, "training", "test"))
-            and (real.direction == OPPOSITE).any()
-        ):
+        trials = subject.trials(task, "training", "test")
+        if "direction" in trials and (trials.direction == OPPOSITE).any():
             found.append("prefers the opposite end of an axis, and is scored in that direction.")
     for task, log in subject.logs.items():
-        if (bias := side_bias(_telling_trials(subject, task))).endswith("(biased)"):
+        bias = side_bias(_trials_to_check(subject, task))
+        if bias.endswith("(biased)"):
             found.append(f"{bias} in the {task} task.")
-        if (fast := (_telling_trials(subject, task).rt < FAST_S).mean()) > MANY_FAST:
+        fast = (_trials_to_check(subject, task).rt < FAST_S).mean()
+        if fast > MANY_FAST:
             found.append(f"Very fast: {fast:.0%} of {task} answers took under {FAST_S} s.")
         if log.dropped_frames.any():
             found.append(f"{timing_faults(log)} in the {task} task.")

@@ -14,7 +14,7 @@ from experiment.study.references import references
 from lab_common.errors import InputError
 from lab_common.notices import warn
 
-_TAKEN = (
+_RESERVED_COLUMNS = (
     *Condition._fields,
     "condition",
     "reference",
@@ -30,7 +30,7 @@ NO_DEFAULTS = Condition("")
 def groups_of(study: StudyFolder, subjects: Sequence[str]) -> pd.DataFrame:
     """A row for each subject, with their level of each between-subject factor."""
     between, path = study.settings.analysis.between, study.participants_file
-    if taken := [factor for factor in between if factor in _TAKEN]:
+    if taken := [factor for factor in between if factor in _RESERVED_COLUMNS]:
         raise InputError(
             f"`between` names '{taken[0]}', which the results use for something else. Call that "
             f"column group, say, in both {path.name} and study.toml."
@@ -64,9 +64,12 @@ def condition_cells(
     names no dataset or plateau takes that of `defaults`. An axis from the search task has no
     dataset, so it takes the dataset of its reference condition.
     """
-    like, places = references(conditions, reference), {}
-    for condition in sorted(like, key=lambda own: own.classifier != reference):
-        beside = (like[condition] or condition) if condition.classifier == SEARCH else condition
+    reference_of = references(conditions, reference)
+    places = {}
+    for condition in sorted(reference_of, key=lambda own: own.classifier != reference):
+        beside = (
+            (reference_of[condition] or condition) if condition.classifier == SEARCH else condition
+        )
         plateau_s = defaults.plateau_s if condition.plateau_s is None else condition.plateau_s
         places[condition] = condition._replace(
             dataset=beside.dataset or defaults.dataset, plateau_s=plateau_s

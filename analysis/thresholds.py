@@ -17,7 +17,7 @@ from lab_common.errors import InputError
 from lab_common.notices import track, warn
 from lab_common.phrases import counted, series
 
-_NAMING = ("condition", "reference", "versus")
+_NAME_COLUMNS = ("condition", "reference", "versus")
 _MOST_NAMED = 4
 
 
@@ -133,11 +133,11 @@ def summary(
     confidence: float,
 ) -> pd.DataFrame:
     """A table of `Results` as text, with each condition in one column, as figures spell it."""
-    names = table.iloc[:, : table.columns.get_loc("criterion")].join(table.filter(_NAMING))
+    names = table.iloc[:, : table.columns.get_loc("criterion")].join(table.filter(_NAME_COLUMNS))
     names = names.drop(columns=[c for c in names if c.removeprefix("versus_") in Condition._fields])
-    for column in names.columns.intersection(_NAMING):
+    for column in names.columns.intersection(_NAME_COLUMNS):
         names[column] = [Condition.named(name).title for name in names[column]]
-    values = table.loc[:, "criterion":].drop(columns=list(_NAMING), errors="ignore")
+    values = table.loc[:, "criterion":].drop(columns=list(_NAME_COLUMNS), errors="ignore")
     return formatter(names.join(values), confidence, "#.3g")
 
 
@@ -203,7 +203,8 @@ def _fitted_functions(
     counts = rows.groupby(["subject", "condition", "block", "level"], sort=False).agg(
         n_correct=("correct", "sum"), n_trials=("correct", "size"), adaptive=("adaptive", "max")
     )
-    by, counts = ["subject", *groups.columns, "condition"], counts.reset_index()
+    by = ["subject", *groups.columns, "condition"]
+    counts = counts.reset_index()
     counts = counts.assign(**{factor: counts.subject.map(groups[factor]) for factor in groups})
     functions = fit_groups(counts, by, settings.options, ("condition", standards))
     fitted = track(functions, "Fitting psychometric functions", counts.groupby(by).ngroups)
@@ -225,5 +226,5 @@ def _with_factors(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     columns = [table.loc[:, :"condition"].iloc[:, :-1], factors.loc[table.condition]]
     if "versus" in table:
         columns.append(factors.loc[table.versus].add_prefix("versus_"))
-    columns += [table.loc[:, "criterion":], table.filter(_NAMING)]
+    columns += [table.loc[:, "criterion":], table.filter(_NAME_COLUMNS)]
     return pd.concat([part.reset_index(drop=True) for part in columns], axis=1)

@@ -66,16 +66,16 @@ def separating_columns(
 
     Each could split the rows of one psychometric function into two functions or more.
     """
-    level, found = table.text(columns.level), list[str]()
+    level = table.text(columns.level)
+    found: list[str] = []
     answer = table.text(columns.response or columns.correct or "")
     trials = pd.Series(1 if columns.per_trial else _FEWEST_TRIALS, level.index)
     used = [*vars(columns).values(), *groups, *explained]
     for column in unused_columns(table, used, of_trials=columns.per_trial):
-        keys, own = [trials * 0, *map(table.text, [*groups, *found])], table.text(column)
-        levels_in_part, functions = (
-            level.groupby([*keys, own]).nunique(),
-            level.groupby(keys).ngroups,
-        )
+        keys = [trials * 0, *map(table.text, [*groups, *found])]
+        own = table.text(column)
+        levels_in_part = level.groupby([*keys, own]).nunique()
+        functions = level.groupby(keys).ngroups
         if len(levels_in_part) == functions or _determines(own, answer):
             continue
         # A column that merely labels the stimulus levels, say as easy or hard, must not count. So

@@ -12,7 +12,7 @@ from lab_common.tables import Table, word
 from lab_common.tables.vocabulary import MISSING, YES_NO
 
 _SCORES = YES_NO | {"y": True, "n": False, "correct": True, "incorrect": False, "wrong": False}
-_NAMES_A_SHARE = re.compile(r"perc|pct|%|prop|accuracy|(^|_)(rate|p|pc)(_|$)|^pcorr")
+_PROPORTION_NAME = re.compile(r"perc|pct|%|prop|accuracy|(^|_)(rate|p|pc)(_|$)|^pcorr")
 _OTHER_SHAPES = (
     "For counts or percentages, add --trials or --incorrect; for keys, --response and --target."
 )
@@ -146,7 +146,7 @@ def _correct_of(table: Table, column: str, n_trials: Ints, notes: list[str]) -> 
     bare = text.str.removesuffix("%").str.strip()
     values = replace(table, cells=table.cells.assign(**{column: bare})).numbers(column)
     has_sign = (bare != text).any()
-    if not (has_sign or (values % 1).any() or _NAMES_A_SHARE.search(column)):
+    if not (has_sign or (values % 1).any() or _PROPORTION_NAME.search(column)):
         remedy = "It must be 0 to the number of trials. Name a column of percentages 'percent'."
         table.refuse((values < 0) | (values > n_trials), column, remedy)
         return values.astype(int)

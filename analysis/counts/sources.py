@@ -137,13 +137,16 @@ def _study_logs(paths: Sequence[Path], notes: list[str]) -> list[Table]:
 
 
 def _joined(tables: Sequence[Table]) -> Table:
-    parts, titles, seen = [], dict[str, str](), dict[int, Path]()
+    parts = []
+    titles: dict[str, str] = {}
+    seen: dict[int, Path] = {}
     for table in tables:
         cells = table.cells.loc[:, ~table.cells.columns.duplicated()]
         content = hash(tuple(cells.to_numpy().ravel()))
         if len(cells) and content in seen and not is_own_log(table):
             raise InputError(f"{table.path} repeats {seen[content]}. Leave one of them out.")
-        seen[content], titles = table.path, {**table.titles, **titles}
+        seen[content] = table.path
+        titles = {**table.titles, **titles}
         rows = [f"{row} of {table.path}" for row in cells.index]
         parts.append(cells.assign(**{FILE: str(table.path)}).set_axis(rows))
     separator = ";" if any(table.separator == ";" for table in tables) else ""

@@ -28,7 +28,9 @@ def export_pairs(store: Store, folder: Path, pairs: int, seed: int) -> pd.DataFr
     with working("Finding the faces' components"):
         build = store.current
         space = search_space(store.faces(build.faces).images, store.mean_face(build.mean_face), ())
-    prior, rng, rows = Prior.of(space), np.random.default_rng(seed), []
+    prior = Prior.of(space)
+    rng = np.random.default_rng(seed)
+    rows = []
     with atomic_writes():
         for number in track(range(1, pairs + 1), "Writing the pairs"):
             draw = rng.normal(0, prior.sds) @ prior.parts

@@ -51,7 +51,8 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
     with atomic_writes():
         for images, subject, made in track(axes, "Writing the pictures"):
             condition = images.condition
-            images.check_level(highest := max(levels[condition]))
+            highest = max(levels[condition])
+            images.check_level(highest)
             stem = condition.name.replace(", ", "_").replace(" ", "")
             if subject:
                 stem += f"_{subject.id}"
@@ -61,11 +62,13 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
                 fidelity = fidelity_of(pair[-level], pair[level], images.step)
                 for signed, picture in pair.items():
                     sign = "plus" if signed > 0 else "minus"  # a + does not survive in every URL
-                    write_png(picture, path := folder / f"{stem}_{sign}{level}.png")
+                    path = folder / f"{stem}_{sign}{level}.png"
+                    write_png(picture, path)
                     rows.append({"file": path.name, **about, "level": signed, "fidelity": fidelity})
             frames = [as_picture(images.at(share * highest)) for share in _MORPH]
             _write_morph(frames, folder / f"morph_{stem}.gif")
-        write_table(manifest := pd.DataFrame(rows), folder / "manifest.csv")
+        manifest = pd.DataFrame(rows)
+        write_table(manifest, folder / "manifest.csv")
     _warn_of_limits(manifest)
     return manifest
 

@@ -60,7 +60,8 @@ class Bars:
         A ratio that is known only as a bound is drawn as an arrow from a line at that bound.
         """
         estimated = rows.dropna(subset="value")
-        drawn = set(x := self._x(estimated))
+        x = self._x(estimated)
+        drawn = set(x)
         if looks := [self._looks[name] for name in estimated.title]:
             # Intervals would not show on a black bar.
             colours = [look.colour.replace("#000000", "#aaaaaa") for look in looks]

@@ -29,7 +29,9 @@ class _Sheet:
     """Panels laid out from the top down, on a page whose height is known at the end."""
 
     def __init__(self) -> None:
-        self.figure, self.top_in, self._numbers = new_figure(1, auto=False), 0.3, count()
+        self.figure = new_figure(1, auto=False)
+        self.top_in = 0.3
+        self._numbers = count()
 
     @contextmanager
     def panel(self, title: str, height_in: float, column: int = 0, of: int = 1) -> Iterator[Axes]:

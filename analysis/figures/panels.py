@@ -46,7 +46,7 @@ class Panels:
     def ways_of_showing(self, subject: str) -> list[str]:
         """The presentations that a subject saw, such as "inverted, eyes". The paper's is ""."""
         return list(
-            dict.fromkeys(_showing(Condition.named(name)) for name in self.found.fits[subject])
+            dict.fromkeys(_presentation(Condition.named(name)) for name in self.found.fits[subject])
         )
 
     def functions(self, axes: Axes, subject: str, showing: str | None = None) -> None:
@@ -55,7 +55,7 @@ class Panels:
         `showing` picks the conditions of one of the `ways_of_showing`. By default, all are drawn.
         """
         fits, thresholds = self.found.fits[subject], self.found.thresholds
-        names = [n for n in fits if showing in (None, _showing(Condition.named(n)))]
+        names = [n for n in fits if showing in (None, _presentation(Condition.named(n)))]
         style, handles = {name: self._looks[name][:2] for name in names}, []
         if showing is None and len(self.ways_of_showing(subject)) > 1:
             # Each condition needs its own colour here, or two presentations of one decision image
@@ -160,7 +160,7 @@ def _axis(condition: Condition) -> Condition:
     return Condition(condition.classifier, condition.dataset)
 
 
-def _showing(condition: Condition) -> str:
+def _presentation(condition: Condition) -> str:
     """How a condition was presented, as in "inverted, eyes". It is "" if as in the paper."""
     return condition._replace(classifier="", dataset="").name.removeprefix(", ")
 
@@ -168,8 +168,8 @@ def _showing(condition: Condition) -> str:
 def _looks(conditions: Sequence[Condition]) -> dict[str, Look]:
     """Each condition's style. Colour and marker show the axis, and hatching the presentation."""
     of_axis = looks(axis.name for axis in in_paper_order(map(_axis, conditions)))
-    hatches = dict(zip(dict.fromkeys(map(_showing, conditions)), cycle(_HATCHES)))
-    return {c.name: Look(*of_axis[_axis(c).name], hatches[_showing(c)]) for c in conditions}
+    hatches = dict(zip(dict.fromkeys(map(_presentation, conditions)), cycle(_HATCHES)))
+    return {c.name: Look(*of_axis[_axis(c).name], hatches[_presentation(c)]) for c in conditions}
 
 
 def _as_bars(table: pd.DataFrame, interval: str) -> pd.DataFrame:

@@ -23,7 +23,8 @@ def search_axes_figure(found: SearchAxes) -> Figure:
     if found.group is not None:
         own.insert(0, ("The group", found.group))
     names, images = [name for name, _ in own], [image for _, image in own]
-    per_line, face = 6 if len(own) > 5 else 5, to_srgb(found.mean_face)
+    per_line = 6 if len(own) > 5 else 5
+    face = to_srgb(found.mean_face)
     machines = {"W of the\nclassifiers": list(map(stretched, found.classifiers.values()))}
     strips = template_strips(list(map(figure_name, found.classifiers)), machines, per_line)
     rows = {

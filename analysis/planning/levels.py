@@ -34,7 +34,7 @@ _NEAR_CHANCE, _NEAR_CEILING = 0.55, 0.94
 # The lapse rate is kept low here, as with more lapses no function would reach _NEAR_CEILING.
 _CAREFUL = Options(max_lapse=CAREFUL_LAPSE)
 # The posterior probability that a subject needs a level below the lowest, or above the highest.
-_DOUBT = 0.1
+_TAIL_PROBABILITY = 0.1
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,10 @@ def propose_levels(pilots: Sequence[pd.DataFrame], max_level: float) -> Proposal
         level, n_correct, n_trials = counts.to_numpy().T
         prior = placement_prior(*np.log(level[[0, -1]]))
         posteriors.append(prior.posterior_draws(np.log(level), n_correct, n_trials, _CAREFUL, rng))
-    low = np.exp(np.quantile([p.threshold(_NEAR_CHANCE) for p in posteriors], _DOUBT))
-    high = np.exp(np.quantile([p.threshold(_NEAR_CEILING) for p in posteriors], 1 - _DOUBT))
+    low = np.exp(np.quantile([p.threshold(_NEAR_CHANCE) for p in posteriors], _TAIL_PROBABILITY))
+    high = np.exp(
+        np.quantile([p.threshold(_NEAR_CEILING) for p in posteriors], 1 - _TAIL_PROBABILITY)
+    )
     high = np.minimum(high, 0.99 * max_level)  # the 1% leaves room for rounding
     spaced = np.geomspace(min(low, high / 4), high, len(PAPER_LEVELS))
     levels = [float(f"{level:.3g}") for level in spaced]
@@ -127,7 +129,8 @@ def _levels_of(
     pilots, limits, unused = [], [], []
     for subject, axes in shown:
         trials = _trials(subject, phase)
-        if (trials := trials[trials.condition == condition.name]).empty:
+        trials = trials[trials.condition == condition.name]
+        if trials.empty:
             continue
         images = axes.images(condition)
         now = images.fingerprint
@@ -136,7 +139,8 @@ def _levels_of(
             for session, record in subject.records_of(Discrimination.name).items()
             if record.setup.model_dump().get("stimuli", {}).get(condition.name, now) != now
         ]
-        if len(trials := trials[~trials.session.isin(changed)]) < _MIN_TRIALS:
+        trials = trials[~trials.session.isin(changed)]
+        if len(trials) < _MIN_TRIALS:
             unused.append(subject.id)
             continue
         pilots.append(trials)

@@ -33,9 +33,8 @@ class Plan(Summarised):
     """The rows of plan.csv."""
 
     def summary(self) -> list[str | pd.DataFrame]:
-        each = (
-            f", in each of {groups} groups," if (groups := len(self.scenario.weights)) > 1 else ""
-        )
+        groups = len(self.scenario.weights)
+        each = f", in each of {groups} groups," if groups > 1 else ""
         return [
             f"{SIMULATED}. Placement is {self.scenario.placement}; hours include training and "
             "breaks.",
@@ -85,7 +84,9 @@ def plan_study(study: StudyFolder, **options: object) -> Plan:
 
 
 def _power_table(question: Question, scenario: Scenario, settings: Settings) -> pd.DataFrame:
-    rng, options, rows = np.random.default_rng(question.seed), settings.analysis.options, []
+    rng = np.random.default_rng(question.seed)
+    options = settings.analysis.options
+    rows = []
     with working("Simulating observers"):
         groups = simulated_groups(scenario, question.simulations, question.blocks, rng, options)
     studies = rng.integers(question.simulations, size=(STUDIES, question.observers))

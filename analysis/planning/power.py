@@ -149,8 +149,8 @@ def planned_test(
     # Every study is drawn from one pool of simulated observers, so all would share that pool's
     # sampling error. It is measured here and subtracted.
     everyone = np.arange(len(groups[0][0].n_correct))
-    luck = test(everyone).value - scenario.effect
-    return lambda studies: test(studies).shifted(-luck)
+    sampling_error = test(everyone).value - scenario.effect
+    return lambda studies: test(studies).shifted(-sampling_error)
 
 
 def power(test: Test, studies: Ints, scenario: Scenario, alpha: float) -> tuple[float, float]:

@@ -31,10 +31,8 @@ def write_report(study: StudyFolder, results_of: ResultsOfBuild) -> Path:
     results = _analysed(study)
     subjects = results.subjects if results else []
     simulated = bool(results and results.simulated)
-    stimuli, withdrawn = (
-        stimulus_part(study, subjects, results_of),
-        _withdrawn(study, simulated=simulated),
-    )
+    stimuli = stimulus_part(study, subjects, results_of)
+    withdrawn = _withdrawn(study, simulated=simulated)
     parts = {
         "study": study.folder.resolve().name,
         "simulated": simulation_mark(subjects[0].model) if simulated else "",

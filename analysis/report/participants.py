@@ -34,16 +34,19 @@ def participant_sentences(study: StudyFolder, subjects: Sequence[str]) -> list[s
     if absent := [subject for subject in subjects if subject not in participants]:
         warn(f"{study.participants_file.name} has no row for {listed(absent)}.")
     between = [name for name in study.settings.analysis.between if name in columns]
-    told = {name: own for name, own in columns.items() if name in between or _is_safe(name, own)}
-    if private := [name for name, own in columns.items() if len(own) and name not in told]:
+    included = {
+        name: own for name, own in columns.items() if name in between or _is_safe(name, own)
+    }
+    if private := [name for name, own in columns.items() if len(own) and name not in included]:
         warn(f"The methods leave out {series(private)}, which could identify someone.", kind="Note")
 
-    for name in told.keys() - set(between):
-        if not (_is_numeric(own := told[name]) or _CUSTOMARY.fullmatch(name)):
-            told[name] = own.where(own.duplicated(keep=False), "other")
+    for name in included.keys() - set(between):
+        own = included[name]
+        if not (_is_numeric(own) or _CUSTOMARY.fullmatch(name)):
+            included[name] = own.where(own.duplicated(keep=False), "other")
     groups = {"The observers": list(subjects)}
     if between:
-        levels = told.pop(between[0])
+        levels = included.pop(between[0])
         groups = {
             f"The {len(own)} with {between[0]} “{level}”": list(own.index)
             for level, own in levels.groupby(levels, sort=False)
@@ -51,7 +54,7 @@ def participant_sentences(study: StudyFolder, subjects: Sequence[str]) -> list[s
     sentences = []
     for who, members in groups.items():
         parts = (
-            _summary(name, own.reindex(members), name in between) for name, own in told.items()
+            _summary(name, own.reindex(members), name in between) for name, own in included.items()
         )
         if described := "; ".join(filter(None, parts)):
             sentences.append(f"{who}: {described}.")

@@ -24,7 +24,8 @@ _FITS_DRAWN = 4
 def threshold_sections(
     found: Discriminations, settings: AnalysisSettings, *, simulated: bool
 ) -> list[ReportSection]:
-    confidence, parts = settings.confidence, list[ReportFigure | ReportTable | ReportList]()
+    confidence = settings.confidence
+    parts: list[ReportFigure | ReportTable | ReportList] = []
     if effects := found.effects:
         parts += [
             ReportTable(

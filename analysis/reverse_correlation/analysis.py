@@ -65,8 +65,10 @@ def reverse_correlate(
     model = TemplateModel(prior, products, cohorts, group_of)
     with working("Weighing the parts of the prior"):
         everything = np.ones(len(noise), dtype=bool)
-        templates = model.templates(everything, sizes := model.best_sizes(everything))
-    tests, classical = held_out_tests(model), classical_images(trials, cohorts, noise)
+        sizes = model.best_sizes(everything)
+        templates = model.templates(everything, sizes)
+    tests = held_out_tests(model)
+    classical = classical_images(trials, cohorts, noise)
     predictions = {"auc": cross_validated(model, sizes), "auc_classical": classical.predicted}
 
     observers = _observers(trials, predictions, tests.people, classical.infoval)
@@ -92,7 +94,8 @@ def reverse_correlate(
 
     by_group = trials.groupby("group", sort=False) if len(groups) > 1 else ()
     each = [scores(own).assign(group=name) for name, own in track(by_group, "Scoring the axes")]
-    maps, members = Maps(noise), np.eye(len(groups))[group_of].T
+    maps = Maps(noise)
+    members = np.eye(len(groups))[group_of].T
     responses = summed_responses(model)
     mean_weights = members / members.sum(axis=1, keepdims=True) @ classical.weights
     return ClassificationImages(
@@ -167,8 +170,8 @@ def _has_signal(tests: Tests) -> bool:
     """
     people = len(tests.people)
     as_many_by_chance = binom.sf(np.sum(tests.people < ALPHA) - 1, people, ALPHA)
-    surest = min(float(tests.groups.min()), people * float(tests.people.min()))
-    return bool(surest < ALPHA or as_many_by_chance < ALPHA)
+    least_p = min(float(tests.groups.min()), people * float(tests.people.min()))
+    return bool(least_p < ALPHA or as_many_by_chance < ALPHA)
 
 
 def _warn_of_no_signal(model: TemplateModel, infoval: float) -> None:
@@ -184,7 +187,9 @@ def _warn_of_no_signal(model: TemplateModel, infoval: float) -> None:
     )
     for shift in 1, -1:
         shifted = replace(model, products=np.roll(model.products, -shift, axis=0))
-        if (p := held_out_tests(shifted).groups.min() * 2 * (model.group_of.max() + 1)) < ALPHA:
+        # Bonferroni's correction, for two shifts of each group.
+        p = held_out_tests(shifted).groups.min() * 2 * (model.group_of.max() + 1)
+        if p < ALPHA:
             warn(
                 f"With {shift:+d} added to every stimulus number, there is a signal (p = {p:.1g})."
             )

@@ -50,11 +50,12 @@ def classical_images(trials: pd.DataFrame, cohorts: list[Cohort], noise: Noise) 
 def _norms_by_chance(gram: Floats, repeats: Ints) -> Floats:
     """The norms of the classification images that random responses to the same trials give."""
     rng, norms = np.random.default_rng(0), []
-    starts, quick = np.cumsum(repeats) - repeats, gram.astype(np.float32)
+    starts = np.cumsum(repeats) - repeats
+    gram32 = gram.astype(np.float32)
     for _ in range(_DRAWS // _DRAWS_AT_ONCE):
         signs = 2 * rng.integers(2, size=(_DRAWS_AT_ONCE, repeats.sum()), dtype=np.int8) - 1
         sums = signs if repeats.max() == 1 else np.add.reduceat(signs, starts, axis=1, dtype=int)
-        norms.append(_norms((sums / repeats / len(repeats)).astype(np.float32), quick))
+        norms.append(_norms((sums / repeats / len(repeats)).astype(np.float32), gram32))
     return np.concatenate(norms)
 
 

@@ -26,7 +26,7 @@ from lab_common.plotting import save_figure
 from lab_common.tables import write_table
 
 _TABLES = ("observers", "groups", "axes", "axes_by_group")
-_OURS = (
+_OUTPUT_PATTERNS = (
     *(f"{name}.csv" for name in _TABLES),
     *("images.*", "classical.npz", "group_*.np[yz]", "maps.npz", "analysis.json"),
     *("pictures/person_*.png", "pictures/group_*.png", "pictures/README.txt"),
@@ -40,14 +40,14 @@ def write_results(found: ClassificationImages, folder: Path, sources: dict[str, 
     `sources` describes the inputs, and is recorded in analysis.json.
     """
     with atomic_writes():
-        remove(*(path for pattern in _OURS for path in folder.glob(pattern)))
+        remove(*(path for pattern in _OUTPUT_PATTERNS for path in folder.glob(pattern)))
         for name in _TABLES:
             if len(table := getattr(found, name)):
                 write_table(table.assign(simulated=int(found.simulated)), folder / f"{name}.csv")
         for prefix, images in ("", found.of_people), ("group_", found.of_groups):
-            new = _each(images.names, images.templates, found.new_images)
+            new = _named_images(images.names, images.templates, found.new_images)
             write_arrays(folder / f"{prefix}images.npz", new)
-            classical = _each(images.names, images.classical, found.noise.sums)
+            classical = _named_images(images.names, images.classical, found.noise.sums)
             write_arrays(folder / f"{prefix}classical.npz", classical)
         write_arrays(folder / "maps.npz", _maps(found))
         for kind, images in ("person", found.of_people), ("group", found.of_groups):
@@ -64,7 +64,7 @@ def write_results(found: ClassificationImages, folder: Path, sources: dict[str, 
         write_json(folder / "analysis.json", sources | record | {"versions": versions()})
 
 
-def _each(
+def _named_images(
     names: Sequence[str], rows: Floats, make: Callable[[Floats], Floats]
 ) -> Iterator[tuple[str, Floats]]:
     """Yield each name with the image that `make` builds from its row, a few images at a time."""
@@ -88,7 +88,7 @@ def _write_pictures(found: ClassificationImages, images: Images, folder: Path, k
         ("new", images.templates, found.new_images),
         ("classical", images.classical, found.noise.sums),
     ):
-        for stem, image in _each(names, weights[rows], make):
+        for stem, image in _named_images(names, weights[rows], make):
             picture = Image.fromarray(np.uint8(np.rint(255 * on_face(found.noise.base, image))))
             write_png(picture, folder / f"{kind}_{stem}_{name}.png")
     if rows:

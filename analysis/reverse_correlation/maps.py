@@ -34,7 +34,7 @@ class Maps:
 
     def of_image(self, responses: Floats) -> Ints:
         """The map of one image. `responses` is (stimuli,), of one person or summed over a group."""
-        return self._drawn(self._by_stimuli(responses, ALPHA))
+        return self._to_pixels(self._by_stimuli(responses, ALPHA))
 
     def of_difference(self, responses: Floats, is_first: Bools, alpha: float) -> Ints:
         """The map of the first group's image minus the second's. `responses` is (people, stimuli).
@@ -45,12 +45,13 @@ class Maps:
         shares = responses / np.maximum(np.count_nonzero(responses, axis=1, keepdims=True), 1)
         difference = shares[is_first].mean(axis=0) - shares[~is_first].mean(axis=0)
         by_stimuli = self._by_stimuli(difference, alpha)
-        rng, images = np.random.default_rng(0), shares.astype(np.float32) @ self._noise
+        rng = np.random.default_rng(0)
+        images = shares.astype(np.float32) @ self._noise
         firsts = np.vstack([is_first, *(rng.permutation(is_first) for _ in range(PERMUTATIONS))])
         mean, error = _means_and_errors(firsts, images)
         other_mean, other_error = _means_and_errors(~firsts, images)
         by_people = beyond_chance((mean - other_mean) / np.sqrt(error + other_error + 1e-30), alpha)
-        return self._drawn(by_people * (by_people == by_stimuli))
+        return self._to_pixels(by_people * (by_people == by_stimuli))
 
     def _by_stimuli(self, responses: Floats, alpha: float) -> Ints:
         """Test each cell of the map by flipping the signs of the stimuli at random.
@@ -65,7 +66,7 @@ class Maps:
         signs[0] = 1
         return beyond_chance(signs @ chosen / (np.linalg.norm(chosen, axis=0) + 1e-30), alpha)
 
-    def _drawn(self, signs: Ints) -> Ints:
+    def _to_pixels(self, signs: Ints) -> Ints:
         """Expand the signs of the tested cells to a map with a value for every pixel."""
         cells = np.zeros(len(self._inside), dtype=np.int8)
         cells[self._inside] = signs

@@ -115,17 +115,18 @@ class TemplateModel:
     def templates(self, used: Bools, sizes: Sizes) -> Templates:
         """The posterior mean of every template, given the answers to the `used` stimuli."""
         scales = self._scales(sizes.smooth_share)
-        cohorts, identity = [cohort.among(used) for cohort in self.cohorts], np.eye(len(scales))
+        cohorts = [cohort.among(used) for cohort in self.cohorts]
+        identity = np.eye(len(scales))
 
         # First estimate each group's template, allowing for its members' departures from it.
         precision = np.zeros((self.group_of.max() + 1, *identity.shape))
-        pull = np.zeros(precision.shape[:2])
+        information = np.zeros(precision.shape[:2])
         for cohort, squares, scores in self._moments(cohorts, scales):
             discount = inv(identity + sizes.person * squares, assume_a="pos")
             for group, count in enumerate(np.bincount(self.group_of[cohort.people])):
                 precision[group] += count * (identity - discount) / sizes.person
-            np.add.at(pull, self.group_of[cohort.people], scores @ discount)
-        groups = np.linalg.solve(precision + identity / sizes.group, pull[..., None])[..., 0]
+            np.add.at(information, self.group_of[cohort.people], scores @ discount)
+        groups = np.linalg.solve(precision + identity / sizes.group, information[..., None])[..., 0]
 
         people = groups[self.group_of]
         for cohort, squares, scores in self._moments(cohorts, scales):
@@ -155,9 +156,11 @@ class TemplateModel:
         The error variance is set to its best-fitting value at each pair.
         """
         scales, sizes = self._scales(smooth_share), _SIZES[:, None]
-        pull = np.zeros((len(_SIZES), self.group_of.max() + 1, len(scales)))
-        precision = np.zeros((*pull.shape, len(scales)))
-        log_determinant, misfit, count = np.zeros((len(_SIZES), 1)), np.zeros((len(_SIZES), 1)), 0
+        information = np.zeros((len(_SIZES), self.group_of.max() + 1, len(scales)))
+        precision = np.zeros((*information.shape, len(scales)))
+        log_determinant = np.zeros((len(_SIZES), 1))
+        misfit = np.zeros((len(_SIZES), 1))
+        count = 0
         for cohort, squares, scores in self._moments(cohorts, scales):
             values, vectors = eigh(squares, driver="evd")
             along, discounts = scores @ vectors, 1 / (1 + sizes * values)
@@ -166,12 +169,13 @@ class TemplateModel:
             misfit -= sizes * discounts @ np.sum(along**2, axis=0)[:, None]
             count += cohort.responses.size
             each = vectors * (values * discounts)[:, None] @ vectors.T
-            for group in np.unique(groups := self.group_of[cohort.people]):
+            groups = self.group_of[cohort.people]
+            for group in np.unique(groups):
                 precision[:, group] += np.sum(groups == group) * each
-                pull[:, group] += along[groups == group].sum(axis=0) * discounts @ vectors.T
+                information[:, group] += along[groups == group].sum(axis=0) * discounts @ vectors.T
 
         values, vectors = np.linalg.eigh(precision)
-        along = np.einsum("sgi,sgij->sgj", pull, vectors)[..., None]
+        along = np.einsum("sgi,sgij->sgj", information, vectors)[..., None]
         growth = 1 + values[..., None] * _SIZES
         log_determinant = log_determinant + np.log(growth).sum(axis=(1, 2))
         misfit = misfit - _SIZES * np.sum(along**2 / growth, axis=(1, 2))
