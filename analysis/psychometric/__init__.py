@@ -1,4 +1,14 @@
-"""Psychometric functions for forced-choice data, after Wichmann and Hill (2001)."""
+"""Psychometric functions for forced-choice data, after Wichmann and Hill (2001).
+
+These words recur throughout the package:
+
+- A *level* is a stimulus strength. A *blank* is the level 0 on the log scale.
+- The *fitted axis* is ln(level) on the log scale, and the level itself on the linear scale.
+- A *criterion* is the proportion correct, such as 0.75, at which a threshold is read.
+- A threshold is *valid* if its status is `ok`.
+- A *bound* is a result known only to lie above or below some limit, as when a threshold lies beyond
+  the tested levels.
+"""
 
 from analysis.psychometric.fitting import fit, fit_from_posterior, sensitivity
 from analysis.psychometric.groups import Group, Tables, fit_groups, tabulate

@@ -14,7 +14,11 @@ _QUANTILES = 4096  # so every cumulative probability is right to 1/8192
 
 
 class Bootstrap:
-    """Binomial resamples from one function, each refitted by maximum likelihood."""
+    """Simulated repeats of the experiment, drawn from one curve and each refitted.
+
+    `n_correct` holds the resampled counts, (rows, resamples), and `curves` their maximum-likelihood
+    fits.
+    """
 
     def __init__(self, fitter: Fitter, curve: Curve, rng: np.random.Generator) -> None:
         self.fitter, self.curve = fitter, curve
@@ -22,6 +26,8 @@ class Bootstrap:
         self.n_correct = binomial_resamples(n, psi, fitter.options.bootstrap, rng)
         self.curves = fitter.refit(self.n_correct, n[:, None])
 
+        # BCa intervals need each resample's first-order effect on the three parameters, which is
+        # its score times the inverse of the Fisher information.
         gradient = curve.gradient(fitter.x)
         if fitter.options.lapse is not None:
             gradient[2] = 0
@@ -34,24 +40,27 @@ class Bootstrap:
         self._influences = np.einsum("pq,qb->pb", inverse, scores)
 
     def threshold(self, criterion: float) -> Replicates:
-        reach, gradient = self.fitter.within_reach, self.curve.threshold_gradient(criterion)
-        return self._replicates(lambda curve: reach(curve.threshold(criterion)), gradient)
+        clip = self.fitter.within_reach
+        gradient = self.curve.threshold_gradient(criterion)
+        return self._replicates(lambda curve: clip(curve.threshold(criterion)), gradient)
 
     def log_steepness(self, criterion: float) -> Replicates:
         gradient = self.curve.log_steepness_gradient(criterion)
         return self._replicates(lambda curve: np.log(curve.steepness(criterion)), gradient)
 
     def _replicates(self, statistic: Callable[[Curve], Floats], gradient: Floats) -> Replicates:
-        value, influence = (
-            float(statistic(self.curve)),
-            np.einsum("p,pb->b", gradient, self._influences),
-        )
+        value = float(statistic(self.curve))
+        influence = np.einsum("p,pb->b", gradient, self._influences)
         return Replicates(value, statistic(self.curves), value, influence, influence.var())
 
 
 def binomial_resamples(n: Ints, psi: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """(rows, count). Picking from a table of each row's quantiles is the quick way."""
-    reach = int(4 * np.sqrt(n.max())) + 1  # Hoeffding: outcomes further off have a chance of 1e-14
+    """(rows, count) random numbers of correct answers, in `n` trials with probability `psi`.
+
+    For speed, they are picked from a table of each row's binomial quantiles.
+    """
+    # By Hoeffding's inequality, a count further than this from its mean has a chance of 1e-14.
+    reach = int(4 * np.sqrt(n.max())) + 1
     first = np.maximum(n * psi - reach, 0).astype(int)
     outcomes = np.minimum(first[:, None] + np.arange(min(2 * reach, int(n.max())) + 1), n[:, None])
     ends = np.round(_QUANTILES * bdtr(outcomes, n[:, None], psi[:, None])).astype(int)

@@ -10,7 +10,8 @@ from lab_common.psychometric.grid import random_places
 from lab_common.psychometric.options import CAREFUL_LAPSE
 
 _NAMES = {"weibull": "gumbel", "logistic": "logistic", "normal": "norm"}
-# Its own grids have a hundred times as many cells, which only many trials need.
+# The sizes of psignifit's first and second grid. Its default grids have a hundred times as many
+# cells, which are needed only if there are many trials.
 _STEPS = (
     {"eta": 4, "lambda": 2, "threshold": 25, "width": 12},
     {"eta": 7, "lambda": 4, "threshold": 22, "width": 16},
@@ -18,7 +19,7 @@ _STEPS = (
 
 
 def psignifit_draws(fitter: Fitter, rng: np.random.Generator) -> Curve:
-    """Functions drawn from its beta-binomial posterior, under its priors and our lapse bounds."""
+    """Curves drawn from psignifit's beta-binomial posterior, with our bounds on the lapse rate."""
     from psignifit import psignifit  # slow to import
 
     counts, options = fitter.counts, fitter.options
@@ -27,7 +28,8 @@ def psignifit_draws(fitter: Fitter, rng: np.random.Generator) -> Curve:
     first, second = ({name: finer * n for name, n in steps.items()} for steps in _STEPS)
     least, most = options.lapse_bounds
     second["lambda"] *= max(round(most / CAREFUL_LAPSE), 1)
-    bounds, has_free_floor = {"lambda": (least, most)}, options.floor_per_lapse and least < most
+    bounds = {"lambda": (least, most)}
+    has_free_floor = options.floor_per_lapse and least < most
     if not has_free_floor:
         bounds["gamma"] = (options.chance + options.floor_per_lapse * least,) * 2
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -41,7 +43,8 @@ def psignifit_draws(fitter: Fitter, rng: np.random.Generator) -> Curve:
             max_bound_value=1e-5,
             debug=True,  # which adds the posterior to the result
         )
-    mass, axes = result.debug["posteriors"], dict(sorted(result.parameter_values.items()))
+    mass = result.debug["posteriors"]
+    axes = dict(sorted(result.parameter_values.items()))
     if has_free_floor:
         del axes["gamma"]
     places = random_places(mass, options.bootstrap, rng)
@@ -49,7 +52,8 @@ def psignifit_draws(fitter: Fitter, rng: np.random.Generator) -> Curve:
         name: np.interp(place, np.arange(len(values)), values)
         for (name, values), place in zip(axes.items(), places, strict=True)
     }
-    # Its threshold is where F is 0.5, and F runs from 0.05 to 0.95 over its width.
+    # Convert to our parameters. psignifit's threshold is where the sigmoid F is 0.5, and its width
+    # is the distance over which F rises from 0.05 to 0.95.
     low, middle, high = SIGMOIDS[options.sigmoid].quantile(np.array([0.05, 0.5, 0.95]))
     slope = options.sign * (high - low) / draws["width"]
     location = options.sign * draws["threshold"] - middle / slope

@@ -16,7 +16,7 @@ from lab_common.errors import InputError
 MAX_FACTORS, MAX_CONDITIONS = 6, 100
 
 Cell = tuple[Any, ...]
-"""A level of each factor."""
+"""One cell of the design: a level of each factor."""
 Steps = tuple[tuple[Any, Any], ...]
 """For each factor of an effect, a level and the level that it is set against."""
 
@@ -26,11 +26,11 @@ class Effect:
     """A main effect, or an interaction."""
 
     levels: Mapping[str, Sequence[Any]]
-    """Of its own factors."""
+    """The levels of each factor that the effect is about."""
     cells: Sequence[Cell]
     """For each combination of those levels in turn, the cells that are averaged."""
     among: Mapping[str, Sequence[Any]]
-    """By factor, the levels that it is averaged over, where missing cells rule others out."""
+    """The other factors' levels that are averaged over, where missing cells rule out some."""
 
     @property
     def name(self) -> str:
@@ -38,7 +38,10 @@ class Effect:
 
     @property
     def steps(self) -> list[Steps]:
-        """Each of its ratios, or ratios of ratios. With two levels of each factor, there is one."""
+        """The comparisons that make up the effect: ratios, or for an interaction ratios of ratios.
+
+        If every factor has two levels, there is only one.
+        """
         pairs = (
             [(later, earlier) for earlier, later in combinations(own, 2)]
             for own in self.levels.values()
@@ -46,7 +49,7 @@ class Effect:
         return list(product(*pairs))
 
     def weights(self, steps: Steps) -> Floats:
-        """(cells,) that give the log of one ratio."""
+        """(cells,) the weights by which the cells' log thresholds sum to the log of one ratio."""
         differences = [
             np.array([(level == top) - (level == bottom) for level in own], dtype=float)
             for own, (top, bottom) in zip(self.levels.values(), steps, strict=True)
@@ -59,6 +62,7 @@ class Effect:
         return self._averaged([helmert(len(own)) for own in self.levels.values()])
 
     def _averaged(self, by_factor: Sequence[Floats]) -> Floats:
+        """Combine each factor's weights into weights of cells, averaging over the other factors."""
         count = len(self.cells) // prod(map(len, self.levels.values()))
         return reduce(np.kron, [*by_factor, np.full(count, 1 / count)])
 
@@ -66,9 +70,9 @@ class Effect:
 @dataclass(frozen=True)
 class Design:
     levels: Mapping[str, Sequence[Any]]
-    """Of each factor. A ratio sets a later level against an earlier one."""
+    """The levels of each factor, in order. A ratio divides a later level by an earlier one."""
     cells: Collection[Cell]
-    """Those that were run, which need not be every combination."""
+    """The cells that were run, which need not be every combination of levels."""
     between: Sequence[str] = ()
     """The factors of which each observer has only one level."""
 
@@ -81,17 +85,22 @@ class Design:
             )
 
     def group_of(self, cell: Cell) -> Cell:
+        """The cell's levels of the between-observer factors."""
         return tuple(own for f, own in zip(self.levels, cell, strict=True) if f in self.between)
 
     def condition_of(self, cell: Cell) -> Cell:
+        """The cell's levels of the within-observer factors."""
         return tuple(own for f, own in zip(self.levels, cell, strict=True) if f not in self.between)
 
     def effects(self, factors: Iterable[str]) -> dict[str, Effect | None]:
-        """By name, the main effects and then the interactions. None if too few cells were run."""
+        """The main effects and then the interactions, by name. One is None if it lacks cells."""
         return {":".join(some): self._effect(some) for some in _subsets(list(factors))}
 
     def _effect(self, factors: Sequence[str]) -> Effect | None:
-        """It is averaged over those levels of the other factors at which all its cells were run."""
+        """The effect of these factors, or None if too few cells were run.
+
+        It is averaged over those levels of the other factors at which all its cells were run.
+        """
         others = [factor for factor in self.levels if factor not in factors]
 
         def cell(own: Cell, rest: Cell) -> Cell:
@@ -101,10 +110,8 @@ class Design:
         levels = {factor: self.levels[factor] for factor in factors}
         if prod(map(len, levels.values())) > len(self.cells):
             return None
-        crossed, places = (
-            list(product(*levels.values())),
-            list(map(list(self.levels).index, others)),
-        )
+        crossed = list(product(*levels.values()))
+        places = list(map(list(self.levels).index, others))
         run = dict.fromkeys(tuple(one[place] for place in places) for one in self.ordered_cells)
         whole = [rest for rest in run if all(cell(own, rest) in self.cells for own in crossed)]
         if not whole:

@@ -38,19 +38,20 @@ class Function(NamedTuple):
     observer: str
     cell: Cell
     evidence: Mapping[float, Evidence]
-    """By criterion."""
+    """What pooling needs of the function, at each criterion."""
 
 
 @dataclass(frozen=True)
 class Effects:
-    """Each group of observers is pooled by itself, so that groups may differ in size and spread.
+    """The tests and tables of a factorial design, from its observers' psychometric functions.
 
+    Each group of observers is pooled by itself, so that groups may differ in size and spread.
     Groups count equally in a main effect, whatever their sizes.
     """
 
     design: Design
     factors: Sequence[str]
-    """Those whose effects are wanted. The design's others are averaged over."""
+    """The factors whose effects are wanted. The design's other factors are averaged over."""
     functions: Sequence[Function]
     options: Options
     contrasted: Collection[str] = ()
@@ -67,23 +68,25 @@ class Effects:
         return "ratio" if self.options.scale == "log" else "difference"
 
     def group_sizes(self, criterion: float) -> dict[Cell, int]:
-        """Of the observers who have a function that can be pooled."""
+        """For each group, the number of observers who have a function that can be pooled."""
         groups = dict.fromkeys(map(self.design.group_of, self.design.ordered_cells))
         return {
             group: sum(
-                any(evidence[criterion].counts(self.options) for evidence in own.values())
+                any(evidence[criterion].is_usable(self.options) for evidence in own.values())
                 for own in self._observers[group].values()
             )
             for group in groups
         }
 
     def warn_of_left_out(self) -> None:
-        """Name the functions that cannot be pooled, and the observers who see nothing or all."""
+        """Warn of unusable functions, and of observers whose thresholds are all out of range."""
         left_out = []
         for observers in self._observers.values():
             for observer, own in observers.items():
                 for cell, by_criterion in own.items():
-                    unfit = [(c, e) for c, e in by_criterion.items() if not e.counts(self.options)]
+                    unfit = [
+                        (c, e) for c, e in by_criterion.items() if not e.is_usable(self.options)
+                    ]
                     if reasons := ", ".join(f"{e.status} at {c:.0%}" for c, e in unfit):
                         left_out.append(f"{', '.join(map(str, (observer, *cell)))} ({reasons})")
                 if is_beyond_throughout([e[self.options.criteria[0]] for e in own.values()]):
@@ -121,9 +124,11 @@ class Effects:
 
     @cached_property
     def follow_ups(self) -> pd.DataFrame:
-        """Pairs of a factor's levels: averaged over the other factors, and at each of their levels.
+        """A table that compares each pair of a factor's levels, to show where an effect lies.
 
-        Holm's correction is within each factor and criterion, and apart for those two kinds.
+        Pairs are compared both averaged over the other factors, and at each level of those factors
+        (simple effects). Holm's correction is made separately for each of these two kinds, each
+        factor and each criterion.
         """
         rows = []
         mains = [effect for effect in self.effects if len(effect.levels) == 1]
@@ -144,14 +149,16 @@ class Effects:
     def _simple_effects(
         self, effect: Effect, criterion: float
     ) -> Iterator[tuple[Steps, str, Comparison]]:
+        """Compare each pair of cells that differ only in this factor, and name what they share."""
         place = list(self.design.levels).index(effect.name)
         for bottom, top in combinations(self.design.ordered_cells, 2):
-            if (rest := top[:place] + top[place + 1 :]) == bottom[:place] + bottom[place + 1 :]:
+            rest = top[:place] + top[place + 1 :]
+            if rest == bottom[:place] + bottom[place + 1 :]:
                 found = self._ratio([bottom, top], np.array([-1.0, 1.0]), criterion)
                 yield ((top[place], bottom[place]),), ", ".join(map(str, rest)), found
 
     def ratios(self, effect: Effect, criterion: float) -> dict[Steps, Comparison]:
-        """Each of the effect's ratios. Each comes from just the cells that it compares."""
+        """Estimate each of the effect's ratios, using only the cells that the ratio compares."""
         if found := self._ratios.setdefault((effect.name, criterion), {}):
             return found
         for steps in effect.steps:
@@ -164,12 +171,12 @@ class Effects:
         terms = self._terms(cells, weights, criterion)
         if len(terms) > 1 or len(cells) > 2:
             return weighted_sum(terms)
-        # Two conditions in one group get the very comparison that `contrasts` has.
+        # Two conditions in one group go through `compare`, to agree with `Tables.contrasts`.
         pairs = [(top, bottom) for bottom, top in terms[0].pool.observers if top and bottom]
         return compare(pairs, criterion, self.options)
 
     def test(self, effect: Effect, criterion: float) -> Comparison:
-        """An effect of one ratio has its estimate too. One of several ratios has only tests."""
+        """Test an effect. If the effect is a single ratio, the result also estimates it."""
         if len(effect.steps) == 1:
             return self.ratios(effect, criterion)[effect.steps[0]]
         found = f_test(self._terms(effect.cells, effect.contrasts, criterion))
@@ -187,7 +194,11 @@ class Effects:
         return replace(found, p_equivalence=np.max(each))
 
     def mean(self, cell: Cell, criterion: float) -> Comparison:
-        """The observers' other conditions help to place a threshold that is out of range."""
+        """The mean threshold in one cell.
+
+        Where possible, the group's other conditions are fitted with it, because they help to locate
+        a threshold that is out of range.
+        """
         group = self.design.group_of(cell)
         cells = [one for one in self.design.cells if self.design.group_of(one) == group]
         (alone,) = self._terms([cell], np.ones(1), criterion)
@@ -199,7 +210,7 @@ class Effects:
 
     @cached_property
     def _observers(self) -> dict[Cell, dict[str, dict[Cell, Mapping[float, Evidence]]]]:
-        """By group, then observer, then cell."""
+        """Each function's evidence, looked up by group, then by observer, then by cell."""
         groups: dict[Cell, dict[str, dict[Cell, Any]]] = {}
         for observer, cell, evidence in sorted(self.functions, key=lambda one: one.observer):
             group = groups.setdefault(self.design.group_of(cell), {})
@@ -207,7 +218,7 @@ class Effects:
         return groups
 
     def _terms(self, cells: Sequence[Cell], weights: Floats, criterion: float) -> list[Term]:
-        """The weights of these cells, shared out among the groups."""
+        """Split a weighted sum of these cells into one term for each group of observers."""
         order = {cell: place for place, cell in enumerate(self.design.ordered_cells)}
         places: dict[Cell, list[int]] = {}
         for place in sorted(range(len(cells)), key=lambda place: order[cells[place]]):
@@ -220,11 +231,15 @@ class Effects:
         return terms
 
     def _pool(self, cells: tuple[Cell, ...], criterion: float, is_within: bool) -> Pool:
-        """Someone who sees nothing has no ratios of their own, and counts only between groups."""
+        """The observers who can be pooled in these cells, which all belong to one group.
+
+        An observer whose thresholds all lie far beyond the same end of the levels says nothing
+        about their ratios, and so is left out of a comparison within observers (`is_within`).
+        """
         observers = []
         for own in self._observers[self.design.group_of(cells[0])].values():
             functions = [own[cell][criterion] if cell in own else None for cell in cells]
-            functions = [one if one and one.counts(self.options) else None for one in functions]
+            functions = [one if one and one.is_usable(self.options) else None for one in functions]
             counted = [one for one in functions if one]
             if counted and not (is_within and is_beyond_throughout(counted)):
                 observers.append(functions)

@@ -1,4 +1,4 @@
-"""Where a function's estimate and intervals come from. There is one function for each method."""
+"""The fitting methods. Each chooses the bootstrap or a posterior as the source of intervals."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from lab_common.psychometric.options import Method, Options
 from lab_common.psychometric.prior import placement_prior, vague_prior
 
 _NO_MAXIMUM = 0.1
-"""With a step this near in deviance, the likelihood has no peak to choose a slope by."""
+"""If a step function comes this close to the best deviance, the best-fitting slope is arbitrary."""
 
 
 @dataclass(frozen=True)
@@ -25,35 +25,38 @@ class MaximumLikelihood:
     bootstrap: Bootstrap
     goodness: Goodness
     options: Options
-    """As the user gave them. The fitter's have the bound on lapses that the data chose."""
+    """The options as the user gave them. The fitter's copy has the lapse bound that was chosen."""
 
-    def over_step(self, *, through_level: bool) -> float:
-        """How much better it fits than a step does, in deviance."""
+    def gain_over_step(self, *, through_level: bool) -> float:
+        """How much lower the fit's deviance is than that of the best step function."""
         step = deviance_of_step(self.bootstrap.fitter, through_level=through_level)
         return step - self.goodness.deviance
 
 
 Estimator = Callable[[MaximumLikelihood, Generator], Bootstrap | Posterior | None]
-"""It gives None if it cannot bound the slope of a step."""
+"""A fitting method. It returns None if the data look like a step, whose slope it cannot bound."""
 
 
 def paper(best: MaximumLikelihood, rng: Generator) -> Bootstrap | None:
     """Wichmann and Hill's bootstrap."""
-    is_step = best.over_step(through_level=False) < AS_GOOD
+    is_step = best.gain_over_step(through_level=False) < AS_GOOD
     return None if is_step else best.bootstrap
 
 
 def robust(best: MaximumLikelihood, rng: Generator) -> Bootstrap | Posterior:
-    """The same, except where the best slope says little, and its resamples would hide that.
+    """The bootstrap, or a posterior where the data say little about the slope.
 
-    That is so for a near step, a staircase, and an observer who fails the test of deviance.
+    Resamples from the best-fitting slope would hide that uncertainty. The posterior is used if a
+    step function fits almost as well, if the trials look like a staircase's, or if the fit fails
+    the test of deviance.
     """
-    fitter, over_step = best.bootstrap.fitter, best.over_step(through_level=True)
-    if over_step >= AS_GOOD and not is_staircase(fitter) and best.goodness.p_deviance > 0.05:
+    fitter = best.bootstrap.fitter
+    gain = best.gain_over_step(through_level=True)
+    if gain >= AS_GOOD and not is_staircase(fitter) and best.goodness.p_deviance > 0.05:
         return best.bootstrap
     prior = vague_prior(fitter.lowest, fitter.highest)
     draws = prior.posterior_draws(fitter.levels, *fitter.totals, fitter.options, rng)
-    return Posterior(fitter, draws, rng, None if over_step < _NO_MAXIMUM else best.bootstrap.curve)
+    return Posterior(fitter, draws, rng, None if gain < _NO_MAXIMUM else best.bootstrap.curve)
 
 
 def bayes(best: MaximumLikelihood, rng: Generator) -> Posterior:
@@ -61,7 +64,7 @@ def bayes(best: MaximumLikelihood, rng: Generator) -> Posterior:
 
 
 def adaptive(best: MaximumLikelihood, rng: Generator) -> Posterior:
-    """The posterior that placed the trials.
+    """The posterior under the same prior that adaptive placement used to choose the levels.
 
     A bootstrap holds the levels fixed, which they are not when each follows from earlier answers.
     A posterior depends on the likelihood alone, and that is the same however levels were chosen.

@@ -1,4 +1,4 @@
-"""What pooling keeps of a fitted function."""
+"""The parts of a fitted psychometric function that pooling over observers needs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,29 +16,30 @@ from analysis.psychometric.status import Status
 from lab_common.psychometric.options import Options
 
 OUT_OF_RANGE = ("above_range", "below_range", "at_chance", "all_correct", "flat")
-# With any other status the function does not describe the trials, so nor does its likelihood.
-_DESCRIBED = ("ok", "step", "unbounded", *OUT_OF_RANGE)
+# The statuses that can be pooled. With any other, the model does not describe the trials, so its
+# likelihood would mislead.
+_USABLE = ("ok", "step", "unbounded", *OUT_OF_RANGE)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What pooling keeps of one function at one criterion."""
+    """What pooling needs to know about one fitted function, at one criterion."""
 
     status: Status
     replicates: Replicates | None
-    """Of a valid threshold."""
+    """The threshold's bootstrap replicates or posterior draws. None unless the status is `ok`."""
     grid: Callable[[bool], LikelihoodGrids]
-    """Its likelihood, given whether the observer is known to be careless."""
+    """Returns the likelihood on a grid. Pass True if the observer is known to lapse often."""
     is_careless: bool
     """Whether these trials raised the usual bound on lapses."""
     dispersions: tuple[Dispersion, ...]
-    """Between rows and between blocks."""
+    """The variance relative to binomial noise: between rows of counts, and between blocks."""
     side: int
-    """Of a threshold out of range: 1 or -1 if the levels are all too hard or all too easy."""
+    """For a threshold out of range, 1 if every level is too hard and -1 if too easy. Else 0."""
 
     @classmethod
     def of(cls, fit: Fit) -> dict[float, Evidence]:
-        """By criterion."""
+        """The fit's evidence at each of its criteria."""
         dispersions = (BINOMIAL, BINOMIAL)
         if fit.curve is not None:
             drift = block_dispersion(Fitter(fit.data, fit.options), fit.curve)
@@ -55,12 +56,16 @@ class Evidence:
             for criterion, status in fit.statuses.items()
         }
 
-    def counts(self, options: Options) -> bool:
-        """Whether it can be pooled."""
-        return self.status == "ok" if options.method == "paper" else self.status in _DESCRIBED
+    def is_usable(self, options: Options) -> bool:
+        """Whether this function can be pooled with those of other observers."""
+        return self.status == "ok" if options.method == "paper" else self.status in _USABLE
 
     def limits(self, confidence: float) -> tuple[float, float]:
-        """On the fitted axis: a valid threshold's interval, a bound if out of range, else NaN."""
+        """The threshold's lower and upper limit, on the fitted axis.
+
+        A valid threshold has its confidence interval. A threshold out of range has one infinite
+        limit. With any other status, both limits are NaN.
+        """
         if self.replicates:
             return self.replicates.interval(confidence)[1:]
         if self.status not in OUT_OF_RANGE:
@@ -78,7 +83,11 @@ def is_beyond_throughout(functions: Sequence[Evidence]) -> bool:
 
 
 def stretch(functions: Sequence[Evidence], z: float) -> float:
-    """How far unsteadiness widens a binomial limit, going by the functions' mean dispersions."""
+    """The factor, at least 1, by which to widen an interval for noise beyond the binomial.
+
+    It goes by the functions' mean dispersion between rows or between blocks, whichever widens more.
+    `z` is the normal deviate of the interval's limit.
+    """
     stretches = [1.0]
     for kind in zip(*(one.dispersions for one in functions), strict=True):
         if measured := [dispersion for dispersion in kind if dispersion != BINOMIAL]:
@@ -97,7 +106,7 @@ def _likelihood(
 
 
 def _side(fit: Fit) -> int:
-    """1 or -1 if performance stays below or above the middle of its range at every level."""
+    """1 if performance is in the lower half of its range at every level, -1 if the upper, or 0."""
     overall = fit.data.n_correct.sum() / fit.data.n_trials.sum()
     psi = overall if fit.curve is None else fit.predict(fit.data.level)
     middle = (1 + fit.options.chance) / 2

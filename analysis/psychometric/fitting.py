@@ -43,11 +43,23 @@ def fit(
     block: ArrayLike | None = None,
     key: str = "",
 ) -> Fit:
-    """Fit one psychometric function to rows of counts. Levels may repeat.
+    """Fit one psychometric function to counts of correct answers.
 
-    `block` says which rows were run together, and sorts in the order of testing. Without it,
-    each row is a block and they were run in the order given. The data and `key` make the seed.
-    Data that cannot give a threshold get a status; only malformed data raise `InputError`.
+    The first three arguments are equally long, with one entry for each row of counts.
+
+    Args:
+        level: The stimulus strength. Levels may repeat, and on the log scale must not be negative.
+        n_correct: The number of correct answers, or in a yes/no task of "yes" answers.
+        n_trials: The number of trials. Rows with no trials are dropped.
+        options: The function's shape, the criteria and the fitting method. See `Options`.
+        block: A label for each row, which says which rows were run together. Labels must sort in
+            the order of testing. By default each row is a block, and they were run in the order
+            given.
+        key: Any text. The random resamples are seeded by it, the counts and `options.seed`.
+
+    Returns:
+        A `Fit`, with a threshold, slope and status at each criterion. If the data cannot give a
+        threshold, the status says why. Only malformed data raise `InputError`.
     """
     counts = Counts.checked(level, n_correct, n_trials, block, options)
     return _fit(counts, options, key, estimators.METHODS[options.method])
@@ -61,7 +73,10 @@ def fit_adaptive(
     *,
     block: ArrayLike | None = None,
 ) -> Fit:
-    """`fit` for trials that our own placement chose: the posterior's mean and central intervals."""
+    """Like `fit`, for trials whose levels were chosen by this package's adaptive placement.
+
+    Estimates are posterior means, and intervals are central intervals of the posterior.
+    """
     if (options.sigmoid, options.scale, options.chance, options.sign) != ("weibull", "log", 0.5, 1):
         raise InputError(
             "Adaptive trials are fitted with the function that placed them, a rising 2AFC Weibull "
@@ -83,15 +98,32 @@ def fit_from_posterior(
     block: ArrayLike | None = None,
     key: str = "",
 ) -> Fit:
-    """A `Fit` from equally weighted joint posterior draws, any number of them in any order.
+    """Make a `Fit` from posterior draws that you computed yourself, for example by MCMC.
 
-    ψ = γ + (1 - γ - lapse) F(slope (ln level - log_location)). For the Weibull,
-    F(z) = 1 - exp(-exp(z)), so `log_location` is ln α and `slope` is β. On the linear scale, read
-    the level for its logarithm. A falling function has a negative slope.
+    The draws are parameters of ψ = γ + (1 - γ - lapse) F(slope (ln level - log_location)), where γ
+    is the guess rate. For the Weibull, F(z) = 1 - exp(-exp(z)). On the linear scale, read the level
+    for its logarithm. Give any number of equally weighted joint draws, in any order.
 
-    Estimates are posterior means on the fitted axis, and intervals are central. If `block` is
-    given, the method `robust` widens them for drift between blocks. Goodness of fit, outliers
-    and the test of a slope are those of the maximum-likelihood fit.
+    Args:
+        level: The stimulus strength in each row of the counts that the posterior came from.
+        n_correct: The number of correct answers in each row.
+        n_trials: The number of trials in each row.
+        options: The sigmoid F, scale and guess rate that the draws assume, and the criteria and
+            confidence to report. See `Options`.
+        log_location: Each draw's location, which for the Weibull is ln α.
+        slope: Each draw's slope, which for the Weibull is β. It is negative for a falling function.
+        lapse: Each draw's lapse rate, or one number for all draws.
+        block: Which rows were run together, as for `fit_counts`. If it is given, the method
+            `robust` widens the intervals for drift between blocks.
+        key: Any text, which goes into the seed of the random numbers.
+
+    Returns:
+        A `Fit` whose estimates are posterior means on the fitted axis, with central intervals.
+        Goodness of fit, outliers and the test of a slope are those of the maximum-likelihood fit.
+
+    Raises:
+        InputError: For malformed counts, and for a draw that is not finite, slopes the wrong way or
+            has a negative lapse rate.
     """
     counts = Counts.checked(level, n_correct, n_trials, block, options)
     draws = np.array(np.broadcast_arrays(log_location, slope, lapse), dtype=float)
@@ -103,14 +135,23 @@ def fit_from_posterior(
 
 
 def sensitivity(fit: Fit) -> dict[float, Estimate]:
-    """Wichmann and Hill's worst case: would the intervals be wider had the fit come out otherwise?
+    """Wichmann and Hill's sensitivity analysis: how much wider might the intervals have been?
 
-    The binomial bootstrap is repeated from eight functions on the 68% likelihood contour of
-    location and slope. Each limit lies as far from the threshold as the furthest of the nine.
+    A bootstrap takes the fitted function for the truth. Here the binomial bootstrap is repeated
+    from eight other plausible functions, on the 68% likelihood contour of location and slope.
+
+    Args:
+        fit: The fitted function to examine.
+
+    Returns:
+        An `Estimate` of the threshold for each criterion, in the unit of the levels. Its value is
+        that of `fit`. Each limit lies as far from it as the furthest among the nine intervals. A
+        threshold whose status is not `ok` stays NaN.
     """
     if not fit.replicates:
         return dict(fit.thresholds)
-    options, (fitter, best) = fit.options, best_fit(fit.data, fit.options)
+    options = fit.options
+    fitter, best = best_fit(fit.data, options)
     rng = fit.data.generator(options.seed, "sensitivity")
     intervals = {c: [own.interval(options.confidence)] for c, own in fit.replicates.items()}
     for origin in fitter.contour(best):
@@ -126,7 +167,11 @@ def sensitivity(fit: Fit) -> dict[float, Estimate]:
 
 
 def best_fit(counts: Counts, options: Options) -> tuple[Fitter, Curve]:
-    """The maximum-likelihood function, under the usual bound on lapses unless the data raise it."""
+    """The maximum-likelihood curve, and the fitter that found it.
+
+    The lapse rate keeps to its usual bound, unless the options allow a higher bound and that fits
+    clearly better.
+    """
     _, usual, *raised = options.lapse_limits
     fitter = Fitter(counts, replace(options, max_lapse=usual))
     curve = fitter.fit()
@@ -144,18 +189,22 @@ def _fit(counts: Counts, options: Options, key: str, estimator: Estimator) -> Fi
     rng = counts.generator(options.seed, key)
     bootstrap = Bootstrap(fitter, best, rng)
     goodness = goodness_of_fit(best, bootstrap)
-    if not (source := estimator(MaximumLikelihood(bootstrap, goodness, options), rng)):
+    source = estimator(MaximumLikelihood(bootstrap, goodness, options), rng)
+    if not source:
         return replace(_without_curve(counts, options, "step"), deviance=deviance)
-    curve, dispersions = source.curve, (BINOMIAL, BINOMIAL)
+    curve = source.curve
+    dispersions = (BINOMIAL, BINOMIAL)
     if options.method == "robust":
-        # A staircase's rows hold too few trials to show scatter. And a posterior's intervals have
-        # no shortfall for chance widening to make up.
+        # A staircase's rows hold too few trials to show noise beyond the binomial.
         rows = BINOMIAL if is_staircase(fitter) else goodness.dispersion
+        # Drift that is only chance widens intervals too. That helps the bootstrap's, which tend to
+        # be too narrow. A posterior's are not, so only drift beyond chance may widen them.
         drift = block_dispersion(fitter, curve)
         dispersions = (rows, drift if source is bootstrap else drift.beyond_chance())
 
     freed = freed_curve(fitter, best)
-    statuses, valid, slopes = {}, {}, dict.fromkeys(options.criteria, NO_ESTIMATE)
+    statuses, valid = {}, {}
+    slopes = dict.fromkeys(options.criteria, NO_ESTIMATE)
     for criterion in options.criteria:
         threshold = replace(source.threshold(criterion), dispersions=dispersions)
         statuses[criterion] = status_of_threshold(fitter, criterion, curve, threshold, freed)
@@ -180,7 +229,11 @@ def _fit(counts: Counts, options: Options, key: str, estimator: Estimator) -> Fi
 def _threshold_estimates(
     thresholds: Mapping[float, Replicates], options: Options
 ) -> dict[float, Estimate]:
-    """The thresholds are in order, so their limits must be too. Any that cross are widened."""
+    """Each criterion's threshold and interval, in the unit of the levels.
+
+    Thresholds come in the order of their criteria, so their limits must too. Where the limits of
+    two criteria would cross, the intervals are widened until those limits meet.
+    """
     criteria = sorted(thresholds, reverse=options.sign < 0)
     intervals = [thresholds[criterion].interval(options.confidence) for criterion in criteria]
     value, low, high = np.reshape(intervals, (-1, 3)).T
@@ -192,7 +245,11 @@ def _threshold_estimates(
 def _slope_estimate(
     fitter: Fitter, deviance: float, log_slope: Replicates, threshold: Replicates
 ) -> Estimate:
-    """The upper limit is infinite if a step fits as well, or if the levels are too far apart."""
+    """The slope at a threshold, with its interval.
+
+    The interval reaches to an infinitely steep slope if a step function fits as well, or if the
+    levels on either side of the threshold are too far apart to measure so steep a slope.
+    """
     value, low, high = log_slope.interval(fitter.options.confidence)
     above = max(int(np.searchsorted(fitter.tested, threshold.value)), 1)
     is_unresolved = high > -np.log(fitter.tested[above] - fitter.tested[above - 1])

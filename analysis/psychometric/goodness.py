@@ -12,7 +12,7 @@ from analysis.psychometric.newton import compiled
 from lab_common.arrays import Bools, Floats, Ints
 from lab_common.psychometric.curve import Curve
 
-Sums = tuple[float, float, float, float, float, float]  # of 1, a, b, a², ab and b²
+Sums = tuple[float, float, float, float, float, float]  # over pairs (a, b): of 1, a, b, a², ab, b²
 
 OUTLIER_DEVIANCE = 6.63  # χ² with one degree of freedom at p = 0.01
 
@@ -22,16 +22,19 @@ class Goodness:
     """Monte Carlo tests of the maximum-likelihood fit. NaN where there is no fit."""
 
     deviance: float = np.nan
+    """Twice the log likelihood ratio of a perfect fit to this one. Higher means a worse fit."""
     p_deviance: float = np.nan
     """The share of refitted resamples that fit as badly or worse."""
     r_pd: float = np.nan
     """Correlation of the deviance residuals with the predictions: is the shape wrong?"""
     p_r_pd: float = np.nan
+    """The two-sided p value of `r_pd`, from the resamples."""
     r_kd: float = np.nan
     """Correlation of the deviance residuals with the order of testing: is there learning?"""
     p_r_kd: float = np.nan
+    """The two-sided p value of `r_kd`, from the resamples."""
     dispersion: Dispersion = BINOMIAL
-    """The deviance over its mean in the resamples."""
+    """The deviance divided by its mean in the resamples. Above 1, noise exceeds the binomial."""
 
 
 def goodness_of_fit(curve: Curve, bootstrap: Bootstrap) -> Goodness:
@@ -55,8 +58,9 @@ def goodness_of_fit(curve: Curve, bootstrap: Bootstrap) -> Goodness:
 
 
 def block_dispersion(fitter: Fitter, curve: Curve) -> Dispersion:
-    """The score test that all blocks share one location, over its degrees of freedom.
+    """How much the curve's location varies between blocks, relative to binomial noise.
 
+    This is the χ² of the score test that all blocks share one location, per degree of freedom.
     A drifting threshold moves all rows of a block the same way, each by too little to show.
     """
     counts, psi = fitter.counts, curve.psi(fitter.x)
@@ -64,8 +68,8 @@ def block_dispersion(fitter: Fitter, curve: Curve) -> Dispersion:
     weight = shift / (psi * (1 - psi))
     score = np.bincount(counts.block, weight * (counts.n_correct - counts.n_trials * psi))
     information = np.bincount(counts.block, weight * shift * counts.n_trials)
-    telling = information > 0.05 * information.mean()
-    score, information = score[telling], information[telling]
+    informative = information > 0.05 * information.mean()
+    score, information = score[informative], information[informative]
     if score.size < 2 or counts.block.max() + 1 == counts.block.size:
         return BINOMIAL  # with one row a block, the rows' dispersion says it all
     chi_square = (score**2 / information).sum() - score.sum() ** 2 / information.sum()
@@ -84,12 +88,13 @@ def jackknife_outliers(fitter: Fitter, deviance: float) -> Bools:
 def _statistics(
     k: Ints, n: Ints, psi: Floats, level_of: Ints, block: Ints, in_order: Ints
 ) -> Floats:
-    """Deviance, r_pd and r_kd, (3, data sets), of k (rows, data sets) and ψ (levels, data sets).
+    """(3, data sets) the deviance, r_pd and r_kd of each data set. `Goodness` defines them.
 
-    r_kd leaves out rows at 0% or 100%, and counts only the blocks that remain.
+    `k` is the number correct, (rows, data sets), and `psi` the fitted proportion correct, (levels,
+    data sets). r_kd leaves out rows at 0% or 100%, and counts only the blocks that remain.
     """
     found = np.empty((3, k.shape[1]))
-    # The terms of `deviances`, with each logarithm taken once.
+    # This repeats the formula of `deviances`, with tables so that each logarithm is taken once.
     x_log_x, logs = np.empty(n.max() + 1), np.empty((len(psi), 2))
     for count in range(x_log_x.size):
         x_log_x[count] = count * log(max(count, 1))
@@ -120,7 +125,7 @@ def _add_pair(sums: Sums, a: float, b: float) -> Sums:
 
 @compiled
 def _pearson(sums: Sums) -> float:
-    """0 if either side does not vary."""
+    """Pearson's correlation of a and b, from their sums. It is 0 if either does not vary."""
     count, sum_a, sum_b, aa, ab, bb = sums
     spread_a, spread_b = count * aa - sum_a**2, count * bb - sum_b**2
     if min(spread_a, spread_b) < 1e-10:
@@ -129,6 +134,7 @@ def _pearson(sums: Sums) -> float:
 
 
 def _share_as_high(statistic: Floats) -> float:
+    """The share of all values that are at least as high as the first, which is the real data's."""
     return float(np.mean(statistic >= statistic[0] - 1e-6))
 
 

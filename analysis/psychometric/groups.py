@@ -35,13 +35,15 @@ GOODNESS = ("r_pd", "p_r_pd", "r_kd", "p_r_kd")
 
 @dataclass(frozen=True)
 class Group:
+    """One group of rows in a table of counts, with the function that was fitted to them."""
+
     name: Mapping[str, Any]
     """The value of each grouping column."""
     fit: Fit
     reference: Fit | None = None
     """What the thresholds are compared with: `fit` itself in a reference group."""
     standard: Any = None
-    """The reference's value in the compared column, even if this observer lacks it."""
+    """The name of the reference condition, which is given even if this observer did not run it."""
 
     @property
     def title(self) -> str:
@@ -49,20 +51,25 @@ class Group:
 
 
 Cell = tuple[Any, ...]
-"""The values of the columns that pools are kept apart by, and last that of the compared one."""
+"""A condition: its values in the `apart` columns of `tabulate`, then in the compared column."""
 
 
 @dataclass
 class _Pool:
+    """Collects every observer's evidence in every condition, and compares conditions on request."""
+
     options: Options = DEFAULTS
     evidence: dict[Cell, dict[tuple, dict[float, Evidence]]] = field(default_factory=dict)
-    """By observer, then criterion."""
+    """The evidence, looked up by condition, then by observer, then by criterion."""
     standards: dict[Cell, Cell] = field(default_factory=dict)
+    """Each condition's reference condition."""
     left_out: list[str] = field(default_factory=list)
     _found: dict[tuple, Comparison] = field(default_factory=dict)
 
     def add(self, group: Group, cell: Cell, observer: tuple, own: dict[float, Evidence]) -> None:
-        reasons = [f"{e.status} at {c:.0%}" for c, e in own.items() if not e.counts(self.options)]
+        reasons = [
+            f"{e.status} at {c:.0%}" for c, e in own.items() if not e.is_usable(self.options)
+        ]
         if group.reference is None and group.standard is not None:
             reasons = [f"no trials of {group.standard}"]
         for other_cell, observers in self.evidence.items():
@@ -76,7 +83,8 @@ class _Pool:
         self.standards[cell] = (*cell[:-1], group.standard)
 
     def compare(self, first: Cell, second: Cell, criterion: float) -> Comparison:
-        if (key := (first, second, criterion)) not in self._found:
+        key = first, second, criterion
+        if key not in self._found:
             own, other = self.evidence[first], self.evidence.get(second, {})
             both = sorted(own.keys() & other.keys(), key=str)
             pairs = [(own[observer][criterion], other[observer][criterion]) for observer in both]
@@ -84,7 +92,9 @@ class _Pool:
         return self._found[key]
 
     def with_reference(self, cell: Cell, observer: tuple, criterion: float) -> Comparison:
-        own, standard = self.evidence[cell][observer][criterion], self.standards[cell]
+        """Compare one observer's threshold in a condition with their own in its reference."""
+        own = self.evidence[cell][observer][criterion]
+        standard = self.standards[cell]
         if standard == cell:
             return Comparison(Estimate(0.0, 0.0, 0.0)) if own.status == "ok" else Comparison()
         if reference := self.evidence.get(standard, {}).get(observer):
@@ -99,12 +109,15 @@ class _Pool:
 
 @dataclass(frozen=True)
 class Tables:
-    """Conditions are compared by their ratio on the log scale, and else by their difference.
+    """The tables of thresholds and of comparisons between conditions, as `tabulate` returns them.
 
-    A bound has no value, and one limit at infinity (or at 0, for a ratio or a level on the log
-    scale). `pooled` and `contrasts` are computed when first asked for. In both, `ci_low` and
-    `ci_high` speak for the population and need two observers, and the `within` limits speak for
-    the observers who were tested.
+    Conditions are compared by their ratio on the log scale, and otherwise by their difference. A
+    result that is only a bound has no value, and one limit at infinity (or at 0, for a ratio or a
+    level on the log scale).
+
+    `pooled` and `contrasts` are computed when first asked for. In both, `ci_low` and `ci_high` hold
+    for the population and need two observers. The `within` limits hold only for the observers who
+    were tested.
     """
 
     thresholds: pd.DataFrame
@@ -120,7 +133,8 @@ class Tables:
     @cached_property
     def pooled(self) -> pd.DataFrame:
         """A row for each compared condition and criterion."""
-        standards, measure = self._pool.standards.items(), _measure(self._pool.options)
+        standards = self._pool.standards.items()
+        measure = _measure(self._pool.options)
         pairs = [(own, other) for own, other in standards if other[-1] not in (own[-1], None)]
         table = self._compared(pairs, "reference", measure).drop(columns="p_equivalence")
         return table.rename(columns={"p": "p_between", "p_within": f"p_{measure}"})
@@ -165,13 +179,26 @@ def fit_groups(
     options: Options = DEFAULTS,
     reference: tuple[str, Any] | None = None,
 ) -> Iterator[Group]:
-    """Fit each group of the columns `*by, level, n_correct, n_trials` and, if present, `block`.
+    """Fit a psychometric function to each group of rows in a table of counts.
 
-    With `reference=(column, value)`, each group is paired with the one that has this value there
-    and agrees in the other columns of `by`. The value may also be a mapping that gives each of
-    the column's values its own reference, or None. Groups come one at a time, in order of
-    appearance, except that an observer's come together. A group that is true in a column
-    `adaptive` gets the posterior that placed its trials.
+    Args:
+        counts: A table with the columns `level`, `n_correct`, `n_trials` and those of `by`. An
+            optional column `block` says which rows were run together, as for `fit_counts`. If an
+            optional column `adaptive` is true in any of a group's rows, the group is fitted by the
+            posterior that adaptive placement uses.
+        by: The names of the grouping columns, such as `["subject", "condition"]`. Rows that agree
+            in all of them form a group.
+        options: How to fit every group. See `Options`.
+        reference: `(column, value)`, such as `("condition", "control")`. Each group is then paired
+            with the group that has this value in this column, and agrees with it in the other
+            columns of `by`. `value` may also be a mapping that gives each of the column's values
+            its own reference, or None for no reference.
+
+    Yields:
+        A `Group` for each group of rows, ready for `tabulate`. Its `name` maps the grouping columns
+        to their values, `fit` is its `Fit`, and `reference` is its reference's `Fit` or None.
+        Groups come in order of appearance, except that those of one observer come together. Nothing
+        is checked or fitted until the first group is asked for.
     """
     level, k, n = (counts[column].to_numpy() for column in ("level", "n_correct", "n_trials"))
     blocks = counts["block"].to_numpy() if "block" in counts else None
@@ -214,14 +241,30 @@ def tabulate(
     is_contrasted: Callable[[Any, Any], bool] | None = None,
     keep_evidence: bool = False,
 ) -> Tables:
-    """The tables, in one pass that keeps no fit.
+    """Make tables of the groups' thresholds, and compare conditions over observers.
 
-    `compared` is the reference's column, if any. Pools are kept `apart` by these columns, and the
-    rest name an observer. `worst_case` adds the limits of `sensitivity`. `is_contrasted` picks the
-    pairs of the compared column's values that `contrasts` holds, if not all.
+    Args:
+        groups: The fitted groups, as `fit_groups` yields them. They are read once and no fit is
+            kept, so they need not all be in memory.
+        compared: The column that names the conditions, which is the column of the `reference` given
+            to `fit_groups`. Without it, nothing is compared.
+        apart: Grouping columns whose values are pooled separately, such as patients and controls.
+            The remaining grouping columns identify an observer.
+        worst_case: Whether to add the limits of `sensitivity`, as `worst_ci_low` and
+            `worst_ci_high`.
+        is_contrasted: A function that takes two values of the compared column, and says whether
+            `contrasts` should hold that pair. By default it holds every pair.
+        keep_evidence: Whether to keep each group's likelihood in `Tables.evidence`, from which the
+            effects of a factorial design are computed.
+
+    Returns:
+        A `Tables` with three DataFrames. `thresholds` has a row for each group and criterion.
+        `pooled` compares each condition with its reference, over observers. `contrasts` compares
+        pairs of conditions, with Holm's correction.
     """
     cell_columns = [*apart, compared or "group"]
-    rows, pending, kept, pool = [], [], [], _Pool()
+    rows, pending, kept = [], [], []
+    pool = _Pool()
     for group in groups:
         pool.options = options = group.fit.options
         worst = sensitivity(group.fit) if worst_case else {}
@@ -231,10 +274,11 @@ def tabulate(
             kept.append((group.name, evidence))
         if compared:
             cell = tuple(group.name[column] for column in cell_columns)
-            pool.add(group, cell, observer := _observer(group.name, compared), evidence)
+            observer = _observer(group.name, compared)
+            pool.add(group, cell, observer, evidence)
         for criterion in options.criteria:
             row = _threshold_row(group.fit, criterion, evidence.get(criterion))
-            if compared:  # its reference may be yet to come
+            if compared:  # filled in below, because the reference's group may not have come yet
                 row |= _comparison_row(Comparison(), options)
                 pending.append((cell, observer, criterion))
             row |= _details(group.fit, criterion)
@@ -249,7 +293,10 @@ def tabulate(
 
 
 def _key(value: Any) -> Any:
-    """Computers differ in whether they store an accent apart from its letter."""
+    """A grouping value in a form that can be compared: None if missing, and text in Unicode NFC.
+
+    Computers differ in whether they store an accent apart from its letter.
+    """
     if isinstance(value, str):
         return normalize("NFC", value)
     return None if pd.isna(value) else value
@@ -273,6 +320,7 @@ def _standards(observers: Iterable[Iterable[Any]], compared: str, wanted: Any) -
 
 
 def _measure(options: Options, ratio: str = "elevation") -> str:
+    """What a comparison of two thresholds is called on this scale."""
     return ratio if options.scale == "log" else "difference"
 
 

@@ -1,4 +1,7 @@
-"""BCa intervals and p values, for one statistic or for sums of them across independent fits."""
+"""Intervals and p values, for one statistic or for sums of statistics from independent fits.
+
+Bootstrap intervals are Efron's bias-corrected and accelerated (BCa) intervals.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -11,26 +14,37 @@ from lab_common.arrays import Floats
 
 
 class Estimate(NamedTuple):
+    """An estimate with its interval, as the tuple `(value, low, high)`.
+
+    The interval's coverage is `Options.confidence`. All three are NaN if there is no estimate.
+    """
+
     value: float
+    """The best estimate."""
     low: float
+    """The interval's lower limit."""
     high: float
+    """The interval's upper limit."""
 
 
 NO_ESTIMATE = Estimate(np.nan, np.nan, np.nan)
 
 
 class Dispersion(NamedTuple):
-    """Variance as a multiple of the binomial, and the degrees of freedom that it is known by."""
+    """A variance as a multiple of the binomial variance, with its degrees of freedom."""
 
     ratio: float
     dof: float
 
     def beyond_chance(self) -> Dispersion:
-        """Less one standard error."""
+        """This dispersion, lowered by one standard error of its estimate."""
         return Dispersion(self.ratio - np.sqrt(2 / self.dof), self.dof)
 
     def stretch(self, z: Floats) -> Floats:
-        """How much further than the binomial limit at ±z the quasi-binomial t limit lies."""
+        """The factor that turns a binomial limit at the normal deviate z into a quasi-binomial one.
+
+        It is the root of the ratio, times t / z to allow for the ratio having been estimated.
+        """
         return np.sqrt(max(self.ratio, 0)) * stdtrit(self.dof, ndtr(z)) / z
 
 
@@ -46,11 +60,14 @@ class Replicates:
     origin: float
     """The statistic of the function that the resamples were drawn from."""
     influence: Floats = field(repr=False)
-    """Each resample's score along the least favourable direction. Zeros for a posterior."""
+    """Each resample's first-order effect on the statistic. All zeros for a posterior.
+
+    This is the score along the least favourable direction, whose skewness gives BCa's acceleration.
+    """
     variance: float
-    """The weight of this statistic's dispersions in a sum."""
+    """The statistic's variance, by which its dispersions are weighted when statistics are added."""
     dispersions: tuple[Dispersion, ...] = (BINOMIAL, BINOMIAL)
-    """Between rows and between blocks."""
+    """The variance relative to binomial noise: between rows of counts, and between blocks."""
 
     def __add__(self, other: Replicates) -> Replicates:
         variance = self.variance + other.variance
@@ -72,7 +89,11 @@ class Replicates:
         )
 
     def __sub__(self, other: Replicates) -> Replicates:
-        """Of separate trials. Equal data have equal resamples, which must not pair."""
+        """The difference of two statistics that come from separate trials.
+
+        Resamples are seeded by the data, so equal data have equal draws, whose differences would
+        all be 0. One set of draws is then shifted by one place.
+        """
         if np.array_equal(self.draws, other.draws):
             draws, influence = np.roll([other.draws, other.influence], 1, axis=1)
             other = replace(other, draws=draws, influence=influence)
@@ -89,7 +110,7 @@ class Replicates:
         )
 
     def log(self) -> Replicates:
-        """For a positive statistic. Replicates that are not positive count as very small."""
+        """The logarithm of a positive statistic. Draws of 0 or less count as very small."""
         relative, least = self * (1 / self.value), 1e-9 * self.value
         draws, origin = np.log(np.maximum(self.draws, least)), np.log(max(self.origin, least))
         return replace(relative, value=np.log(self.value), draws=draws, origin=origin)
@@ -99,7 +120,11 @@ class Replicates:
         return Estimate(self.value, self.value - below, self.value + above)
 
     def p_zero(self) -> float:
-        """Two-sided: 1 - the confidence at which the interval meets 0. At least 2 / (B + 1)."""
+        """The two-sided p value of "the statistic is 0".
+
+        It is 1 minus the confidence at which the interval just reaches 0. With B draws, it is never
+        below 2 / (B + 1).
+        """
         if self.value == 0:
             return 1.0
         z = np.linspace(1e-3, -ndtri(1 / (self.draws.size + 1)), 50)
@@ -120,7 +145,12 @@ class Replicates:
 
     @cached_property
     def _correction(self) -> tuple[float, float, float] | None:
-        """The deviates of the origin and the value, both z0 if they are one; and Efron's a."""
+        """BCa's constants, or None for a posterior, which needs no correction.
+
+        The first two are the normal deviates of the ranks of `origin` and `value` among the draws.
+        If `origin` is `value`, both are Efron's bias correction z0. The third is his acceleration
+        a.
+        """
         if not self.influence.any():
             return None
         ranks = np.searchsorted(self._ordered, [self.origin, self.value], side="right")

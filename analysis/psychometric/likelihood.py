@@ -17,17 +17,19 @@ MAX_ROWS = 3000
 MAX_TRIALS = 1_000_000  # in one row
 MAX_RESAMPLED_ROWS = 20_000_000
 
-# Slopes are in units of z over the tested range.
+# The search uses the parameters of newton.py: the sigmoid's argument is z = a + b u, where u is the
+# level scaled to a range of 1. So a slope b is how far z rises over the tested levels.
 _START_SLOPES = (1, 2, 3, 4.5, 6.5, 9, 13, 19, 30, 60)
-_REFIT_BANDS = (0, 7, 14, 31)
+_REFIT_BANDS = (0, 7, 14, 31)  # a refit tries at most one start from each of these ranges of b
 _GREATEST_Z_BETWEEN_LEVELS = 20
-_BLANK_U = 1e4
-_NEAR = 12  # a start this far below the best, in log likelihood, suits no resample either
+_BLANK_U = 1e4  # stands in for the infinite u of level 0 on the log scale
+# A starting point whose log likelihood is this far below the best one's is not tried on resamples.
+_NEAR = 12
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Rows sorted by level, so that results do not depend on the order they came in."""
+    """One function's rows of counts, sorted by level so that the input's order has no effect."""
 
     level: Floats
     n_correct: Ints
@@ -70,14 +72,14 @@ class Counts:
         return levels, np.add.reduceat(self.n_correct, first), np.add.reduceat(self.n_trials, first)
 
     def generator(self, seed: int, key: str) -> np.random.Generator:
-        """Seeded by the data, so that what they are called and where they stand do not matter."""
+        """A random generator seeded by the counts, so a group's name and position do not matter."""
         rows = (self.level.tolist(), self.n_correct.tolist(), self.n_trials.tolist())
         name = repr((int(seed), key, rows))
         return np.random.default_rng(int(checksum(name), 16))
 
 
 def deviances(n_correct: Ints, n_trials: Ints, psi: Floats | float) -> Floats:
-    """Each row's term of the deviance: twice the log likelihood ratio of its own mean to ψ."""
+    """Each row's term of the deviance: twice the log likelihood ratio of its proportion to ψ."""
     hits = n_correct.astype(float)
     misses, expected = n_trials - hits, n_trials * psi
     half = hits * np.log(np.maximum(hits, 1) / expected)
@@ -86,10 +88,11 @@ def deviances(n_correct: Ints, n_trials: Ints, psi: Floats | float) -> Floats:
 
 
 class Fitter:
-    """Fits the counts, or others like them at the same levels. It needs two levels or more.
+    """Finds the maximum-likelihood curve for the counts, or for resamples at the same levels.
 
-    On the fitted axis, `x` is each row's level, `levels` the distinct ones, and `tested` those
-    that are not blank. `totals` holds n_correct and n_trials at each of `levels`.
+    It needs two levels or more. On the fitted axis, `x` is each row's level, `levels` holds the
+    distinct levels, and `tested` leaves out a blank (level 0 on the log scale). `totals` holds
+    n_correct and n_trials at each of `levels`.
     """
 
     def __init__(self, counts: Counts, options: Options) -> None:
@@ -98,7 +101,8 @@ class Fitter:
         self.levels, self.level_of = np.unique(self.x, return_inverse=True)
         self.tested = tested = self.levels[np.isfinite(self.levels)]
         self.lowest, self.highest = tested[0], tested[-1]
-        self._centre, self._unit = (tested[0] + tested[-1]) / 2, np.ptp(tested) * options.sign
+        self._centre = (tested[0] + tested[-1]) / 2
+        self._unit = np.ptp(tested) * options.sign
         self._u = np.clip((self.levels - self._centre) / self._unit, -_BLANK_U, _BLANK_U)
         self._steepest, self._starts, self._log_psi = _start_grid(tuple(self._u), options)
         k, n = (np.bincount(self.level_of, c) for c in (counts.n_correct, counts.n_trials))
@@ -112,12 +116,12 @@ class Fitter:
         return self._maximise(k, n, every, _START_SLOPES, 1e9, 1e-9)[0]
 
     def refit(self, n_correct: Ints, n_trials: Ints) -> Curve:
-        """A function for each column of the counts, (rows, data sets)."""
+        """Fit a curve to each column of these counts, which are (rows, data sets)."""
         near = np.flatnonzero(self._scores > self._scores.max() - _NEAR)
         return self._maximise(n_correct, n_trials, near, _REFIT_BANDS, 0.5, 4e-3)
 
     def contour(self, curve: Curve) -> list[Curve]:
-        """Eight functions around the best, where the 68% region of location and slope ends."""
+        """Eight curves around `curve`, on the edge of the 68% region of location and slope."""
         widths = np.geomspace(1e-3, 30, 400)  # in z for the location, and in ln slope
         unit = np.minimum(1 / abs(curve.slope), abs(self._unit)) + np.diff(self.tested).mean() / 4
         edge = self.deviance(curve.psi(self.x)) + 2.28  # χ² with two degrees of freedom
@@ -128,14 +132,19 @@ class Fitter:
             slope = curve.slope * np.exp(np.minimum(widths * np.sin(angle), 3))
             ray = Curve(location, slope, np.full_like(widths, curve.lapse), self.options)
             outside = deviances(k, n, ray.psi(self.x[:, None])).sum(axis=0) > edge
-            found.append(ray[int(outside.argmax())])  # no edge, as when ever steeper: the best
+            # If the ray never leaves the region, as when any steeper slope fits as well, argmax
+            # gives 0, which is all but the best curve itself.
+            found.append(ray[int(outside.argmax())])
         return found
 
     def deviance(self, psi: Floats | float) -> float:
         return float(deviances(self.counts.n_correct, self.counts.n_trials, psi).sum())
 
     def within_reach(self, x: Floats) -> Floats:
-        """A flat function's threshold could be anywhere. Ten tested ranges off is far enough."""
+        """Clip thresholds to within ten times the tested range of the levels.
+
+        A nearly flat curve's threshold could otherwise lie any distance away.
+        """
         reach = 10 * abs(self._unit)
         return np.clip(x, self.lowest - reach, self.highest + reach)
 
@@ -148,7 +157,8 @@ class Fitter:
         margin: float,
         tolerance: float,
     ) -> Curve:
-        options, starts = self.options, self._starts[chosen]
+        options = self.options
+        starts = self._starts[chosen]
         floor = options.chance, options.floor_per_lapse
         numbers = map(float, (*floor, self._steepest, *options.lapse_bounds, tolerance))
         problem = newton.Problem(self._u, self.level_of, _table(options.sigmoid), *numbers)
@@ -160,7 +170,11 @@ class Fitter:
 
 @lru_cache(maxsize=4)  # a table's functions often share their levels
 def _start_grid(levels: tuple[float, ...], options: Options) -> tuple[float, Floats, Floats]:
-    """The greatest b, the starts, and their ln ψ and ln(1 - ψ) at these u, (2, levels, starts)."""
+    """The starting points of the search, for levels that are given as u.
+
+    Returns the greatest slope b that is allowed, the points as rows of (a, b, lapse), and their ln
+    ψ and ln(1 - ψ) at each level, (2, levels, starts).
+    """
     u = np.sort([level for level in levels if abs(level) < _BLANK_U])
     steepest = _GREATEST_Z_BETWEEN_LEVELS / max(np.diff(u).min(), 1e-4)
     crowded = _crowded_starts(u, sum(options.lapse_bounds) / 2)
@@ -186,7 +200,7 @@ def _starts(least_lapse: float, greatest_lapse: float) -> Floats:
 
 
 def _crowded_starts(u: Floats, lapse: float) -> Floats:
-    """Steeper starts, in order of b, between levels that lie too close for the grid to part."""
+    """Extra steep starting points, in order of b, between levels too close for the usual grid."""
     slopes, middles = 2 / np.maximum(np.diff(u), 1e-4), (u[1:] + u[:-1]) / 2
     crowded = np.flatnonzero(slopes > _START_SLOPES[-1])
     chosen = sorted(crowded[:: crowded.size // 32 + 1], key=lambda i: slopes[i])
@@ -195,7 +209,10 @@ def _crowded_starts(u: Floats, lapse: float) -> Floats:
 
 @cache
 def _table(name: str) -> Floats:
-    """F and its two derivatives, to interpolate: quicker than exp, and good to 1e-8."""
+    """A table of the sigmoid F and its first two derivatives, (steps of z, 3).
+
+    To interpolate in it is quicker than to call exp, and is accurate to 1e-8.
+    """
     z = np.arange(-newton.TABLE_Z, newton.TABLE_Z + newton.TABLE_STEP, newton.TABLE_STEP)
     cdf, density = SIGMOIDS[name].cdf, SIGMOIDS[name].density
     return np.column_stack([cdf(z), density(z), (density(z + 1e-5) - density(z - 1e-5)) / 2e-5])

@@ -1,4 +1,7 @@
-"""A function's likelihood on a grid of threshold and slope. It exists wherever the threshold is."""
+"""A psychometric function's likelihood on a grid of threshold and slope.
+
+Unlike a fitted threshold, the likelihood can be used even if the threshold lies beyond the levels.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -11,21 +14,28 @@ from lab_common.psychometric.curve import to_axis
 from lab_common.psychometric.grid import Grid
 from lab_common.psychometric.options import Options
 
-_RISES = (0.5, 80)  # of z over the tested range: from all but flat to a step
-_SHARED_THRESHOLDS = 96  # a grid that cannot close in on each function needs more
-_LEAST_LOG_REACH = 3.0  # adaptive levels crowd at the top if the threshold lies above them
+# The grid's slopes, as the rise of the sigmoid's argument z: from nearly flat to a step.
+_RISES = (0.5, 80)
+# A grid that many functions share cannot zoom in on each, so it needs more thresholds.
+_SHARED_THRESHOLDS = 96
+# The grid reaches at least this far beyond the levels, in ln(level). Their own range may be tiny,
+# because adaptive placement keeps to the highest levels if the threshold lies above them.
+_LEAST_LOG_REACH = 3.0
 
 
 @dataclass(frozen=True)
 class LikelihoodGrids:
-    """Likelihoods on the fitted axis, with lapses averaged out. A shared grid has one row."""
+    """Several functions' likelihoods of threshold and slope, averaged over lapse rates.
+
+    If all functions share one grid, `threshold`, `log_slope` and `tested` have a single row.
+    """
 
     threshold: Floats
-    """(functions, thresholds), evenly spaced."""
+    """(functions, thresholds) the grid's evenly spaced thresholds, on the fitted axis."""
     log_slope: Floats
-    """(functions, slopes), evenly spaced."""
+    """(functions, slopes) the grid's evenly spaced log slopes."""
     likelihood: Floats
-    """(functions, thresholds, slopes), each with its maximum near 1."""
+    """(functions, thresholds, slopes) the likelihoods, each scaled to a maximum near 1."""
     tested: Floats
     """(functions, 2): the lowest and the highest level."""
 
@@ -40,8 +50,10 @@ class LikelihoodGrids:
         normal deviate z if the threshold may lie within the levels. Both are NaN if it may lie
         anywhere.
         """
-        profile, (lowest, highest) = self.likelihood[0].max(axis=1), self.tested[0]
-        threshold, best = self.threshold[0], profile.argmax()
+        threshold = self.threshold[0]
+        lowest, highest = self.tested[0]
+        profile = self.likelihood[0].max(axis=1)
+        best = profile.argmax()
         distance = np.sqrt(-2 * np.log(profile / profile[best]))
         side = 1 if threshold[best] > (lowest + highest) / 2 else -1
         inwards = slice(None, None, side)
@@ -55,22 +67,24 @@ class LikelihoodGrids:
 
 
 def likelihood_grid(counts: Counts, criterion: float, options: Options) -> LikelihoodGrids:
-    """One function's, on a grid that closes in on where its likelihood lies."""
+    """One function's likelihood, on a grid that zooms in on the region where it is high."""
     levels, k, n = counts.by_level()
     x = to_axis(levels, options)
     grid, log_density = _widest_grid(x, criterion, options).zoomed(x, k, n)
-    return _without_lapses(x, grid, log_density[None])
+    return _averaged_over_lapses(x, grid, log_density[None])
 
 
 def shared_grids(
     level: Floats, n_correct: Ints, n_trials: Ints, criterion: float, options: Options
 ) -> LikelihoodGrids:
-    """Many functions' at once, on one finer grid. The counts are (functions, levels)."""
+    """Many functions' likelihoods, on one finer grid. The counts are (functions, levels)."""
     x = to_axis(level, options)
     grid = _widest_grid(x, criterion, options)
     grid = replace(grid, shape=(_SHARED_THRESHOLDS, *grid.shape[1:]))
     log_density = grid.log_likelihood(x, n_correct, n_trials) + grid.log_lapse_prior()
-    return _without_lapses(x, grid, log_density - log_density.max(axis=(1, 2, 3), keepdims=True))
+    return _averaged_over_lapses(
+        x, grid, log_density - log_density.max(axis=(1, 2, 3), keepdims=True)
+    )
 
 
 def reach(width: float, options: Options) -> float:
@@ -80,7 +94,8 @@ def reach(width: float, options: Options) -> float:
 
 def _widest_grid(x: Floats, criterion: float, options: Options) -> Grid:
     lowest, highest = _tested(x)
-    beyond = reach(width := highest - lowest, options)
+    width = highest - lowest
+    beyond = reach(width, options)
     log_slopes = np.log(_RISES[0] / beyond), np.log(_RISES[1] / width)
     return Grid.over((lowest - beyond, highest + beyond), log_slopes, options, criterion=criterion)
 
@@ -89,7 +104,7 @@ def _tested(x: Floats) -> Floats:
     return np.array([x[np.isfinite(x)].min(), x.max()])
 
 
-def _without_lapses(x: Floats, grid: Grid, log_density: Floats) -> LikelihoodGrids:
+def _averaged_over_lapses(x: Floats, grid: Grid, log_density: Floats) -> LikelihoodGrids:
     threshold, log_slope, _ = grid.axes
     likelihood = np.exp(np.maximum(log_density, -100)).sum(axis=-1)
     return LikelihoodGrids(threshold[None], log_slope[None], likelihood, _tested(x)[None])

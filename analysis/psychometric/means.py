@@ -19,13 +19,13 @@ class Means:
     """
 
     value: Floats
-    """(..., sums)."""
+    """(..., sums) the estimate of each weighted sum."""
     own_covariance: Floats
-    """(..., sums, sums) as the means of these observers, from the trials' noise alone."""
+    """(..., sums, sums) the estimates' covariance for the tested observers, from trial noise."""
     covariance: Floats
-    """(..., sums, sums) as the means of the population, from the observers' scatter."""
+    """(..., sums, sums) their covariance for the population, from the scatter between observers."""
     dof: Floats
-    """(...) the degrees of freedom with which that scatter is known."""
+    """(...) the degrees of freedom with which `covariance` is estimated."""
     group_rank: Floats | None = None
     """(...) the effective rank of the covariance in a typical group, if there are several."""
 
@@ -33,14 +33,14 @@ class Means:
     def total(cls, groups: Sequence[Self]) -> Self:
         """The sum over separate groups of observers, with Welch and Satterthwaite's `dof`."""
         covariance = np.sum([group.covariance for group in groups], axis=0)
-        doubt = np.array([_sum_of_squares(group.covariance) / group.dof for group in groups])
+        uncertainty = np.array([_sum_of_squares(group.covariance) / group.dof for group in groups])
         ranks = [_effective_rank(group.covariance) for group in groups]
         return cls(
             np.sum([group.value for group in groups], axis=0),
             np.sum([group.own_covariance for group in groups], axis=0),
             covariance,
-            _sum_of_squares(covariance) / doubt.sum(axis=0),
-            np.sum(ranks * doubt, axis=0) / doubt.sum(axis=0),
+            _sum_of_squares(covariance) / uncertainty.sum(axis=0),
+            np.sum(ranks * uncertainty, axis=0) / uncertainty.sum(axis=0),
         )
 
     def shifted(self, by: float | Floats) -> Self:
@@ -63,10 +63,11 @@ class Means:
 
     @property
     def f_dof(self) -> tuple[Floats, Floats]:
-        """The degrees of freedom of `f`, with Huynh and Feldt's correction for sphericity.
+        """The two degrees of freedom of `f`, with Huynh and Feldt's correction for sphericity.
 
-        Equal variances look unequal in a sample, which lowers Box's rank, and they correct for
-        that. It holds within a group, and not for how groups' variances differ from each other.
+        Variances that are truly equal look unequal in a sample, which makes Box's degrees of
+        freedom too low. Huynh and Feldt correct for that. Their correction applies within a group
+        of observers, and not to differences between the groups' variances.
         """
         box = _effective_rank(self.covariance)
         within = box if self.group_rank is None else self.group_rank
@@ -76,11 +77,12 @@ class Means:
 
     @property
     def p_population(self) -> Floats:
-        """Of the F test, which goes by the observers' scatter."""
+        """The p value of "every sum is 0 in the population", by the F test."""
         return fdtrc(*self.f_dof, self.f)
 
     @property
     def p_own(self) -> Floats:
+        """The p value of "every sum is 0 for the tested observers", by a χ² test."""
         rank = _effective_rank(self.own_covariance)
         return chdtrc(rank, rank * np.sum(self.value**2, axis=-1) / self.own_error**2)
 
@@ -115,5 +117,5 @@ def _sum_of_squares(matrix: Floats) -> Floats:
 
 
 def _effective_rank(covariance: Floats) -> Floats:
-    """Box's degrees of freedom: the number of equal variances that these amount to."""
+    """Box's degrees of freedom: how many equal, independent variances the covariance is worth."""
     return np.maximum(_trace(covariance) ** 2 / _sum_of_squares(covariance), 1)

@@ -1,7 +1,8 @@
 """Compiled Newton ascent of the likelihood, for thousands of small data sets at a time.
 
-The parameters here are (a, b, lapse) with z = a + b u, where u is the level scaled to a range
-of 1. The ridge that steep data leave in the likelihood is then a straight line.
+The parameters here are (a, b, lapse). The sigmoid's argument is z = a + b u, where u is the level
+scaled to a range of 1. Steep data leave a long ridge in the likelihood, and in these parameters
+that ridge is a straight line.
 """
 
 from collections.abc import Callable
@@ -14,16 +15,21 @@ from numba import njit
 from lab_common.arrays import Floats, Ints
 
 Triple = tuple[float, float, float]
-Hessian = tuple[float, float, float, float, float, float]  # aa, ab, bb, al, bl, ll; negated
+# Negated second derivatives by a, b and the lapse rate l, in the order aa, ab, bb, al, bl, ll.
+Hessian = tuple[float, float, float, float, float, float]
 
 
-# Numba's cache pickles this name, and every fit fails on an old cache if the name is gone.
+# Do not rename this class. Numba's cache on disk refers to it by name, so every fit would fail for
+# anyone who has an older cache.
 class Problem(NamedTuple):
+    """The levels, sigmoid and parameter bounds that all the data sets of one call share."""
+
     u: Floats
+    """The distinct levels, scaled to a range of 1."""
     level_of: Ints
     """Each row's index into u. Rows at one level share one term of the likelihood."""
     table: Floats
-    """F and its two derivatives at steps of z, (steps, 3)."""
+    """(steps, 3) the sigmoid F and its first two derivatives, at even steps of z."""
     chance: float
     floor_per_lapse: float
     greatest_b: float
@@ -81,12 +87,15 @@ def _expand(
 
 @compiled
 def _step(at: Triple, gradient: Triple, hessian: Hessian, bounds: Triple) -> tuple[Triple, float]:
-    """Newton's step within the bounds, and the gain it promises: -1 if there is no maximum."""
+    """Newton's step within the bounds, and the gain in log likelihood that it predicts.
+
+    The gain is -1 if the curvature at this point does not have a maximum.
+    """
     _, b, lapse = at
     greatest_b, least_lapse, greatest_lapse = bounds
     ga, gb, gl = gradient
     aa, ab, bb, al, bl, ll = hessian
-    # a is free, so it is solved for, which leaves a box in b and lapse.
+    # a has no bounds, so it is eliminated first. That leaves a bounded problem in b and lapse.
     gb, gl = gb - ga * ab / aa, gl - ga * al / aa
     bb, bl, ll = bb - ab * ab / aa, bl - ab * al / aa, ll - al * al / aa
     if (lapse <= least_lapse and gl <= 0) or (lapse >= greatest_lapse and gl >= 0):
@@ -136,11 +145,15 @@ def maximise(
     bands: Ints,
     margin: float,
 ) -> Floats:
-    """Rows of (a, b, lapse), one for each column of k, (rows, data sets). n may have one column.
+    """(data sets, 3) the maximum-likelihood (a, b, lapse) of each data set.
 
-    `starts` (starts, 3) is cut into bands at the indices `bands`, and `log_psi` (2, levels,
-    starts) holds their ln ψ and ln(1 - ψ). The likelihood may have several maxima, so the best
-    start of each band is optimised if it lies within `margin` of the highest maximum so far.
+    `k` and `n` are the numbers correct and of trials, (rows, data sets); `n` may have one column.
+    `starts`, (starts, 3), holds starting points, and `log_psi`, (2, levels, starts), holds their ln
+    ψ and ln(1 - ψ).
+
+    The likelihood may have several maxima. So the starts are cut into bands at the indices `bands`,
+    and the best start of each band is optimised if its log likelihood lies within `margin` of the
+    highest maximum so far.
     """
     found = np.empty((k.shape[1], 3))
     hits, misses = np.empty(problem.u.size), np.empty(problem.u.size)

@@ -1,9 +1,9 @@
-"""What each observer's trials say of their thresholds and slopes, given the population.
+"""Each observer's posterior over their thresholds and slopes, with the population as the prior.
 
 The thresholds are correlated, so their joint posterior has as many dimensions as there are
-conditions. Expectation propagation (Minka, 2001) finds its moments from sums over one condition
-at a time. It stands a normal factor in for each likelihood, and chooses the factor that gives the
-same mean and variance as the likelihood does, in the light of the observer's other conditions.
+conditions. Expectation propagation (Minka, 2001) finds its moments from sums over one condition at
+a time. It replaces each likelihood by a normal factor, chosen to give the same posterior mean and
+variance as the likelihood does, given the observer's other conditions.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from analysis.psychometric.likelihood_grid import LikelihoodGrids
 from lab_common.arrays import Bools, Floats
 
 NARROWEST = 0.65
-"""In steps of a grid. A narrower normal density would rest on one line of it."""
+"""The least SD of a normal density, in grid steps. A narrower one would cover only one point."""
 _SWEEPS = 4
 
 
@@ -47,7 +47,7 @@ class Likelihoods:
 
 
 class _Moments(NamedTuple):
-    """Of one condition's threshold t and log slope w. Each is (observers, conditions)."""
+    """Posterior moments of a threshold t and its log slope w. Each is (observers, conditions)."""
 
     t: Floats
     t_variance: Floats
@@ -63,27 +63,32 @@ def posterior_moments(data: Likelihoods, mean: Floats, covariance: Floats) -> tu
     (observers, 2k) and (observers, 2k, 2k).
     """
     k = data.present.shape[1]
-    t, slope_variance = data.threshold - mean[:k, None], covariance.diagonal()[k:]
+    t = data.threshold - mean[:k, None]
+    slope_variance = covariance.diagonal()[k:]
     sums = _sums_over_slopes(data.likelihood, data.log_slope - mean[k:, None], slope_variance)
     least_variance = (NARROWEST * (t[..., 1] - t[..., 0])) ** 2
     prior_precision = np.linalg.inv(covariance[:k, :k])
 
-    # Each normal factor is kept as its precision, and as its mean times that precision.
-    precision, pull = np.zeros((2, *data.present.shape))
-    t_mean, t_covariance = _normal_posterior(prior_precision, precision, pull)
+    # Each normal factor is kept as its precision (1 / variance), and as its mean times that.
+    precision, natural_mean = np.zeros((2, *data.present.shape))
+    t_mean, t_covariance = _normal_posterior(prior_precision, precision, natural_mean)
     for _ in range(_SWEEPS):
-        # What the population and the other conditions expect of each threshold.
+        # The cavity distribution: what the population and the observer's other conditions predict
+        # for each threshold, once that condition's own factor is taken out.
         variance = np.diagonal(t_covariance, axis1=1, axis2=2)
         expected_variance = 1 / (1 / variance - precision)
-        expected = expected_variance * (t_mean / variance - pull)
+        expected = expected_variance * (t_mean / variance - natural_mean)
         expected_variance = np.maximum(expected_variance, least_variance)
 
         found = _moments(sums, t, expected, expected_variance)
         precision = np.maximum(1 / found.t_variance - 1 / expected_variance, 0) * data.present
-        pull = (found.t * precision + (found.t - expected) / expected_variance) * data.present
-        t_mean, t_covariance = _normal_posterior(prior_precision, precision, pull)
+        natural_mean = (
+            found.t * precision + (found.t - expected) / expected_variance
+        ) * data.present
+        t_mean, t_covariance = _normal_posterior(prior_precision, precision, natural_mean)
 
-    # A log slope hears of the other conditions only through its own threshold.
+    # A log slope depends on the other conditions only through the threshold of its own condition,
+    # so its moments follow from its regression on that threshold.
     regression = found.covariance / found.t_variance * data.present
     w_mean = (found.w + regression * (t_mean - found.t)) * data.present
     w_rest = np.where(
@@ -96,16 +101,19 @@ def posterior_moments(data: Likelihoods, mean: Floats, covariance: Floats) -> tu
 
 
 def _sums_over_slopes(likelihood: Floats, w: Floats, variance: Floats) -> Floats:
-    """The likelihood times 1, w and w², over the population of log slopes w: (3, ..., t)."""
-    density = _bell(w**2 / variance[:, None])
+    """Sum the likelihood times 1, w and w² over the log slopes w, weighted by their prior.
+
+    The result is (3, observers, conditions, thresholds).
+    """
+    density = _normal_kernel(w**2 / variance[:, None])
     sums = likelihood @ np.stack([density, density * w, density * w**2], axis=-1)
     return np.moveaxis(sums, -1, 0)
 
 
 def _moments(sums: Floats, t: Floats, expected: Floats, expected_variance: Floats) -> _Moments:
-    """Under the likelihood times a normal density of the threshold."""
+    """The moments of the posterior that is the likelihood times a normal prior on the threshold."""
     distance = (t - expected[..., None]) ** 2 / expected_variance[..., None]
-    weighted = sums * _bell(distance - distance.min(axis=-1, keepdims=True))
+    weighted = sums * _normal_kernel(distance - distance.min(axis=-1, keepdims=True))
     of_1, of_w, of_w2 = weighted / weighted[0].sum(axis=-1, keepdims=True)
     t_mean, w_mean = np.sum(of_1 * t, axis=-1), of_w.sum(axis=-1)
     deviation = t - t_mean[..., None]
@@ -120,13 +128,13 @@ def _moments(sums: Floats, t: Floats, expected: Floats, expected_variance: Float
 
 
 def _normal_posterior(
-    prior_precision: Floats, precision: Floats, pull: Floats
+    prior_precision: Floats, precision: Floats, natural_mean: Floats
 ) -> tuple[Floats, Floats]:
     """The mean and covariance of each observer's thresholds, under their normal factors."""
     covariance = np.linalg.inv(prior_precision + precision[..., None] * np.eye(precision.shape[1]))
-    return np.einsum("nij,nj->ni", covariance, pull), covariance
+    return np.einsum("nij,nj->ni", covariance, natural_mean), covariance
 
 
-def _bell(squared_distance: Floats) -> Floats:
-    """The normal density, held above zero so that no product of a few of them underflows."""
+def _normal_kernel(squared_distance: Floats) -> Floats:
+    """The unscaled normal density, kept above zero so that products of a few do not underflow."""
     return np.exp(-np.minimum(squared_distance / 2, 100))

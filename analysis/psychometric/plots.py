@@ -1,4 +1,4 @@
-"""One figure to judge a fit by."""
+"""The diagnostic figure of one fitted psychometric function."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,27 +14,43 @@ _BLUE, _RED, _GREY = COLOURS[1], COLOURS[5], COLOURS[8]
 
 @styled
 def draw_diagnostics(fit: Fit, title: str, *, simulated: bool = False) -> Figure:
-    """Data and function, then the residuals against prediction and against order of testing."""
+    """Draw a figure by which to judge whether a fit describes its data.
+
+    The first panel shows the data, the fitted function and its thresholds. The other two show the
+    deviance residuals against the predicted proportion, where a trend suggests the wrong shape, and
+    against the order of testing, where a trend suggests learning or fatigue. If no function could
+    be fitted, the fit's status replaces those two.
+
+    Args:
+        fit: The fit to draw.
+        title: The figure's heading, of which the first 75 characters are shown.
+        simulated: Whether to mark the figure as showing simulated observers.
+
+    Returns:
+        A Matplotlib `Figure`, which a notebook displays and `savefig` saves.
+    """
     figure = new_figure(2.7, auto=False)  # a layout engine would take most of the time
     if simulated:
         mark_simulated(figure)
     figure.text(0.075, 0.85, title[:75], weight="bold")
-    draw_function(axes := figure.add_axes((0.075, 0.15, 0.39, 0.6)), fit)
+    axes = figure.add_axes((0.075, 0.15, 0.39, 0.6))
+    draw_function(axes, fit)
     axes.xaxis.set_label_coords(0.5, -0.15)
     axes.yaxis.set_label_coords(-0.12, 0.5)
     if fit.curve is None:
         figure.text(0.55, 0.45, f"No function can be fitted: {fit.status}", color=_RED)
         return figure
 
-    deviance = _test("deviance", fit.deviance, fit.p_deviance)
+    deviance = _test_label("deviance", fit.deviance, fit.p_deviance)
     axes.set_title(f"{deviance}; lapse {fit.lapse:.3f}", y=1)
     if fit.outliers.any():
         figure.text(0.99, 0.85, "× jackknife outlier", color=_RED, ha="right")
-    data, psi, residuals = fit.data, fit.predict(fit.data.level), fit.residuals
+    data, residuals = fit.data, fit.residuals
+    psi = fit.predict(data.level)
     reach = np.maximum(3, 1.15 * abs(residuals).max())
     for left, x, label, test in (
-        (0.55, psi, "Predicted proportion", _test("r_pd", fit.r_pd, fit.p_r_pd)),
-        (0.78, data.block + 1, "Block, in order", _test("r_kd", fit.r_kd, fit.p_r_kd)),
+        (0.55, psi, "Predicted proportion", _test_label("r_pd", fit.r_pd, fit.p_r_pd)),
+        (0.78, data.block + 1, "Block, in order", _test_label("r_kd", fit.r_kd, fit.p_r_kd)),
     ):
         axes = figure.add_axes((left, 0.15, 0.2, 0.6), xlabel=label, ylim=(-reach, reach))
         axes.axhline(0, color=_GREY, linewidth=0.6)
@@ -50,7 +66,7 @@ def draw_diagnostics(fit: Fit, title: str, *, simulated: bool = False) -> Figure
     return figure
 
 
-def _test(name: str, value: float, p: float) -> str:
+def _test_label(name: str, value: float, p: float) -> str:
     return "" if np.isnan(value) else f"{name} {value:.2f}, p = {max(p, 0.001):.3f}"
 
 
@@ -58,7 +74,8 @@ def draw_function(axes: Axes, fit: Fit) -> None:
     data, options = fit.data, fit.options
     axes.set(xlabel="Level", ylabel="Proportion yes" if options.yes_no else "Proportion correct")
     axes.axhline(options.chance, color=_GREY, linewidth=0.6, linestyle=":")
-    shown = np.isfinite(x := to_axis(data.level, options))  # a log axis has no place for a blank
+    x = to_axis(data.level, options)
+    shown = np.isfinite(x)  # a log axis has no place for level 0
     if not shown.any():
         return
     level, k, n = data.level[shown], data.n_correct[shown], data.n_trials[shown]

@@ -1,8 +1,10 @@
-"""Conditions compared over observers: from every trial, or by the paper's mean.
+"""Comparisons of conditions over many observers.
 
-A comparison is a weighted sum of mean thresholds on the fitted axis. An elevation has the weights
-1 and -1, an interaction 1, -1, -1 and 1, and two groups of observers each bring weights of their
-own.
+A comparison is a weighted sum of mean thresholds on the fitted axis. An elevation has the weights 1
+and -1, an interaction 1, -1, -1 and 1, and each group of observers has weights of its own.
+
+The means come from the model in population.py, which uses every observer's likelihood. With the
+method `paper`, or too few observers for that model, they are plain means of the valid thresholds.
 """
 
 from collections.abc import Sequence
@@ -30,28 +32,33 @@ COUNTS = ("n_observers", "n_out_of_range", "status")
 """The fields of a `Comparison` that end each row of a table."""
 _MOST_NAMED = 10
 _ONE_ERROR = 0.6827  # the coverage of one standard error either way
-_LEAST_RISE = 0.2  # of F within the levels, for the typical observer's function to be extrapolated
+# A mean threshold is extrapolated beyond the levels only if at least this share of the typical
+# observer's rise from floor to ceiling lies within them.
+_LEAST_RISE = 0.2
 
 Observer = Sequence[Evidence | None]
-"""Their function in each condition, or None where they have none that can be pooled."""
+"""One observer's function in each condition, or None where there is none that can be pooled."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A weighted sum of mean thresholds, on the fitted axis. A bound has no value."""
+    """The estimate and tests of a weighted sum of mean thresholds, on the fitted axis.
+
+    If the sum is known only to lie above or below some limit, its estimates have the value NaN.
+    """
 
     own: Estimate = NO_ESTIMATE
-    """For these observers."""
+    """The estimate, with an interval that holds only for the observers who were tested."""
     p_own: float = np.nan
     population: Estimate = NO_ESTIMATE
-    """It needs two observers in each group and condition."""
+    """The estimate for the population, which needs two observers in each group and condition."""
     p_population: float = np.nan
     status: Status = "unbounded"
     n_observers: int = 0
     n_out_of_range: int = 0
-    """Of those observers, how many have a threshold outside the levels."""
+    """How many of the pooled observers have a threshold outside the tested levels."""
     p_equivalence: float = np.nan
-    """Of "the population's value lies beyond `Options.equivalence`, on either side"."""
+    """The p value of "the population's value lies beyond `Options.equivalence`, either way"."""
     f: tuple[float, float, float] = (np.nan, np.nan, np.nan)
     """The population's F ratio, and its two degrees of freedom."""
 
@@ -66,12 +73,12 @@ class Pool:
 
     @cached_property
     def present(self) -> Bools:
-        """(observers, conditions)."""
+        """(observers, conditions) whether each observer has a function in each condition."""
         return np.array([[one is not None for one in own] for own in self.observers], dtype=bool)
 
     @property
     def fewest_observers(self) -> int:
-        """In any one condition."""
+        """The number of observers in the condition that has fewest."""
         return int(self.present.sum(axis=0).min()) if self.observers else 0
 
     @cached_property
@@ -91,18 +98,22 @@ class Pool:
 
     @cached_property
     def tested(self) -> Floats:
-        """(conditions, 2) the observers' usual lowest and highest level."""
+        """(conditions, 2) the lowest and the highest level, each averaged over observers."""
         return np.array([grids.tested.mean(axis=0) for grids in self.grids])
 
     @cached_property
-    def sides_out_of_sight(self) -> Ints:
-        """For each condition, 1 or -1 if its typical threshold is too high or low to estimate."""
+    def sides_beyond_levels(self) -> Ints:
+        """Per condition: 1 if its mean threshold is too high to estimate, -1 if too low, else 0."""
         each = zip(self.population.thresholds, self.population.log_slopes, self.tested, strict=True)
-        return np.array([_side_out_of_sight(*own, self.criterion, self.options) for own in each])
+        return np.array([_side_beyond_levels(*own, self.criterion, self.options) for own in each])
 
     def means(self, weights: Floats) -> Means:
-        """From the likelihoods. A condition that is out of sight counts as its last level."""
-        sides = self.sides_out_of_sight
+        """Weighted sums of the mean thresholds, from the population model.
+
+        A threshold too far beyond the levels to be estimated is replaced by the nearest tested
+        level.
+        """
+        sides = self.sides_beyond_levels
         last_levels = np.where(sides > 0, self.tested[:, 1], self.tested[:, 0])
         means = self.population.means(weights * (sides == 0))
         functions = [one for own in self.observers for one in own if one]
@@ -112,12 +123,12 @@ class Pool:
 
     @cached_property
     def valid(self) -> Pool:
-        """Those who have a valid threshold in every condition."""
+        """This pool with only the observers who have a valid threshold in every condition."""
         whole = [own for own in self.observers if all(one and one.replicates for one in own)]
         return replace(self, observers=whole)
 
     def plain_means(self, weights: Floats) -> Means:
-        """From the `valid` observers' fitted thresholds."""
+        """Weighted sums of the plain means of the `valid` observers' fitted thresholds."""
         fitted = [
             [one.replicates.interval(_ONE_ERROR) for one in own if one and one.replicates]
             for own in self.valid.observers
@@ -131,18 +142,19 @@ class Term(NamedTuple):
 
     pool: Pool
     weights: Floats
-    """(conditions,), or (sums, conditions) for several comparisons at once."""
+    """The weight of each condition: (conditions,), or (sums, conditions) for several sums."""
 
 
 def compare(
     pairs: Sequence[tuple[Evidence, Evidence]], criterion: float, options: Options
 ) -> Comparison:
-    """The first of each observer's pair of functions against the second.
+    """Compare two conditions over observers: the first of each pair of functions minus the second.
 
-    Both intervals of such a pair are reported. Observers who agree by chance cannot make the
-    population better known than they are themselves, so its interval is never the narrower.
+    The result has one interval for the tested observers and one for the population. Observers may
+    agree closely by chance, but the population cannot be known better than they are themselves, so
+    its interval is widened to include theirs.
     """
-    pairs = [pair for pair in pairs if all(one.counts(options) for one in pair)]
+    pairs = [pair for pair in pairs if all(one.is_usable(options) for one in pair)]
     pairs = [pair for pair in pairs if not is_beyond_throughout(pair)]
     found = weighted_sum([Term(Pool(pairs, criterion, options), DIFFERENCE)])
     value, low, high = found.population
@@ -156,6 +168,7 @@ def compare(
 
 
 def weighted_sum(terms: Sequence[Term]) -> Comparison:
+    """Estimate and test one weighted sum of mean thresholds, given a term for each group."""
     options = terms[0].pool.options
     if not all(pool.fewest_observers for pool, _ in terms):
         return Comparison()
@@ -171,14 +184,16 @@ def weighted_sum(terms: Sequence[Term]) -> Comparison:
 
 
 def f_test(terms: Sequence[Term]) -> Comparison:
-    """Several orthonormal sums tested at once. Its status is `ok` only if there is such a test."""
+    """Test whether several orthonormal sums are all 0. The status is `ok` if that can be done."""
     if uses_likelihoods(terms):
         if not all(pool.population.converged for pool, _ in terms):
             return with_counts(Comparison(status="not_converged"), terms)
-        can_test, means_of = not any(t.pool.sides_out_of_sight.any() for t in terms), Pool.means
+        can_test = not any(t.pool.sides_beyond_levels.any() for t in terms)
+        means_of = Pool.means
     else:
         terms = [Term(pool.valid, weights) for pool, weights in terms]
-        can_test, means_of = all(t.pool.observers for t in terms), Pool.plain_means
+        can_test = all(t.pool.observers for t in terms)
+        means_of = Pool.plain_means
     if not can_test:
         return with_counts(Comparison(), terms)
     means = Means.total([means_of(pool, weights) for pool, weights in terms])
@@ -189,8 +204,9 @@ def f_test(terms: Sequence[Term]) -> Comparison:
 
 
 def beyond_last_level(pool: Pool) -> Comparison:
-    """All that is known of the mean of a single condition that is out of sight."""
-    (side,), ((lowest, highest),) = pool.sides_out_of_sight, pool.tested
+    """Bound a single condition's mean threshold by the nearest level, if it lies far beyond."""
+    (side,) = pool.sides_beyond_levels
+    ((lowest, highest),) = pool.tested
     if not side:
         return Comparison()
     bound = Estimate(np.nan, highest, np.inf) if side > 0 else Estimate(np.nan, -np.inf, lowest)
@@ -204,14 +220,14 @@ def with_counts(found: Comparison, terms: Sequence[Term]) -> Comparison:
 
 
 def uses_likelihoods(terms: Sequence[Term]) -> bool:
-    """A population cannot be fitted to one observer, and the paper's method fits none."""
+    """Whether to fit the population model: never to one observer, nor with the method `paper`."""
     return all(pool.options.method != "paper" and pool.fewest_observers > 1 for pool, _ in terms)
 
 
 def of_one_observer(
     functions: Sequence[Evidence], weights: Floats, confidence: float
 ) -> Comparison:
-    """A threshold out of range gives a bound."""
+    """A weighted sum of one observer's thresholds, or a bound on it if any is out of range."""
     if all(one.replicates for one in functions):
         return _resampled(functions, weights, confidence)
     limits = np.array([one.limits(confidence) for one in functions]) * weights[:, None]
@@ -229,7 +245,7 @@ def warn_of_not_pooled(functions: Sequence[str]) -> None:
 
 
 def holm(p: Floats) -> Floats:
-    """Holm's step-down correction. A NaN stays NaN, and is no test."""
+    """Holm's step-down correction for multiple tests. A NaN stays NaN, and is not counted."""
     order = np.argsort(p)[: np.isfinite(p).sum()]
     corrected = np.full(p.shape, np.nan)
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(order.size, 0, -1))
@@ -240,7 +256,9 @@ def _resampled(functions: Sequence[Evidence], weights: Floats, confidence: float
     """The weighted sum of valid thresholds, with the interval of its bootstrap replicates."""
     each = zip(functions, weights.tolist(), strict=True)
     first, *others = (one.replicates * weight for one, weight in each if one.replicates)
-    total = reduce(sub, (other * -1 for other in others), first)  # `-` keeps equal data unpaired
+    # Subtract the negated terms, because only subtraction keeps the identical draws of two
+    # identical data sets from being paired.
+    total = reduce(sub, (other * -1 for other in others), first)
     return Comparison(total.interval(confidence), total.p_zero(), status="ok")
 
 
@@ -260,17 +278,19 @@ def _by_thresholds(terms: Sequence[Term], options: Options) -> Comparison:
 def _by_likelihoods(terms: Sequence[Term], options: Options) -> Comparison:
     if not all(pool.population.converged for pool, _ in terms):
         return Comparison(status="not_converged")
-    # A condition out of sight may lie any way beyond its last level, and pulls the sum with it.
-    pulls = np.concatenate([np.sign(weights) * pool.sides_out_of_sight for pool, weights in terms])
+    # A threshold too far beyond the levels to estimate could be any distance away, and so could
+    # move the sum without limit, up (1) or down (-1). If all such thresholds move it the same way,
+    # the sum has a bound. If they move it both ways, or all thresholds are such, nothing is known.
+    pulls = np.concatenate([np.sign(weights) * pool.sides_beyond_levels for pool, weights in terms])
     pulls = pulls[np.concatenate([weights for _, weights in terms]) != 0]
     if pulls.all() or pulls.min() < 0 < pulls.max():
         return Comparison()
 
     means = Means.total([pool.means(weights[None]) for pool, weights in terms])
-    value, reach = means.value.item(), ndtri(0.5 + options.confidence / 2) * means.own_error.item()
-    found = Comparison(
-        Estimate(value, value - reach, value + reach), float(means.p_own), status="ok"
-    )
+    value = means.value.item()
+    half_width = ndtri(0.5 + options.confidence / 2) * means.own_error.item()
+    own = Estimate(value, value - half_width, value + half_width)
+    found = Comparison(own, float(means.p_own), status="ok")
     found = _with_population(found, means, options)
     return _as_bound(found, int(np.sign(pulls.sum()))) if pulls.any() else found
 
@@ -278,10 +298,10 @@ def _by_likelihoods(terms: Sequence[Term], options: Options) -> Comparison:
 def _with_population(found: Comparison, means: Means, options: Options) -> Comparison:
     """Add the population's t interval and tests."""
     value = found.own.value
-    reach = float(means.error * stdtrit(means.dof, 0.5 + options.confidence / 2))
+    half_width = float(means.error * stdtrit(means.dof, 0.5 + options.confidence / 2))
     return replace(
         found,
-        population=Estimate(value, value - reach, value + reach),
+        population=Estimate(value, value - half_width, value + half_width),
         p_population=float(means.p_population),
         p_equivalence=float(means.p_equivalence(options.margin)) if options.margin else np.nan,
         f=_f(means),
@@ -295,7 +315,7 @@ def _f(means: Means) -> tuple[float, float, float]:
 
 def _as_bound(found: Comparison, direction: int) -> Comparison:
     """Keep only the lower limits if `direction` is 1, or the upper ones if it is -1."""
-    if direction * found.own.value < 0:  # the bound leaves room for no difference
+    if direction * found.own.value < 0:  # the bound does not rule out a difference of 0
         found = replace(found, p_own=1.0, p_population=1.0)
     own, population = (
         Estimate(np.nan, low, np.inf) if direction > 0 else Estimate(np.nan, -np.inf, high)
@@ -305,9 +325,10 @@ def _as_bound(found: Comparison, direction: int) -> Comparison:
     return Comparison(own, found.p_own, population, found.p_population, status)
 
 
-def _side_out_of_sight(
+def _side_beyond_levels(
     threshold: float, log_slope: float, tested: Floats, criterion: float, options: Options
 ) -> int:
+    """1 if a threshold lies too far above the levels to be estimated, -1 if too far below, or 0."""
     lapse = np.array(options.lapse_bounds[0])
     shape = Curve(np.zeros(()), options.sign * np.exp(log_slope), lapse, options)
     rise = np.ptp(shape.psi(tested - threshold + shape.threshold(criterion))) / shape.span

@@ -44,18 +44,20 @@ MEANINGS: dict[Status, str] = {
 }
 
 _SIGNIFICANT = 3.84  # χ² with one degree of freedom at p = 0.05
-_ONE_SIDED = 2.71
+_ONE_SIDED = 2.71  # the same for a one-sided test
 # A yes/no staircase that follows coin flips is a random walk, and seems to rise in a third of all
-# runs. So it needs Dickey and Fuller's critical value. A forced choice does not, as there the
-# staircase of someone who guesses only climbs.
+# runs. So its test of a slope needs Dickey and Fuller's stricter critical value. A forced choice
+# does not, because there a guesser's staircase moves steadily towards the easiest level.
 _RANDOM_WALK = 2.86**2
-_UNSTEADINESS = 0.15  # the η of a beta-binomial observer, whose dips below chance are no fault
-_FEW = 12  # trials at the median level
+# The test for performance below chance allows for this much noise beyond the binomial (the η of a
+# beta-binomial observer), so that an observer who is merely unsteady seldom fails it.
+_OVERDISPERSION = 0.15
+_FEW = 12  # a staircase has fewer trials than this at its median level
 AS_GOOD = 1.0  # a function within this deviance of the best is within its 68% region
 
 
 def status_of_counts(counts: Counts, options: Options) -> Status:
-    """What is plain before fitting."""
+    """The status that the counts show without any fit, or `ok` if a fit is worth trying."""
     if np.isfinite(np.unique(to_axis(counts.level, options))).sum() < 3:
         return "too_few_levels"
     if rows_below_chance(counts.level, counts.n_correct, counts.n_trials, options).any():
@@ -64,10 +66,14 @@ def status_of_counts(counts: Counts, options: Options) -> Status:
 
 
 def rows_below_chance(level: Floats, n_correct: Ints, n_trials: Ints, options: Options) -> Bools:
-    """The hardest levels, if together they lie 3 SD below chance; or a level 5 SD below it."""
+    """Which rows show performance that is clearly below chance.
+
+    These are the rows of the hardest levels, if together they lie 3 SD below chance. Otherwise they
+    are the rows of any single level that lies 5 SD below chance.
+    """
     level_of = np.unique(options.sign * level, return_inverse=True)[1]
     k, n = np.bincount(level_of, n_correct), np.bincount(level_of, n_trials)
-    each = np.array([k, n, n * (1 + (n - 1) * _UNSTEADINESS**2)])
+    each = np.array([k, n, n * (1 + (n - 1) * _OVERDISPERSION**2)])
     k, n, variance = np.stack([each.cumsum(axis=1), each], axis=1)
     chance = max(options.chance, TINY)
     together, alone = (k < n * chance) * deviances(k, n, chance) * n / variance
@@ -89,9 +95,11 @@ def status_of_shape(fitter: Fitter, deviance: float) -> Status:
     rank = options.sign * (place - np.average(place, weights=n))
     trend = rank @ k / np.sqrt(constant * (1 - constant) * (rank**2 @ n))
     if is_staircase(fitter):
-        needed, noise = _RANDOM_WALK if options.yes_no else _SIGNIFICANT, 1.0
+        needed = _RANDOM_WALK if options.yes_no else _SIGNIFICANT
+        noise = 1.0
     else:
-        needed, noise = _SIGNIFICANT, scatter(fitter, deviance)
+        needed = _SIGNIFICANT
+        noise = scatter(fitter, deviance)
     gain = fitter.deviance(constant) - deviance
     if gain >= needed * noise and trend > np.sqrt(_ONE_SIDED * noise):
         return "ok"
@@ -101,23 +109,27 @@ def status_of_shape(fitter: Fitter, deviance: float) -> Status:
 
 
 def scatter(fitter: Fitter, deviance: float) -> float:
-    """The deviance per degree of freedom, where that shows more than binomial noise."""
+    """The deviance per degree of freedom, or 1 if it is less. Binomial noise gives about 1."""
     return max(deviance / max(fitter.x.size - 3, 1), 1)
 
 
 def is_staircase(fitter: Fitter) -> bool:
-    """Are the trials few, and heaped on some levels?"""
+    """Whether the trials look like a staircase's: few and unevenly spread, or one at each level."""
     n = np.sort(fitter.totals[1])
     return bool(n[(n.size - 1) // 2] < _FEW and n[-1] >= 2 * n[0]) or n[-1] == 1
 
 
 def deviance_of_step(fitter: Fitter, *, through_level: bool) -> float:
-    """Of the best function that is at floor or ceiling at every level, or at all but one."""
+    """The deviance of the best step function, which is at floor or ceiling at every level.
+
+    With `through_level`, the one level at the step may take any value in between.
+    """
     options, lift = fitter.options, fitter.options.floor_per_lapse
     k, n = (total[:, None] for total in fitter.totals)
     order = options.sign * np.arange(len(k))
     past = order[:, None] - order  # (levels, places of the step)
-    easy, hard = past > 0, past < 0 if through_level else past <= 0
+    easy = past > 0
+    hard = past < 0 if through_level else past <= 0
     lapses = ((n - k) * easy + lift * k * hard).sum(axis=0)
     lapse = lapses / np.maximum((n * easy + lift * n * hard).sum(axis=0), 1)
     lapse = np.maximum(np.clip(lapse, *options.lapse_bounds), TINY)
@@ -149,6 +161,7 @@ def with_more_lapses(
 def status_of_threshold(
     fitter: Fitter, criterion: float, curve: Curve, threshold: Replicates, freed: Curve | None
 ) -> Status:
+    """Whether a fitted threshold can be trusted. `freed` is the result of `freed_curve`."""
     if np.isinf(curve.threshold(criterion)):
         return "not_reached"
     _, low, high = threshold.interval(0.68)  # fixed, so that no status depends on the confidence
