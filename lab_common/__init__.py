@@ -1,1 +1,1 @@
-"""Plumbing for every layer: tables, files, errors, notices and figure style."""
+"""Code that every other package shares: tables, files, errors, notices and figure style."""

@@ -45,8 +45,8 @@ def check_size(path: Path, size: int) -> None:
 
 
 def decode(path: Path, content: bytes) -> str:
-    """By the byte-order mark, or else as UTF-8, or else as Windows-1252."""
-    if not content:  # of which the library would complain
+    """Decode a file's bytes: by their byte-order mark, or else as UTF-8, or else Windows-1252."""
+    if not content:  # UnicodeDammit would complain about an empty file
         return ""
     text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup
     if text is None or "\0" in text:
@@ -55,10 +55,15 @@ def decode(path: Path, content: bytes) -> str:
 
 
 def encoded_like(content: bytes, text: str) -> bytes:
-    """New text for a user's file. One in a Windows code page keeps its other bytes."""
+    """Encode new `text` for a user's file, whose old bytes are `content`.
+
+    A file in Windows-1252 stays so, which leaves its unchanged parts as they were. Others get
+    UTF-8.
+    """
     if UnicodeDammit(content, user_encodings=_ENCODINGS).original_encoding == "cp1252":
         return text.encode("cp1252")
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # Excel needs the mark
+    # Excel recognises UTF-8 only by the byte-order mark, which "utf-8-sig" adds.
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
 def sync(file: IO[Any]) -> None:
@@ -74,11 +79,11 @@ def sync(file: IO[Any]) -> None:
 
 @contextmanager
 def atomic_writes() -> Iterator[None]:
-    """Make all the writes and removals within as one, at the end, or none if anything goes wrong.
+    """Delay this module's writes and removals until the block ends, and drop them if it fails.
 
     Until then, whoever reads those files finds the old ones.
     """
-    if _changes.get() is not None:  # part of a larger unit
+    if _changes.get() is not None:  # an outer `atomic_writes` block will apply the changes
         yield
         return
     changes: Changes = {}
@@ -101,19 +106,25 @@ def atomic_writes() -> Iterator[None]:
 def _apply(changes: Changes, *, resumed: bool = False) -> None:
     for path, scratch in changes.items():
         if scratch is None:
-            _patiently(partial(path.unlink, missing_ok=True), path)
+            _with_retries(partial(path.unlink, missing_ok=True), path)
         elif not resumed or scratch.exists():
-            _patiently(partial(scratch.replace, path), path)
+            _with_retries(partial(scratch.replace, path), path)
 
 
 def check_replaceable(paths: Iterable[Path]) -> None:
-    """Windows cannot replace a file that is open in Excel or a PDF viewer, nor rename it."""
+    """Raise `InputError` if any of these files is locked. The test is to rename each to itself.
+
+    Windows can neither replace nor rename a file that is open in Excel or a PDF viewer.
+    """
     for path in filter(Path.exists, paths):
-        _patiently(partial(path.replace, path), path)
+        _with_retries(partial(path.replace, path), path)
 
 
-def _patiently(change: Callable[[], object], path: Path) -> None:
-    """On Windows, a virus scanner or sync client holds each new file for a moment."""
+def _with_retries(change: Callable[[], object], path: Path) -> None:
+    """Make a change to a file, and try again for about two seconds if permission is refused.
+
+    On Windows, a virus scanner or sync client holds each new file for a moment.
+    """
     for wait_s in _WAITS_S:
         sleep(wait_s)
         with suppress(PermissionError):
@@ -127,7 +138,8 @@ def _patiently(change: Callable[[], object], path: Path) -> None:
 def is_writable(folder: Path) -> bool:
     """Whether files can be made in the folder, which need not exist yet."""
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    probe = existing / f".probe.{os.getpid()}.part"  # os.access knows nothing of Windows's rights
+    # Make a real file, because os.access ignores Windows's access rights.
+    probe = existing / f".probe.{os.getpid()}.part"
     try:
         probe.touch()
     except OSError:
@@ -189,12 +201,12 @@ def write_json(path: Path, content: object) -> None:
 
 
 def versions() -> dict[str, str]:
-    """What a result was made with, for its record."""
+    """The versions of Python, the system and the main packages, to be saved with a result."""
     return {"python": python_version(), "system": platform()} | {p: version(p) for p in _PACKAGES}
 
 
 def write_arrays(path: Path, arrays: Iterable[tuple[str, Any]]) -> None:
-    """An .npz file, one array at a time. Unlike np.savez, it takes any name."""
+    """Write named arrays to an .npz file, one at a time. Unlike np.savez, this allows any name."""
     import numpy as np
 
     with replacing(path) as file, ZipFile(file, "w") as archive:

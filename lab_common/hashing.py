@@ -1,4 +1,4 @@
-"""Checksums. Stored files hold them, so what goes into one can never change."""
+"""Checksums. Saved files contain them, so the way that they are computed must never change."""
 
 import hashlib
 from collections.abc import Mapping

@@ -1,4 +1,7 @@
-"""What the lower layers tell the user. They never print: the commands choose how it is shown."""
+"""Messages, warnings and progress for the user.
+
+Library code calls these functions and never prints. The current `Listener` decides what is shown.
+"""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -8,12 +11,15 @@ SIMULATED = "SIMULATED observers: no evidence about people"
 
 
 def simulation_mark(model: str = "") -> str:
-    """For results of our own simulated observers, or of a model in a participant's place."""
+    """The label for results that come from a simulated observer, or from the named model."""
     return f"SIMULATED by the model {model}: no evidence about people" if model else SIMULATED
 
 
 class Listener:
-    """The default, for Python callers. Unless logging is set up, only warnings are shown."""
+    """Receives notices. This default, for Python callers, passes messages to `logging`.
+
+    Unless logging is set up, only warnings are shown.
+    """
 
     def say(self, message: str) -> None:
         logging.getLogger("decision_images").info(message)
@@ -32,6 +38,8 @@ class Listener:
 
 
 class Silence(Listener):
+    """A listener that drops warnings."""
+
     def warn(self, message: str, kind: str) -> None:
         return
 
@@ -41,6 +49,7 @@ _listeners = [Listener()]
 
 @contextmanager
 def heard_by(listener: Listener) -> Iterator[None]:
+    """Send all notices to `listener` for the length of the `with` block."""
     _listeners.append(listener)
     try:
         yield
@@ -53,7 +62,7 @@ def say(message: str) -> None:
 
 
 def warn(message: str, *, kind: str = "Warning") -> None:
-    """For whatever must not pass in silence, such as input that was left out."""
+    """Tell the user something that they must not miss, such as that input was left out."""
     _listeners[-1].warn(message, kind)
 
 

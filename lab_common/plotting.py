@@ -38,7 +38,10 @@ _STYLE: Any = {
 
 
 def styled[**P, T](draw: Callable[P, T]) -> Callable[P, T]:
-    """For every function that builds a figure. The caller's own settings come back after it."""
+    """Decorate a function that builds a figure, so that it draws in this project's style.
+
+    The caller's own Matplotlib settings are restored afterwards.
+    """
 
     @wraps(draw)
     def in_style(*arguments: P.args, **options: P.kwargs) -> T:
@@ -49,13 +52,16 @@ def styled[**P, T](draw: Callable[P, T]) -> Callable[P, T]:
 
 
 class Page(Figure):
-    """Matplotlib makes ticks as late as it can, so the style must hold whenever it draws."""
+    """A figure that applies this project's style whenever it is drawn or saved.
+
+    Matplotlib makes ticks as late as it can, so styling the figure while it is built is not enough.
+    """
 
     draw = styled(Figure.draw)
     savefig = styled(Figure.savefig)
 
     def _repr_png_(self) -> bytes:
-        """A notebook shows this, with or without pyplot."""
+        """The image that a notebook shows for this figure, with or without pyplot."""
         return as_png(self, dpi=120)
 
 
@@ -71,7 +77,7 @@ def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN, *, auto: bool 
 
 @styled
 def mark_simulated(figure: Figure, model: str = "") -> None:
-    """The mark takes the top 0.25 inch."""
+    """Label the figure as showing simulated data. The label takes the top 0.25 inch."""
     mark = figure.suptitle(simulation_mark(model), color=_WARNING, weight="bold")
     mark.set_y(1 - 0.06 / figure.get_figheight())
 
@@ -100,7 +106,10 @@ def size_in(axes: Axes) -> tuple[float, float]:
 
 
 def text_width_in(texts: Iterable[str]) -> float:
-    """Roughly that of the longest, in the present font size. To measure it would be slow."""
+    """The rough width of the longest text, in inches at the present font size.
+
+    It is estimated from the number of characters, because to measure it would be slow.
+    """
     return max(map(len, texts)) * rcParams["font.size"] / 125
 
 
@@ -125,7 +134,7 @@ def save_figure(
     formats: Sequence[str] = ("png", "pdf"),
     dpi: int = 200,
 ) -> None:
-    """Write `stem`.png and `stem`.pdf."""
+    """Save the figure as `stem`.png and `stem`.pdf, or in the other `formats` that are given."""
     if simulated:
         mark_simulated(figure, model)
     for suffix in formats:

@@ -1,7 +1,8 @@
 """The psychometric function ψ(x) = γ + (1 - γ - lapse) F(slope (x - location)).
 
-x is a level's place on the fitted axis: ln(level) on the log scale, else the level itself.
-γ is the options' chance, or in a yes/no task the lapse rate.
+x is a level's place on the fitted axis: ln(level) on the log scale, else the level itself. F is a
+sigmoid that rises from 0 to 1, and its argument is called z. γ is the lower asymptote: the chance
+rate, or in a yes/no task the lapse rate.
 """
 
 from collections.abc import Callable
@@ -40,7 +41,7 @@ SIGMOIDS = {
 
 
 def to_axis(level: ArrayLike, options: Options) -> Floats:
-    """On the log scale a blank, level 0, lies at -inf."""
+    """Convert levels to the fitted axis. On the log scale, level 0 (a blank) becomes -inf."""
     level = np.asarray(level, dtype=float)
     with np.errstate(divide="ignore"):
         return np.log(level) if options.scale == "log" else level
@@ -53,7 +54,10 @@ def to_level(x: ArrayLike, options: Options) -> Floats:
 
 @dataclass(frozen=True)
 class Curve:
-    """One function, or as many as the parameter arrays hold. A falling one's slope is negative."""
+    """One psychometric function, or many if the parameters are arrays.
+
+    A function that falls as the level rises has a negative slope.
+    """
 
     location: Floats
     slope: Floats
@@ -74,11 +78,12 @@ class Curve:
 
     @cached_property
     def span(self) -> Floats:
+        """The distance from the lower asymptote to the upper one."""
         return 1 - self.floor - self.lapse
 
     def psi(self, x: Floats) -> Floats:
-        """Proportion correct. Give x the shape (levels, 1) for many functions."""
-        return _within(self.floor + self.span * self.sigmoid.cdf(self._z(x)), TINY, 1 - TINY)
+        """The proportion correct at x. For many functions at once, give x the shape (levels, 1)."""
+        return _clip(self.floor + self.span * self.sigmoid.cdf(self._z(x)), TINY, 1 - TINY)
 
     def threshold(self, criterion: float) -> Floats:
         """The x at which ψ, lapses included, reaches the criterion. Infinite if it never does."""
@@ -111,28 +116,28 @@ class Curve:
         return np.array([0, 1 / self.slope, per_lapse])
 
     def _z(self, x: Floats) -> Floats:
-        return _within(self.slope * (x - self.location), -MAX_Z, MAX_Z)
+        return _clip(self.slope * (x - self.location), -MAX_Z, MAX_Z)
 
     def _share(self, criterion: float) -> Floats:
-        """The F at which ψ is the criterion."""
+        """The value of the sigmoid F at which ψ equals the criterion."""
         return (criterion - self.floor) / self.span
 
     def _z_at(self, criterion: float) -> Floats:
-        return self.sigmoid.quantile(_within(self._share(criterion), TINY, 1 - TINY))
+        return self.sigmoid.quantile(_clip(self._share(criterion), TINY, 1 - TINY))
 
     def _per_lapse(self, f: Floats) -> Floats:
-        """dψ/d(lapse) where F is f."""
+        """dψ/d(lapse) at a point where the sigmoid F has the value `f`."""
         return self.options.floor_per_lapse * (1 - f) - f
 
 
-def _within(values: Floats, low: float, high: float) -> Floats:
+def _clip(values: Floats, low: float, high: float) -> Floats:
     """np.clip, at a third of its cost for small arrays."""
     return np.minimum(np.maximum(values, low), high)
 
 
 @dataclass(frozen=True)
 class Weibull:
-    """A 2AFC `Curve` by its scale: ψ = 0.5 + (0.5 - lapse)·(1 - exp(-(level/scale)^slope))."""
+    """The usual 2AFC Weibull: ψ = 0.5 + (0.5 - lapse)·(1 - exp(-(level/scale)^slope))."""
 
     scale: Floats | float
     slope: Floats | float

@@ -20,21 +20,25 @@ LogPrior = Callable[["Grid"], Floats]
 CARELESS_SHARE = 0.15
 """The prior probability of a lapse rate above the usual bound, where the data may raise that."""
 
-_SHAPE = (36, 18, 3)  # the last is for each stretch between two of the lapse rate's limits
-_MANY_TRIALS = 2000  # only more than these tell lapse rates finely apart
-_NEGLIGIBLE = 10  # this far below the greatest log density
+# The numbers of positions, of slopes, and of lapse rates between each two `Options.lapse_limits`.
+_SHAPE = (36, 18, 3)
+_MANY_TRIALS = 2000  # with more trials than this, the grid gets four times as many lapse rates
+_NEGLIGIBLE = 10  # zooming drops cells whose log density is this far below the greatest
 _MOST_ZOOMS = 8
-_LEVELS_AT_ONCE = 64  # bounds the memory
+_LEVELS_AT_ONCE = 64  # levels are summed in batches, to limit the memory needed
 
 
 @dataclass(frozen=True)
 class Grid:
     box: Floats
-    """(3, 2) the limits of the axes. The third counts through `Options.lapse_limits` from 0."""
+    """(3, 2) the lower and upper limit of position, log slope and lapse rate.
+
+    The lapse rate is given as a fractional index into `Options.lapse_limits`.
+    """
     shape: tuple[int, int, int]
     options: Options
     criterion: float | None = None
-    """A function's position is its threshold at this criterion, or else its location."""
+    """If given, a function's position is its threshold at this criterion, and not its location."""
 
     @classmethod
     def over(
@@ -46,7 +50,11 @@ class Grid:
         criterion: float | None = None,
         shape: tuple[int, int, int] = _SHAPE,
     ) -> Self:
-        """With every lapse rate that the options allow, and that leaves the criterion in reach."""
+        """A grid between these limits of position and log slope.
+
+        It covers the lapse rates that the options allow, but none so high that the function would
+        not reach `criterion`.
+        """
         limits = options.lapse_limits
         stretches = len(limits) - 1
         last = float(stretches)
@@ -67,21 +75,19 @@ class Grid:
         return self._curves(*np.ix_(*self.axes))
 
     def log_lapse_prior(self) -> Floats:
-        """(lapse rates,) the prior is uniform up to the usual bound, and lower above it."""
+        """(lapse rates,) the log prior: uniform up to the usual bound and lower above it."""
         edges = self._at(2, np.arange(self.shape[2] + 1) - 0.5)
         cumulative = np.interp(edges, [0, 1, 2], [0, 1 - CARELESS_SHARE, 1])
         return np.log(np.diff(cumulative) + 1e-100)
 
     def log_likelihood(self, x: Floats, n_correct: Ints, n_trials: Ints) -> Floats:
-        """(..., *shape), of counts (..., levels) at the levels x."""
-        curves, total = self.curves, np.zeros(())
+        """(..., *shape) each cell's log likelihood, given counts (..., levels) at the levels x."""
+        curves = self.curves
+        total = np.zeros(())
         for first in range(0, len(x), _LEVELS_AT_ONCE):
             some = slice(first, first + _LEVELS_AT_ONCE)
-            psi, k, n = (
-                curves.psi(x[some, None, None, None]),
-                n_correct[..., some],
-                n_trials[..., some],
-            )
+            psi = curves.psi(x[some, None, None, None])
+            k, n = n_correct[..., some], n_trials[..., some]
             total = (
                 total + np.tensordot(k, np.log(psi), 1) + np.tensordot(n - k, np.log(1 - psi), 1)
             )
@@ -90,16 +96,21 @@ class Grid:
     def zoomed(
         self, x: Floats, n_correct: Ints, n_trials: Ints, log_prior: LogPrior = log_lapse_prior
     ) -> tuple[Grid, Floats]:
-        """A grid that has closed in on where the posterior lies, and its log density, up to 0."""
+        """Narrow the grid, step by step, to the region where the posterior is not negligible.
+
+        Returns the new grid and the log posterior of its cells, shifted to a maximum of 0.
+        """
         grid = self
         if n_trials.sum() > _MANY_TRIALS:
             grid = replace(grid, shape=(*self.shape[:2], 4 * self.shape[2]))
         for zoom in range(_MOST_ZOOMS):
             density = grid.log_likelihood(x, n_correct, n_trials) + log_prior(grid)
             density -= density.max()
-            likely, box = np.argwhere(density > -_NEGLIGIBLE), grid.box
-            low, high = (likely.min(axis=0) - 1) / grid.shape, (likely.max(axis=0) + 2) / grid.shape
-            # A coarser grid may have cut off what this one finds likely at its edge.
+            box = grid.box
+            likely = np.argwhere(density > -_NEGLIGIBLE)
+            low = (likely.min(axis=0) - 1) / grid.shape
+            high = (likely.max(axis=0) + 2) / grid.shape
+            # If likely cells touch an edge, an earlier zoom may have cut too much, so widen there.
             shares = np.column_stack([np.where(low < 0, -0.5, low), np.where(high > 1, 1.5, high)])
             closer = np.clip(box[:, :1] + shares * np.diff(box), self.box[:, :1], self.box[:, 1:])
             is_inside = np.all((closer >= box[:, :1]) & (closer <= box[:, 1:]))
@@ -110,7 +121,7 @@ class Grid:
         return grid, density
 
     def draws(self, log_density: Floats, count: int, rng: np.random.Generator) -> Curve:
-        """Equally weighted functions, from a density over the cells."""
+        """Draw `count` random psychometric functions, given the log density of each cell."""
         places = random_places(np.exp(log_density), count, rng)
         return self._curves(*(self._at(axis, place) for axis, place in enumerate(places)))
 
@@ -129,6 +140,9 @@ class Grid:
 
 
 def random_places(weight: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Fractional indices, (axes, count): cells are drawn by weight, and places evenly in them."""
+    """(axes, count) random points in a grid, as fractional indices.
+
+    A cell is drawn in proportion to its weight, and then a point uniformly within that cell.
+    """
     cells = rng.choice(weight.size, count, p=weight.ravel() / weight.sum())
     return np.unravel_index(cells, weight.shape) + rng.uniform(-0.5, 0.5, (weight.ndim, count))

@@ -13,9 +13,9 @@ Method = Literal["robust", "paper", "bayes"]
 
 CRITERIA = (0.75, 0.9)
 YES_NO_CRITERIA = (0.5, 0.75)
-CAREFUL_LAPSE = 0.05  # Wichmann and Hill's bound
-CARELESS_LAPSE = 0.2  # how far the data may raise it
-GREATEST_LAPSE = 0.25  # that a user may set
+CAREFUL_LAPSE = 0.05  # the usual upper bound on the lapse rate, which is Wichmann and Hill's
+CARELESS_LAPSE = 0.2  # the bound that replaces it if the data show more lapses
+GREATEST_LAPSE = 0.25  # the highest lapse rate or bound that a user may set
 
 _CHOICES = {"sigmoid": SigmoidName, "scale": Scale, "direction": Direction, "method": Method}
 _LIMITS = {
@@ -31,29 +31,56 @@ _LIMITS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """The shape of a psychometric function, and how it is fitted.
+
+    Give every argument by name, as in `Options(sigmoid="logistic", confidence=0.95)`. The defaults
+    suit a two-alternative forced choice. A value that is not allowed raises `InputError`.
+    """
+
     sigmoid: SigmoidName = "weibull"
+    """The function's shape: `weibull`, `logistic` or `normal` (the cumulative Gaussian)."""
     scale: Scale | None = None
-    """The axis that the sigmoid lies on. By default log for the Weibull, linear for the others."""
+    """Whether the sigmoid is a function of ln(level), `log`, or of the level itself, `linear`.
+
+    The default is `log` for the Weibull, and `linear` for the others.
+    """
     alternatives: int = 2
+    """The number of choices on each trial. The guess rate is 1 / alternatives."""
     yes_no: bool = False
-    """The function rises from the lapse rate, not from 1 / alternatives."""
+    """Whether the task is yes/no. The function then rises from the lapse rate, not from chance."""
     guess: float | None = None
-    """A fixed lower asymptote, in place of either."""
+    """A fixed lower asymptote, from 0 to 0.7, in place of 1 / alternatives or the lapse rate."""
     lapse: float | None = None
-    """A fixed lapse rate, in place of one fitted up to `max_lapse`."""
+    """A fixed lapse rate, from 0 to 0.25. By default the lapse rate is fitted."""
     max_lapse: float | None = None
-    """If None, 0.05, which the data may raise to 0.2 unless the method is `paper`."""
+    """The highest lapse rate that may be fitted, from 0 to 0.25.
+
+    By default it is 0.05, which the data may raise to 0.2 unless the method is `paper`.
+    """
     direction: Direction = "rising"
+    """Whether the proportion correct is `rising` or `falling` as the level increases."""
     criteria: tuple[float, ...] = ()
-    """The proportions, lapses included, at which thresholds are read. By default the task's."""
+    """The proportions correct, lapses included, at which thresholds are read.
+
+    The default is 0.75 and 0.9, or in a yes/no task 0.5 and 0.75.
+    """
     method: Method = "robust"
+    """How estimates and intervals are found. docs/methods/fitting.md has the details.
+
+    `paper` is Wichmann and Hill's bootstrap. `robust` widens its intervals for an unsteady
+    observer, and uses a posterior where the data say little about the slope. `bayes` is the
+    posterior of the psignifit package.
+    """
     confidence: float = 0.68
+    """The coverage of every interval, from 0.5 to 0.99. 0.68 is about ±1 standard error."""
     bootstrap: int = 1999
+    """The number of bootstrap resamples or posterior draws, from 199 to 100,000."""
     seed: int = 0
+    """The seed of the random resamples. The same seed and data always give the same results."""
     equivalence: float = 0.0
     """The least ratio of thresholds that matters, or on the linear scale the least difference.
 
-    Comparisons are then also tested for being smaller than that. 0 makes no such test.
+    Comparisons are then also tested for being smaller than that. With 0, no such test is made.
     """
 
     def __post_init__(self) -> None:
@@ -98,7 +125,7 @@ class Options:
 
     @property
     def lapse_limits(self) -> tuple[float, ...]:
-        """The least lapse rate, its bound and, if the data may raise that, how far."""
+        """The lowest lapse rate, its upper bound and, if the data may raise that, the new bound."""
         if self.lapse is not None:
             return self.lapse, self.lapse
         if self.max_lapse is not None:
@@ -112,6 +139,7 @@ class Options:
 
     @property
     def sign(self) -> int:
+        """1 for a rising function, and -1 for a falling one."""
         return 1 if self.direction == "rising" else -1
 
 

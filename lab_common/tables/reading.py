@@ -1,4 +1,4 @@
-"""Finding the table in a file as people really save it."""
+"""Reading a table from a text or Excel file, whatever its separator or the notes above it."""
 
 import csv
 import io
@@ -36,7 +36,7 @@ class NoTable(InputError):
     def __init__(self, message: str, names: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.names = names
-        """Those of its nearest header."""
+        """The column names in the row that came closest to being the header."""
 
 
 def read_table(
@@ -55,7 +55,7 @@ def read_table(
     wanted = [(need,) if isinstance(need, str) else need for need in needs]
     is_workbook = content.startswith(b"PK\x03\x04")
     try:
-        readings = _sheets(path, content) if is_workbook else _splittings(path, content)
+        readings = _sheets(path, content) if is_workbook else _rows_by_separator(path, content)
         headers = [_find_header(rows, wanted, is_header, unnamed) for rows in readings]
         fitting = [i for i, header in enumerate(headers) if header.found]
         if not fitting:
@@ -72,9 +72,10 @@ def read_table(
         raise InputError(f"{path} is not a table ({error}). Look for a stray quote.") from None
 
 
-def _splittings(path: Path, content: bytes) -> list[Rows]:
-    """The rows under each separator. The header will show which one is meant."""
-    if content.count(b"\n") + content.count(b"\r") > MAX_ROWS:  # before they take up memory
+def _rows_by_separator(path: Path, content: bytes) -> list[Rows]:
+    """The file's rows, split once by each possible separator. The header shows which is right."""
+    # Refuse too many rows now, before decoding and splitting them takes up memory.
+    if content.count(b"\n") + content.count(b"\r") > MAX_ROWS:
         _check_rows(path, sum(1 for _ in islice(_FILLED_LINE.finditer(content), MAX_ROWS + 1)))
     lines = io.StringIO(decode(path, content), newline="").readlines()
     return [csv.reader(lines, delimiter=sep, skipinitialspace=True) for sep in _SEPARATORS]
@@ -89,7 +90,7 @@ def _sheets(path: Path, content: bytes) -> list[Rows]:
             workbook = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     except zipfile.BadZipFile, KeyError, OSError:
         workbook = None
-    if not (workbook and workbook.worksheets):  # none is found in the Strict Open XML format
+    if not (workbook and workbook.worksheets):  # openpyxl finds no sheets in Strict Open XML
         raise InputError(
             f'{path} is not a readable .xlsx file. Save it as CSV, or as an "Excel Workbook" and '
             'not as "Strict Open XML".'
@@ -122,7 +123,7 @@ def _find_header(
     is_header: Callable[[list[str]], bool],
     unnamed: Sequence[str],
 ) -> _Header:
-    """The first full header, or else the nearest."""
+    """The first row that names every wanted column, or else the row that comes closest."""
     top = list(islice(rows, MAX_HEADER_ROW))
     first = next((row for row in top if any(row)), [])
     numbers = [as_number(cell) for cell in first if cell.strip()]
@@ -152,6 +153,7 @@ def _refuse_header(path: Path, nearest: _Header) -> NoReturn:
 
 
 def _body(path: Path, header: _Header) -> pd.DataFrame:
+    """The rows below the header, without empty rows, repeated headers or unnamed columns."""
     names = header.names
     width = max(i for i, name in enumerate(names) if name) + 1
     key = next(i for i, name in enumerate(names) if name)
@@ -178,12 +180,15 @@ def _body(path: Path, header: _Header) -> pd.DataFrame:
 
 
 def _repeats(cells: Sequence[str], names: Sequence[str], key: int) -> bool:
-    """Whether a row is the header again. The column `key` decides most rows quickly."""
+    """Whether a row repeats the header. For speed, the cell in column `key` is compared first."""
     is_alike = key < len(cells) and cells[key].casefold() == names[key]
     return is_alike and list(map(column_name, cells)) == list(names)
 
 
 def _is_qualtrics_header(cells: Sequence[str], names: Sequence[str]) -> bool:
-    """Below its columns' names come a row of questions and, in a CSV file, one of its own IDs."""
+    """Whether a row is one of the extra headers that the survey tool Qualtrics exports.
+
+    Below the column names it writes a row of questions and, in a CSV file, a row of its own IDs.
+    """
     is_of_questions = ("responseid", "Response ID") in zip(names, cells, strict=False)
     return is_of_questions or any(cell.startswith('{"ImportId"') for cell in cells)

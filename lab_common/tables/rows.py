@@ -1,4 +1,4 @@
-"""Which of a table's rows are meant: `--where`, and the columns that may call for it."""
+"""Choosing a table's rows with `--where`, and finding the columns that a user might choose by."""
 
 import re
 from collections import defaultdict
@@ -14,9 +14,10 @@ from lab_common.tables.table import Table
 from lab_common.tables.vocabulary import OF_TRIALS, column_name, word
 
 Where = dict[str, set[str]]
-"""The words that each column may hold. ANY stands for all of them."""
+"""For each column, the values that a chosen row may have. ANY allows every value."""
 ANY = "*"
-_MOST_PEOPLE_IN_TURN = 8  # a column that counts no further may be of people who take turns
+# A column that counts 1, 2, 3... with no more values than this may number people, not trials.
+_MOST_PEOPLE_IN_TURN = 8
 
 
 def parse_where(conditions: str | Sequence[str] | None) -> Where:
@@ -30,7 +31,7 @@ def parse_where(conditions: str | Sequence[str] | None) -> Where:
 
 
 def rows_where(table: Table, where: Where) -> Bools:
-    """The rows that have, in each of the columns, one of its values."""
+    """Which rows have one of the allowed values in every column that `where` names."""
     chosen = np.ones(len(table), dtype=bool)
     for column, values in where.items():
         words = table.words(column)
@@ -44,13 +45,16 @@ def rows_where(table: Table, where: Where) -> Bools:
 
 
 def unused_columns(table: Table, used: Collection[str | None], *, of_trials: bool) -> list[str]:
-    """Those that might tell apart people, questions or kinds of row, by their number of values.
+    """The columns outside `used` that might tell apart people, questions or kinds of row.
 
-    In a table `of_trials`, a column that counts upwards is taken to number them.
+    Columns with the fewest distinct values come first. If each row is a trial (`of_trials`), a
+    column that counts upwards is taken for the trial number and left out.
     """
-    names, sizes = table.cells.columns, {}
+    names = table.cells.columns
+    sizes = {}
     for column in (name for name in names[~names.duplicated(keep=False)] if name not in used):
-        if (size := table.text(column).nunique()) < 2:
+        size = table.text(column).nunique()
+        if size < 2:
             continue
         numbers = pd.to_numeric(table.text(column), errors="coerce")
         is_named_block = column in ("block", "session") and numbers.isna().all()
@@ -63,7 +67,7 @@ def unused_columns(table: Table, used: Collection[str | None], *, of_trials: boo
 
 
 def where_advice(table: Table, column: str, value: str = "") -> str:
-    """How to choose rows by the column. The example has `value`, or else the commonest one."""
+    """Advice on using `--where` with this column. Its example is `value`, or the commonest one."""
     cells = table.text(column)
     example = option_value(f"{column}={value or cells.mode()[0]}")
     return (
@@ -73,5 +77,8 @@ def where_advice(table: Table, column: str, value: str = "") -> str:
 
 
 def option_value(text: str) -> str:
-    """As it must be typed. Double quotes are the ones that every system's shell knows."""
+    """The text as it must be typed on a command line, in quotes if it needs them.
+
+    Double quotes are the ones that every system's shell understands.
+    """
     return text if re.fullmatch(r"[\w.,=-]*\w", text) else f'"{text}"'

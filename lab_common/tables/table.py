@@ -20,7 +20,10 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 @dataclass(frozen=True)
 class Table:
-    """Stripped text cells, indexed by their row in the file, with typed access by column."""
+    """A table's cells as text, with methods that read a column as numbers, names or choices.
+
+    Rows are indexed by their number in the file, so that an error can point to the right row.
+    """
 
     path: Path
     cells: pd.DataFrame
@@ -30,7 +33,7 @@ class Table:
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> Table:
-        """A DataFrame as if it had been saved, with its rows counted from 0."""
+        """Make a `Table` from a DataFrame, as if read from a file. Rows are numbered from 0."""
         levels = [name for name in frame.index.names if name and name not in frame.columns]
         frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
         cells = frame.astype(object).map(lambda cell: str(cell).strip()).where(frame.notna(), "")
@@ -82,7 +85,11 @@ class Table:
         return np.isfinite(self._each(column, as_number).to_numpy(float))
 
     def names(self, column: str) -> pd.Series:
-        """Of people or conditions. A stray capital or full stop would make one of them two."""
+        """A column of names of people or conditions.
+
+        Names that differ only in capitals or a final full stop are refused, because such a slip
+        would split one person or condition into two.
+        """
         names = self._each(column, lambda name: " ".join(normalize("NFC", name).split()))
         spellings: dict[str, str] = {}
         for name in names.unique():
@@ -93,7 +100,7 @@ class Table:
         return names
 
     def choice[T](self, column: str, meanings: Mapping[str, T]) -> list[T]:
-        """Each cell's meaning, by its `word`."""
+        """Look up each cell's `word` in `meanings`, and refuse a cell that is not there."""
         words = self.words(column)
         if (unknown := ~words.isin(list(meanings))).any():
             self.refuse(unknown, column, suggest(words[unknown].iloc[0], meanings))
@@ -119,9 +126,10 @@ class Table:
         return values
 
     def numbers_among_words(self, column: str) -> Floats:
-        """For a column that can be done without. Words become NaN, and are named."""
+        """The numbers in a column that is not essential. Other text becomes NaN, with a warning."""
         numeric = self.are_numbers(column)
-        if len(words := self.text(column)[self.given(column) & ~numeric]):
+        words = self.text(column)[self.given(column) & ~numeric]
+        if len(words):
             named = listed((f"'{cell[:20]}' in row {row}" for row, cell in words.items()), 5)
             warn(f"{self.path.name}: {column} is taken as empty where it is no number: {named}.")
         return self.numbers_in(column, numeric)
@@ -132,17 +140,20 @@ class Table:
         return values.astype(np.int64)
 
     def _each(self, column: str, convert: Callable[[str], object]) -> pd.Series:
-        """A column has few distinct cells, so each is converted once."""
-        codes, distinct = pd.factorize(text := self.text(column))
+        """Apply `convert` to every cell of a column. For speed, equal cells are converted once."""
+        text = self.text(column)
+        codes, distinct = pd.factorize(text)
         converted = np.array([convert(cell) for cell in distinct.tolist()], dtype=object)
         return pd.Series(converted[codes], text.index, dtype=object)
 
     def _refuse_thousands(self, column: str, distinct: list[str]) -> None:
+        """Refuse numbers such as 1,000 or 1.000 if the mark might separate thousands."""
         for mark in ",.":
             marked = [cell for cell in distinct if mark in cell]
             if not marked or not all(map(_MAYBE_THOUSANDS.fullmatch, marked)):
                 continue
-            # Whoever writes 500 for a whole number does not write 1.000 for another.
+            # Someone who writes 500 without decimals would not write the number one as 1.000, so
+            # beside 500 it probably means a thousand.
             has_bare = any(cell.isdigit() and int(cell) >= 100 for cell in distinct)
             is_padded = any(cell.endswith("0") for cell in marked)
             if (has_bare and is_padded) or mark != self._decimal_mark():
@@ -153,7 +164,10 @@ class Table:
                 self.refuse(self.text(column).isin(marked), column, remedy)
 
     def _decimal_mark(self) -> str | None:
-        """The one that some cell shows beyond doubt. Between semicolons, either may be meant."""
+        """The table's decimal mark, "," or ".", as shown by any cell that can be read only one way.
+
+        With no such cell it is ".", or None (unknown) if the file is separated by semicolons.
+        """
         cells = pd.unique(self.cells.to_numpy().ravel())
         plain = [cell for cell in cells if not _MAYBE_THOUSANDS.fullmatch(cell)]
         for mark in ",.":

@@ -29,7 +29,7 @@ PEOPLE = (
     r"prolific_p?id|[ps]_?id|run_id|participant_(private|public)_id|initials",
     r"id",
 )
-"""Patterns for a column that tells people apart, the surest first."""
+"""Patterns for the name of a column that identifies people, with the most reliable first."""
 
 OF_TRIALS = re.compile(
     r"(.*[._])?(trials?|block|session|order|row|index|rt|time|date|expstart|keys?|corr|correct|acc"
@@ -45,13 +45,13 @@ def column_name(text: object) -> str:
 
 
 def word(cell: object) -> str:
-    """A cell without case, or a program's way of writing it: '+1.0' is 1, and ['left'] is left."""
+    """Simplify a cell for comparison: 'Left' and ['left'] become left, and '+1.0' becomes 1."""
     plain = normalize("NFKC", str(cell)).strip().casefold().replace("−", "-")
     return re.sub(r"^\['(.*)'\]$|^\+?(-?\d+)([.,]0+)?$", r"\1\2", plain)
 
 
 def as_number(cell: str) -> float:
-    """NaN if the cell is none."""
+    """The cell as a number, with a decimal point or comma, or NaN if it is not a number."""
     try:
         return float(cell.replace(",", ".").replace("−", "-").replace("_", "?"))
     except ValueError:

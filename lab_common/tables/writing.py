@@ -14,12 +14,12 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def write_tsv(table: pd.DataFrame, path: Path) -> None:
-    """As BIDS wants it."""
+    """Write a table as the BIDS data standard asks: separated by tabs, with n/a where missing."""
     write_text(path, table_text(table, sep="\t", missing="n/a"))
 
 
 def table_text(table: pd.DataFrame, *, sep: str = ",", missing: str = "") -> str:
-    """A table in which no text can run as a spreadsheet formula."""
+    """The table as CSV text, escaped so that a spreadsheet runs no cell as a formula."""
     safe = table.rename(columns=as_text)
     for column in safe.select_dtypes(exclude=["number", "bool"]):
         safe[column] = safe[column].map(lambda c: as_text(c) if isinstance(c, str) else c)
