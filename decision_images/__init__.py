@@ -41,13 +41,14 @@ if TYPE_CHECKING:
     from analysis.psychometric import fit as fit_counts
     from analysis.psychometric.plots import draw_diagnostics
     from decision_images.fitting import fit
-    from stimuli.stimulus_set import load_stimulus_set
+    from stimuli.stimulus_set import StimulusSet, load_stimulus_set
 
 __all__ = [
     "Estimate",
     "Fit",
     "InputError",
     "Options",
+    "StimulusSet",
     "Study",
     "draw_diagnostics",
     "fit",
@@ -66,6 +67,7 @@ _IMPORT_PATHS = {
     "fit_counts": "analysis.psychometric:fit",
     "draw_diagnostics": "analysis.psychometric.plots:draw_diagnostics",
     "load_stimulus_set": "stimuli.stimulus_set:load_stimulus_set",
+    "StimulusSet": "stimuli.stimulus_set:StimulusSet",
 }
 
 

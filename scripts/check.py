@@ -19,5 +19,6 @@ run("ruff", "check")
 run("ruff", "format", "--check")
 run("mypy")
 run("lint-imports")
+run("mkdocs", "build", "--quiet")  # it fails on a broken link
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # the workers fill the cores
 run("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *arguments)

@@ -1,22 +1,31 @@
 import re
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import analysis.psychometric
 import decision_images
-from scripts.settings_page import PAGE, page
+from lab_common.notices import Listener, heard_by
+from scripts.reference_pages import PAGES
+from stimuli.faces.synthetic import synthetic_faces
 
 ROOT = Path(__file__).parents[1]
+NUMBER = r"\d+(?:\.\d+)?"
 
 
-def test_the_settings_page_is_current():
-    assert PAGE.read_text("utf-8") == page(), "run `python scripts/settings_page.py`"
+@pytest.mark.parametrize("path", PAGES, ids=str)
+def test_the_pages_made_from_docstrings_are_current(path):
+    assert path.read_text("utf-8") == PAGES[path](), "run `python scripts/reference_pages.py`"
 
 
-@pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=str)
+@pytest.mark.parametrize(
+    "path", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))], ids=str
+)
 def test_links_lead_somewhere(path):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+    link = r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)'
+    for target, anchor in re.findall(link, path.read_text("utf-8")):
         linked = path.parent / target if target else path
         assert linked.exists()
         if anchor:
@@ -24,14 +33,20 @@ def test_links_lead_somewhere(path):
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
-def test_the_tutorial_runs_and_finds_what_it_says(tmp_path, monkeypatch):
+def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for code in re.findall(
-        r"(?s)```python\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8")
-    ):
-        exec(code, names)
-    assert (tmp_path / "figure3.pdf").read_bytes().startswith(b"%PDF")
+    names, page = {}, (ROOT / "docs/tutorial.md").read_text("utf-8")
+    steps = re.findall(r"(?s)```python\n(.*?)```\n\n```text\n(.*?)```", page)
+    assert len(steps) == page.count("```python")
+    for code, shown in steps:
+        with heard_by(Listener()):  # as in a notebook
+            exec(code, names)
+        printed = capsys.readouterr().out
+        assert re.sub(NUMBER, "", printed).split() == re.sub(NUMBER, "", shown).split()
+        ours, pages = ([*map(float, re.findall(NUMBER, text))] for text in (printed, shown))
+        assert ours == pytest.approx(pages, abs=0.011)
+    guide = (ROOT / "docs/guides/reading-results.md").read_text("utf-8")
+    assert re.search(r"(?s)```text\n(.*?)```", guide)[1] in page
     pooled, contrasts = names["results"].pooled, names["results"].contrasts
     assert set(pooled.condition) == {"fld", "fld, inverted"}
     assert (pooled.elevation > 1).all()
@@ -42,9 +57,21 @@ def test_the_tutorial_runs_and_finds_what_it_says(tmp_path, monkeypatch):
 
 
 def test_whatever_the_manual_shows_comes_from_one_package():
-    arrays = (ROOT / "docs/fitting.md").read_text("utf-8").partition("## Arrays")[2]
+    arrays = (ROOT / "docs/reference/fitting.md").read_text("utf-8").partition("## Arrays")[2]
     shown = {"Study", "InputError", "load_stimulus_set", *re.findall(r"(?m)^\| `(\w+)", arrays)}
     assert len(shown) > 8
     assert shown <= set(decision_images.__all__)
     assert all(callable(getattr(decision_images, name)) for name in decision_images.__all__)
     assert decision_images.fit_counts is analysis.psychometric.fit
+
+
+def test_the_guide_to_models_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("stimuli.faces.sources.synthetic_faces", partial(synthetic_faces, 24))
+    np.save("my_image.npy", synthetic_faces(24).images[0])
+    names, page = {}, (ROOT / "docs/guides/models.md").read_text("utf-8")
+    candidates, participant = re.findall(r"(?s)```python\n(.*?)```", page)
+    exec(candidates, names)
+    assert "brows" in (tmp_path / "my-study" / "conditions.csv").read_text()
+    exec(participant.replace("subjects=8", "subjects=2, blocks=1"), names)
+    assert (tmp_path / "my-study" / "results" / "figure3.png").exists()

@@ -194,7 +194,7 @@ def test_own_axes_that_nobody_has_yet_are_named_and_not_exported(lab, cli):
 
 
 def test_a_new_factor_reaches_the_screen_the_sheet_and_the_export_alike(lab, monkeypatch):
-    """Contrast polarity, added as docs/architecture.md says."""
+    """Contrast polarity, added as the manual says."""
     monkeypatch.setattr(Condition, "oriented", lambda _, image: 1 - image)
     lab.conditions("classifier,level,repetitions", "svm,20,1")
     person = lab.sit(1)

@@ -1,4 +1,4 @@
-"""A task that is added as docs/architecture.md says runs, and brings its own analysis."""
+"""A task that is added as the manual says runs, and brings its own analysis."""
 
 import subprocess
 import sys

@@ -121,7 +121,7 @@ def test_a_network_goes_from_its_folder_to_its_axis_and_its_figure_3(lab, cli, t
 def test_the_manuals_three_commands_on_the_london_faces(
     transformers, shared, cli, tmp_path, monkeypatch
 ):
-    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "guides" / "models.md").read_text("utf-8")
     commands = re.search(r"(?s)```sh\n(decision-images stimuli.*?)```", page)[1].splitlines()
     assert len(commands) == 3
     monkeypatch.chdir(tmp_path)

@@ -1,0 +1,72 @@
+site_name: decision-images
+use_directory_urls: false  # so that a picture has the same path on the site as in the Markdown
+theme:
+  name: readthedocs
+  highlightjs: false  # it would be fetched from another site
+strict: true
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+nav:
+  - index.md
+  - tutorial.md
+  - concepts.md
+  - Guides:
+      - guides/installing.md
+      - guides/running.md
+      - guides/photographs.md
+      - guides/judgements.md
+      - guides/display.md
+      - guides/planning.md
+      - guides/effects.md
+      - guides/reading-results.md
+      - guides/models.md
+      - guides/search.md
+      - guides/reverse-correlation.md
+      - guides/fitting.md
+      - guides/sharing.md
+  - Reference:
+      - reference/api.md
+      - reference/settings.md
+      - reference/formats.md
+      - reference/pictures.md
+      - reference/classifiers.md
+      - reference/judgements.md
+      - reference/display.md
+      - reference/sessions.md
+      - reference/planning.md
+      - reference/effects.md
+      - reference/fitting.md
+      - reference/models.md
+      - reference/search.md
+      - reference/reverse-correlation.md
+      - reference/exports.md
+      - reference/systems.md
+      - reference/lecture.md
+      - reference/architecture.md
+  - Methods:
+      - methods/README.md
+      - methods/faces.md
+      - methods/stimuli.md
+      - methods/display.md
+      - methods/fitting.md
+      - methods/pooling.md
+      - methods/models.md
+      - methods/search.md
+      - methods/reverse-correlation.md
+  - Measurements:
+      - measurements/README.md
+      - measurements/faces.md
+      - measurements/classifiers.md
+      - measurements/display.md
+      - measurements/training.md
+      - measurements/fitting.md
+      - measurements/null.md
+      - measurements/pooling.md
+      - measurements/effects.md
+      - measurements/adaptive.md
+      - measurements/search.md
+      - measurements/reverse-correlation.md
+      - measurements/networks.md
+      - measurements/commands.md
