@@ -78,7 +78,10 @@ def condition_cells(
 
 
 def default_factors(subject: Subject, task: str) -> Condition:
-    """What this subject was shown where a condition names no dataset or plateau."""
+    """The dataset and the duration that applied to this subject if conditions.csv gave none.
+
+    The duration is `plateau_s`, the time for which the stimulus is at full contrast.
+    """
     made, setup = subject.stimuli_of(task), subject.setup(task)
     return Condition("", made.dataset if made else "", plateau_s=setup.plateau_s if setup else None)
 

@@ -2,7 +2,6 @@ import re
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import analysis.psychometric
@@ -68,7 +67,6 @@ def test_whatever_the_manual_shows_comes_from_one_package():
 def test_the_guide_to_models_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("stimuli.faces.sources.synthetic_faces", partial(synthetic_faces, 24))
-    np.save("my_image.npy", synthetic_faces(24).images[0])
     names, page = {}, (ROOT / "docs/guides/models.md").read_text("utf-8")
     candidates, participant = re.findall(r"(?s)```python\n(.*?)```", page)
     exec(candidates, names)

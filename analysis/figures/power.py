@@ -22,5 +22,5 @@ def power_figure(plan: pd.DataFrame, title: str, goal: float) -> Figure:
         axes.set(title=f"{title}\n{name}", xlabel="observers", ylim=(0, 1.02))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     panels[0].set_ylabel("power")
-    panels[0].legend(title="test blocks", loc="lower right")
+    panels[1].legend(title="test blocks", loc="upper left", bbox_to_anchor=(1, 1))
     return figure

@@ -62,7 +62,7 @@ class Plan(Summarised):
         return pd.DataFrame(rows)
 
     def figure(self) -> Figure:
-        title = fill(f"To detect {self.aim} at 75% correct", 52)
+        title = fill(f"To detect {self.aim} at 75% correct", 40)
         figure = power_figure(self.table[self.table.criterion == 0.75], title, self.question.power)
         mark_simulated(figure)
         return figure

@@ -315,7 +315,8 @@ def _f(means: Means) -> tuple[float, float, float]:
 
 def _as_bound(found: Comparison, direction: int) -> Comparison:
     """Keep only the lower limits if `direction` is 1, or the upper ones if it is -1."""
-    if direction * found.own.value < 0:  # the bound does not rule out a difference of 0
+    # If a difference between thresholds is known only to be "above -1", say, it may still be 0.
+    if direction * found.own.value < 0:
         found = replace(found, p_own=1.0, p_population=1.0)
     own, population = (
         Estimate(np.nan, low, np.inf) if direction > 0 else Estimate(np.nan, -np.inf, high)

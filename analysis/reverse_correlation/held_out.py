@@ -31,7 +31,10 @@ def folds_of(stimuli: int, count: int = FOLDS) -> Ints:
 
 
 def cross_validated(model: TemplateModel, sizes: Sizes) -> Floats:
-    """(people, stimuli) each noise's inner product with the person's image from the other folds."""
+    """(people, stimuli) how strongly each person is predicted to choose each original picture.
+
+    A stimulus is predicted from an image that was made without the answers to its fold.
+    """
     folds = folds_of(len(model.products))
     predicted = np.zeros((len(model.group_of), len(folds)))
     for fold in track(range(FOLDS), "Cross-validating"):

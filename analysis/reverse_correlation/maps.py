@@ -44,7 +44,9 @@ class Maps:
         """
         shares = responses / np.maximum(np.count_nonzero(responses, axis=1, keepdims=True), 1)
         difference = shares[is_first].mean(axis=0) - shares[~is_first].mean(axis=0)
-        by_stimuli = self._by_stimuli(difference, alpha)
+        # Each test ignores the error that the other allows for. With both at the full level, too
+        # many maps are false if the groups saw different noise.
+        by_stimuli = self._by_stimuli(difference, alpha / 2)
         rng = np.random.default_rng(0)
         images = shares.astype(np.float32) @ self._noise
         firsts = np.vstack([is_first, *(rng.permutation(is_first) for _ in range(PERMUTATIONS))])

@@ -89,7 +89,7 @@ def open_study(folder: Path) -> StudyFolder:
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path}: {error}. Write `name = value`, with a decimal point in numbers, text in "
-            "quotes, and / in paths."
+            "quotes, and / in paths. A section such as [analysis] may appear only once."
         ) from None
     return StudyFolder(folder, validated(Settings, _migrated(given), str(path)))
 

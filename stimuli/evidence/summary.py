@@ -48,6 +48,11 @@ class StimulusSummary:
         ]
         if made.settings.faces != "synthetic":
             sentences.append("The pictures were made grey, so colour plays no part in the axes.")
+        if "own" in made.datasets and made.datasets["subject"].kind == "raters":
+            sentences.append(
+                "Your participants' answers gave each their `own` axes. The `subject` dataset "
+                "stays that of the raters."
+            )
         for score in self.prediction.dropna(subset="p_permutation").itertuples():
             origin = made.datasets[score.dataset]
             ceiling = "" if pd.isna(score.ceiling) else f", of a ceiling of {score.ceiling:.2f}"

@@ -185,10 +185,10 @@ def _left_out(reasons: Mapping[str, str], kind: str, *, simulated: bool) -> pd.D
 
 
 def significance_maps(build: Build) -> dict[str, Ints]:
-    """A significance map for each dataset, keyed by its caption.
+    """For each dataset, a map of the pixels that go with its labels by more than chance.
 
-    If there are both true labels and judgements, one more map shows what the judgements follow once
-    the true class is accounted for.
+    The maps are keyed by their captions. If there are both true labels and judgements, one more map
+    shows the pixels that go with the judgements among faces of the same true class.
     """
     faces = coarse(build.faces.images)[build.order]
     maps = {}

@@ -1,4 +1,4 @@
-"""One synthetic head: a height map and an albedo, lit from the front.
+"""One synthetic head: a map of its relief and one of its skin tone, lit from the front.
 
 Lengths are in pupil distances, from between the eyes, with y downwards. A row vector of x and a
 column vector of y broadcast to the picture, so that most curves and bumps cost almost nothing.
@@ -151,7 +151,7 @@ def _skull(head: Head, radius: Floats) -> Floats:
     height += _bump(0.6, 0.5, 0.3, 0.33, head.cheeks)
     height += _bump(0, head.mouth - 0.05, 0.45, 0.33, 0.11)  # teeth
     height += _bump(0, head.chin - 0.24, 0.16 * head.jaw, 0.2, 0.12)
-    height += _bump(0, head.mouth - 0.18, 0.04, 0.09, -0.012)  # philtrum
+    height += _bump(0, head.mouth - 0.18, 0.04, 0.09, -0.012)  # the groove under the nose
     return height
 
 

@@ -31,7 +31,8 @@ class Match:
 
 
 Matches = Mapping[str, Sequence[Match]]
-# The files that each ID may mean. The number ranks the match: 0 is the file's longest spelling.
+# The files that each ID may mean. The number ranks the match: 0 if the ID is a file's whole name,
+# and higher for ever shorter parts of that name.
 Index = dict[Key, list[tuple[int, Match]]]
 
 

@@ -27,7 +27,9 @@ class Pca:
     codes: Floats
     """(faces, components) E, each face's coordinates on the components, held-out faces included."""
     basis: Floats
-    """(components, faces) B, each component as one weight per face.
+    """(components, faces) the principal components, or main ways in which the faces vary.
+
+    Each is stored as one weight per face, and its image is the weighted sum of the faces.
 
     Each row sums to 0, and is 0 on held-out faces.
     """

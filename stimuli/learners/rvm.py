@@ -60,7 +60,10 @@ def sparse_bayes(basis: Floats, labels: Ints) -> Floats:
 def _optimise(
     basis: Floats, squared: Floats, labels: Ints, variances: Floats, weights: Floats
 ) -> int:
-    """Change `variances` and `weights` in place until no step gains, and count the steps."""
+    """Adjust `variances` and `weights` in place, until no step makes the labels more probable.
+
+    Returns the number of steps.
+    """
     for step in range(_MAX_STEPS):
         used = np.flatnonzero(variances)
         weights[variances == 0] = 0

@@ -27,7 +27,9 @@ _LAG = 16  # probes between a pair and its repeat
 
 
 class ProbeChooser:
-    """Chooses each trial's d from the answers so far and nothing else, so a log replays it exactly.
+    """Chooses d, the image by which each trial's two faces differ from the mean face.
+
+    It uses the answers so far and nothing else, so a log replays it exactly.
 
     Observers differ tenfold in sensitivity, ‖w‖, and one Gaussian prior suits only one sensitivity.
     So it keeps a posterior for each of several, and uses the one that has best predicted the

@@ -43,7 +43,10 @@ class SearchSpace:
     face_sds: Floats
     """The faces' SD along each of the principal components in the basis."""
     length: float
-    """The length of the longest d, whose coordinates have length STEPS, in the unit of λ."""
+    """The most by which a face may differ from the mean face, in the unit of the level λ.
+
+    That much is stored as coordinates whose vector has the length STEPS.
+    """
     smooth: Floats = field(default_factory=lambda: np.empty(0))
     """(images, dimensions) the coordinates of the prior's smooth images. A search that began in
     version 0.2.0 has none."""

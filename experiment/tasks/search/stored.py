@@ -65,7 +65,10 @@ def choices_in(trials: pd.DataFrame, space: SearchSpace) -> Choices:
 
 
 def searched(subject: Subject) -> tuple[SearchSpace, Choices]:
-    """The search space and the choices that count in results, for a subject who has some."""
+    """The images that a subject's pairs were built from, and their choices that count in results.
+
+    The subject must have made some choices.
+    """
     trials = subject.counted(SEARCH)
     if trials.space.nunique() > 1:
         raise InputError(
