@@ -1,7 +1,7 @@
 """Set everything up, then run the linters and the tests.
 
-With --networks, it also installs that extra, and tests with facebook/dinov2-small. Other arguments
-go to pytest.
+With --slow, it also runs the tests of whole studies. With --networks, it also installs that extra,
+and tests with facebook/dinov2-small. Other arguments go to pytest.
 """
 
 import os
@@ -12,7 +12,9 @@ from environment import LIBRARIES, install_debian_packages, install_python_packa
 VIRTUAL_SCREEN = ["xvfb", "xauth", "xdotool"]
 PEERS = ["psignifit", "chromium"]
 
-arguments = [argument for argument in sys.argv[1:] if argument != "--networks"]
+arguments = [argument for argument in sys.argv[1:] if argument not in ("--networks", "--slow")]
+if "--slow" not in sys.argv:
+    arguments += ["-m", "not slow"]
 install_python_packages("[test,networks]" if "--networks" in sys.argv else "[test]")
 install_debian_packages([*LIBRARIES, *VIRTUAL_SCREEN, *PEERS])
 run("ruff", "check")

@@ -16,6 +16,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).parents[2] / "shared"
+SLOW = """
+    test_null_claims test_released test_install analysis/test_analyse analysis/test_demo
+    analysis/test_factorial_study analysis/test_publishing display/test_kill
+    display/test_search_kill experiment/test_damage experiment/test_stimulus_building
+    experiment/test_withdrawal models/test_added_axes models/test_model_participant
+    psychometric/test_effects reverse_correlation/test_online_study reverse_correlation/test_rcicr
+    search/test_study
+"""
+"""The modules that run whole studies or long simulations. `check.py --slow` includes them."""
+
+
+def pytest_collection_modifyitems(items):
+    slow = {Path(__file__).parent / f"{name}.py" for name in SLOW.split()}
+    for item in items:
+        if item.path in slow:
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,7 @@ def test_dependencies_resolve_to_wheels(system, python, pinned, monkeypatch):
     command += ["--python-platform", system, "--python-version", python, "--python", sys.executable]
     if pinned:
         command += ["--constraints", "constraints.txt"]
-        monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert "psychopy==" in run.stdout

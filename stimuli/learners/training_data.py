@@ -197,7 +197,7 @@ def check_classes(labels: Ints, classes: tuple[str, str], persons: Ints) -> None
     if min(counts) < MIN_PER_CLASS:
         have = " and ".join(f"{n} {name}" for n, name in zip(counts, classes, strict=True))
         raise InputError(
-            f"There are {have} faces, counting each person once. "
+            f"There are {have} pictures, counting each person once. "
             f"Give at least {MIN_PER_CLASS} of each class, or see the setting `persons`."
         )
 
