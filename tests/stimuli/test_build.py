@@ -208,7 +208,7 @@ def test_what_cannot_be_built_is_refused(build, patterns, settings, words):
 def test_too_few_or_identical_faces_are_refused(build, patterns):
     with pytest.raises(InputError, match="4 female and 6 male pictures"):
         build(patterns(10))
-    with pytest.raises(InputError, match="all the same picture"):
+    with pytest.raises(InputError, match="pictures are all the same"):
         build(replace(patterns(), images=np.full((40, 12, 12), 0.5, np.float32)))
 
 
