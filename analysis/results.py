@@ -14,7 +14,7 @@ from analysis.tasks.base import Findings
 from analysis.tasks.discrimination import Thresholds
 from experiment.records.comparing import refuse_unlike
 from experiment.records.subject import Subject
-from experiment.records.subjects import of_one_kind, read_subjects
+from experiment.records.subjects import poolable_subjects, read_subjects
 from experiment.sessions.progress import warn_of_incomplete
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import AnalysisSettings
@@ -124,7 +124,7 @@ def analyse_study(study: StudyFolder) -> Results:
     if settings.model and settings.model not in models:
         hint = suggest(settings.model, models) if any(models) else "Take `model` out of study.toml."
         raise InputError(f"The model '{settings.model}' has no test trials here. {hint}")
-    subjects = of_one_kind(tested, settings.model)
+    subjects = poolable_subjects(tested, settings.model)
     if not subjects:
         raise NoTestTrials(
             f"{study.subjects_folder} has no test trials to analyse; pilot and training trials "

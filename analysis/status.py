@@ -10,7 +10,7 @@ import pandas as pd
 
 from experiment.records.comparing import refuse_unlike
 from experiment.records.subject import Subject
-from experiment.records.subjects import of_one_kind, readable_subjects, refuse_lost_or_doubled
+from experiment.records.subjects import poolable_subjects, readable_subjects, refuse_lost_or_doubled
 from experiment.records.withdrawals import withdrawals
 from experiment.sessions.progress import is_stable, progress_of
 from experiment.study.folder import StudyFolder
@@ -119,7 +119,7 @@ def draw_learning_curves(subjects: Sequence[Subject], folder: Path) -> Path | No
     Returns the path of the PNG file, or None if nobody has begun such a task.
     """
     trained = [task for task in TASKS if task_named(task).has_training]
-    drawn = of_one_kind([s for s in subjects if set(trained) & set(s.begun_tasks)])
+    drawn = poolable_subjects([s for s in subjects if set(trained) & set(s.begun_tasks)])
     if not drawn:
         return None
     curves = {

@@ -170,7 +170,7 @@ def wrong_way_sentences(thresholds: pd.DataFrame) -> list[str]:
     ]
 
 
-def dissent_sentences(thresholds: pd.DataFrame) -> list[str]:
+def opposite_taste_sentences(thresholds: pd.DataFrame) -> list[str]:
     """A sentence on which observers preferred the opposite end of an axis.
 
     It applies only to questions of taste, which have no right answer.

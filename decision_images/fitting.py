@@ -339,7 +339,7 @@ def _keeping_worst_fits(
     """
     worst: list[tuple[tuple[bool, float, int], Group]] = []
     for number, group in enumerate(groups, start=1):
-        need = (*group.fit.need_of_a_look, -number)
+        need = (*group.fit.misfit_rank, -number)
         if len(worst) < limit:
             heappush(worst, (need, group))
         else:

@@ -31,12 +31,12 @@ def network_scorer(study: StudyFolder, source: str) -> Scorer:
     """A scorer of images: the network, with a read-out fitted to the labels or judgements."""
     with working("Loading the classifiers"):
         from decision_images.building.additions import load_network
-        from decision_images.building.repeating import bare_build
+        from decision_images.building.repeating import quick_build
         from stimuli.added.readout import fit_readout
 
     network = load_network(study, source)
     with working("Reading the pictures and their labels"):
-        build = bare_build(study)
+        build = quick_build(study)
     return Scorer(fit_readout(network, build), network_name(source))
 
 

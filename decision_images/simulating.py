@@ -29,7 +29,7 @@ from experiment.study.folder import StudyFolder
 from experiment.tasks import TASKS, task_named
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
-from lab_common.notices import Silence, heard_by, track
+from lab_common.notices import Silence, notices_sent_to, track
 from lab_common.tables import write_table
 from stimuli.added.models import Model
 from stimuli.stimulus_set import shared_axes
@@ -108,7 +108,7 @@ def simulate_subjects(
             observer = kind.observer(session, n, rng)
             session.run(observer)
             # Every copy of a model would give the same warnings, so only the first one's are shown.
-            with heard_by(Silence()) if place else nullcontext():
+            with notices_sent_to(Silence()) if place else nullcontext():
                 truth = session.task.truth(observer)
             if truth is not None:
                 write_table(truth.assign(simulated=1), session.subject.folder / "truth.csv")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from analysis.formatting import Summarised
 from analysis.outputs import remove_results
-from decision_images.building.build import learn_again
+from decision_images.building.build import rebuild_current
 from experiment.records.file_names import logged_ids, own_files, session_files
 from experiment.records.ids import NAMELESS_PILOT, likeness
 from experiment.records.misplaced import misplaced_files
@@ -125,7 +125,7 @@ def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Wit
     current = next(study.store.builds(), None)
     if current and (current.id_of(ids, seed) or current.has_erased_member):
         try:
-            learn_again(study)
+            rebuild_current(study)
         except InputError as error:
             warn(f"The axes could not be learnt again without {subject}. {error}")
     left = _files_that_name(study, subject, ids) if erase else ()

@@ -48,7 +48,7 @@ _listeners = [Listener()]
 
 
 @contextmanager
-def heard_by(listener: Listener) -> Iterator[None]:
+def notices_sent_to(listener: Listener) -> Iterator[None]:
     """Send all notices to `listener` for the length of the `with` block."""
     _listeners.append(listener)
     try:

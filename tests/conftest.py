@@ -9,7 +9,7 @@ from decision_images.cli.app import main
 from decision_images.cli.console import Terminal
 from experiment.study.folder import create_study
 from lab_common.files import write_json
-from lab_common.notices import heard_by
+from lab_common.notices import notices_sent_to
 from stimuli.settings import StimulusSettings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -44,7 +44,7 @@ def shared():
 @pytest.fixture(autouse=True)
 def terminal():
     """Notices go where a command would send them, so that `capsys` has them."""
-    with heard_by(Terminal()):
+    with notices_sent_to(Terminal()):
         yield
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import analysis.psychometric
 import decision_images
-from lab_common.notices import Listener, heard_by
+from lab_common.notices import Listener, notices_sent_to
 from scripts.reference_pages import PAGES
 from stimuli.faces.synthetic import synthetic_faces
 
@@ -38,7 +38,7 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys):
     steps = re.findall(r"(?s)```python\n(.*?)```\n\n```text\n(.*?)```", page)
     assert len(steps) == page.count("```python")
     for code, shown in steps:
-        with heard_by(Listener()):  # as in a notebook
+        with notices_sent_to(Listener()):  # as in a notebook
             exec(code, names)
         printed = capsys.readouterr().out
         assert re.sub(NUMBER, "", printed).split() == re.sub(NUMBER, "", shown).split()

@@ -93,7 +93,7 @@ def _determines(first: pd.Series, second: pd.Series) -> bool:
     return second.groupby(first).nunique().max() == 1
 
 
-def factors_of_observers(table: Table, groups: Sequence[str], notes: list[str]) -> list[str]:
+def non_observer_columns(table: Table, groups: Sequence[str], notes: list[str]) -> list[str]:
     """The columns of `groups` that name conditions rather than observers.
 
     Treating such a column as an observer would count one person twice when pooling.

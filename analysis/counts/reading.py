@@ -10,9 +10,9 @@ import pandas as pd
 from analysis.counts.grouping import (
     FILE,
     blocks,
-    factors_of_observers,
     group_names,
     is_own_log,
+    non_observer_columns,
     observer_columns,
     separating_columns,
     usual_groups,
@@ -105,7 +105,7 @@ def read_counts(
         if gone := set(whole.text(column)) - {"", *table.text(column)}:
             notes.append(f"No trial is left of {table.title(column)} {listed(sorted(gone))}.")
     others = [column for column in groups if column not in compared] if compared else []
-    factors = [*compared, *factors_of_observers(table, others, notes)]
+    factors = [*compared, *non_observer_columns(table, others, notes)]
     sentence = _sentence(table, counts, groups, len(whole) - len(table))
     return Reading(counts, groups, factors, _is_simulated(table), sentence, notes)
 

@@ -12,10 +12,10 @@ import pandas as pd
 
 from analysis.exclusions import exclusion_table
 from analysis.export.key import ExportKey
-from analysis.export.pictures import refuse_filled
+from analysis.export.pictures import require_empty_folder
 from analysis.tasks import analyses
 from experiment.records.subject import SessionRecord, Subject
-from experiment.records.subjects import of_one_kind, read_subjects
+from experiment.records.subjects import poolable_subjects, read_subjects
 from experiment.study.folder import StudyFolder
 from experiment.study.participants import read_participants
 from experiment.tasks import task_named
@@ -58,7 +58,7 @@ renumbered, and the pictures' images are not included.
 
 def export_bids(study: StudyFolder, folder: Path) -> Path:
     """Write the data set. Returns the private key from the study's IDs to those in it."""
-    refuse_filled(folder)
+    require_empty_folder(folder)
     everyone = read_subjects(study)
     exclusion_table(everyone, study)  # a mistyped exclusion must stop the export
     subjects = _participants(everyone, study)
@@ -94,7 +94,7 @@ def _participants(everyone: Sequence[Subject], study: StudyFolder) -> list[Subje
     staying = [subject for subject in everyone if not subject.is_left_out]
     if pilots := [subject.id for subject in staying if not subject.is_participant]:
         warn(f"No trials but a pilot's, and so not exported: {', '.join(pilots)}.")
-    subjects = of_one_kind(
+    subjects = poolable_subjects(
         [subject for subject in staying if subject.is_participant], study.settings.analysis.model
     )
     if not subjects:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.export.pictures import as_picture, fidelity_of, refuse_filled, write_png
+from analysis.export.pictures import as_picture, fidelity_of, require_empty_folder, write_png
 from analysis.reverse_correlation.noise import MAX_PAIRS, PAIRS_FILE
 from experiment.tasks.search.model import Prior
 from experiment.tasks.search.space import STEPS, search_space
@@ -24,7 +24,7 @@ def export_pairs(store: Store, folder: Path, pairs: int, seed: int) -> pd.DataFr
     """
     if not 1 <= pairs <= MAX_PAIRS:
         raise InputError(f"Export from 1 to {MAX_PAIRS:,} pairs.")
-    refuse_filled(folder)
+    require_empty_folder(folder)
     with working("Finding the faces' components"):
         build = store.current
         space = search_space(store.faces(build.faces).images, store.mean_face(build.mean_face), ())

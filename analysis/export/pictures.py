@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from experiment.records.subject import Subject
-from experiment.records.subjects import earlier_subjects, of_one_kind, usable_subjects
+from experiment.records.subjects import earlier_subjects, poolable_subjects, usable_subjects
 from experiment.study.conditions import (
     SEARCH,
     Condition,
@@ -40,7 +40,7 @@ _LUMINANCES = from_srgb(np.arange(256) / 255)  # of each 8-bit value
 
 def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
     """Write I(-λ) and I(λ) for each row of conditions.csv, and morphs. Returns the manifest."""
-    refuse_filled(folder)
+    require_empty_folder(folder)
     levels = levels_by_condition(conditions_or_papers(study.conditions_file))
     if not (axes := list(_axes(in_paper_order(levels), study))):
         raise InputError(
@@ -73,7 +73,7 @@ def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
     return manifest
 
 
-def refuse_filled(folder: Path) -> None:
+def require_empty_folder(folder: Path) -> None:
     """Raise unless the folder is empty, so that no old file is taken for part of this export."""
     if not is_empty(folder):
         raise InputError(f"{folder} is not empty. Export to a new folder.")
@@ -86,7 +86,7 @@ def _axes(
     earlier = earlier_subjects(study, Discrimination.name, simulated=False)
     shared, subjects = ShownAxes(study.store, None, earlier), []
     if any(condition.is_personal for condition in conditions):
-        subjects = of_one_kind([s for s in usable_subjects(study) if not s.is_left_out])
+        subjects = poolable_subjects([s for s in usable_subjects(study) if not s.is_left_out])
         if not subjects:
             warn("There are no participants yet, so there are no pictures of their own axes.")
     own = [(subject, ShownAxes(study.store, subject, ())) for subject in subjects]

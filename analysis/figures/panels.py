@@ -43,7 +43,7 @@ class Panels:
             self._criteria = [criterion]
         self._pooled = found.pooled[found.pooled.criterion.isin(self._criteria)]
 
-    def ways_of_showing(self, subject: str) -> list[str]:
+    def presentations_shown(self, subject: str) -> list[str]:
         """The presentations that a subject saw, such as "inverted, eyes". The paper's is ""."""
         return list(
             dict.fromkeys(_presentation(Condition.named(name)) for name in self.found.fits[subject])
@@ -52,12 +52,12 @@ class Panels:
     def functions(self, axes: Axes, subject: str, showing: str | None = None) -> None:
         """Draw one observer's data and fitted psychometric functions.
 
-        `showing` picks the conditions of one of the `ways_of_showing`. By default, all are drawn.
+        `showing` picks one of the `presentations_shown`. By default, all are drawn.
         """
         fits, thresholds = self.found.fits[subject], self.found.thresholds
         names = [n for n in fits if showing in (None, _presentation(Condition.named(n)))]
         style, handles = {name: self._looks[name][:2] for name in names}, []
-        if showing is None and len(self.ways_of_showing(subject)) > 1:
+        if showing is None and len(self.presentations_shown(subject)) > 1:
             # Each condition needs its own colour here, or two presentations of one decision image
             # would look the same.
             style = looks(names)

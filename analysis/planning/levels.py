@@ -10,7 +10,7 @@ import pandas as pd
 
 from analysis.formatting import Summarised
 from experiment.records.subject import Subject
-from experiment.records.subjects import earlier_subjects, of_one_kind, read_subjects
+from experiment.records.subjects import earlier_subjects, poolable_subjects, read_subjects
 from experiment.study.conditions import (
     PAPER_LEVELS,
     Condition,
@@ -78,7 +78,7 @@ def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> Prop
         warn(
             f"{', '.join(few)}, with under {_MIN_TRIALS} trials of any condition.", kind="Left out"
         )
-    subjects = of_one_kind(enough or subjects)
+    subjects = poolable_subjects(enough or subjects)
     conditions = in_paper_order(row.condition for row in read_conditions(study.conditions_file))
     earlier = earlier_subjects(study, Discrimination.name, subjects[0].simulated, subjects[0].model)
     shown = [(subject, ShownAxes(study.store, subject, earlier)) for subject in subjects]

@@ -59,7 +59,7 @@ class Fit(Goodness):
         return next((status for status in self.statuses.values() if status != "ok"), "ok")
 
     @property
-    def need_of_a_look(self) -> tuple[bool, float]:
+    def misfit_rank(self) -> tuple[bool, float]:
         """A sort key that is highest for fits that lack a threshold, then for the poorest fits."""
         return self.status != "ok", -float(np.nan_to_num(self.p_deviance))
 

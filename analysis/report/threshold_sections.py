@@ -85,7 +85,7 @@ def _goodness(found: Discriminations, *, simulated: bool) -> list[ReportFigure |
             "predictions and the order of testing. One p in twenty is below 0.05 by chance.",
         )
     ]
-    for title in nlargest(_FITS_DRAWN, fits, key=lambda title: fits[title].need_of_a_look):
+    for title in nlargest(_FITS_DRAWN, fits, key=lambda title: fits[title].misfit_rank):
         figure = draw_diagnostics(fits[title], title, simulated=simulated)
         caption = f"{title}, one of the fits most in need of a look, with its residuals."
         parts.append(ReportFigure(as_png(figure), caption))
@@ -98,7 +98,7 @@ def _beside_psignifit(found: Discriminations, settings: AnalysisSettings) -> pd.
     Only one observer is checked, as psignifit takes half a second for each function.
     """
     fits, trials, thresholds = found.fits, found.trials, found.thresholds
-    who = max(fits, key=lambda s: max(fit.need_of_a_look for fit in fits[s].values()))
+    who = max(fits, key=lambda s: max(fit.misfit_rank for fit in fits[s].values()))
     by_psignifit = psignifit_thresholds(trials[trials.subject == who], settings)
     tables = thresholds[thresholds.subject == who], by_psignifit
     ours, theirs = (

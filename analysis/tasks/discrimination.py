@@ -21,9 +21,9 @@ from analysis.study_design import default_factors, groups_of
 from analysis.tasks.base import Findings, marked
 from analysis.thresholds import (
     Discriminations,
-    dissent_sentences,
     fit_discriminations,
     missing_thresholds,
+    opposite_taste_sentences,
     wrong_way_sentences,
 )
 from experiment.records.subject import Subject
@@ -83,7 +83,7 @@ class Thresholds(Findings):
     def sentences(self) -> list[str]:
         thresholds = self.fitted.thresholds
         wrong = wrong_way_sentences(thresholds) if self.subjects[0].model else []
-        return [*self._effect_sentences, *wrong, *dissent_sentences(thresholds)]
+        return [*self._effect_sentences, *wrong, *opposite_taste_sentences(thresholds)]
 
     @cached_property
     def _effect_sentences(self) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from experiment.records.subject import Subject
-from experiment.records.subjects import of_one_kind
+from experiment.records.subjects import poolable_subjects
 from experiment.tasks.classification import Classification, FaceSetup
 from lab_common.errors import InputError
 from lab_common.notices import warn
@@ -22,7 +22,7 @@ def subject_answers(
     People, simulated observers and models are never mixed. If the study has several kinds, `model`
     names the model to prefer.
     """
-    judges = of_one_kind([s for s in subjects if len(s.counted(Classification.name))], model)
+    judges = poolable_subjects([s for s in subjects if len(s.counted(Classification.name))], model)
 
     @cache
     def are_these(name: str) -> bool:

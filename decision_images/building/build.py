@@ -84,7 +84,7 @@ def build_stimulus_set(
     return _add_build(study, subjects, build, earlier, named, figures=figures)
 
 
-def learn_again(study: StudyFolder) -> StimulusSummary:
+def rebuild_current(study: StudyFolder) -> StimulusSummary:
     """Make and save a new build from the current one's faces and the answers that count now."""
     current = study.store.current
     provenance = current.provenance

@@ -83,10 +83,10 @@ def stimulus_results(study: StudyFolder, record: BuildRecord) -> StimulusResults
             if changes == {"conditions"} and not read_results(folder).note:
                 _write_pairs(rows, stored, record.provenance, folder)
             else:
-                from decision_images.building.repeating import learnt_again
+                from decision_images.building.repeating import repeated_build
 
                 remove(*result_files(folder))
-                build = learnt_again(study, record)
+                build = repeated_build(study, record)
                 write_figures(study, rows, build, record.provenance)
                 note = "" if _has_same_shared_axes(build, stored) else _LEARNT_AGAIN
         stamp(folder, identity, note)

@@ -4,7 +4,7 @@ from decision_images.building.additions import taken_over
 from decision_images.building.answers import subject_answers
 from experiment.records.subjects import usable_subjects
 from experiment.study.folder import StudyFolder
-from lab_common.notices import Silence, heard_by
+from lab_common.notices import Silence, notices_sent_to
 from stimuli.added.joining import with_added
 from stimuli.build import Build, Training, build_stimuli
 from stimuli.faces.face_set import FaceSet
@@ -25,18 +25,18 @@ def usable_settings(settings: StimulusSettings, faces: FaceSet) -> StimulusSetti
     return settings if faces.attributes else settings.model_copy(update={"attribute": ""})
 
 
-def learnt_again(study: StudyFolder, record: BuildRecord) -> Build:
+def repeated_build(study: StudyFolder, record: BuildRecord) -> Build:
     """Repeat a stored build without saving it, from those of its subjects who still count."""
     training = _training(study, record)
     build = build_stimuli(training, usable_settings(record.provenance.settings, training.faces))
     return with_added(build, taken_over(study.store, [record], build, record))
 
 
-def bare_build(study: StudyFolder) -> Build:
+def quick_build(study: StudyFolder) -> Build:
     """A quick build of the current faces and labels, for a network's read-out to learn from."""
     record = study.store.current
     quick = record.provenance.settings.model_copy(update={"classifiers": ("ridge",), "folds": 2})
-    with heard_by(Silence()):  # the `stimuli` command has already given these messages
+    with notices_sent_to(Silence()):  # the `stimuli` command has already given these messages
         return build_stimuli(_training(study, record), quick)
 
 

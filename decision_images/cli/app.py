@@ -19,7 +19,7 @@ from decision_images.cli.sessions import init, part, simulate, status, withdraw
 from decision_images.cli.sharing import export, export_stimuli, report
 from decision_images.cli.stimuli import stimuli
 from lab_common.errors import InputError
-from lab_common.notices import heard_by, warn
+from lab_common.notices import notices_sent_to, warn
 
 app = typer.Typer(
     help="Decision images from faces, the 2AFC experiment on them, and its analysis.",
@@ -61,7 +61,7 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # the default encoding may lack characters like λ
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    with heard_by(Terminal()):
+    with notices_sent_to(Terminal()):
         try:
             app(arguments, prog_name="decision-images")
         except InputError as error:

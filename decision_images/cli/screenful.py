@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from decision_images.cli.console import Terminal, print_warning
 from lab_common.files import write_text
-from lab_common.notices import heard_by
+from lab_common.notices import notices_sent_to
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -105,7 +105,7 @@ class Screenful(Terminal):
 @contextmanager
 def one_screen() -> Iterator[Screenful]:
     """Send messages to a `Screenful`. If the command fails before `show`, print every warning."""
-    with heard_by(screen := Screenful()):
+    with notices_sent_to(screen := Screenful()):
         try:
             yield screen
         finally:

@@ -44,7 +44,7 @@ def is_rescaled(screen: Any) -> bool:
     return bool(native_widths_px) and drawn_px not in native_widths_px
 
 
-def mend_window(window: Any) -> None:
+def apply_workarounds(window: Any) -> None:
     """Apply this operating system's workarounds to a PsychoPy window, before its first flip."""
     if sys.platform == "win32":
         _press_when_the_finger_lands(window.winHandle)

@@ -211,7 +211,7 @@ def open_screen(
             autoLog=False,
         )
         with closing(window):
-            systems.mend_window(window)
+            systems.apply_workarounds(window)
             screen = Screen(window, place, background, settings.font, stop)
             window.winHandle.activate()  # or Escape might go to the terminal
             window.flip()  # sets up PsychoPy's plain view, which `draw` relies on

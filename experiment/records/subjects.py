@@ -23,7 +23,7 @@ from experiment.study.folder import StudyFolder
 from experiment.study.settings import Exclusion
 from experiment.tasks import TASKS, task_named
 from lab_common.errors import InputError
-from lab_common.notices import Silence, heard_by, track, warn
+from lab_common.notices import Silence, notices_sent_to, track, warn
 from lab_common.phrases import listed
 
 MAX_SUBJECTS = 1000
@@ -156,7 +156,7 @@ def earlier_subjects(
                 continue
             if any(f.task is task_named(task) for f in own_files(study.subjects_folder / name)):
                 # Another subject's damaged files must not stop this session. `status` reports them.
-                with suppress(InputError), heard_by(Silence()):
+                with suppress(InputError), notices_sent_to(Silence()):
                     subject = read_subject(study, name)
                     is_same_kind = (subject.simulated, subject.model) == (simulated, model)
                     if subject.takes_part_in(task) and is_same_kind:
@@ -182,7 +182,7 @@ def next_session(subject: Subject) -> int:
     return next(n for n in count(max([0, *subject.sessions, *named]) + 1) if n not in excluded)
 
 
-def of_one_kind(subjects: Sequence[Subject], model: str = "") -> list[Subject]:
+def poolable_subjects(subjects: Sequence[Subject], model: str = "") -> list[Subject]:
     """The subjects who may be pooled: only people, only simulated observers, or only one model.
 
     If `model` is among them, its subjects are chosen. Otherwise the people are or, if there are

@@ -208,7 +208,7 @@ class Session:
         """Raise an error that says why the subject has no block left to run."""
         if self.progress.is_held:
             raise InputError(
-                f"{self.subject.id} {self.progress.bar_to_test}, and training has run out. "
+                f"{self.subject.id} {self.progress.reason_not_to_test}, and training has run out. "
                 "To go on all the same, add --phase training or --phase test."
             )
         raise InputError(

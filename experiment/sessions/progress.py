@@ -90,7 +90,7 @@ class Progress:
         return self._task.doubt(self.finished("training") + self.finished("test"))
 
     @property
-    def bar_to_test(self) -> str:
+    def reason_not_to_test(self) -> str:
         """Why the subject may not go on from training to test, or "" if they may.
 
         They must pass the check for guessing after each of the last two blocks, as a guesser passes
@@ -103,7 +103,7 @@ class Progress:
     def is_held(self) -> bool:
         """Whether the subject has done all the training allowed, and is still barred from test."""
         has_run_out = len(self.finished("training")) >= self._rule.max_blocks
-        return has_run_out and not self._answers["test"] and bool(self.bar_to_test)
+        return has_run_out and not self._answers["test"] and bool(self.reason_not_to_test)
 
     def step(self, phase: Phase, *, resume: bool = True) -> Step:
         """The rest of this phase's last block, or else a new block."""
@@ -127,7 +127,9 @@ class Progress:
         if self.is_held:
             return None
         in_training = self._task.has_training and not self._answers["test"]
-        is_ready = is_trained(self.accuracies("training"), self._rule) and not self.bar_to_test
+        is_ready = (
+            is_trained(self.accuracies("training"), self._rule) and not self.reason_not_to_test
+        )
         if in_training and not is_ready:
             return self.step("training")
         return self.test_step()

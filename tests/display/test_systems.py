@@ -54,7 +54,7 @@ def test_flips_wait_for_a_display_link_only_where_macos_has_one(version, waits, 
     backend = SimpleNamespace(refreshEventHandlerMacOS=object())
     monkeypatch.setattr(systems, "sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setattr(systems.platform, "mac_ver", lambda: (version, (), "arm64"))
-    systems.mend_window(SimpleNamespace(backend=backend))
+    systems.apply_workarounds(SimpleNamespace(backend=backend))
     assert hasattr(backend, "refreshEventHandlerMacOS") == waits
 
 
