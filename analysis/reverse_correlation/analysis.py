@@ -33,7 +33,7 @@ from stimuli.templates.guessing import ALPHA, FAST_S, MANY_FAST
 from stimuli.templates.prior import TemplatePrior
 
 MAX_PEOPLE, MAX_GROUPS = 5000, 12
-_SURE_INFOVAL = 3
+_SURE_INFOVAL = 3  # infoVal is a z score, so guessers hardly ever have a mean above this
 _SAME_IMAGE = 0.999  # two images whose cosine exceeds this count as the same
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from analysis.counts.grouping import FILE
 from analysis.reverse_correlation.noise import MAX_STIMULI
 from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError
@@ -18,7 +19,6 @@ from lab_common.tables import Table, read_table
 from lab_common.tables.rows import Where, rows_where, unused_columns
 from lab_common.tables.vocabulary import PEOPLE
 
-FILE = "file"
 _CHOSEN = ("chosen", "choice", "selected", "selectedstim", "selected_image", "chosen_image")
 _QUALTRICS_ID = "responseid"
 _STIMULUS = ("stimulus", "stimuli", "stim", "stimulus_number", "stimnumber")
@@ -106,7 +106,7 @@ def _one_row_per_trial(table: Table, names: Names) -> Table:
     """
     if _QUALTRICS_ID not in table or table.first_of(*_CHOSEN, "response", "stimulus"):
         return table
-    # The second and third rows of a Qualtrics export are further headings, not answers.
+    # Qualtrics writes two more rows of headings. `read_table` drops them, but a DataFrame has them.
     table = table.where(~table.text(_QUALTRICS_ID).str.match(r'Response ID$|\{"ImportId"'))
     pairs = [column for column in table.cells if _names_pictures(table, column, names)]
     others = [column for column in table.cells if column not in pairs]

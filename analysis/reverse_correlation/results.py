@@ -16,6 +16,7 @@ from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED
 from lab_common.phrases import counted
 from stimuli.faces.face_set import SIZE_PX
+from stimuli.learners.hyperplane import unit_image
 from stimuli.names import figure_name
 from stimuli.templates.guessing import ALPHA
 from stimuli.templates.prior import TemplatePrior
@@ -77,8 +78,8 @@ class ClassificationImages(Summarised):
         """A group's image on the study's own faces, to give to `build_stimuli(axes=...)`."""
         if (row := _row(self.of_groups, group)) not in self.of_groups.passing:
             raise InputError(f"The group '{group}' fails the held-out test, so its image is noise.")
-        image = (self.of_groups.templates[row] @ self.prior.images).reshape(SIZE_PX, SIZE_PX)
-        return (image - image.mean()) / np.linalg.norm(image - image.mean())
+        image = self.of_groups.templates[row] @ self.prior.images
+        return unit_image(image.reshape(SIZE_PX, SIZE_PX))
 
     def new_images(self, templates: Floats) -> Floats:
         """Turn templates (rows, the prior's images) into images (rows, side, side) on the base."""

@@ -198,7 +198,8 @@ def _matching_conditions(study: StudyFolder, build: Build, people: Sequence[Subj
     known = shown | {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
     new = [name for name in images if name in wanted and name not in known]
     # A folder with no study.toml may be a clone of this repository, where git tracks
-    # conditions.csv. There the file changes only if an axis was added or is missing.
+    # conditions.csv. There the file changes only if the user added an axis, or if the file
+    # names an axis that was not built.
     may_change = (
         build.added or unbuilt or (path.exists() and (study.folder / "study.toml").exists())
     )

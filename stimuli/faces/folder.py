@@ -60,7 +60,7 @@ def load_folder(
     if settings.alignment == "eyes":
         faults |= _misaligned({i: face for i, face in faces.items() if i not in faults})
     left_out = sorted(left_out + [(entries[i].id, fault) for i, fault in faults.items()])
-    _warn_of(left_out)
+    _warn_of_left_out(left_out)
 
     keep = [i for i in faces if i not in faults]
     entries = [entries[i] for i in keep]
@@ -91,7 +91,7 @@ def load_folder(
     )
 
 
-def _warn_of(left_out: LeftOut) -> None:
+def _warn_of_left_out(left_out: LeftOut) -> None:
     """Warn of the pictures left out, once for each reason. The provenance lists them all."""
     by_reason: dict[str, list[str]] = {}
     for name, reason in left_out:

@@ -53,7 +53,7 @@ class TemplatePrior:
         images = np.vstack([components.reshape(len(sds), -1), smooth_images()], dtype=np.float32)
         return cls(images, np.arange(len(images)) >= len(sds), sds, pca.radius)
 
-    def weights(self, smooth_share: float = SMOOTH_SHARE) -> Floats:
+    def weights(self, smooth_share: float) -> Floats:
         """(images,) factors that give the smooth images this share of the variance."""
         return np.sqrt(np.where(self.is_smooth, smooth_share, 1 - smooth_share))
 
@@ -63,7 +63,7 @@ def smooth_images() -> Floats:
     """(images, pixels) pairs of Gaussian blobs, mirrored about the midline, within the oval."""
     y, x = np.indices((SIZE_PX, SIZE_PX)) + 0.5
     middle = SIZE_PX // 2
-    sizes = []
+    blobs_by_size = []
     for sd, spacing in _BLOBS:
         blobs = []
         for row in range(spacing // 2, SIZE_PX, spacing):
@@ -72,8 +72,8 @@ def smooth_images() -> Floats:
                     across = sum(_bell(x[0] - middle - side * offset, sd) for side in (1, -1))
                     blob = OVAL * np.outer(_bell(y[:, 0] - row, sd), across)
                     blobs.append((blob - OVAL * blob.sum() / OVAL.sum(dtype=float)).ravel())
-        sizes.append(np.array(blobs) / np.linalg.norm(blobs) / np.sqrt(len(_BLOBS)))
-    return np.vstack(sizes, dtype=np.float32)
+        blobs_by_size.append(np.array(blobs) / np.linalg.norm(blobs) / np.sqrt(len(_BLOBS)))
+    return np.vstack(blobs_by_size, dtype=np.float32)
 
 
 def _bell(distance: Floats, sd: float) -> Floats:
