@@ -9,11 +9,15 @@ from analysis.export.pictures import as_picture, fidelity_of, require_empty_fold
 from analysis.reverse_correlation.noise import MAX_PAIRS, PAIRS_FILE
 from experiment.tasks.search.model import Prior
 from experiment.tasks.search.space import STEPS, search_space
+from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.files import atomic_writes
 from lab_common.notices import track, working
 from lab_common.tables import write_table
+from stimuli.store.contents import StoredFaces
 from stimuli.store.store import Store
+
+_FACES_PER_COMPOSITE = 4
 
 
 def export_pairs(store: Store, folder: Path, pairs: int, seed: int) -> pd.DataFrame:
@@ -27,7 +31,8 @@ def export_pairs(store: Store, folder: Path, pairs: int, seed: int) -> pd.DataFr
     require_empty_folder(folder)
     with working("Finding the faces' components"):
         build = store.current
-        space = search_space(store.faces(build.faces).images, store.mean_face(build.mean_face), ())
+        faces, mean_face = store.faces(build.faces), store.mean_face(build.mean_face)
+        space = search_space(_composites(faces, mean_face), mean_face, ())
     prior = Prior.of(space)
     rng = np.random.default_rng(seed)
     rows = []
@@ -44,3 +49,17 @@ def export_pairs(store: Store, folder: Path, pairs: int, seed: int) -> pd.DataFr
         table = pd.DataFrame(rows, columns=["stimulus", "original", "inverse", "fidelity"])
         write_table(table, folder / PAIRS_FILE)
     return table
+
+
+def _composites(faces: StoredFaces, mean_face: Floats) -> Floats:
+    """Averages of a few faces each, exaggerated so that they vary as much as single faces do.
+
+    The pairs go online. If they were mixtures of the faces themselves, a few hundred pairs would
+    give back every face exactly. Mixtures of composites can give back only the composites.
+    """
+    # Every export must group the faces alike, or several exports together would tell them apart.
+    shuffled = np.random.default_rng(0).permutation(len(faces.ids))
+    by_class = shuffled[np.argsort(faces.labels[shuffled], kind="stable")]
+    groups = np.array_split(by_class, len(by_class) // _FACES_PER_COMPOSITE)
+    averages = np.array([faces.images[group].mean(axis=0) for group in groups])
+    return mean_face + (averages - mean_face) * np.sqrt(_FACES_PER_COMPOSITE)

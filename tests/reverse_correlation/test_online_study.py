@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from analysis.reverse_correlation.noise import read_pairs
 from decision_images import InputError, Study, load_stimulus_set
 from stimuli.faces.tones import from_srgb
+from stimuli.templates.prior import smooth_images
 
 
 @pytest.fixture(scope="module")
@@ -64,3 +66,11 @@ def test_the_answers_give_the_template_which_becomes_an_axis(online, lab, cli):
 def test_the_noise_must_have_one_source(opened, sources):
     with pytest.raises(InputError, match="in one way"):
         opened.reverse_correlate("answers.csv", **sources)
+
+
+def test_the_pairs_hold_composites_of_four_faces_and_not_the_faces_themselves(online):
+    """Four composites differ in three ways, whereas the 16 faces differ in 15."""
+    noise = read_pairs(online / "pairs").patterns
+    smooth = np.linalg.qr(smooth_images().T)[0]
+    sizes = np.linalg.svd(noise - noise @ smooth @ smooth.T, compute_uv=False)
+    assert sizes[2] > 10 * sizes[3]
