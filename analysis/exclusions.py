@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from experiment.records.ids import likeness
+from experiment.records.ids import normalised_id
 from experiment.records.subject import Subject
 from experiment.records.withdrawals import has_withdrawn
 from experiment.study.conditions import FACTORS
@@ -16,13 +16,13 @@ from lab_common.notices import warn
 
 def exclusion_table(subjects: Sequence[Subject], study: StudyFolder) -> pd.DataFrame:
     """A row for each exclusion, with the number of test trials that it leaves out."""
-    ids = {likeness(subject.id): subject.id for subject in subjects}
+    ids = {normalised_id(subject.id): subject.id for subject in subjects}
     for name in dict.fromkeys(exclusion.subject for exclusion in study.settings.analysis.exclude):
         if has_withdrawn(study, name):
             continue
-        if likeness(name) not in ids:
+        if normalised_id(name) not in ids:
             warn(f"study.toml excludes {name}, who has no files in {study.subjects_folder}.")
-        elif (meant := ids[likeness(name)]) != name:
+        elif (meant := ids[normalised_id(name)]) != name:
             raise InputError(f"study.toml excludes '{name}', but the ID is '{meant}'. Correct it.")
     listed = []
     for subject in subjects:

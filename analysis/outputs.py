@@ -4,7 +4,7 @@ from pathlib import Path
 
 from analysis.results import Results
 from analysis.tasks import analyses
-from analysis.tasks.base import marked
+from analysis.tasks.base import with_simulation_columns
 from lab_common.files import atomic_writes, remove, versions, write_json
 from lab_common.notices import working
 from lab_common.tables import write_table
@@ -16,7 +16,7 @@ def write_results(results: Results, folder: Path) -> None:
         remove_results(folder)
         for findings in results.findings.values():
             findings.write(folder)
-        exclusions = marked(results.exclusions, results.subjects[0])
+        exclusions = with_simulation_columns(results.exclusions, results.subjects[0])
         write_table(exclusions, folder / "exclusions.csv")
         record = {
             "subjects": [subject.id for subject in results.subjects],

@@ -12,7 +12,7 @@ from analysis.exclusions import exclusion_table
 from analysis.tasks import analyses
 from analysis.tasks.base import Findings
 from analysis.tasks.discrimination import Thresholds
-from experiment.records.comparing import refuse_unlike
+from experiment.records.comparing import refuse_different_setups
 from experiment.records.subject import Subject
 from experiment.records.subjects import poolable_subjects, read_subjects
 from experiment.sessions.progress import warn_of_incomplete
@@ -130,7 +130,7 @@ def analyse_study(study: StudyFolder) -> Results:
             f"{study.subjects_folder} has no test trials to analyse; pilot and training trials "
             "never count. See `decision-images status`, or try `decision-images simulate`."
         )
-    refuse_unlike(subjects, study.store)
+    refuse_different_setups(subjects, study.store)
     warn_of_incomplete(everyone, study.settings)
     findings = {}
     for task, analysis in analyses().items():

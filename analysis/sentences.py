@@ -169,10 +169,10 @@ class _Writer:
         name = level_title(factor, base)
         if not differ or np.isnan(shown).all():
             return f" Relative to {name}, thresholds were {series(parts)}."
-        doubt = "" if all(p <= ALPHA for p in shown) else " in this sample"
+        caveat = "" if all(p <= ALPHA for p in shown) else " in this sample"
         return (
-            f" They were lowest for {name}{doubt}, and {series(parts)}. These p values have Holm's "
-            f"correction for {counted(int(np.isfinite(corrected).sum()), 'pair')}."
+            f" They were lowest for {name}{caveat}, and {series(parts)}. These p values have "
+            f"Holm's correction for {counted(int(np.isfinite(corrected).sum()), 'pair')}."
         )
 
     @property

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from experiment.records.comparing import refuse_unlike
+from experiment.records.comparing import refuse_different_setups
 from experiment.records.subject import Subject
 from experiment.records.subjects import poolable_subjects, readable_subjects, refuse_lost_or_doubled
 from experiment.records.withdrawals import withdrawals
@@ -89,7 +89,9 @@ def status_of(study: StudyFolder) -> Status:
     if withdrew := withdrawals(study):
         lines.append(f"Withdrawn: {', '.join(withdrew)}.")
     try:
-        refuse_unlike([subject for subject in subjects if not subject.simulated], study.store)
+        refuse_different_setups(
+            [subject for subject in subjects if not subject.simulated], study.store
+        )
     except InputError as error:
         lines.append(str(error))
     figure_file = draw_learning_curves(subjects, study.results_folder)
@@ -197,8 +199,8 @@ def notes(subject: Subject, settings: Settings) -> list[str]:
         training = progress.accuracies("training")
         if training and len(training) >= rule.max_blocks and not is_stable(training, rule):
             found.append("training reached its maximum before accuracy had settled above chance.")
-        if progress.doubt:
-            found.append(f"{progress.doubt}.")
+        if progress.guessing_warning:
+            found.append(f"{progress.guessing_warning}.")
         trials = subject.trials(task, "training", "test")
         if "direction" in trials and (trials.direction == OPPOSITE).any():
             found.append("prefers the opposite end of an axis, and is scored in that direction.")

@@ -51,19 +51,25 @@ def fit_discriminations(
     fits: dict[str, dict[str, Fit]] = {subject: {} for subject in trials.subject.unique()}
     for function in functions:
         fits[function.name["subject"]][function.name["condition"]] = function.fit
-    standards = {function.name["condition"]: function.standard for function in functions}
-    if alone := [name for name, standard in standards.items() if standard is None]:
+    reference_values = {
+        function.name["condition"]: function.reference_value for function in functions
+    }
+    if alone := [
+        name for name, reference_value in reference_values.items() if reference_value is None
+    ]:
         warn(
             f"{settings.reference} was not shown in the same way as {'; '.join(alone)}, so there "
             'is no like threshold to divide by. For every other ratio, set contrasts = "all".',
             kind="No elevation",
         )
-    places = condition_cells(map(Condition.named, standards), settings.reference, defaults)
+    places = condition_cells(map(Condition.named, reference_values), settings.reference, defaults)
 
     def is_contrasted(first: str, second: str) -> bool:
         pair = places[Condition.named(first)], places[Condition.named(second)]
         return (
-            settings.contrasts == "all" or standards[first] == second or differ_in_one_thing(*pair)
+            settings.contrasts == "all"
+            or reference_values[first] == second
+            or differ_in_one_thing(*pair)
         )
 
     between = list(groups.columns)
@@ -71,7 +77,7 @@ def fit_discriminations(
         functions, "condition", apart=between, is_contrasted=is_contrasted, keep_evidence=True
     )
     pooled, contrasts = (
-        _with_factors(t, list(standards)) for t in (tables.pooled, tables.contrasts)
+        _with_factors(t, list(reference_values)) for t in (tables.pooled, tables.contrasts)
     )
     effects = _effects(tables, places, groups, settings)
     return Discriminations(
@@ -198,7 +204,7 @@ def _fitted_functions(
 ) -> list[Group]:
     """Each subject's fit of each condition, condition by condition in the paper's order."""
     like = references(map(Condition.named, trials.condition.unique()), settings.reference)
-    standards = {condition.name: other and other.name for condition, other in like.items()}
+    reference_values = {condition.name: other and other.name for condition, other in like.items()}
     rows = trials.assign(adaptive=trials.placement == "adaptive")
     counts = rows.groupby(["subject", "condition", "block", "level"], sort=False).agg(
         n_correct=("correct", "sum"), n_trials=("correct", "size"), adaptive=("adaptive", "max")
@@ -206,9 +212,11 @@ def _fitted_functions(
     by = ["subject", *groups.columns, "condition"]
     counts = counts.reset_index()
     counts = counts.assign(**{factor: counts.subject.map(groups[factor]) for factor in groups})
-    functions = fit_groups(counts, by, settings.options, ("condition", standards))
+    functions = fit_groups(counts, by, settings.options, ("condition", reference_values))
     fitted = track(functions, "Fitting psychometric functions", counts.groupby(by).ngroups)
-    return sorted(fitted, key=lambda function: list(standards).index(function.name["condition"]))
+    return sorted(
+        fitted, key=lambda function: list(reference_values).index(function.name["condition"])
+    )
 
 
 def _thresholds(tables: Tables, trials: pd.DataFrame) -> pd.DataFrame:

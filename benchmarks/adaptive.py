@@ -76,7 +76,7 @@ def quest_plus(pair, blocks: int, rng) -> np.ndarray:
     logs = []
     for observers in pair:
         placer = QuestPlus(PAPER_LEVELS, Options(), OBSERVERS)
-        placer.rehearse(observers.proportion_correct, blocks * TRIALS_A_BLOCK, rng)
+        placer.simulate_trials(observers.proportion_correct, blocks * TRIALS_A_BLOCK, rng)
         logs.append(log_thresholds(placer.estimate()))
     return np.stack([logs[1] - logs[0], logs[1]])[..., None] * [1, np.nan, np.nan]
 

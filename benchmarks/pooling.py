@@ -68,7 +68,7 @@ def adaptive_fits(observers, rng):
     )
     for _ in range(3):
         today = Observer(alpha * rng.lognormal(0, drift), beta, lapse)
-        runs.append(placer.rehearse(today.psi, 64, rng))
+        runs.append(placer.simulate_trials(today.psi, 64, rng))
     level, block = np.tile(placer.levels, 3), np.repeat(range(3), placer.levels.size)
     for k, n in zip(*np.concatenate(runs, axis=-1), strict=True):
         yield fit_adaptive(level[n > 0], k[n > 0], n[n > 0], OPTIONS, block=block[n > 0])

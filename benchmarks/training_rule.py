@@ -5,7 +5,7 @@ import numpy as np
 from experiment.sessions.progress import is_trained
 from experiment.study.conditions import PAPER_LEVELS, PAPER_REPETITIONS
 from experiment.study.settings import TrainingSettings
-from experiment.tasks.discrimination.guessing import doubt_on_easy_trials
+from experiment.tasks.discrimination.guessing import warning_from_easy_trials
 from lab_common.psychometric.curve import Weibull
 
 LEARNERS = 2000
@@ -24,7 +24,7 @@ def is_doubted(observer: Weibull, levels: np.ndarray, rng: np.random.Generator) 
         {"condition": c, "level": levels[c, i], "correct": answer}
         for (_, c, i), answer in np.ndenumerate(correct)
     ]
-    return bool(doubt_on_easy_trials([rows]))
+    return bool(warning_from_easy_trials([rows]))
 
 
 def guessing() -> None:

@@ -158,4 +158,6 @@ class _ModelObservers:
 
     def observer(self, session: Session, number: int, rng: np.random.Generator) -> ModelObserver:
         self.traits.save(session.subject.folder)
-        return ModelObserver(self.scorer, self.traits, session.task.briefing(self.scorer), rng)
+        return ModelObserver(
+            self.scorer, self.traits, session.task.instructions_for(self.scorer), rng
+        )

@@ -13,7 +13,7 @@ from analysis.formatting import Summarised
 from analysis.outputs import remove_results
 from decision_images.building.build import rebuild_current
 from experiment.records.file_names import logged_ids, own_files, session_files
-from experiment.records.ids import NAMELESS_PILOT, likeness
+from experiment.records.ids import NAMELESS_PILOT, normalised_id
 from experiment.records.misplaced import misplaced_files
 from experiment.records.subject_folder import readable_records
 from experiment.records.subjects import (
@@ -137,7 +137,9 @@ def _seeds(folder: Path, ids: Collection[str] = ()) -> set[int]:
 
     Only sessions logged under one of `ids` count, or by default under the folder's own IDs.
     """
-    files = [f for f in session_files(folder) if likeness(f.subject) in (ids or logged_ids(folder))]
+    files = [
+        f for f in session_files(folder) if normalised_id(f.subject) in (ids or logged_ids(folder))
+    ]
     return {record.seed for record in readable_records(files).values() if not record.is_pilot}
 
 
@@ -150,7 +152,7 @@ def _copies(study: StudyFolder, folder: Path) -> list[Path]:
     ids, own = logged_ids(folder), _seeds(folder)
     others = (study.subjects_folder / name for name in subject_ids(study) if name != folder.name)
     namesake_seeds = {seed for other in others if ids & logged_ids(other) for seed in _seeds(other)}
-    files = [f for f in misplaced_files(study.subjects_folder) if likeness(f.subject) in ids]
+    files = [f for f in misplaced_files(study.subjects_folder) if normalised_id(f.subject) in ids]
     seeds = {place: _seeds(place, ids) for place in (folder, *(f.path.parent for f in files))}
     if len(set().union(*seeds.values()) - namesake_seeds) > 1:
         shared = max(seeds, key=lambda place: len(seeds[place] | own))

@@ -113,7 +113,7 @@ def text_width_in(texts: Iterable[str]) -> float:
     return max(map(len, texts)) * rcParams["font.size"] / 125
 
 
-def looks(names: Iterable[str]) -> dict[str, tuple[str, str]]:
+def series_styles(names: Iterable[str]) -> dict[str, tuple[str, str]]:
     """A colour and a marker for each name, so that series also differ in grey print."""
     return dict(zip(names, cycle(zip(COLOURS, MARKERS, strict=True))))
 

@@ -11,20 +11,20 @@ from lab_common.errors import InputError
 from lab_common.notices import track, warn, working
 from stimuli.evidence.observers import OwnImages, own_images
 from stimuli.evidence.prediction import TESTED, Prediction, gain, predict, predict_by_ridge
-from stimuli.evidence.statistics import ALPHA, Judged
+from stimuli.evidence.statistics import ALPHA, MeanJudgements
 from stimuli.faces.face_set import FaceSet
 from stimuli.learners.hyperplane import Hyperplane, decision_images, unit_image
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.registry import LEARNERS, ON_LANDMARKS
 from stimuli.learners.training_data import (
-    Panel,
+    Judges,
     SubjectAnswers,
+    attentive_subjects,
     check_classes,
-    rater_panel,
+    rater_judges,
     true_labels,
     usable_attribute,
     usable_classifiers,
-    usable_subjects,
 )
 from stimuli.learners.validation import Dataset, Key, LearningProblem, Result, cross_validate
 from stimuli.lecture.hyperbf_features import geometric_features
@@ -55,11 +55,11 @@ class Build:
     """The indices that sort the faces by ID. Every array below lists the faces in that order."""
     problem: LearningProblem
     results: Mapping[Key, Result]
-    judged: Mapping[str, Judged]
+    judged: Mapping[str, MeanJudgements]
     predictions: Mapping[Key, Prediction]
-    group: Panel | None
+    group: Judges | None
     """The people whose answers make the "subject" dataset: any raters, or else the subjects."""
-    subjects: Panel | None
+    subjects: Judges | None
     left_out: Mapping[str, str]
     """The subjects whose answers are not used, and why."""
     attribute: Attribute | None
@@ -106,17 +106,17 @@ class Build:
         return self.training.faces.labels[self.order] * (dataset == "subject")
 
     def is_simulated(self, dataset: str) -> bool:
-        panels = {"true": [], "subject": [self.group], "own": [self.group, self.subjects]}[dataset]
-        return any(panel.origin.simulated for panel in panels if panel)
+        sources = {"true": [], "subject": [self.group], "own": [self.group, self.subjects]}[dataset]
+        return any(judges.origin.simulated for judges in sources if judges)
 
     def is_chance(self, dataset: str, classifier: str) -> bool:
         """Whether the judgements fail the test against chance, or this learner's r is 0 or less."""
         tested, own = (self.predictions[dataset, name].score for name in (TESTED, classifier))
         return tested.p > ALPHA or own.r <= 0
 
-    def own_images(self, panel: Panel, classifier: str) -> OwnImages:
+    def own_images(self, judges: Judges, classifier: str) -> OwnImages:
         predicted = self.predictions["subject", classifier].values
-        return own_images(panel.responses, self.judged["subject"], predicted)
+        return own_images(judges.responses, self.judged["subject"], predicted)
 
     def gain(self, classifier: str) -> float:
         """How much the group's mean judgement rises per unit of λ along the classifier's axis."""
@@ -148,13 +148,13 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
         check_classes(truth, faces.classes, persons)
         datasets["true"] = Dataset.of_labels(truth)
     if faces.judgements:
-        group = rater_panel(faces.judgements.of_faces(order), truth, space, persons)
+        group = rater_judges(faces.judgements.of_faces(order), truth, space, persons)
         check_classes(group.dataset.labels[0], faces.judgements.classes, persons)
         labels = np.where(labels, labels, np.where(group.dataset.labels[0] > 0, 1, -1))
     if training.answers:
         judged_classes = faces.judgements.classes if faces.judgements else settings.classes
         is_taste = truth is None and judged_classes != settings.classes
-        subjects, left_out = usable_subjects(
+        subjects, left_out = attentive_subjects(
             training.answers, ids, labels, space, persons, is_taste=is_taste
         )
     if group := group or subjects:
@@ -172,7 +172,9 @@ def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
         results = cross_validate(problem, track(folds, "Folds"))
     _check_hyperplanes(results, settings, group)
 
-    judged = {title: Judged.of(data.means, space, persons) for title, data in datasets.items()}
+    judged = {
+        title: MeanJudgements.of(data.means, space, persons) for title, data in datasets.items()
+    }
     build = Build(
         training=training,
         settings=settings,
@@ -232,7 +234,7 @@ def own_axes(build: Build, classifiers: Sequence[str]) -> dict[Axis, Floats]:
     for name in classifiers:
         shared = build.gain(name) * build.axes[Axis(name, "subject")]
         for row, subject in enumerate(build.subjects.people):
-            if subject not in build.subjects.unproven:
+            if subject not in build.subjects.possible_guessers:
                 axes[Axis(name, "own", subject)] = unit_image(
                     own.slopes[row] * shared + departures[row]
                 )
@@ -265,7 +267,7 @@ def _check_dataset(settings: StimulusSettings, datasets: Mapping[str, Dataset]) 
 
 
 def _check_hyperplanes(
-    results: Mapping[Key, Result], settings: StimulusSettings, group: Panel | None
+    results: Mapping[Key, Result], settings: StimulusSettings, group: Judges | None
 ) -> None:
     """Name each missing decision image, and stop if the set would have none."""
     for (dataset, name), result in results.items():

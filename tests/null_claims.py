@@ -24,7 +24,7 @@ from lab_common.psychometric.curve import Weibull
 from stimuli.evidence.maps import coarse, significance_map, unexplained
 from stimuli.evidence.observers import faults
 from stimuli.evidence.prediction import predict_by_ridge
-from stimuli.evidence.statistics import Judged
+from stimuli.evidence.statistics import MeanJudgements
 from stimuli.faces.groups import _joined, near_copies
 from stimuli.faces.synthetic import synthetic_faces
 from stimuli.learners.pca import FaceSpace
@@ -62,7 +62,7 @@ def staircase(rng, psi, down=3, trials=60):
 
 def adaptive(rng, psi, trials=192):
     placer = Placer(LEVELS.tolist(), FORCED)
-    (n_correct,), (n_trials,) = placer.rehearse(psi, trials, rng)
+    (n_correct,), (n_trials,) = placer.simulate_trials(psi, trials, rng)
     return placer.levels, n_correct, n_trials
 
 
@@ -134,7 +134,7 @@ def judgements(rng, kind, binary=False):
     means = {"single": values, "poses": np.tile(values, 2), "twins": np.append(values, -values)}[
         kind
     ]
-    judged = Judged.of(means, space, persons)
+    judged = MeanJudgements.of(means, space, persons)
     return {
         "A prediction": predict_by_ridge(judged, 0 * labels).score.p <= 0.05,
         "A map": significance_map(judged, cells, means).any(),
@@ -144,7 +144,7 @@ def judgements(rng, kind, binary=False):
 def judgements_of_class(rng):
     """They follow the true class, and nothing else in the face."""
     space, cells, persons, labels = face_set("single")
-    judged = Judged.of(means := labels + rng.normal(0, 0.5, 40), space, persons)
+    judged = MeanJudgements.of(means := labels + rng.normal(0, 0.5, 40), space, persons)
     return {
         "A prediction within a class": predict_by_ridge(judged, labels).within[1].p <= 0.05,
         "A map beyond the class": significance_map(judged, cells, unexplained(means, labels)).any(),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from experiment.records.ids import likeness
+from experiment.records.ids import normalised_id
 from lab_common.errors import InputError
 from lab_common.tables import read_table, write_table
 
@@ -61,7 +61,9 @@ def _recognised(cell: str, known: Collection[str], where: str) -> str:
     A spreadsheet may have rewritten the cell, for example 001 as 1.
     """
     cell = cell.removeprefix("'")
-    alike = [cell] if cell in known else [n for n in known if likeness(n) == likeness(cell)]
+    alike = (
+        [cell] if cell in known else [n for n in known if normalised_id(n) == normalised_id(cell)]
+    )
     if len(alike) == 1:
         return alike[0]
     if alike or cell[:1].isdigit():

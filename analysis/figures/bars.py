@@ -16,7 +16,7 @@ _TICKS = (0.7, 1.4, 3, 6, *2.0 ** np.arange(-8, 9))
 _ARROW = 0.12  # an arrow's length, as a fraction of the panel's height
 
 
-class Look(NamedTuple):
+class SeriesStyle(NamedTuple):
     colour: str
     marker: str
     hatch: str
@@ -29,14 +29,14 @@ class Bars:
     lower bound is known for a ratio, its `value` is NaN.
     """
 
-    def __init__(self, looks: Mapping[str, Look], criteria: Sequence[float]) -> None:
-        """`looks` maps each bar's title to its colour, marker and hatching, from left to right."""
-        self._criteria, self._looks = criteria, looks
-        self._titles = list(looks) * len(criteria)
+    def __init__(self, styles: Mapping[str, SeriesStyle], criteria: Sequence[float]) -> None:
+        """`styles` maps each bar's title to its colour, marker and hatching, from left to right."""
+        self._criteria, self._styles = criteria, styles
+        self._titles = list(styles) * len(criteria)
         self._places = {
-            (title, criterion): i + group * (len(looks) + 0.6)
+            (title, criterion): i + group * (len(styles) + 0.6)
             for group, criterion in enumerate(criteria)
-            for i, title in enumerate(looks)
+            for i, title in enumerate(styles)
         }
 
     def labels_in(self, width_in: float) -> float:
@@ -62,14 +62,17 @@ class Bars:
         estimated = rows.dropna(subset="value")
         x = self._x(estimated)
         drawn = set(x)
-        if looks := [self._looks[name] for name in estimated.title]:
+        if styles := [self._styles[name] for name in estimated.title]:
             # Intervals would not show on a black bar.
-            colours = [look.colour.replace("#000000", "#aaaaaa") for look in looks]
-            fill: dict[str, Any] = {"color": colours, "hatch": [look.hatch for look in looks]}
+            colours = [style.colour.replace("#000000", "#aaaaaa") for style in styles]
+            fill: dict[str, Any] = {
+                "color": colours,
+                "hatch": [style.hatch for style in styles],
+            }
             axes.bar(x, estimated.value - 1, 0.75, 1, alpha=0.8, edgecolor="white", lw=0, **fill)
             axes.vlines(x, estimated.low, estimated.high, "black", linewidth=1, label=label)
         for sign, bounds, limits in _bounds(rows):
-            x, colours = self._x(bounds), [self._looks[name].colour for name in bounds.title]
+            x, colours = self._x(bounds), [self._styles[name].colour for name in bounds.title]
             axes.hlines(limits, x - 0.375, x + 0.375, colours, linewidth=2)
             _arrows(axes, x, limits, sign, "black", 1)
             drawn |= set(x)
@@ -113,7 +116,7 @@ class Bars:
             axes.text(group.mean(), 0.99, text, c="0.3", ha="center", va="top", transform=top)
 
 
-def room_for(*columns: pd.Series) -> tuple[float, float]:
+def y_limits(*columns: pd.Series) -> tuple[float, float]:
     """Limits for the y axis that include 1 and all finite values, with room above for labels."""
     values = np.concatenate([*columns, [0.8, 1.5]])
     logs = np.log(values[np.isfinite(values) & (values > 0)])

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lab_common.plotting import looks, new_figure, styled
+from lab_common.plotting import new_figure, series_styles, styled
 
 _PER_PANEL = 8
 
@@ -23,7 +23,7 @@ def learning_curves(blocks: Mapping[str, pd.DataFrame]) -> Figure:
     figure = new_figure(0.7 + 2 * len(groups))
     panels = figure.subplots(len(groups), sharex=True, sharey=True, squeeze=False)[:, 0]
     for axes, group in zip(panels, groups, strict=True):
-        for subject, (colour, marker) in looks(group).items():
+        for subject, (colour, marker) in series_styles(group).items():
             x, y = np.arange(len(blocks[subject])) + 1, blocks[subject].accuracy.to_numpy()
             test = (blocks[subject].phase == "test").to_numpy()
             style = {"color": colour, "marker": marker, "markersize": 4, "linewidth": 0.8}

@@ -11,14 +11,14 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from analysis.figures.bars import Bars, Look, room_for
+from analysis.figures.bars import Bars, SeriesStyle, y_limits
 from analysis.formatting import level_title
 from analysis.psychometric import Fit
 from analysis.thresholds import Discriminations
 from experiment.study.conditions import Condition, in_paper_order
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
-from lab_common.plotting import label_log_axis, looks, size_in, text_width_in
+from lab_common.plotting import label_log_axis, series_styles, size_in, text_width_in
 
 # Data with more than _MAX_POINTS levels are binned into about _ADAPTIVE_POINTS points.
 _MAX_POINTS, _ADAPTIVE_POINTS = 12, 6
@@ -60,7 +60,7 @@ class Panels:
         if showing is None and len(self.presentations_shown(subject)) > 1:
             # Each condition needs its own colour here, or two presentations of one decision image
             # would look the same.
-            style = looks(names)
+            style = series_styles(names)
         for i, name in enumerate(names):
             condition, fit = Condition.named(name), fits[name]
             handles.append(_draw_function(axes, fit, *style[name]))
@@ -90,7 +90,7 @@ class Panels:
     def elevations(self, axes: Axes, subject: str) -> None:
         """Draw one observer's threshold elevations, on a scale that all observers share."""
         rows = self.observers
-        self.bars.frame(axes, room_for(rows.value, rows.low, rows.high))
+        self.bars.frame(axes, y_limits(rows.value, rows.low, rows.high))
         self.bars.bars(axes, rows[rows.subject == subject])
         axes.set_ylabel(self._elevation_label)
 
@@ -101,7 +101,7 @@ class Panels:
         """
         rows, observers = self._pooled_rows, self._in_groups(self.observers)
         bounds = observers[observers.value.isna()]
-        limits = room_for(rows.value, rows.low, rows.high, observers.value, bounds.low, bounds.high)
+        limits = y_limits(rows.value, rows.low, rows.high, observers.value, bounds.low, bounds.high)
         self.pooled_bars.frame(axes, limits)
         self.pooled_bars.bars(axes, rows, f"{self._confidence:.0%} interval")
         self.pooled_bars.observers(axes, observers)
@@ -165,11 +165,13 @@ def _presentation(condition: Condition) -> str:
     return condition._replace(classifier="", dataset="").name.removeprefix(", ")
 
 
-def _looks(conditions: Sequence[Condition]) -> dict[str, Look]:
+def _looks(conditions: Sequence[Condition]) -> dict[str, SeriesStyle]:
     """Each condition's style. Colour and marker show the axis, and hatching the presentation."""
-    of_axis = looks(axis.name for axis in in_paper_order(map(_axis, conditions)))
+    of_axis = series_styles(axis.name for axis in in_paper_order(map(_axis, conditions)))
     hatches = dict(zip(dict.fromkeys(map(_presentation, conditions)), cycle(_HATCHES)))
-    return {c.name: Look(*of_axis[_axis(c).name], hatches[_presentation(c)]) for c in conditions}
+    return {
+        c.name: SeriesStyle(*of_axis[_axis(c).name], hatches[_presentation(c)]) for c in conditions
+    }
 
 
 def _as_bars(table: pd.DataFrame, interval: str) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lab_common.plotting import looks, new_figure, styled
+from lab_common.plotting import new_figure, series_styles, styled
 from stimuli.names import figure_name
 
 _TITLES = {"error_rate": "error rate", "rt": "response time", "confidence": "confidence"}
@@ -14,7 +14,7 @@ def people_and_machines(correlations: pd.DataFrame, confidence: float) -> Figure
     names, datasets = list(correlations.classifier.unique()), list(correlations.dataset.unique())
     figure = new_figure(2.9)
     panels = dict(zip(_TITLES, figure.subplots(1, len(_TITLES), sharey=True), strict=True))
-    for i, (dataset, (colour, marker)) in enumerate(looks(datasets).items()):
+    for i, (dataset, (colour, marker)) in enumerate(series_styles(datasets).items()):
         for measure, rows in correlations[correlations.dataset == dataset].groupby("measure"):
             panels[measure].errorbar(
                 rows.classifier.map(names.index) + 0.25 * (i - (len(datasets) - 1) / 2),

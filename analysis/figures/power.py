@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lab_common.plotting import looks, new_figure, styled
+from lab_common.plotting import new_figure, series_styles, styled
 
 
 @styled
@@ -12,7 +12,7 @@ def power_figure(plan: pd.DataFrame, title: str, goal: float) -> Figure:
     figure = new_figure(3.3)
     panels = figure.subplots(1, 2, sharey=True)
     tests = {"power_pooled": "in these observers", "power_population": "in the population"}
-    style = looks(map(str, plan.blocks.unique()))
+    style = series_styles(map(str, plan.blocks.unique()))
     for axes, (column, name) in zip(panels, tests.items(), strict=True):
         for blocks, rows in plan.groupby("blocks"):
             colour, marker = style[str(blocks)]

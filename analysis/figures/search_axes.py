@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from analysis.figures.templates import on_face, template_strips
 from analysis.search_axes import SearchAxes
-from lab_common.plotting import looks, mark_simulated, styled
+from lab_common.plotting import mark_simulated, series_styles, styled
 from stimuli.faces.tones import to_srgb
 from stimuli.figures.strips import draw_strips, stretched
 from stimuli.names import figure_name
@@ -51,7 +51,7 @@ def _draw_cosines(axes: Axes, found: SearchAxes) -> None:
     tables = [rows for _, rows in found.cosines.groupby("subject", sort=False)]
     styles: list[dict[str, Any]] = [
         {"label": subject, "color": colour, "marker": marker, "markersize": 3, "linewidth": 0.8}
-        for subject, (colour, marker) in looks(found.images).items()
+        for subject, (colour, marker) in series_styles(found.images).items()
     ]
     if len(tables) > 10:
         styles = [{"color": "grey", "marker": "o", "markersize": 2, "linewidth": 0.4}] * len(tables)

@@ -92,7 +92,9 @@ def simulated_blocks(
     level, number = np.array([row.level for row in rows]), np.size(observers.scale)
     if placement == "adaptive":
         placer, trials = Placer(level.tolist(), options, number), block_size(rows)
-        runs = [placer.rehearse(observers.proportion_correct, trials, rng) for _ in range(blocks)]
+        runs = [
+            placer.simulate_trials(observers.proportion_correct, trials, rng) for _ in range(blocks)
+        ]
         return Blocks(placement, placer.levels, *np.stack(runs, axis=2))
     n_trials = np.tile([row.repetitions for row in rows], (number, blocks, 1))
     p = observers.proportion_correct(level[:, None]).T

@@ -40,7 +40,7 @@ class Bootstrap:
         self._influences = np.einsum("pq,qb->pb", inverse, scores)
 
     def threshold(self, criterion: float) -> Replicates:
-        clip = self.fitter.within_reach
+        clip = self.fitter.clip_to_reach
         gradient = self.curve.threshold_gradient(criterion)
         return self._replicates(lambda curve: clip(curve.threshold(criterion)), gradient)
 

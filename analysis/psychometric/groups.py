@@ -42,7 +42,7 @@ class Group:
     fit: Fit
     reference: Fit | None = None
     """What the thresholds are compared with: `fit` itself in a reference group."""
-    standard: Any = None
+    reference_value: Any = None
     """The name of the reference condition, which is given even if this observer did not run it."""
 
     @property
@@ -50,28 +50,30 @@ class Group:
         return ", ".join(f"{column} {value}" for column, value in self.name.items())
 
 
-Cell = tuple[Any, ...]
+_Condition = tuple[Any, ...]
 """A condition: its values in the `apart` columns of `tabulate`, then in the compared column."""
 
 
 @dataclass
-class _Pool:
+class _Comparisons:
     """Collects every observer's evidence in every condition, and compares conditions on request."""
 
     options: Options = DEFAULTS
-    evidence: dict[Cell, dict[tuple, dict[float, Evidence]]] = field(default_factory=dict)
+    evidence: dict[_Condition, dict[tuple, dict[float, Evidence]]] = field(default_factory=dict)
     """The evidence, looked up by condition, then by observer, then by criterion."""
-    standards: dict[Cell, Cell] = field(default_factory=dict)
+    reference_values: dict[_Condition, _Condition] = field(default_factory=dict)
     """Each condition's reference condition."""
     left_out: list[str] = field(default_factory=list)
     _found: dict[tuple, Comparison] = field(default_factory=dict)
 
-    def add(self, group: Group, cell: Cell, observer: tuple, own: dict[float, Evidence]) -> None:
+    def add(
+        self, group: Group, condition: _Condition, observer: tuple, own: dict[float, Evidence]
+    ) -> None:
         reasons = [
             f"{e.status} at {c:.0%}" for c, e in own.items() if not e.is_usable(self.options)
         ]
-        if group.reference is None and group.standard is not None:
-            reasons = [f"no trials of {group.standard}"]
+        if group.reference is None and group.reference_value is not None:
+            reasons = [f"no trials of {group.reference_value}"]
         for other_cell, observers in self.evidence.items():
             if any(
                 is_beyond_throughout([own[c], e]) for c, e in observers.get(observer, {}).items()
@@ -79,10 +81,10 @@ class _Pool:
                 reasons.append(f"against {other_cell[-1]}, as both lie far beyond the levels")
         if reasons:
             self.left_out.append(f"{group.title} ({', '.join(reasons)})")
-        self.evidence.setdefault(cell, {})[observer] = own
-        self.standards[cell] = (*cell[:-1], group.standard)
+        self.evidence.setdefault(condition, {})[observer] = own
+        self.reference_values[condition] = (*condition[:-1], group.reference_value)
 
-    def compare(self, first: Cell, second: Cell, criterion: float) -> Comparison:
+    def compare(self, first: _Condition, second: _Condition, criterion: float) -> Comparison:
         key = first, second, criterion
         if key not in self._found:
             own, other = self.evidence[first], self.evidence.get(second, {})
@@ -91,13 +93,15 @@ class _Pool:
             self._found[key] = compare(pairs, criterion, self.options)
         return self._found[key]
 
-    def with_reference(self, cell: Cell, observer: tuple, criterion: float) -> Comparison:
+    def with_reference(
+        self, condition: _Condition, observer: tuple, criterion: float
+    ) -> Comparison:
         """Compare one observer's threshold in a condition with their own in its reference."""
-        own = self.evidence[cell][observer][criterion]
-        standard = self.standards[cell]
-        if standard == cell:
+        own = self.evidence[condition][observer][criterion]
+        reference_value = self.reference_values[condition]
+        if reference_value == condition:
             return Comparison(Estimate(0.0, 0.0, 0.0)) if own.status == "ok" else Comparison()
-        if reference := self.evidence.get(standard, {}).get(observer):
+        if reference := self.evidence.get(reference_value, {}).get(observer):
             return of_one_observer([own, reference[criterion]], DIFFERENCE, self.options.confidence)
         return Comparison()
 
@@ -123,7 +127,7 @@ class Tables:
     thresholds: pd.DataFrame
     """A row for each group and criterion."""
     _cell_columns: list[str]
-    _pool: _Pool = field(repr=False)
+    _pool: _Comparisons = field(repr=False)
     _is_contrasted: Callable[[Any, Any], bool] | None = None
     evidence: Sequence[tuple[Mapping[str, Any], dict[float, Evidence]]] = field(
         default=(), repr=False
@@ -133,17 +137,19 @@ class Tables:
     @cached_property
     def pooled(self) -> pd.DataFrame:
         """A row for each compared condition and criterion."""
-        standards = self._pool.standards.items()
+        reference_values = self._pool.reference_values.items()
         measure = _measure(self._pool.options)
-        pairs = [(own, other) for own, other in standards if other[-1] not in (own[-1], None)]
+        pairs = [
+            (own, other) for own, other in reference_values if other[-1] not in (own[-1], None)
+        ]
         table = self._compared(pairs, "reference", measure).drop(columns="p_equivalence")
         return table.rename(columns={"p": "p_between", "p_within": f"p_{measure}"})
 
     @cached_property
     def contrasts(self) -> pd.DataFrame:
         """A row for each pair of conditions and criterion, with Holm's p within the criterion."""
-        standards, options = self._pool.standards, self._pool.options
-        references_first = sorted(standards, key=lambda own: standards[own] != own)
+        reference_values, options = self._pool.reference_values, self._pool.options
+        references_first = sorted(reference_values, key=lambda own: reference_values[own] != own)
         pairs = [(b, a) for a, b in combinations(references_first, 2) if a[:-1] == b[:-1]]
         if self._is_contrasted:
             pairs = [(a, b) for a, b in pairs if self._is_contrasted(a[-1], b[-1])]
@@ -155,7 +161,7 @@ class Tables:
         return table if options.equivalence else table.drop(columns="p_equivalence")
 
     def _compared(
-        self, pairs: Sequence[tuple[Cell, Cell]], other: str, measure: str
+        self, pairs: Sequence[tuple[_Condition, _Condition]], other: str, measure: str
     ) -> pd.DataFrame:
         self._pool.warn_once()
         rows, options = [], self._pool.options
@@ -213,7 +219,7 @@ def fit_groups(
     observers: dict[tuple, dict[Any, dict[str, Any]]] = defaultdict(dict)
     for name in (dict(zip(by, key, strict=True)) for key in rows_of):
         observers[_observer(name, compared)][name[compared] if compared else None] = name
-    standards = _standards(observers.values(), compared, wanted) if compared else {}
+    reference_values = _standards(observers.values(), compared, wanted) if compared else {}
 
     def fitted(name: Mapping[str, Any]) -> Fit:
         rows = rows_of[tuple(name.values())]
@@ -226,10 +232,15 @@ def fit_groups(
             raise InputError(f"{key}: {error}" if key else str(error)) from None
 
     for names in observers.values():
-        shared = {value: fitted(names[value]) for value in names.keys() & standards.values()}
+        shared = {value: fitted(names[value]) for value in names.keys() & reference_values.values()}
         for value, name in names.items():
-            standard = standards.get(value)
-            yield Group(name, shared.get(value) or fitted(name), shared.get(standard), standard)
+            reference_value = reference_values.get(value)
+            yield Group(
+                name,
+                shared.get(value) or fitted(name),
+                shared.get(reference_value),
+                reference_value,
+            )
 
 
 def tabulate(
@@ -262,25 +273,25 @@ def tabulate(
         `pooled` compares each condition with its reference, over observers. `contrasts` compares
         pairs of conditions, with Holm's correction.
     """
-    cell_columns = [*apart, compared or "group"]
+    condition_columns = [*apart, compared or "group"]
     rows, pending, kept = [], [], []
-    pool = _Pool()
+    comparisons = _Comparisons()
     for group in groups:
-        pool.options = options = group.fit.options
+        comparisons.options = options = group.fit.options
         worst = sensitivity(group.fit) if worst_case else {}
         beyond = any(status in OUT_OF_RANGE for status in group.fit.statuses.values())
         evidence = Evidence.of(group.fit) if compared or beyond or keep_evidence else {}
         if keep_evidence:
             kept.append((group.name, evidence))
         if compared:
-            cell = tuple(group.name[column] for column in cell_columns)
+            condition = tuple(group.name[column] for column in condition_columns)
             observer = _observer(group.name, compared)
-            pool.add(group, cell, observer, evidence)
+            comparisons.add(group, condition, observer, evidence)
         for criterion in options.criteria:
             row = _threshold_row(group.fit, criterion, evidence.get(criterion))
             if compared:  # filled in below, because the reference's group may not have come yet
                 row |= _comparison_row(Comparison(), options)
-                pending.append((cell, observer, criterion))
+                pending.append((condition, observer, criterion))
             row |= _details(group.fit, criterion)
             if worst:
                 _, row["worst_ci_low"], row["worst_ci_high"] = worst[criterion]
@@ -288,8 +299,8 @@ def tabulate(
                 raise InputError(f"The results have a column '{min(clash)}'. Rename yours.")
             rows.append({**group.name, **row})
     for row, place in zip(rows, pending, strict=False):
-        row |= _comparison_row(pool.with_reference(*place), pool.options)
-    return Tables(pd.DataFrame(rows), cell_columns, pool, is_contrasted, kept)
+        row |= _comparison_row(comparisons.with_reference(*place), comparisons.options)
+    return Tables(pd.DataFrame(rows), condition_columns, comparisons, is_contrasted, kept)
 
 
 def _key(value: Any) -> Any:
@@ -311,12 +322,14 @@ def _standards(observers: Iterable[Iterable[Any]], compared: str, wanted: Any) -
     values = dict.fromkeys(value for own in observers for value in own)
     if not isinstance(wanted, Mapping):
         wanted = dict.fromkeys(values, wanted)
-    standards = {_key(value): _key(standard) for value, standard in wanted.items()}
-    for standard in standards.values():
-        if standard is not None and standard not in values:
-            hint = suggest(str(standard), map(str, values))
-            raise InputError(f"No row has the reference {compared} '{standard}'. {hint}")
-    return standards
+    reference_values = {
+        _key(value): _key(reference_value) for value, reference_value in wanted.items()
+    }
+    for reference_value in reference_values.values():
+        if reference_value is not None and reference_value not in values:
+            hint = suggest(str(reference_value), map(str, values))
+            raise InputError(f"No row has the reference {compared} '{reference_value}'. {hint}")
+    return reference_values
 
 
 def _measure(options: Options, ratio: str = "elevation") -> str:

@@ -140,7 +140,7 @@ class Fitter:
     def deviance(self, psi: Floats | float) -> float:
         return float(deviances(self.counts.n_correct, self.counts.n_trials, psi).sum())
 
-    def within_reach(self, x: Floats) -> Floats:
+    def clip_to_reach(self, x: Floats) -> Floats:
         """Clip thresholds to within ten times the tested range of the levels.
 
         A nearly flat curve's threshold could otherwise lie any distance away.

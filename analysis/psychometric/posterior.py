@@ -29,7 +29,7 @@ class Posterior:
         self.curve = best or Curve(location, slope, lapse, draws.options)
 
     def threshold(self, criterion: float) -> Replicates:
-        clip = self.fitter.within_reach
+        clip = self.fitter.clip_to_reach
         return self._replicates(lambda curve: clip(curve.threshold(criterion)), criterion)
 
     def log_steepness(self, criterion: float) -> Replicates:

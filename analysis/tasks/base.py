@@ -47,7 +47,7 @@ class Findings(ABC):
         return
 
 
-def marked(table: pd.DataFrame, subject: Subject) -> pd.DataFrame:
+def with_simulation_columns(table: pd.DataFrame, subject: Subject) -> pd.DataFrame:
     """Add columns to a table that say if its observers were simulated, and by which model."""
     table = table.assign(simulated=int(subject.simulated))
     return table.assign(model=subject.model) if subject.model else table

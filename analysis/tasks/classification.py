@@ -12,7 +12,7 @@ import pandas as pd
 from analysis.figures.people_and_machines import people_and_machines
 from analysis.formatting import with_interval
 from analysis.report.parts import ReportFigure, ReportSection, ReportTable
-from analysis.tasks.base import Findings, marked
+from analysis.tasks.base import Findings, with_simulation_columns
 from experiment.records.subject import Subject
 from experiment.study.folder import StudyFolder
 from experiment.tasks.classification import Classification
@@ -43,7 +43,7 @@ class PeopleAndMachines(Findings):
 
     def write(self, folder: Path) -> None:
         stem = folder / "people_and_machines"
-        write_table(marked(self.table, self.example), stem.with_suffix(".csv"))
+        write_table(with_simulation_columns(self.table, self.example), stem.with_suffix(".csv"))
         figure = people_and_machines(self.table, self.confidence)
         save_figure(figure, stem, simulated=self.example.simulated, model=self.example.model)
 

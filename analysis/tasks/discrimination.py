@@ -18,7 +18,7 @@ from analysis.report.threshold_methods import threshold_methods
 from analysis.report.threshold_sections import threshold_sections
 from analysis.sentences import effect_sentences
 from analysis.study_design import default_factors, groups_of
-from analysis.tasks.base import Findings, marked
+from analysis.tasks.base import Findings, with_simulation_columns
 from analysis.thresholds import (
     Discriminations,
     fit_discriminations,
@@ -75,7 +75,9 @@ class Thresholds(Findings):
 
     def write(self, folder: Path) -> None:
         for name in TABLES:
-            write_table(marked(self.table(name), self.subjects[0]), folder / f"{name}.csv")
+            write_table(
+                with_simulation_columns(self.table(name), self.subjects[0]), folder / f"{name}.csv"
+            )
         save_figure(self.figure3(), folder / "figure3")
         if factorial_effects(self.fitted):
             save_figure(self.plot_interaction(None, None), folder / "interaction", dpi=300)

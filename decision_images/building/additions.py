@@ -93,7 +93,7 @@ def added_names(store: Store) -> set[str]:
     return {Axis.of_key(key).classifier for made in store.builds() for key in made.provenance.added}
 
 
-def taken_over(
+def earlier_added_axes(
     store: Store,
     records: Iterable[BuildRecord],
     build: Build,

@@ -10,7 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from decision_images.building.additions import Additions, added_names, load_network, taken_over
+from decision_images.building.additions import (
+    Additions,
+    added_names,
+    earlier_added_axes,
+    load_network,
+)
 from decision_images.building.answers import subject_answers
 from decision_images.building.clipping import check_clipping
 from decision_images.building.faces import choose_faces
@@ -79,7 +84,7 @@ def build_stimulus_set(
     build = _learn(study, subjects, faces, settings)
     if replaced := sorted(added_names(study.store).intersection(additions.names)):
         say(f"The earlier axis of each of these names is replaced: {', '.join(replaced)}.")
-    added = taken_over(study.store, study.store.builds(), build, earlier, additions.names)
+    added = earlier_added_axes(study.store, study.store.builds(), build, earlier, additions.names)
     build = with_added(build, [*added, *additions.made_for(build, networks)])
     return _add_build(study, subjects, build, earlier, named, figures=figures)
 
@@ -91,7 +96,7 @@ def rebuild_current(study: StudyFolder) -> StimulusSummary:
     faces = stored_face_set(study.store, current)
     subjects = usable_subjects(study)
     build = _learn(study, subjects, faces, usable_settings(provenance.settings, faces))
-    build = with_added(build, taken_over(study.store, study.store.builds(), build, current))
+    build = with_added(build, earlier_added_axes(study.store, study.store.builds(), build, current))
     return _add_build(study, subjects, build, current, provenance.named_settings)
 
 

@@ -1,6 +1,6 @@
 """Repeating a stored build from its stored faces, so that the photographs are not needed."""
 
-from decision_images.building.additions import taken_over
+from decision_images.building.additions import earlier_added_axes
 from decision_images.building.answers import subject_answers
 from experiment.records.subjects import usable_subjects
 from experiment.study.folder import StudyFolder
@@ -29,7 +29,7 @@ def repeated_build(study: StudyFolder, record: BuildRecord) -> Build:
     """Repeat a stored build without saving it, from those of its subjects who still count."""
     training = _training(study, record)
     build = build_stimuli(training, usable_settings(record.provenance.settings, training.faces))
-    return with_added(build, taken_over(study.store, [record], build, record))
+    return with_added(build, earlier_added_axes(study.store, [record], build, record))
 
 
 def quick_build(study: StudyFolder) -> Build:

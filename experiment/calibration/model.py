@@ -24,7 +24,7 @@ _ORIGINS: dict[Source, str] = {
 }
 
 
-class Place(BaseModel, frozen=True):
+class ScreenIdentity(BaseModel, frozen=True):
     """A particular screen: its computer, its number on that computer, and its resolution."""
 
     computer: str
@@ -36,10 +36,10 @@ class Place(BaseModel, frozen=True):
         size = " ({} x {})".format(*self.resolution) if self.resolution else ""
         return f"screen {self.screen}{size} of {self.computer}"
 
-    def is_same_screen(self, other: Place) -> bool:
+    def is_same_screen(self, other: ScreenIdentity) -> bool:
         return (self.computer, self.screen) == (other.computer, other.screen)
 
-    def covers(self, other: Place) -> bool:
+    def covers(self, other: ScreenIdentity) -> bool:
         """Whether a calibration made for this screen and resolution also holds for `other`."""
         return self.is_same_screen(other) and self.resolution in (None, other.resolution)
 
@@ -49,7 +49,7 @@ class Calibration(BaseModel):
 
     source: Source
     made: datetime = Field(default_factory=lambda: datetime.now(UTC))
-    place: Place | None = None
+    place: ScreenIdentity | None = None
     gamma: float
     """The exponent of the best-fitting power law. Only `luminances` are used to linearise."""
     in_cd_m2: bool = False

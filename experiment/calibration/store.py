@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from experiment.calibration.model import Calibration, Place
+from experiment.calibration.model import Calibration, ScreenIdentity
 from lab_common.errors import InputError
 from lab_common.files import write_json
 
@@ -40,7 +40,7 @@ def save_calibration(calibration: Calibration, folder: Path) -> Path:
     return path
 
 
-def load_calibration(folder: Path, place: Place) -> Calibration | None:
+def load_calibration(folder: Path, place: ScreenIdentity) -> Calibration | None:
     """The latest calibration that was made for this computer and screen, at any resolution."""
     for path in _newest_first(folder):
         try:

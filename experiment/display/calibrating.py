@@ -10,7 +10,7 @@ import numpy as np
 
 from experiment.calibration.figure import plot_calibration
 from experiment.calibration.gamma import WHITE_RANGE_CD_M2, check_gamma
-from experiment.calibration.model import Calibration, Place
+from experiment.calibration.model import Calibration, ScreenIdentity
 from experiment.calibration.palette import GREYS
 from experiment.calibration.sources import from_file, from_gamma, from_readings
 from experiment.calibration.store import load_calibration, save_calibration
@@ -27,8 +27,10 @@ def calibration_in_force(study: StudyFolder) -> Calibration | None:
     return load_calibration(study.calibration_folder, _this_screen(study))
 
 
-def _this_screen(study: StudyFolder) -> Place:
-    return Place(computer=computer_name(), screen=study.settings.display.screen, resolution=None)
+def _this_screen(study: StudyFolder) -> ScreenIdentity:
+    return ScreenIdentity(
+        computer=computer_name(), screen=study.settings.display.screen, resolution=None
+    )
 
 
 def calibrate(
@@ -122,7 +124,9 @@ def from_monitor(name: str) -> Calibration:
     return from_gamma(float(np.mean(monitor.getGamma())), "psychopy")
 
 
-def _put_in_force(calibration: Calibration, study: StudyFolder, place: Place) -> Calibration:
+def _put_in_force(
+    calibration: Calibration, study: StudyFolder, place: ScreenIdentity
+) -> Calibration:
     calibration = calibration.model_copy(update={"place": place})
     mean_cd_m2 = study.settings.display.mean_luminance_cd_m2
     earlier = None

@@ -10,7 +10,7 @@ import numpy as np
 import pyglet
 
 from experiment.calibration.gamma import power_law
-from experiment.calibration.model import Calibration, Place
+from experiment.calibration.model import Calibration, ScreenIdentity
 from experiment.calibration.palette import Palette
 from experiment.display.geometry import Box, Layout, to_deg, to_px
 from experiment.display.systems import computer_name
@@ -34,7 +34,7 @@ _REMEDY = "Run `decision-images calibrate`, or try things out with `run --pilot`
 
 
 @dataclass(frozen=True)
-class Showing:
+class PresentationTiming:
     """The measured timing of one presentation of a stimulus."""
 
     onset: float
@@ -55,7 +55,7 @@ class Presenter:
 
     def present(
         self, contrasts: Mapping[Box, Floats], still: Picture, plateau_s: float | None = None
-    ) -> Showing:
+    ) -> PresentationTiming:
         """Fade images in and out, beside the unchanging picture `still`. No press cuts this short.
 
         `plateau_s` replaces the plateau of the settings. Presses from before the onset are
@@ -80,7 +80,7 @@ class Presenter:
                 pacer.flip()
             screen.draw(still)
             pacer.flip()
-        return Showing(pacer.onset, pacer.duration_s, pacer.dropped_frames, costs_s)
+        return PresentationTiming(pacer.onset, pacer.duration_s, pacer.dropped_frames, costs_s)
 
     def _frame(self, contrasts: Mapping[Box, Floats], envelope: float) -> Picture:
         return {box: self.palette.dither(image, envelope) for box, image in contrasts.items()}
@@ -140,7 +140,7 @@ def _refuse_unknowns(settings: DisplaySettings, calibration: Calibration | None)
         raise InputError("\n".join(faults))
 
 
-def _suited_to(place: Place, calibration: Calibration, *, pilot: bool) -> Calibration:
+def _suited_to(place: ScreenIdentity, calibration: Calibration, *, pilot: bool) -> Calibration:
     """The calibration to use on this screen. If it is another's, a pilot gets `ASSUMED` instead."""
     if fault := rescaling_fault(place):
         _refuse_unless_pilot(fault, pilot=pilot)

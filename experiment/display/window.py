@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyglet
 
-from experiment.calibration.model import Place
+from experiment.calibration.model import ScreenIdentity
 from experiment.calibration.palette import Greys
 from experiment.display import systems
 from experiment.display.geometry import Box
@@ -52,7 +52,7 @@ def _screens() -> list[Any]:
         return list(pyglet.canvas.get_display().get_screens())
 
 
-def find_screen(number: int) -> Place:
+def find_screen(number: int) -> ScreenIdentity:
     screens = _screens()
     if number >= len(screens):
         raise InputError(
@@ -60,10 +60,10 @@ def find_screen(number: int) -> Place:
             "Connect it, or change `screen` under [display] in study.toml."
         )
     size = screens[number].width, screens[number].height
-    return Place(computer=systems.computer_name(), screen=number, resolution=size)
+    return ScreenIdentity(computer=systems.computer_name(), screen=number, resolution=size)
 
 
-def rescaling_fault(place: Place) -> str | None:
+def rescaling_fault(place: ScreenIdentity) -> str | None:
     """An error message if the system rescales this screen's picture, or else None."""
     if not systems.is_rescaled(_screens()[place.screen]):
         return None
@@ -76,7 +76,9 @@ def rescaling_fault(place: Place) -> str | None:
 class Screen:
     """An open window. All sizes are in the device's own pixels."""
 
-    def __init__(self, window: Any, place: Place, background: int, font: str, stop: Stop) -> None:
+    def __init__(
+        self, window: Any, place: ScreenIdentity, background: int, font: str, stop: Stop
+    ) -> None:
         assert place.resolution
         self.window, self.place, self.background, self._font = window, place, background, font
         self.stop = stop
@@ -190,7 +192,7 @@ class Screen:
 
 @contextmanager
 def open_screen(
-    settings: DisplaySettings, place: Place, background: int, *, windowed: bool
+    settings: DisplaySettings, place: ScreenIdentity, background: int, *, windowed: bool
 ) -> Iterator[Screen]:
     with _needing_a_screen(), working("Starting PsychoPy"):
         from psychopy import logging

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from experiment.records.file_names import SessionFile
-from experiment.records.ids import likeness
+from experiment.records.ids import normalised_id
 from experiment.records.subject import SessionRecord
 from experiment.records.trial_log import KEY, seal_of
 from experiment.tasks.base import Cells, Task
@@ -98,7 +98,7 @@ def _refuse_differences(trials: pd.DataFrame, wanted: Cells, path: Path) -> pd.D
 def _is_reformatted(found: object, value: object) -> bool:
     if isinstance(found, float) and isinstance(value, float):
         return bool(np.isclose(found, value, rtol=1e-6, atol=0, equal_nan=True))
-    is_alike = likeness(str(found).removeprefix("'")) == likeness(str(value))
+    is_alike = normalised_id(str(found).removeprefix("'")) == normalised_id(str(value))
     return is_alike or (isinstance(value, str) and bool(_DATE_OR_NUMBER.fullmatch(value)))
 
 

@@ -56,7 +56,7 @@ def warn_of_unmeasured_screens(displays: Sequence[Display | None]) -> None:
         )
 
 
-def refuse_unlike(subjects: Sequence[Subject], store: Store) -> None:
+def refuse_different_setups(subjects: Sequence[Subject], store: Store) -> None:
     """Refuse to pool subjects who saw different stimuli or were asked different questions."""
     for task in subjects[0].logs if subjects else ():
         kinds: dict[str, tuple[Subject, _SharedSetup]] = {}
@@ -77,7 +77,9 @@ def refuse_unlike(subjects: Sequence[Subject], store: Store) -> None:
         warn_of_unmeasured_screens([shown.display for _, shown in kinds.values()])
 
 
-def refuse_unlike_earlier(earlier: Sequence[Subject], record: SessionRecord, store: Store) -> None:
+def refuse_setup_unlike_earlier(
+    earlier: Sequence[Subject], record: SessionRecord, store: Store
+) -> None:
     """Refuse a new subject's session if it could not be pooled with the `earlier` subjects'.
 
     This runs before their first trial, so that nobody is paid for hours that cannot be used.

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from experiment.records.ids import likeness
+from experiment.records.ids import normalised_id
 from experiment.tasks import TASKS, task_named
 from experiment.tasks.base import Task
 from lab_common.files import decode, read_bytes
@@ -66,15 +66,15 @@ def session_files(folder: Path) -> list[SessionFile]:
 def own_files(folder: Path) -> list[SessionFile]:
     """The files that bear the ID of the folder's subject."""
     ids = logged_ids(folder)
-    return [file for file in session_files(folder) if likeness(file.subject) in ids]
+    return [file for file in session_files(folder) if normalised_id(file.subject) in ids]
 
 
 def logged_ids(folder: Path) -> set[str]:
-    """The IDs, normalised by `likeness`, that this subject's files may bear: current and former."""
+    """The subject's current and former IDs, normalised. Their files may bear any of these."""
     path = folder / FORMER_ID_FILE
     # Unlike `Path.exists`, this does not fail in a folder that belongs to another user.
     former = decode(path, read_bytes(path)).split() if os.access(path, os.R_OK) else []
-    return {likeness(name) for name in (folder.name, *former)}
+    return {normalised_id(name) for name in (folder.name, *former)}
 
 
 @cache

@@ -11,7 +11,7 @@ _SAFE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
 
-def likeness(subject: str) -> str:
+def normalised_id(subject: str) -> str:
     """Normalise an ID, so that spellings such as "S01", "s-1" and "SO1" compare equal.
 
     It ignores what typing or a spreadsheet may change: case, separators, leading zeros, and O for
@@ -31,7 +31,7 @@ def check_id(subject: str, known: Iterable[str]) -> None:
             f"'{subject}' cannot be a subject ID. Use a pseudonym such as S01, never a name: up to "
             "32 letters A to Z, digits, - and _, and no name that Windows reserves, such as CON."
         )
-    alike = [other for other in known if likeness(other) == likeness(subject)]
+    alike = [other for other in known if normalised_id(other) == normalised_id(subject)]
     if alike and subject not in alike:
         raise InputError(
             f"There is no subject '{subject}', but there is '{alike[0]}'. "

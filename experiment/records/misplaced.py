@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from experiment.records.file_names import SessionFile, logged_ids, session_file
-from experiment.records.ids import likeness
+from experiment.records.ids import normalised_id
 from experiment.records.subject import Subject
 from experiment.records.subject_folder import readable_records
 from experiment.records.trial_log import read_log
@@ -24,7 +24,7 @@ def misplaced_files(subjects_folder: Path) -> Iterator[SessionFile]:
         folder = Path(name)
         at_home = logged_ids(folder) if folder.parent == subjects_folder else set()
         for file in filter(None, (session_file(folder / each) for each in sorted(names))):
-            if likeness(file.subject) not in at_home:
+            if normalised_id(file.subject) not in at_home:
                 yield file
 
 
@@ -35,7 +35,7 @@ def refuse_misplaced(
 
     The files of the `ignored` IDs are not checked.
     """
-    left_out = set(map(likeness, ignored))
+    left_out = set(map(normalised_id, ignored))
     starts = {(r.seed, r.started) for subject in subjects for r in subject.records.values()}
     read, excluded = set(), set()
     for subject in subjects:
@@ -47,7 +47,7 @@ def refuse_misplaced(
         if not os.access(folder, os.R_OK | os.X_OK):
             warn(f"{folder} may not be read. If it is a subject's, they are missing from this.")
     for file in misplaced_files(subjects_folder):
-        session = likeness(file.subject), file.session
+        session = normalised_id(file.subject), file.session
         if session[0] in left_out or session in excluded:
             continue
         if file.task:
@@ -64,7 +64,7 @@ def refuse_own_misplaced(subject: Subject) -> None:
     subjects_folder, ids = subject.folder.parent, logged_ids(subject.folder)
     known = {*subject.sessions, *subject.excluded_sessions}
     for file in misplaced_files(subjects_folder):
-        if likeness(file.subject) in ids and file.session not in known:
+        if normalised_id(file.subject) in ids and file.session not in known:
             for record in readable_records([file]).values():
                 if not record.is_pilot and subject.seed in (None, record.seed):
                     _refuse(file, subjects_folder)
@@ -78,7 +78,7 @@ def _sessions_in(file: SessionFile) -> set[tuple[str, int]]:
     except InputError:
         return set()
     log = log[log.phase != "pilot"]
-    return set(zip(log.subject.map(likeness), log.session.tolist(), strict=True))
+    return set(zip(log.subject.map(normalised_id), log.session.tolist(), strict=True))
 
 
 def _refuse(file: SessionFile, subjects_folder: Path) -> NoReturn:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from experiment.records.checks import as_scheduled
 from experiment.records.file_names import FORMER_ID_FILE, SessionFile, session_files
-from experiment.records.ids import check_id, likeness
+from experiment.records.ids import check_id, normalised_id
 from experiment.records.subject import SessionRecord
 from experiment.records.subject_folder import readable_records
 from experiment.records.subjects import locked, taken_ids
@@ -44,7 +44,9 @@ def part(study: StudyFolder, subject: str, new_id: str) -> pd.DataFrame:
         if is_taken or has_withdrawn(study, new_id):
             raise InputError(f"There is a subject {new_id} already. Choose a new ID.")
         if len(began) == 1:
-            alike_ids = [name for name in known if likeness(name) == likeness(last.subject)]
+            alike_ids = [
+                name for name in known if normalised_id(name) == normalised_id(last.subject)
+            ]
             if alike_ids == [subject]:
                 raise InputError(f"{folder} holds one person, so there is nobody to part.")
             write_text(folder / FORMER_ID_FILE, last.subject)

@@ -11,7 +11,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from experiment.records.file_names import own_files
-from experiment.records.ids import likeness
+from experiment.records.ids import normalised_id
 from experiment.records.misplaced import refuse_misplaced
 from experiment.records.subject import Subject
 from experiment.records.subject_folder import read_folder
@@ -129,8 +129,8 @@ def refuse_lost_or_doubled(
             )
     owners: dict[object, Subject] = {}
     for subject in (subject for subject in subjects if not subject.is_left_out):
-        sessions = [(likeness(r.subject), r.seed) for r in subject.records.values()]
-        for mark in (likeness(subject.id), *sessions):
+        sessions = [(normalised_id(r.subject), r.seed) for r in subject.records.values()]
+        for mark in (normalised_id(subject.id), *sessions):
             if (first := owners.setdefault(mark, subject)) is not subject:
                 raise InputError(
                     f"{first.folder} and {subject.folder} are one subject. Gather their files in "
@@ -215,7 +215,9 @@ def locked(study: StudyFolder, subject: str) -> Iterator[None]:
     """Lock a subject, so that only one process runs them. The lock is freed if the process dies."""
     study.subjects_folder.mkdir(exist_ok=True)
     try:
-        held = FileLock(study.subjects_folder / f".{likeness(subject)}.lock").acquire(timeout=0)
+        held = FileLock(study.subjects_folder / f".{normalised_id(subject)}.lock").acquire(
+            timeout=0
+        )
     except Timeout:
         raise InputError(f"A session for {subject} is running already. End it first.") from None
     with held:

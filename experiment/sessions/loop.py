@@ -10,7 +10,7 @@ from experiment.records.comparing import (
     background_change,
     changes,
     refuse_other_faces,
-    refuse_unlike_earlier,
+    refuse_setup_unlike_earlier,
     warn_of_unmeasured_screens,
 )
 from experiment.records.live_log import LiveLog
@@ -132,8 +132,8 @@ class Session:
             self._run_block(observer, log, step, blocks_left)
             blocks_left -= 1
             checks_for_guessing = step.phase != "pilot" and not self._request.model
-            if checks_for_guessing and (doubt := self.progress.doubt):
-                warn(f"{self.subject.id} {doubt}. Go through the task with them before any more.")
+            if checks_for_guessing and (warning := self.progress.guessing_warning):
+                warn(f"{self.subject.id} {warning}. Go through the task with them before any more.")
                 if not self._request.phase:
                     return
             step = self._next_step()
@@ -206,7 +206,7 @@ class Session:
 
     def _refuse_more(self) -> NoReturn:
         """Raise an error that says why the subject has no block left to run."""
-        if self.progress.is_held:
+        if self.progress.has_failed_training:
             raise InputError(
                 f"{self.subject.id} {self.progress.reason_not_to_test}, and training has run out. "
                 "To go on all the same, add --phase training or --phase test."
@@ -260,7 +260,7 @@ class Session:
             self._refuse(background_change(first.display, record.display))
             warn_of_unmeasured_screens([first.display, record.display])
         else:
-            refuse_unlike_earlier(self._earlier, record, self._study.store)
+            refuse_setup_unlike_earlier(self._earlier, record, self._study.store)
             for task in (task for task in TASKS if task != self.task.name):
                 refuse_other_faces(earlier_subjects(self._study, task, False), self._study.store)
 

@@ -85,9 +85,9 @@ class Progress:
         return [fmean(row["correct"] for row in block) for block in self.finished(phase)]
 
     @property
-    def doubt(self) -> str:
+    def guessing_warning(self) -> str:
         """A message if the latest blocks suggest guessing or a misread question, or else ""."""
-        return self._task.doubt(self.finished("training") + self.finished("test"))
+        return self._task.guessing_warning(self.finished("training") + self.finished("test"))
 
     @property
     def reason_not_to_test(self) -> str:
@@ -97,10 +97,10 @@ class Progress:
         about one check in thirty by luck.
         """
         blocks = self.finished("training")
-        return self._task.doubt(blocks) or self._task.doubt(blocks[:-1])
+        return self._task.guessing_warning(blocks) or self._task.guessing_warning(blocks[:-1])
 
     @property
-    def is_held(self) -> bool:
+    def has_failed_training(self) -> bool:
         """Whether the subject has done all the training allowed, and is still barred from test."""
         has_run_out = len(self.finished("training")) >= self._rule.max_blocks
         return has_run_out and not self._answers["test"] and bool(self.reason_not_to_test)
@@ -121,10 +121,10 @@ class Progress:
         return Step("practice", 1, left, self._task) if left and not self._latest else None
 
     def due(self) -> Step | None:
-        """The block that comes next by the study's rules. None if finished, or if `is_held`."""
+        """The next block by the study's rules. None if the subject finished, or failed training."""
         if self._latest and (step := self.step(self._latest)).block in self._answers[self._latest]:
             return step
-        if self.is_held:
+        if self.has_failed_training:
             return None
         in_training = self._task.has_training and not self._answers["test"]
         is_ready = (
@@ -142,7 +142,7 @@ class Progress:
 
     @property
     def what_next(self) -> str:
-        return "held before test" if self.is_held else str(self.due() or "finished")
+        return "held before test" if self.has_failed_training else str(self.due() or "finished")
 
 
 def progress_of(subject: Subject, task: str, settings: Settings) -> Progress:
@@ -159,7 +159,7 @@ def progress_of(subject: Subject, task: str, settings: Settings) -> Progress:
 def what_next(subject: Subject, task: str, settings: Settings) -> str:
     """Describe the next block of this task or, if it is finished, of the default task."""
     progress = progress_of(subject, task, settings)
-    if not (progress.due() or progress.is_held):
+    if not (progress.due() or progress.has_failed_training):
         progress = progress_of(subject, DEFAULT_TASK, settings)
     return progress.what_next
 
@@ -182,5 +182,5 @@ def warn_of_incomplete(subjects: Sequence[Subject], settings: Settings) -> None:
                     f"{task} task. If {subject.id} has done more, restore or sync their files.",
                     kind="Incomplete",
                 )
-            if progress.doubt:
-                warn(f"{subject.id} {progress.doubt}. Consider excluding them in study.toml.")
+            if warning := progress.guessing_warning:
+                warn(f"{subject.id} {warning}. Consider excluding them in study.toml.")

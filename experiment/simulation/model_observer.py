@@ -75,7 +75,7 @@ def load_model_traits(folder: Path) -> ModelTraits | None:
         return None
 
 
-class Briefing(NamedTuple):
+class Instructions(NamedTuple):
     """What a person would learn from the instructions, and from seeing the faces."""
 
     picks_second: bool = True
@@ -94,21 +94,25 @@ class ModelObserver:
     record = None
 
     def __init__(
-        self, scorer: Scorer, traits: ModelTraits, briefing: Briefing, rng: np.random.Generator
+        self,
+        scorer: Scorer,
+        traits: ModelTraits,
+        instructions: Instructions,
+        rng: np.random.Generator,
     ) -> None:
-        self.scorer, self._briefing, self._rng = scorer, briefing, rng
+        self.scorer, self._instructions, self._rng = scorer, instructions, rng
         self._unit = traits.threshold / _NOISE.threshold(0.75)
         self._confidence = 0.0
 
     def choose_side(self, images: Mapping[Side, Floats], plateau_s: float | None = None) -> Answer:
         """A model sees a still image, however long it is up."""
         left, right = self.scorer([images["left"], images["right"]])
-        return self._decide("right" if self._briefing.picks_second else "left", right - left)
+        return self._decide("right" if self._instructions.picks_second else "left", right - left)
 
     def choose_label(self, image: Floats, labels: Mapping[Side, str]) -> Answer:
-        evidence = float(self.scorer([image])[0] - self._briefing.boundary)
-        self._confidence = abs(evidence) / self._briefing.spread
-        is_on_right = labels["right"] == self._briefing.second_label
+        evidence = float(self.scorer([image])[0] - self._instructions.boundary)
+        self._confidence = abs(evidence) / self._instructions.spread
+        is_on_right = labels["right"] == self._instructions.second_label
         return self._decide("right" if is_on_right else "left", evidence)
 
     def rate_confidence(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from experiment.records.ids import likeness
+from experiment.records.ids import normalised_id
 from lab_common.errors import InputError, suggest
 from lab_common.files import decode, encoded_like, read_bytes, write_bytes
 from lab_common.phrases import listed
@@ -29,14 +29,14 @@ class Participants:
         return [name for name in dict.fromkeys(self.table.cells.columns) if name != self.id_column]
 
     def __contains__(self, subject: str) -> bool:
-        return likeness(subject) in set(self._ids)
+        return normalised_id(subject) in set(self._ids)
 
     def rows_of(self, subjects: Collection[str]) -> Table:
         """The rows of these subjects, indexed by subject and in the file's order.
 
         A subject who has no row is left out.
         """
-        owners = self._ids.map({likeness(subject): subject for subject in subjects})
+        owners = self._ids.map({normalised_id(subject): subject for subject in subjects})
         owned = self.table.where(owners.notna())
         owners = owners.dropna()
         is_repeat = owned.cells.assign(**{self.id_column: owners}).duplicated()
@@ -86,13 +86,13 @@ class Participants:
         self._rewrite(with_row)
 
     def erase(self, subject: str) -> None:
-        numbers = set(self._ids.index[self._ids == likeness(subject)])
+        numbers = set(self._ids.index[self._ids == normalised_id(subject)])
         self._rewrite(lambda rows: [r for n, r in enumerate(rows, start=1) if n not in numbers])
 
     @property
     def _ids(self) -> pd.Series:
         """The ID column, normalised for matching, as a spreadsheet turns 007 into 7."""
-        return self.table.text(self.id_column).map(likeness)
+        return self.table.text(self.id_column).map(normalised_id)
 
     def _rewrite(self, change: Callable[[list[list[str]]], list[list[str]]]) -> None:
         """Write the file again with `change` applied to its rows, keeping its separator."""

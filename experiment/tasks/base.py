@@ -9,7 +9,7 @@ from typing import Any, ClassVar, get_args
 import pandas as pd
 
 from experiment.records.subject import Setup, Subject
-from experiment.simulation.model_observer import Briefing, ModelObserver, Scorer
+from experiment.simulation.model_observer import Instructions, ModelObserver, Scorer
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Settings
@@ -94,7 +94,7 @@ class Task[T](ABC):
         """The columns that follow from a log's other columns. It is checked against these too."""
 
     @classmethod
-    def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
+    def guessing_warning(cls, blocks: Sequence[Sequence[Cells]]) -> str:
         """A message if these blocks suggest that the subject is not doing the task, or else ""."""
         return ""
 
@@ -142,9 +142,9 @@ class Task[T](ABC):
     def score(self, trial: T, answer: Answer) -> Cells:
         """Update any adaptive state with the answer. Return the task's columns and `correct`."""
 
-    def briefing(self, scorer: Scorer) -> Briefing:
+    def instructions_for(self, scorer: Scorer) -> Instructions:
         """What a model must be told in place of the instructions."""
-        return Briefing()
+        return Instructions()
 
     def truth(self, observer: SimulatedObserver | ModelObserver) -> pd.DataFrame | None:
         """The simulated observer's true values, which an analysis should recover."""
@@ -167,8 +167,8 @@ class PairTask[T](Task[T]):
     def implied(cls, log: pd.DataFrame, classes: tuple[str, str]) -> Cells:
         return {"correct": (log.response_side == log.male_side) == (log.question == classes[1])}
 
-    def briefing(self, scorer: Scorer) -> Briefing:
-        return Briefing(picks_second=self.question == self.classes[1])
+    def instructions_for(self, scorer: Scorer) -> Instructions:
+        return Instructions(picks_second=self.question == self.classes[1])
 
     def wanted_side(self, male_side: Side) -> Side:
         return male_side if self.question == self.classes[1] else OTHER_SIDE[male_side]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from experiment.records.subject import Setup, Subject
-from experiment.simulation.model_observer import Briefing, Scorer
+from experiment.simulation.model_observer import Instructions, Scorer
 from experiment.simulation.observer import SimulatedObserver
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Settings
@@ -113,7 +113,7 @@ class Classification(Task[FaceTrial]):
         # Escape here leaves the trial unanswered, as half of its answer is missing.
         return replace(answer, confidence=person.rate_confidence())
 
-    def briefing(self, scorer: Scorer) -> Briefing:
+    def instructions_for(self, scorer: Scorer) -> Instructions:
         """Tell a model which score divides the classes: the midpoint of their mean scores.
 
         A score of zero need not mean anything to the model, so zero cannot be the boundary.
@@ -122,7 +122,7 @@ class Classification(Task[FaceTrial]):
         starts = track(range(0, len(images), BATCH), f"Showing {scorer.name} the pictures")
         scores = np.concatenate([scorer(images[start : start + BATCH]) for start in starts])
         boundary = (scores[labels < 0].mean() + scores[labels > 0].mean()) / 2
-        return Briefing(
+        return Instructions(
             second_label=self._labels[1], boundary=boundary, spread=float(scores.std()) or 1
         )
 

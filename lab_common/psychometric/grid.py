@@ -59,8 +59,10 @@ class Grid:
         stretches = len(limits) - 1
         last = float(stretches)
         if criterion is not None:
-            room = min(1 - criterion, criterion) if options.floor_per_lapse else 1 - criterion
-            last = np.interp(0.9 * room, limits, range(len(limits)))
+            greatest_lapse = (
+                min(1 - criterion, criterion) if options.floor_per_lapse else 1 - criterion
+            )
+            last = np.interp(0.9 * greatest_lapse, limits, range(len(limits)))
         box = np.array([positions, log_slopes, (0, last)], dtype=float)
         return cls(box, (*shape[:2], shape[2] * stretches), options, criterion)
 

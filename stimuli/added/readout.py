@@ -9,7 +9,7 @@ from scipy.stats import ttest_1samp
 from lab_common.arrays import Floats
 from stimuli.build import Build
 from stimuli.evidence.prediction import TESTED, predict_by_ridge
-from stimuli.evidence.statistics import Judged
+from stimuli.evidence.statistics import MeanJudgements
 from stimuli.learners.pca import FaceSpace
 from stimuli.store.provenance import NetworkScore
 
@@ -59,7 +59,7 @@ def network_scores(network: Network, build: Build) -> list[NetworkScore]:
     return found
 
 
-def p_of_gain(predicted: Floats, rival: Floats, judged: Judged) -> float:
+def p_of_gain(predicted: Floats, rival: Floats, judged: MeanJudgements) -> float:
     """The p-value of a one-sided t-test that `predicted` has smaller squared errors than `rival`.
 
     Each pictured person counts as one observation.
@@ -73,7 +73,7 @@ def p_of_gain(predicted: Floats, rival: Floats, judged: Judged) -> float:
 
 def _regression(
     network: Network, features: Floats, build: Build
-) -> tuple[FaceSpace, Floats, Judged]:
+) -> tuple[FaceSpace, Floats, MeanJudgements]:
     """Set up a ridge regression on the features: their space, their scales and the targets.
 
     Layers are scaled to equal variance, or the one with the largest numbers would dominate.
@@ -85,5 +85,7 @@ def _regression(
     return (
         space,
         scales,
-        Judged.of(build.problem.datasets[build.dataset].means, space, build.problem.persons),
+        MeanJudgements.of(
+            build.problem.datasets[build.dataset].means, space, build.problem.persons
+        ),
     )

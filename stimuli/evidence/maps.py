@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from lab_common.arrays import Floats, Ints
-from stimuli.evidence.statistics import ALPHA, Judged, centred
+from stimuli.evidence.statistics import ALPHA, MeanJudgements, centred
 
 CELLS = 64  # the width of a map, in cells
 _SMOOTHING_SD = 1 / 32  # as a share of the image's width, which makes 8 pixels
@@ -26,7 +26,7 @@ def unexplained(means: Floats, labels: Ints) -> Floats:
     return (means - (np.bincount(class_of, means) / np.bincount(class_of))[class_of]).round(12)
 
 
-def significance_map(judged: Judged, coarse_faces: Floats, values: Floats) -> Ints:
+def significance_map(judged: MeanJudgements, coarse_faces: Floats, values: Floats) -> Ints:
     """Test the ridge regression's image of `values`, one for each judged face, by permutation.
 
     The map is (cells, cells): +1 or -1 where the image is significantly above or below 0, else 0.

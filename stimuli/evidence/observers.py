@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lab_common.arrays import Floats, Ints
-from stimuli.evidence.statistics import Judged, centred, correlations
+from stimuli.evidence.statistics import MeanJudgements, centred, correlations
 from stimuli.learners.pca import FaceSpace
 
 NEVER_VARIES = "gave every picture the same answer"
 GUESSES = "answered no better than by guessing"
 REVERSED = "mostly contradicted the true labels, as if the keys were swapped"
-UNPROVEN = "may have guessed"
+MAY_HAVE_GUESSED = "may have guessed"
 """A person with this fault counts towards the group's image, but gets no image of their own."""
 
 _CRITICAL_Z = 2.33  # the z-score for a one-sided test at 1%
@@ -47,7 +47,7 @@ def faults(
 
     others = known.sum(axis=0) - known
     consensus = (deviations.sum(axis=0) - deviations) / np.where(others, others, np.nan)
-    ridges = Judged.of(np.zeros(len(persons)), space, persons).ridges
+    ridges = MeanJudgements.of(np.zeros(len(persons)), space, persons).ridges
     from_faces = ridges.held_out_evidence(deviations, persons, penalty=1)
     # Held-out predictions share their training faces, which doubles the variance of their r.
     scores = [_fisher_z(responses, consensus), _fisher_z(responses, from_faces) / np.sqrt(2)]
@@ -63,7 +63,7 @@ def faults(
         usual = min(float(np.median(score[sure])), _COMPETENT)
     guessed = ~sure & (usual - score > _CRITICAL_Z * error) & (usual > 0)
     swapped = with_truth < -_CRITICAL_Z * error
-    found = {NEVER_VARIES: constant, REVERSED: swapped, GUESSES: guessed, UNPROVEN: ~sure}
+    found = {NEVER_VARIES: constant, REVERSED: swapped, GUESSES: guessed, MAY_HAVE_GUESSED: ~sure}
     return np.select(list(found.values()), list(found), "").tolist()
 
 
@@ -88,7 +88,7 @@ class OwnImages:
     """(people,) how they correlate with the held-out predictions of the person's own image."""
 
 
-def own_images(responses: Floats, group: Judged, predicted: Floats) -> OwnImages:
+def own_images(responses: Floats, group: MeanJudgements, predicted: Floats) -> OwnImages:
     """Fit a decision image to each row of (people, faces) responses.
 
     `predicted` is the group's mean judgement of each judged face, as predicted while that face was

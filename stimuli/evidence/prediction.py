@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lab_common.arrays import Bools, Floats, Ints
-from stimuli.evidence.statistics import Judged, correlations, p_value
+from stimuli.evidence.statistics import MeanJudgements, correlations, p_value
 from stimuli.faces.face_set import MIN_PER_CLASS
 from stimuli.learners.validation import Result
 
@@ -33,7 +33,7 @@ class Prediction:
     """The same predictions, scored within each class of the labels table."""
 
 
-def predict(result: Result, judged: Judged, classes: Ints) -> Prediction:
+def predict(result: Result, judged: MeanJudgements, classes: Ints) -> Prediction:
     """Predict the mean judgements from a classifier's cross-validated distances, and score that.
 
     `classes` is (faces,) -1, +1, or 0 for a face in neither class.
@@ -49,7 +49,7 @@ def predict(result: Result, judged: Judged, classes: Ints) -> Prediction:
     return Prediction(values, score(np.ones(len(means), dtype=bool)), within)
 
 
-def predict_by_ridge(judged: Judged, classes: Ints) -> Prediction:
+def predict_by_ridge(judged: MeanJudgements, classes: Ints) -> Prediction:
     """Predict the mean judgements by ridge regression, with a permutation test against chance.
 
     Each pictured person is held out in turn. For ridge that has a closed form, so it is fast, and
@@ -99,7 +99,7 @@ def ceiling(responses: Floats) -> float:
     return 2 * r / (1 + r)
 
 
-def _scorable(judged: Judged, classes: Ints) -> dict[int, Bools]:
+def _scorable(judged: MeanJudgements, classes: Ints) -> dict[int, Bools]:
     """For each class that can be scored alone, a mask of its faces among the judged ones.
 
     A class needs enough faces for that, and judgements that vary.

@@ -13,7 +13,7 @@ ALPHA = 0.05
 
 
 @dataclass(frozen=True)
-class Judged:
+class MeanJudgements:
     """A dataset's mean judgements, for the faces that have one."""
 
     faces: Bools
@@ -25,7 +25,7 @@ class Judged:
     """The judged faces' RMS distance from their mean, by which `ridges` divided their PCA codes."""
 
     @classmethod
-    def of(cls, means: Floats, space: FaceSpace, persons: Ints) -> Judged:
+    def of(cls, means: Floats, space: FaceSpace, persons: Ints) -> MeanJudgements:
         faces = np.isfinite(means)
         pca = space.pca(faces)
         return cls(faces, means[faces], persons[faces], Ridges.of(pca), pca.radius)

@@ -134,12 +134,12 @@ def network_sentences(origin: AxisOrigin) -> list[str]:
     inputs = {"prepared": "the prepared pictures", "photograph": "the photographs"}
     each = series(f"{score.r2:.2f} from {inputs[score.input]}" for score in scores)
     best = min(scores, key=lambda score: score.p_gain)
-    verdict = "That is no clear gain"
+    overall_label = "That is no clear gain"
     if (p := min(best.p_gain * len(scores), 1)) <= 0.05:
-        verdict = f"From {inputs[best.input]}, that is a gain"
+        overall_label = f"From {inputs[best.input]}, that is a gain"
     return [
         f"{origin.source} itself, and not its axis, predicts held-out pictures with R² = {each}. "
-        f"{verdict} on the linear image's {best.r2_linear:.2f} (p = {max(p, 0.001):.3f})."
+        f"{overall_label} on the linear image's {best.r2_linear:.2f} (p = {max(p, 0.001):.3f})."
     ]
 
 

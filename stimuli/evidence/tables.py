@@ -156,16 +156,16 @@ def observers(build: Build, classifier: str) -> tuple[pd.DataFrame, Floats]:
     raters = build.group if build.group.origin.kind == "raters" else None
     normal = build.gain(classifier) * build.hyperplanes("subject")[classifier].normal
     rows, expansions = [], []
-    for panel in filter(None, [raters, build.subjects]):
-        own = build.own_images(panel, classifier)
+    for judges in filter(None, [raters, build.subjects]):
+        own = build.own_images(judges, classifier)
         columns = {
-            "observer": panel.people,
-            "kind": panel.origin.kind,
-            "faces": np.isfinite(panel.responses).sum(axis=1),
-            "r_mean": correlations(panel.responses, build.group.dataset.means),
+            "observer": judges.people,
+            "kind": judges.origin.kind,
+            "faces": np.isfinite(judges.responses).sum(axis=1),
+            "r_mean": correlations(judges.responses, build.group.dataset.means),
             "r_group": own.r_group,
             "r_own": own.r_own,
-            "simulated": int(panel.origin.simulated),
+            "simulated": int(judges.origin.simulated),
         }
         rows.append(pd.DataFrame(columns))
         expansions.append(own.slopes[:, None] * normal + own.departures)

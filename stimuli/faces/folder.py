@@ -18,7 +18,7 @@ from stimuli.faces.groups import group_faces
 from stimuli.faces.labels import Entry, LeftOut, is_labels_table, label_files
 from stimuli.faces.matching import IMAGE_SUFFIXES, Files
 from stimuli.faces.photographs import Face, read_face
-from stimuli.faces.prepare import likeness
+from stimuli.faces.prepare import correlations_with_mean
 from stimuli.faces.settings import FaceSettings
 from stimuli.judgements.reading import read_judgements
 from stimuli.judgements.responses import Judgements
@@ -214,7 +214,7 @@ def _misaligned(faces: Mapping[int, Face]) -> dict[int, str]:
     if len(faces) < MIN_PER_CLASS:
         return {}
     with working("Checking the alignment"):
-        scores = likeness([face.image for face in faces.values()])
+        scores = correlations_with_mean([face.image for face in faces.values()])
     if (usual := np.median(scores)) < MIN_LIKENESS:
         warn("The faces do not line up. Look at the contact sheet, and check the eye coordinates.")
         return {}

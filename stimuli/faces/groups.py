@@ -135,12 +135,12 @@ def near_copies(images: Floats) -> Pairs:
     return sorted({(min(i, j), max(i, j)) for i, j in pairs if i != j})
 
 
-def _above_gap(likeness: Floats) -> Bools:
+def _above_gap(similarity: Floats) -> Bools:
     """Mark each row's few most similar faces, if a clear gap separates them from all the others."""
-    count = min(_MOST_POSES, likeness.shape[1] // MIN_PER_CLASS)
-    nearest = -np.sort(-likeness)[:, 1 : count + 2]  # the very nearest is the face itself
+    count = min(_MOST_POSES, similarity.shape[1] // MIN_PER_CLASS)
+    nearest = -np.sort(-similarity)[:, 1 : count + 2]  # the very nearest is the face itself
     before_gap = np.where(nearest[:, :-1] > _GAP * nearest[:, 1:], nearest[:, :-1], np.inf)
-    return likeness >= before_gap.min(axis=1, keepdims=True, initial=np.inf)
+    return similarity >= before_gap.min(axis=1, keepdims=True, initial=np.inf)
 
 
 def _places(marks: Bools, first_row: int) -> set[tuple[int, int]]:

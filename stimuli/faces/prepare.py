@@ -66,7 +66,7 @@ def fit_frame(plane: Image.Image) -> Floats:
     return np.asarray(frame)
 
 
-def likeness(images: Sequence[Floats]) -> Floats:
+def correlations_with_mean(images: Sequence[Floats]) -> Floats:
     """How each aligned face correlates with the mean of the others, from eyebrows to mouth.
 
     Band-pass filtering leaves the features' places, and takes out skin tone and lighting.

@@ -42,8 +42,8 @@ def tone_curve(change: Floats) -> Floats:
     The exponential bends as a camera's gamma does when it is undone. Both ends then level off
     smoothly, so that pupils and highlights stay within the display's range.
     """
-    bent = np.expm1(np.minimum(change, 3))
-    return bent / np.sqrt(np.sqrt(1 + np.square(np.square(bent / _MAX_CHANGE))))
+    gain = np.expm1(np.minimum(change, 3))
+    return gain / np.sqrt(np.sqrt(1 + np.square(np.square(gain / _MAX_CHANGE))))
 
 
 def _through_tone_curve(scores: Floats, mask: Floats, measured: Floats, sd: float) -> Floats:

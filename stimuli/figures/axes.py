@@ -7,14 +7,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lab_common.plotting import looks, new_figure, styled
+from lab_common.plotting import new_figure, series_styles, styled
 from stimuli.names import figure_name
 
 
 @styled
 def axes_figure(table: pd.DataFrame) -> Figure:
     datasets = list(table.groupby("dataset", sort=False))
-    style = looks(table["classifier"].unique())
+    style = series_styles(table["classifier"].unique())
     figure = new_figure(0.3 + len(datasets) * (1.3 + 0.25 * len(style)))
     panels = figure.subplots(len(datasets), 2, squeeze=False)
     for (dataset, rows), (left, right) in zip(datasets, panels, strict=True):

@@ -31,9 +31,9 @@ def prediction_figure(
     """
     figure = new_figure(max(3.1, 1 + 0.15 * len(scores) + 0.3 * len(networks)))
     left, right = figure.subplots(1, 2)
-    looks = {name: (COLOURS[i], MARKERS[i]) for i, name in enumerate(_classes(scores), start=1)}
+    styles = {name: (COLOURS[i], MARKERS[i]) for i, name in enumerate(_classes(scores), start=1)}
     for name, rows in faces.groupby("within"):
-        colour, marker = looks.get(name, (COLOURS[0], MARKERS[0]))
+        colour, marker = styles.get(name, (COLOURS[0], MARKERS[0]))
         left.plot(rows.predicted, rows.judged, marker, color=colour, ms=3, alpha=0.8)
     left.axline((faces.judged.mean(),) * 2, slope=1, color="0.7", linewidth=0.8, zorder=0)
     first = scores.iloc[0]
@@ -41,9 +41,9 @@ def prediction_figure(
     left.set_title(f"{figure_name(first.classifier)}: r = {first.r:.2f}, R² = {first.r2:.2f}")
 
     _scores(right, scores.r2, scores.p_permutation, COLOURS[0], MARKERS[0], "all pictures", 0)
-    for (name, look), shift in zip(looks.items(), (-0.22, 0.22), strict=False):
+    for (name, style), shift in zip(styles.items(), (-0.22, 0.22), strict=False):
         r2, p = scores[f"r2_within_{name}"], scores[f"p_within_{name}"]
-        _scores(right, r2, p, *look, f"{name} pictures", shift)
+        _scores(right, r2, p, *style, f"{name} pictures", shift)
     if "ceiling" in scores:
         right.axvline(first.ceiling, color="0.4", linestyle="--", label="ceiling (reliability)")
     right.axvline(0, color="0.7", linewidth=0.8, zorder=0)

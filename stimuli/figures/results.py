@@ -115,10 +115,12 @@ def _write_observers(build: Build, folder: Path) -> None:
     with replacing(folder / "observers.npz") as file:
         np.savez(file, observers=people.observer.to_numpy(str), faces=build.ids, weights=weights)
     if len(people) > 1:
-        panels = filter(None, [build.group, build.subjects])
-        is_unproven = people.observer.isin([name for panel in panels for name in panel.unproven])
-        people = people.iloc[np.lexsort([people.r_group - people.r_own, is_unproven])]
-        shown = people.index[: min(_OWN_SHOWN, (~is_unproven).sum())]
+        sources = filter(None, [build.group, build.subjects])
+        may_have_guessed = people.observer.isin(
+            [name for judges in sources for name in judges.possible_guessers]
+        )
+        people = people.iloc[np.lexsort([people.r_group - people.r_own, may_have_guessed])]
+        shown = people.index[: min(_OWN_SHOWN, (~may_have_guessed).sum())]
         own = list(build.problem.space.combine(weights[shown])) if len(shown) else []
         figure = observers_figure(people, [build.images("subject")[name], *own], name)
         save_figure(figure, folder / "observers", simulated=build.is_simulated("own"))

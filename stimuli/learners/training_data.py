@@ -9,7 +9,7 @@ from lab_common.arrays import Floats, Ints
 from lab_common.errors import InputError, suggest
 from lab_common.notices import say, warn, working
 from lab_common.tables import column_name
-from stimuli.evidence.observers import UNPROVEN, faults
+from stimuli.evidence.observers import MAY_HAVE_GUESSED, faults
 from stimuli.faces.face_set import MIN_PER_CLASS, FaceSet
 from stimuli.judgements.responses import Judgements
 from stimuli.learners.pca import FaceSpace
@@ -36,7 +36,7 @@ class SubjectAnswers:
 
 
 @dataclass(frozen=True)
-class Panel:
+class Judges:
     """The people who judged the faces: this study's subjects, or the raters in a table."""
 
     people: tuple[str, ...]
@@ -48,11 +48,11 @@ class Panel:
     """(faces,) the mean rating, or the mean signed confidence."""
     left_out: Mapping[str, str]
     """The other people who judged the faces, each with the reason for leaving them out."""
-    unproven: Collection[str] = ()
+    possible_guessers: Collection[str] = ()
     """The people who are kept, although their answers do not show that they beat chance."""
 
 
-def verdict(ratings: Sequence[int]) -> int:
+def overall_label(ratings: Sequence[int]) -> int:
     """One label from a subject's repeated answers to a face: -1, +1, or 0 if there are none.
 
     It is the sign of the summed signed confidences. In a tie, the first answer decides.
@@ -60,10 +60,10 @@ def verdict(ratings: Sequence[int]) -> int:
     return int(np.sign(sum(ratings) or ratings[0])) if ratings else 0
 
 
-def subject_panel(answers: SubjectAnswers, ids: Sequence[str]) -> Panel:
+def subject_judges(answers: SubjectAnswers, ids: Sequence[str]) -> Judges:
     people = tuple(sorted(answers.ratings))
     given = [[answers.ratings[subject].get(face, ()) for face in ids] for subject in people]
-    labels = np.array([[verdict(ratings) for ratings in row] for row in given])
+    labels = np.array([[overall_label(ratings) for ratings in row] for row in given])
     tallies = np.array(
         [[(sum(r < 0 for r in rs), sum(r > 0 for r in rs), sum(rs)) for rs in row] for row in given]
     )
@@ -74,10 +74,10 @@ def subject_panel(answers: SubjectAnswers, ids: Sequence[str]) -> Panel:
     origin = Origin(
         kind="subjects", people=len(people), simulated=answers.simulated, model=answers.model
     )
-    return Panel(people, responses, dataset, origin, _means(total / counts), {})
+    return Judges(people, responses, dataset, origin, _means(total / counts), {})
 
 
-def usable_subjects(
+def attentive_subjects(
     answers: SubjectAnswers,
     ids: Sequence[str],
     truth: Ints,
@@ -85,34 +85,39 @@ def usable_subjects(
     persons: Ints,
     *,
     is_taste: bool = False,
-) -> tuple[Panel | None, dict[str, str]]:
+) -> tuple[Judges | None, dict[str, str]]:
     """The subjects whose answers can be learnt from, or None, and why each other is left out."""
-    everyone = subject_panel(answers, ids)
+    everyone = subject_judges(answers, ids)
     with working("Checking the subjects' answers"):
         reasons = faults(everyone.responses, truth, space, persons, is_taste=is_taste)
     left_out = {}
     for subject, labels, why in zip(everyone.people, everyone.dataset.labels, reasons, strict=True):
-        if why and why != UNPROVEN:
+        if why and why != MAY_HAVE_GUESSED:
             left_out[subject] = why
         elif smaller_class(labels) < MIN_PER_CLASS:
             left_out[subject] = f"gave one of the answers to fewer than {MIN_PER_CLASS} pictures"
     _warn_of_left_out(left_out)
     if not (kept := [subject for subject in everyone.people if subject not in left_out]):
         return None, left_out
-    panel = subject_panel(answers.of(kept), ids)
-    origin = panel.origin.model_copy(
+    judges = subject_judges(answers.of(kept), ids)
+    origin = judges.origin.model_copy(
         update={"left_out": len(left_out), "reasons": _reasons(left_out)}
     )
-    unproven = [s for s, why in zip(everyone.people, reasons, strict=True) if why and s in kept]
-    if unproven:
+    possible_guessers = [
+        s for s, why in zip(everyone.people, reasons, strict=True) if why and s in kept
+    ]
+    if possible_guessers:
         warn(
-            f"{', '.join(unproven)} may have guessed, as far as their answers show, and so have no "
-            "axes of their own. To collect more: `--task classification --phase test --blocks 1`."
+            f"{', '.join(possible_guessers)} may have guessed, as far as their answers show, and "
+            "so have no axes of their own. To collect more: "
+            "`--task classification --phase test --blocks 1`."
         )
-    return replace(panel, origin=origin, left_out=left_out, unproven=unproven), left_out
+    return replace(
+        judges, origin=origin, left_out=left_out, possible_guessers=possible_guessers
+    ), left_out
 
 
-def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons: Ints) -> Panel:
+def rater_judges(table: Judgements, truth: Ints | None, space: FaceSpace, persons: Ints) -> Judges:
     """The usable raters in a table of judgements, with their answers pooled.
 
     Each face gets one label, as training a classifier for each of thousands of raters would take
@@ -124,7 +129,7 @@ def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons
     if len(table.raters) == 1:
         reasons[:] = ""
     raters = np.array(table.raters)
-    kept = np.isin(reasons, ["", UNPROVEN])
+    kept = np.isin(reasons, ["", MAY_HAVE_GUESSED])
     left_out = dict(zip(raters[~kept].tolist(), reasons[~kept].tolist(), strict=True))
     _warn_of_left_out(left_out)
     responses, counts = table.responses[kept], table.counts[kept]
@@ -151,8 +156,10 @@ def rater_panel(table: Judgements, truth: Ints | None, space: FaceSpace, persons
         responses=table.kind,
         split=split,
     )
-    people, unproven = (tuple(raters[rows].tolist()) for rows in (kept, reasons == UNPROVEN))
-    return Panel(people, responses, dataset, origin, means, left_out, unproven)
+    people, possible_guessers = (
+        tuple(raters[rows].tolist()) for rows in (kept, reasons == MAY_HAVE_GUESSED)
+    )
+    return Judges(people, responses, dataset, origin, means, left_out, possible_guessers)
 
 
 def _means(responses: Floats) -> Floats:
@@ -219,7 +226,7 @@ def usable_classifiers(faces: FaceSet, settings: StimulusSettings) -> list[str]:
 
 
 def usable_attribute(
-    faces: FaceSet, order: Ints, settings: StimulusSettings, group: Panel | None
+    faces: FaceSet, order: Ints, settings: StimulusSettings, group: Judges | None
 ) -> Attribute | None:
     """The quantity, such as age, that the RBF network learns to estimate from faces and to draw.
 

@@ -41,7 +41,7 @@ class Dataset:
     def judged(self) -> Bools:
         return np.isfinite(self.means)
 
-    def lessons(self, learner: str) -> list[tuple[Floats | Ints, Bools]]:
+    def training_targets(self, learner: str) -> list[tuple[Floats | Ints, Bools]]:
         """For each model that the learner trains: its targets, and which faces have a target."""
         if learner in ON_MEANS:
             return [(self.means, self.judged)]
@@ -96,7 +96,7 @@ class LearningProblem:
             for name in self.estimators:
                 learnt = [
                     self._learn(name, pca, targets, judged & training)
-                    for targets, judged in dataset.lessons(name)
+                    for targets, judged in dataset.training_targets(name)
                 ]
                 planes, distances = zip(*learnt, strict=True)
                 mean = mean_hyperplane(planes, _weights(dataset, name), self.space)
@@ -174,4 +174,4 @@ def cosine(first: Hyperplane | None, second: Hyperplane | None, space: FaceSpace
 
 def _weights(dataset: Dataset, learner: str) -> Ints:
     """Each model's weight in a mean: its number of judged faces, so a short session counts less."""
-    return np.array([judged.sum() for _, judged in dataset.lessons(learner)])
+    return np.array([judged.sum() for _, judged in dataset.training_targets(learner)])

@@ -19,7 +19,7 @@ from decision_images import Study
 from decision_images.cli import display as commands
 from experiment.calibration import sources
 from experiment.calibration.gamma import gamma_by_eye, power_law, smooth
-from experiment.calibration.model import Place
+from experiment.calibration.model import ScreenIdentity
 from experiment.calibration.palette import GREYS
 from experiment.calibration.store import load_calibration, save_calibration
 from experiment.display import calibrating, measuring
@@ -44,7 +44,7 @@ STEPS = measuring.MEASURED_GREYS
 GOOD = modelled_cd_m2(STEPS).round(2)
 HERE = Path(__file__).parent
 BOOTHS = [
-    Place(computer=computer, screen=screen, resolution=(800, 600))
+    ScreenIdentity(computer=computer, screen=screen, resolution=(800, 600))
     for computer, screen in (("a", 0), ("a", 1), ("b", 0))
 ]
 
@@ -146,7 +146,10 @@ def test_each_screen_has_its_own_latest_calibration_whatever_the_clock_did(tmp_p
 
 
 def test_another_booths_calibration_is_not_in_force_here(tmp_path):
-    study, here = open_study(tmp_path), Place(computer=computer_name(), screen=0, resolution=None)
+    study, here = (
+        open_study(tmp_path),
+        ScreenIdentity(computer=computer_name(), screen=0, resolution=None),
+    )
     save_calibration(made_for(here, 2.1), study.calibration_folder)
     save_calibration(made_for(BOOTHS[0], 2.4), study.calibration_folder)
     assert calibrating.calibration_in_force(study).gamma == 2.1
@@ -166,7 +169,7 @@ def test_a_format_1_calibration_is_in_force_until_there_is_another(shared, tmp_p
     with tarfile.open(shared / "released" / "format-1.tar.xz") as archive:
         (name,) = (n for n in archive.getnames() if "calibration/" in n and n.endswith(".json"))
         (tmp_path / Path(name).name).write_bytes(archive.extractfile(name).read())
-    place = Place(computer="vm", screen=0, resolution=(1280, 720))
+    place = ScreenIdentity(computer="vm", screen=0, resolution=(1280, 720))
     assert load_calibration(tmp_path, place).place.covers(place)
     save_calibration(made_for(place, 1.9, year=2001), tmp_path)
     assert load_calibration(tmp_path, place).gamma == 1.9
@@ -237,7 +240,9 @@ def test_no_screen_is_a_plain_error_and_psychopy_waits_for_a_window(tmp_path):
 def test_a_calibration_from_another_screen_serves_no_session():
     here = find_screen(0)
     for other in {"resolution": (1920, 1080)}, {"computer": "other"}, {"screen": 1}:
-        foreign = modelled_calibration().model_copy(update={"place": Place(**dict(here) | other)})
+        foreign = modelled_calibration().model_copy(
+            update={"place": ScreenIdentity(**dict(here) | other)}
+        )
         opening = open_presenter(DisplaySettings(**GEOMETRY), foreign, windowed=False, pilot=False)
         with pytest.raises(InputError, match="was made on screen"), opening:
             pass

@@ -9,7 +9,7 @@ import pytest
 
 from analysis.exclusions import exclusion_table
 from decision_images import Study
-from experiment.records.comparing import refuse_unlike
+from experiment.records.comparing import refuse_different_setups
 from experiment.records.subjects import read_subjects
 from experiment.sessions.progress import warn_of_incomplete
 from experiment.study.folder import open_study
@@ -217,7 +217,7 @@ def test_other_levels_or_another_measured_booth_are_no_bar_to_pooling(lab):
     lab.shorten()
     booth = {"screen": {"computer": "other", "screen": 0}, "background_grey": 120}
     lab.sit(5, subject="S02", shown=booth | {"mean_luminance_cd_m2": 50.3}, phase="test")
-    refuse_unlike(subjects := read_subjects(open_study(lab.folder)), lab.store)
+    refuse_different_setups(subjects := read_subjects(open_study(lab.folder)), lab.store)
     assert len(subjects) == 2
 
 
@@ -259,7 +259,7 @@ def test_a_background_that_moved_between_stored_sessions_is_told_of(lab, capsys)
     lab.sit(2), lab.sit(2, phase="test")
     record = lab.file(2, "session.json")
     record.write_text(record.read_text().replace('m2": 50.0,\n    "view', 'm2": 150,\n    "view'))
-    refuse_unlike([lab.subject()], lab.store)
+    refuse_different_setups([lab.subject()], lab.store)
     assert "to session 2, there is a change in the background" in capsys.readouterr().err
 
 

@@ -7,7 +7,7 @@ import pytest
 from experiment.sessions.progress import what_next
 from experiment.study.conditions import PAPER_LEVELS
 from experiment.study.folder import open_study
-from experiment.tasks.discrimination.guessing import doubt_on_easy_trials
+from experiment.tasks.discrimination.guessing import warning_from_easy_trials
 from experiment.tasks.person import OTHER_SIDE
 from lab_common.errors import InputError
 from lab_common.psychometric.curve import Weibull
@@ -76,7 +76,7 @@ def stopped(scales, rng):
         for level in PAPER_LEVELS
         for correct in rng.random(8) < Weibull(scale, 1.5, 0.04).proportion_correct(level)
     ]
-    return bool(doubt_on_easy_trials([rows]))
+    return bool(warning_from_easy_trials([rows]))
 
 
 def test_guessers_are_caught_and_slow_learners_are_not():

@@ -15,7 +15,7 @@ from decision_images.building.answers import subject_answers
 from decision_images.building.build import build_stimulus_set
 from decision_images.building.figures import stimulus_results
 from decision_images.building.options import refuse_outdated, stimulus_settings
-from experiment.records.comparing import refuse_unlike
+from experiment.records.comparing import refuse_different_setups
 from experiment.records.subjects import read_subjects
 from experiment.study.conditions import PAPER_CONDITIONS, write_conditions
 from experiment.study.folder import open_study
@@ -245,7 +245,7 @@ def test_booths_that_each_built_the_set_can_be_pooled(lab, source, monkeypatch, 
     rebuild(lab)
     assert lab.store.current.group == ("S01", "S02")
     lab.sit(1, subject="S03", phase="test")
-    refuse_unlike(read_subjects(open_study(lab.folder)), lab.store)
+    refuse_different_setups(read_subjects(open_study(lab.folder)), lab.store)
 
 
 def test_two_booths_with_own_axes_sync_and_everyone_goes_on(lab, tmp_path):

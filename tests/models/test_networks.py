@@ -14,7 +14,7 @@ import pytest
 from decision_images import InputError
 from stimuli.added.readout import p_of_gain
 from stimuli.evidence.prediction import predict_by_ridge
-from stimuli.evidence.statistics import Judged
+from stimuli.evidence.statistics import MeanJudgements
 from stimuli.faces.tones import to_srgb
 from stimuli.learners.pca import FaceSpace
 from tests.analysis.test_publishing import FACES, page_of
@@ -143,7 +143,7 @@ def test_features_that_hold_no_more_than_the_pixels_seldom_show_a_gain():
         pixels = rng.normal(size=(60, 40)) * np.geomspace(1, 0.1, 40)
         means = pixels[:, :5].sum(axis=1) + rng.normal(0, 1.5, 60)
         inputs = pixels @ rng.normal(size=(40, 200)), pixels
-        ours, rival = (Judged.of(means, FaceSpace(own, persons), persons) for own in inputs)
+        ours, rival = (MeanJudgements.of(means, FaceSpace(own, persons), persons) for own in inputs)
         predicted = (predict_by_ridge(own, 0 * persons).values for own in (ours, rival))
         claims.append(p_of_gain(*predicted, ours) <= 0.05)
     assert np.mean(claims) < 0.15

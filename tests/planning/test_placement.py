@@ -85,7 +85,7 @@ def test_the_posterior_matches_importance_sampling_from_the_prior(trials):
 def test_the_placer_and_its_fit_have_one_posterior(lapse, max_lapse):
     options = Options(max_lapse=max_lapse, criteria=(0.75,))
     placer, observer = Placer(PAPER_LEVELS, options), Weibull(0.3, 2, lapse)
-    (k,), (n,) = placer.rehearse(observer.proportion_correct, 128, np.random.default_rng(0))
+    (k,), (n,) = placer.simulate_trials(observer.proportion_correct, 128, np.random.default_rng(0))
     fitted = fit_adaptive(placer.levels, k, n, options)
     expected = placer._posterior[0] @ placer._log_thresholds[0]
     assert fitted.curve.threshold(0.75) == pytest.approx(expected, abs=0.05)
@@ -103,6 +103,8 @@ def test_half_the_trials_give_a_smaller_error_than_the_fixed_levels():
         return np.sqrt(np.mean((found - np.log(observers.threshold(0.9))) ** 2))
 
     placer, level = Placer(PAPER_LEVELS, USUAL, 150), np.array(PAPER_LEVELS)
-    adaptive = rms_error(placer.levels, *placer.rehearse(observers.proportion_correct, 192, rng))
+    adaptive = rms_error(
+        placer.levels, *placer.simulate_trials(observers.proportion_correct, 192, rng)
+    )
     fixed = rms_error(level, rng.binomial(n, observers.proportion_correct(level[:, None]).T), n)
     assert adaptive < fixed

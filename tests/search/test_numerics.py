@@ -93,7 +93,8 @@ def test_bending_keeps_more_of_d_than_shrinking(space):
     wanted = np.random.default_rng(0).standard_normal((20, 23)) * STEPS / 23**0.5
     shrunk = np.mean([np.linalg.norm(space.within_range(d)) for d in wanted])
     assert (
-        np.mean([np.linalg.norm(space.within_range(space.bent(d))) for d in wanted]) > 1.15 * shrunk
+        np.mean([np.linalg.norm(space.within_range(space.without_clipping(d))) for d in wanted])
+        > 1.15 * shrunk
     )
 
 

@@ -13,13 +13,18 @@ from sklearn import linear_model
 from lab_common.errors import InputError
 from stimuli.evidence import tables
 from stimuli.evidence.maps import coarse, significance_map
-from stimuli.evidence.observers import GUESSES, NEVER_VARIES, UNPROVEN, faults
+from stimuli.evidence.observers import GUESSES, MAY_HAVE_GUESSED, NEVER_VARIES, faults
 from stimuli.evidence.prediction import ceiling
-from stimuli.evidence.statistics import Judged, correlations
+from stimuli.evidence.statistics import MeanJudgements, correlations
 from stimuli.judgements.responses import Judgements
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.regression import PENALTIES, Logistic, Ridge, Ridges
-from stimuli.learners.training_data import SubjectAnswers, rater_panel, subject_panel, verdict
+from stimuli.learners.training_data import (
+    SubjectAnswers,
+    overall_label,
+    rater_judges,
+    subject_judges,
+)
 
 
 def space_of(faces):
@@ -76,12 +81,12 @@ def test_logistic_keeps_proportions_that_a_majority_would_lose():
     "ratings, label", [([-1, 3], 1), ([1, 1, -3], -1), ([2, -2], 1), ([-2, 2], -1), ([], 0)]
 )
 def test_surer_judgements_win_and_then_the_first(ratings, label):
-    assert verdict(ratings) == label
+    assert overall_label(ratings) == label
 
 
 def test_repeated_answers_keep_their_counts_and_signs():
     given = {"A": {"x": [1, 1, -3], "y": [2]}, "B": {"x": [-2]}}
-    panel = subject_panel(SubjectAnswers(given, False), ["x", "y", "z"])
+    panel = subject_judges(SubjectAnswers(given, False), ["x", "y", "z"])
     assert panel.dataset.labels.tolist() == [[-1, 1, 0], [-1, 0, 0]]
     assert panel.dataset.counts.tolist() == [[2, 2], [0, 1], [0, 0]]
     assert_allclose(panel.dataset.means, [(1 / 3 - 1) / 2, 1, np.nan])
@@ -127,8 +132,10 @@ def test_a_class_alone_predicts_nothing_within_classes(build, patterns):
 
 
 def test_the_test_within_a_class_owes_nothing_to_the_other_class(build, patterns, monkeypatch):
-    faces, strata, shuffles = patterns(), [], Judged.shuffles
-    monkeypatch.setattr(Judged, "shuffles", lambda *a: strata.append(shuffles(*a)) or strata[-1])
+    faces, strata, shuffles = patterns(), [], MeanJudgements.shuffles
+    monkeypatch.setattr(
+        MeanJudgements, "shuffles", lambda *a: strata.append(shuffles(*a)) or strata[-1]
+    )
     build(faces, raters=[faces.labels + noise(40)], classifiers=["prot"])
     overall, within = (faces.labels[order] == faces.labels for order in strata)
     assert within.all() and not overall.all()
@@ -138,7 +145,7 @@ def test_repeated_answers_keep_their_number(patterns):
     faces = patterns()
     responses, counts = faces.labels[None] * 0.5, np.full((1, 40), 4)
     table = Judgements(("A",), responses, counts, "binary", faces.classes, "t.csv")
-    found = rater_panel(table, None, space_of(faces), np.arange(40)).dataset.counts
+    found = rater_judges(table, None, space_of(faces), np.arange(40)).dataset.counts
     assert_array_equal(found, np.where(faces.labels[:, None] > 0, [1, 3], [3, 1]))
 
 
@@ -166,7 +173,7 @@ def test_only_those_who_follow_nothing_are_guessers(patterns):
     few = np.where(np.arange(150) < 6, noise(150), np.nan)
     rows = [*(shared + 0.7 * noise(4, 150, seed=1)), odd, few, noise(150, seed=2), np.ones(150)]
     found = faults(np.array(rows), None, space_of(faces), np.arange(150))
-    assert found == [""] * 5 + [UNPROVEN, GUESSES, NEVER_VARIES]
+    assert found == [""] * 5 + [MAY_HAVE_GUESSED, GUESSES, NEVER_VARIES]
 
 
 def test_own_images_leave_the_groups_only_as_far_as_their_data_require(build, patterns):
@@ -200,7 +207,9 @@ def test_maps_rarely_mark_noise_even_with_several_pictures_of_each_person(patter
     space, persons = space_of(replace(people, images=images, ids=range(40))), np.arange(40) // 2
     marked = 0
     for values in noise(100, 20).repeat(2, axis=1):
-        marked += significance_map(Judged.of(values, space, persons), coarse(images), values).any()
+        marked += significance_map(
+            MeanJudgements.of(values, space, persons), coarse(images), values
+        ).any()
     assert 1 <= marked <= 10
 
 

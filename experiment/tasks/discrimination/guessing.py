@@ -11,7 +11,7 @@ _Z_ALL, Z_ANY_CONDITION = 1.8, 3.0
 Z_REVERSED = -2.33
 
 
-def doubt_on_easy_trials(blocks: Sequence[Sequence[Mapping[str, Any]]]) -> str:
+def warning_from_easy_trials(blocks: Sequence[Sequence[Mapping[str, Any]]]) -> str:
     """A message if the subject seems to be guessing or to have the question reversed, or else "".
 
     It judges the latest block, with as many before it as give enough easy trials. A subject passes

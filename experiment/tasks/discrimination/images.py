@@ -71,5 +71,5 @@ def enlarged(image: Floats) -> Floats:
 
 
 def _max_level(face: Floats, step: Floats, black: float) -> float:
-    room = np.minimum(face - black, 1 - face).astype(float)
-    return float(np.min(room / np.maximum(abs(step), 1e-30)))
+    headroom = np.minimum(face - black, 1 - face).astype(float)
+    return float(np.min(headroom / np.maximum(abs(step), 1e-30)))

@@ -63,7 +63,7 @@ class Placer:
         self._posterior += 1e-200  # subnormal numbers would slow the products a hundredfold
         self._trials += 1
 
-    def rehearse(
+    def simulate_trials(
         self, proportion_correct: Callable[[Floats], Floats], trials: int, rng: np.random.Generator
     ) -> tuple[Ints, Ints]:
         """Run simulated trials. Returns n_correct and n_trials, each (observers, levels)."""

@@ -30,7 +30,7 @@ from experiment.study.references import missing_reference
 from experiment.study.settings import MAX_PRACTICE_ROUNDS, Placement, Settings
 from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
 from experiment.tasks.discrimination.axes import ShownAxes
-from experiment.tasks.discrimination.guessing import doubt_on_easy_trials
+from experiment.tasks.discrimination.guessing import warning_from_easy_trials
 from experiment.tasks.discrimination.placement import Placer
 from experiment.tasks.discrimination.setup import AT_LEVEL, NAME, PairSetup
 from experiment.tasks.discrimination.taste import Directions
@@ -179,8 +179,8 @@ class Discrimination(PairTask[Pair]):
         return planned if placement == "adaptive" else planned | {"level": levels}
 
     @classmethod
-    def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
-        return doubt_on_easy_trials(blocks)
+    def guessing_warning(cls, blocks: Sequence[Sequence[Cells]]) -> str:
+        return warning_from_easy_trials(blocks)
 
     @classmethod
     def in_own_direction(

@@ -22,7 +22,7 @@ from experiment.tasks.search.probes import ProbeChooser
 from experiment.tasks.search.space import STEPS, SearchSpace
 from lab_common.arrays import Floats
 
-CHAINS, WARM_UP, DRAWS, LEAPS = 12, 40, 60, 12
+CHAINS, WARM_UP, DRAWS, LEAPFROG_STEPS = 12, 40, 60, 12
 MAX_R_HAT = 1.1
 # The smallest SD of a cosine that the convergence check uses. Chains that differ by half of this
 # give the same image.
@@ -162,7 +162,7 @@ def _move(
     before = log_p - (momenta**2).sum(axis=1) / 2
     moved = points
     with np.errstate(all="ignore"):  # a trajectory that diverges ends in NaN, and is rejected
-        for _ in range(LEAPS):
+        for _ in range(LEAPFROG_STEPS):
             momenta += sizes / 2 * gradient @ leap.T
             moved = moved + sizes * momenta @ leap
             log_p, gradient = log_density(moved)

@@ -77,7 +77,7 @@ class ProbeChooser:
         """A pair that is easy for this observer, whatever their template."""
         mean = self.belief[0]
         return self._space.within_range(
-            self._space.bent(mean * _EASY * STEPS / np.linalg.norm(mean))
+            self._space.without_clipping(mean * _EASY * STEPS / np.linalg.norm(mean))
         )
 
     def update(self, kind: Kind, coordinates: Ints, chose_plus: bool) -> None:

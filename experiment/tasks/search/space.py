@@ -21,9 +21,9 @@ MARGIN = 0.04
 # A partial sum is at most STEPS times BASIS_UNIT, below 2²⁴, so even single precision is exact.
 STEPS = 500
 BASIS_UNIT = 32767
-_BENDS = 16
-# `bent` aims to use this share of each pixel's allowed range. Aiming inside the limit gets there in
-# fewer iterations.
+_UNCLIPPING_STEPS = 16
+# `without_clipping` aims to use this share of each pixel's allowed range. Aiming inside the
+# limit gets there in fewer iterations.
 _AIM = 0.7
 # Dimensions with less than this share of the variance of an axis, a component or the whole prior
 # are dropped.
@@ -68,14 +68,14 @@ class SearchSpace:
         """(dimensions,) the image's inner product with each unit-length image of the basis."""
         return (self._varying @ image[self._varies].astype(np.float32)).astype(float) / BASIS_UNIT
 
-    def bent(self, coordinates: Floats) -> Floats:
+    def without_clipping(self, coordinates: Floats) -> Floats:
         """Adjust the coordinates slightly, so that d is smaller at the pixels that would clip.
 
         Those pixels are few, in the pupils and nostrils. Shrinking all of d for their sake would
         waste most of what an answer can tell.
         """
-        limits = (self.room[self._varies] / self._unit).astype(np.float32)
-        for _ in range(_BENDS):
+        limits = (self.headroom[self._varies] / self._unit).astype(np.float32)
+        for _ in range(_UNCLIPPING_STEPS):
             used = coordinates.astype(np.float32) @ self._varying / limits
             if abs(used).max() < 1:
                 break
@@ -86,17 +86,19 @@ class SearchSpace:
         return coordinates
 
     def longest(self, coordinates: Floats, length: float) -> Floats:
-        """Scale the coordinates towards this length, while `bent` keeps pixels from clipping."""
-        # `bent` shortens d, and lengthening d makes pixels clip again.
+        """Scale the coordinates towards this length, as far as is possible without clipping."""
+        # `without_clipping` shortens d, and lengthening d makes pixels clip again.
         for _ in range(3):
-            coordinates = self.bent(coordinates * (length / np.linalg.norm(coordinates)))
+            coordinates = self.without_clipping(
+                coordinates * (length / np.linalg.norm(coordinates))
+            )
         return coordinates
 
     def within_range(self, coordinates: Floats) -> Ints:
         """Integer coordinates, shrunk if need be until d is not too long and cannot clip."""
         too_long = max(1, float(np.linalg.norm(coordinates)) / STEPS)
         whole = np.rint(coordinates / too_long).astype(int)
-        while (excess := np.max(abs(self.difference(whole)) / self.room)) > 1:
+        while (excess := np.max(abs(self.difference(whole)) / self.headroom)) > 1:
             whole = np.trunc(whole * 0.99 / excess).astype(int)
         return whole
 
@@ -110,7 +112,7 @@ class SearchSpace:
         return self.length / (STEPS * BASIS_UNIT)
 
     @cached_property
-    def room(self) -> Floats:
+    def headroom(self) -> Floats:
         """(256, 256) the largest |d| that each pixel allows without clipping.
 
         A pixel takes the tightest limit among its neighbours, as resampling spreads d to them.

@@ -138,7 +138,7 @@ class Search(PairTask[SearchPair]):
         }
 
     @classmethod
-    def doubt(cls, blocks: Sequence[Sequence[Cells]]) -> str:
+    def guessing_warning(cls, blocks: Sequence[Sequence[Cells]]) -> str:
         if not blocks:
             return ""
         answers = [row["correct"] for row in blocks[-1] if row["kind"] != "repeat"]
@@ -171,7 +171,9 @@ class Search(PairTask[SearchPair]):
         On any other screen, `placed` shrinks each pair until it fits.
         """
         for share in 0, 0.25, -0.25:
-            person.check("the search's pictures", self._space.mean_face + share * self._space.room)
+            person.check(
+                "the search's pictures", self._space.mean_face + share * self._space.headroom
+            )
         self._person = person
 
     def show(self, trial: SearchPair, person: Person) -> Answer:
