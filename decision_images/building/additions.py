@@ -1,4 +1,4 @@
-"""The axes that the user adds to a build, and those carried over from earlier builds."""
+"""The axes that the user adds to a stimulus set, and those kept from its earlier versions."""
 
 import io
 import re
@@ -70,7 +70,10 @@ class Additions:
         return {name: read_axis(given, f"The axis '{name}'") for name, given in self.axes.items()}
 
     def made_for(self, build: Build, networks: Mapping[str, Network]) -> Iterator[AddedAxis]:
-        """Yield the axes that these additions give for the build's faces."""
+        """Make the axes of the user's images, estimators, functions and networks.
+
+        `build` is the stimulus set that they will join, whose faces and labels they may learn from.
+        """
         for name, image in self._images.items():
             yield given_axis(name.casefold(), image, self.axes[name], build)
         for name, estimator in self.learners.items():
@@ -89,7 +92,7 @@ def load_network(study: StudyFolder, source: str) -> Network:
 
 
 def added_names(store: Store) -> set[str]:
-    """The names of the axes that the user has added to any of the stored builds."""
+    """The names of the axes that the user has added to any saved version of the stimulus set."""
     return {Axis.of_key(key).classifier for made in store.builds() for key in made.provenance.added}
 
 
@@ -100,11 +103,12 @@ def earlier_added_axes(
     same_faces: BuildRecord | None,
     replaced: Iterable[str] = (),
 ) -> list[AddedAxis]:
-    """The axes that the user added to earlier builds, and that are still valid for `build`.
+    """The axes that the user added earlier, and that are still valid for the new stimulus set.
 
-    `records` must be newest first, as only the latest axis of each name is used. Names in
-    `replaced` are skipped. `same_faces` is a stored build with the same faces, labels and
-    judgements as `build`, if there is one.
+    `build` is the new set. `records` describe the saved versions of the set, and must be newest
+    first, as only the latest axis of each name is used. Names in `replaced` are skipped.
+    `same_faces` is a saved version with the same faces, labels and judgements as `build`, if there
+    is one.
     """
     seen = set(replaced)
     kept: list[AddedAxis] = []
@@ -119,7 +123,9 @@ def earlier_added_axes(
             try:
                 kept.append(_carry_over(store, record, axis, build, same_faces))
             except InputError as error:
-                if age == 0:  # an earlier build already warned about an older axis
+                # Warn only of the newest saved set's axes. An axis that only older sets hold was
+                # reported when it was first left out.
+                if age == 0:
                     warn(f"The axis {axis.key}. {error} To have it, add it again.", kind="Left out")
     return kept
 
@@ -127,7 +133,10 @@ def earlier_added_axes(
 def _carry_over(
     store: Store, record: BuildRecord, axis: Axis, build: Build, same_faces: BuildRecord | None
 ) -> AddedAxis:
-    """A stored added axis, ready to join `build`. Raises InputError if it is no longer valid."""
+    """Load an axis that the user added earlier, so that it can join the new stimulus set.
+
+    Raises InputError if the axis is no longer valid, as when the faces have changed since.
+    """
     origin = record.provenance.added[axis.key]
     if origin.kind != "image" and not (
         same_faces and _training_data(record) == _training_data(same_faces)
@@ -140,7 +149,8 @@ def _carry_over(
     if axis not in record.axes:
         raise InputError("It has been erased.")
     _, image = store.axis(record.axes[axis])
-    if not origin.learnt_from:  # it depends on no labels, so it joins the default dataset
+    # An axis that was not learnt from anyone's labels is filed under the default dataset.
+    if not origin.learnt_from:
         return AddedAxis(axis._replace(dataset=build.dataset), image, origin)
     is_same_group = origin.learnt_from == dataset_origins(build)[axis.dataset].description
     if origin.kind == "estimator" and not (is_same_group and origin.folds == build.settings.folds):
@@ -159,5 +169,5 @@ def _carry_over(
 
 
 def _training_data(record: BuildRecord) -> tuple:
-    """A value that is equal for two builds if their faces, annotations and classes are."""
+    """What a saved stimulus set was learnt from: its faces, the data on them, and the classes."""
     return record.faces, record.annotations, record.provenance.classes

@@ -29,7 +29,8 @@ def subject_answers(
         try:
             seen = store.faces(name)
         except InputError:
-            # The stored faces are lost and cannot be compared, so the hashes must match exactly.
+            # The saved copy of the faces that were shown is lost, so pixels cannot be compared. Its
+            # name is a hash of its contents, so compare that with the present faces' hash.
             return name == StoredFaces(faces.ids, faces.images, faces.labels).fingerprint
         return seen.ids == faces.ids and are_same_images(seen.images, faces.images)
 

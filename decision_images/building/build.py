@@ -1,6 +1,7 @@
-"""Learning a study's axes, and saving them in its store as a new build.
+"""Learning a study's axes, and saving them as a new version of its stimulus set, called a build.
 
-The store only grows: the faces and axes of earlier builds never change.
+Builds are saved in the store, which is the folder stimulus_set/. The store only grows: the faces
+and axes of earlier builds never change.
 """
 
 from collections.abc import Collection, Sequence
@@ -70,12 +71,14 @@ def build_stimulus_set(
     """
     additions = additions or Additions()
     settings = stimulus_settings(study, **options)
-    # Axes that the user added are not built-in classifiers. They join the build further down.
+    # The list of classifiers may name axes that the user added. Those are not built-in classifiers,
+    # so take them off the list. `with_added`, below, adds them to the result.
     user_names = {*additions.names, *added_names(study.store)}
     built_in = tuple(name for name in settings.classifiers if name.casefold() not in user_names)
     settings = settings.model_copy(update={"classifiers": built_in})
     networks = {source: load_network(study, source) for source in additions.networks}
-    conditions_or_papers(study.conditions_file)  # report a faulty file before the slow build
+    # Read conditions.csv now, so that a mistake in it shows before the slow training.
+    conditions_or_papers(study.conditions_file)
     check_replaceable([*study.store.folder.glob("*.*"), *result_files(study.results_folder)])
     study.store.upgrade()
     subjects = usable_subjects(study)
@@ -90,7 +93,7 @@ def build_stimulus_set(
 
 
 def rebuild_current(study: StudyFolder) -> StimulusSummary:
-    """Make and save a new build from the current one's faces and the answers that count now."""
+    """Learn the axes again from the saved faces and the answers that count now, and save them."""
     current = study.store.current
     provenance = current.provenance
     faces = stored_face_set(study.store, current)
@@ -116,7 +119,7 @@ def _add_build(
     *,
     figures: bool = True,
 ) -> StimulusSummary:
-    """Check the build against the conditions, save it with its figures, and summarise it."""
+    """Check a new stimulus set against the conditions, save it with figures, and summarise it."""
     store = study.store
     people = _people(subjects)
     if earlier:
@@ -163,10 +166,10 @@ def _people(subjects: Sequence[Subject]) -> list[Subject]:
 def _with_stored_axes(
     build: Build, store: Store, earlier: BuildRecord, subjects: Sequence[Subject]
 ) -> Build:
-    """The build, with stored axes in place of new ones that are not worth saving.
+    """The new stimulus set, but with the saved version of each axis that should not change.
 
-    A new axis is not worth saving if it differs from the stored one by rounding alone. Nor is the
-    personal axis of someone who has begun the 2AFC task, as they will be shown no other.
+    A saved axis is kept if the new one differs from it by rounding alone. So is the personal axis
+    of someone who has begun the 2AFC task, as they must go on seeing the same one.
     """
     axes = dict(build.axes)
     stored = earlier.axes
@@ -196,8 +199,9 @@ def _matching_conditions(study: StudyFolder, build: Build, people: Sequence[Subj
     images = build.images(build.dataset)
     shown = {row.condition.classifier for row in rows}
     unbuilt = [name for name in PAPER_CLASSIFIERS if name in shown and name not in images]
-    # Built-in classifiers that are asked for beside the paper's four are often built only to be
-    # looked at, so they get no rows. Axes that the user added do.
+    # Choose which axes get new rows in conditions.csv. Built-in classifiers that are asked for
+    # beside the paper's four are often built only to be looked at, so they get none. Axes that the
+    # user added do get rows.
     are_extras = build.settings.classifiers and images.keys() >= set(PAPER_CLASSIFIERS)
     wanted = [axis.classifier for axis in build.added] if are_extras else images
     known = shown | {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
@@ -244,7 +248,7 @@ def _is_unedited(study: StudyFolder, rows: Sequence[Row]) -> bool:
 
 
 def _warn_of_earlier_stimuli(store: Store, people: Sequence[Subject]) -> None:
-    """Warn if someone has been tested on earlier stimuli, which stay in use after this build."""
+    """Warn if someone has been tested on earlier stimuli, which the new ones will not replace."""
     current = store.current
 
     def is_current(axis: Axis, name: str) -> bool:

@@ -27,7 +27,7 @@ _MARGIN = 0.02  # the least relative luminance between the mean face and the scr
 def check_clipping(
     study: StudyFolder, rows: Sequence[Row], build: Build, *, may_refuse: bool
 ) -> None:
-    """Warn of anything about this build that would stop a session from starting.
+    """Warn of anything about a new stimulus set that would stop a session from starting.
 
     With `may_refuse`, a mean face that is too near black or white is an error instead.
     """

@@ -1,4 +1,4 @@
-"""Choosing the faces for a build: newly loaded from their source, or those in the store."""
+"""Choosing the faces to learn from: newly loaded from their source, or the study's saved copies."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,10 +25,11 @@ from stimuli.store.store import are_same_images
 def choose_faces(
     study: StudyFolder, settings: StimulusSettings, people: Sequence[Subject]
 ) -> tuple[FaceSet, BuildRecord | None]:
-    """The faces to learn from, and the earlier build that has the same faces, if there is one.
+    """The faces to learn from, and the saved stimulus set that has the same faces, if any.
 
-    Once one of the `people` has been tested with the faces of these settings, the stored copies are
-    used even if the photographs change. Otherwise no newcomer could be pooled with that person.
+    Once one of the `people` has been tested with the faces of these settings, the saved copies are
+    used even if the photographs change. Otherwise a new participant would see different stimuli,
+    and their results could not be pooled with that person's.
     """
     builds = list(study.store.builds())
     alike = [
@@ -45,7 +46,8 @@ def choose_faces(
             tested_person, earlier = person, shown
             break
     stored = None
-    with suppress(InputError):  # if the stored file is damaged, the build replaces it
+    # If the saved faces are damaged, go on without them. They will be saved afresh.
+    with suppress(InputError):
         stored = stored_face_set(study.store, earlier) if earlier else None
 
     try:

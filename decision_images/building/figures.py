@@ -47,7 +47,7 @@ _LEARNT_AGAIN = (
 def write_figures(
     study: StudyFolder, rows: Sequence[Row], build: Build, provenance: Provenance
 ) -> pd.DataFrame:
-    """Write the build's figures and tables.
+    """Write a stimulus set's figures and tables into the results folder.
 
     Returns the table of the axes' stability, as it would be slow to compute again.
     """
@@ -69,9 +69,9 @@ def figures_identity(study: StudyFolder, record: BuildRecord) -> dict[str, str]:
 
 
 def stimulus_results(study: StudyFolder, record: BuildRecord) -> StimulusResults:
-    """The figures and tables of a stored build, which are first redrawn if out of date.
+    """The figures and tables of a saved stimulus set, which are first redrawn if out of date.
 
-    They leave out the answers of anyone who has withdrawn or been excluded since the build.
+    They leave out the answers of anyone who has withdrawn or been excluded since the set was made.
     """
     folder = study.results_folder
     identity = figures_identity(study, record)

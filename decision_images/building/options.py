@@ -24,9 +24,10 @@ def stimulus_settings(
     trait: str | None = None,
     where: str | Sequence[str] | None = None,
 ) -> StimulusSettings:
-    """The settings to build with.
+    """The settings with which to make the stimulus set.
 
-    Each comes from these arguments, or else from study.toml, or else from the current build.
+    Each comes from these arguments, or else from study.toml, or else is as it was when the stimulus
+    set was last made.
     """
     given = study.settings.stimuli.model_dump(exclude_unset=True)
     for name, path in zip(_PATHS, (faces, labels, judgements), strict=True):
@@ -59,10 +60,11 @@ def _portable_path(study: StudyFolder, path: str | Path) -> str:
 def _inherited(
     study: StudyFolder, given: Mapping[str, str], provenance: Provenance
 ) -> dict[str, object]:
-    """The settings that a new build keeps from the last one.
+    """The settings that a new stimulus set takes over from the previous one.
 
     They are kept so that a default which changes in a later release cannot change a study's images.
-    Settings that describe the faces or a table are dropped if another is given.
+    If the user now gives other faces or another table, the settings that described the old ones,
+    such as the rated trait, are dropped.
     """
     built = provenance.settings.model_dump(mode="json")
     # Apart from `faces`, settings that came from study.toml are not kept, so that deleting a line

@@ -14,7 +14,8 @@ def prepare_stimuli(study: StudyFolder, *, pilot: bool) -> None:
     if pilot and not study.conditions_file.exists():
         write_conditions(PAPER_CONDITIONS, study.conditions_file)
         say(f"Wrote the paper's conditions to {study.conditions_file}.")
-    read_conditions(study.conditions_file)  # report a faulty file before the slow build
+    # Read conditions.csv now, so that a mistake in it shows before the slow training.
+    read_conditions(study.conditions_file)
     ensure_stimuli(study, figures=not pilot)
 
 

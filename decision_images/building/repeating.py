@@ -1,4 +1,4 @@
-"""Repeating a stored build from its stored faces, so that the photographs are not needed."""
+"""Learning a saved stimulus set again from its saved faces, so that no photographs are needed."""
 
 from decision_images.building.additions import earlier_added_axes
 from decision_images.building.answers import subject_answers
@@ -26,14 +26,22 @@ def usable_settings(settings: StimulusSettings, faces: FaceSet) -> StimulusSetti
 
 
 def repeated_build(study: StudyFolder, record: BuildRecord) -> Build:
-    """Repeat a stored build without saving it, from those of its subjects who still count."""
+    """Learn a saved stimulus set again, without saving the result.
+
+    Of the subjects whose answers it used, those who have since withdrawn or been excluded are left
+    out.
+    """
     training = _training(study, record)
     build = build_stimuli(training, usable_settings(record.provenance.settings, training.faces))
     return with_added(build, earlier_added_axes(study.store, [record], build, record))
 
 
 def quick_build(study: StudyFolder) -> Build:
-    """A quick build of the current faces and labels, for a network's read-out to learn from."""
+    """Quickly make a stimulus set from the saved faces, with only one classifier and two folds.
+
+    It supplies the faces and labels for training a network's read-out: the weights that turn the
+    network's features into a score.
+    """
     record = study.store.current
     quick = record.provenance.settings.model_copy(update={"classifiers": ("ridge",), "folds": 2})
     with notices_sent_to(Silence()):  # the `stimuli` command has already given these messages

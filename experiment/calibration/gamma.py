@@ -18,7 +18,9 @@ MIN_GREYS = 8
 MAX_GAP = 64
 MAX_MISFIT = 0.1
 MAX_REPEAT_RANGE = 0.05
-# As a share of white. Errors count as relative above this luminance, and as absolute below it.
+# A small luminance, as a share of white, that is added to readings before they are compared. Errors
+# then count in proportion to the reading, except near black, where a tiny error would be a large
+# proportion.
 _FLOOR = 0.05
 
 
@@ -41,9 +43,10 @@ def power_law(gamma: float, black: float = 0, white: float = 1) -> Floats:
 
 
 def smooth(greys: Floats, readings: Floats) -> LuminanceCurve:
-    """Fit a luminance curve: a power law, times a spline for the screen's departures from it.
+    """Estimate the luminance of all 256 grey levels from photometer readings of a few.
 
-    Repeats that agree are averaged. Readings that cannot be right raise `InputError`.
+    The curve is a power law, times a smooth correction (a spline) for the screen's departures from
+    it. Repeats that agree are averaged. Readings that cannot be right raise `InputError`.
     """
     _check_greys(np.unique(greys))
     greys, readings = _average_repeats(greys, readings)
@@ -84,10 +87,11 @@ def _average_repeats(greys: Floats, readings: Floats) -> tuple[Floats, Floats]:
 
 
 def _best_spline(greys: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
-    """Fit a smoothing spline, with its stiffness chosen by leave-one-out cross-validation.
+    """Draw a smooth curve (a spline) through values that were measured at a few grey levels.
 
-    Returns the spline at all 256 grey levels, the leave-one-out error of each value except those of
-    black and white, and the size of each value's standardised residual.
+    Its stiffness is the one that best predicts each value from all the others. Returns the curve at
+    all 256 grey levels; the errors of those predictions, except for black and white; and the size
+    of each value's standardised residual, which shows how far out of line it is.
     """
     fits = []
     for stiffness in np.logspace(1, 7, 7):

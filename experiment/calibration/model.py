@@ -1,4 +1,4 @@
-"""A calibration, the screen that it is for, and the background that it gives."""
+"""A screen's calibration, which says how much light each grey level gives."""
 
 from datetime import UTC, datetime
 from typing import Literal, Self
@@ -51,7 +51,7 @@ class Calibration(BaseModel):
     made: datetime = Field(default_factory=lambda: datetime.now(UTC))
     place: ScreenIdentity | None = None
     gamma: float
-    """The exponent of the best-fitting power law. Only `luminances` are used to linearise."""
+    """The exponent of the best-fitting power law. Pictures are drawn by `luminances`, not by it."""
     in_cd_m2: bool = False
     """Whether luminances are in cd/m². If not, they are shares of white, and black is 0."""
     fit_error: float | None = None
@@ -61,7 +61,7 @@ class Calibration(BaseModel):
     readings: tuple[tuple[float, float], ...] = ()
     """The photometer's readings, as pairs of a grey level and its luminance in cd/m²."""
     verification: tuple[tuple[float, float], ...] = ()
-    """Intended and measured cd/m² of dithered patches."""
+    """The check of the calibration: each test patch's intended and measured luminance, in cd/m²."""
     luminances: tuple[float, ...] = Field(min_length=256, max_length=256, repr=False)
 
     @model_validator(mode="after")
@@ -76,7 +76,7 @@ class Calibration(BaseModel):
 
     @property
     def verification_error(self) -> float | None:
-        """The largest luminance error of a verified patch, as a share of half of white."""
+        """The largest luminance error among the test patches, as a share of half of white."""
         errors = [abs(measured - intended) for intended, measured in self.verification]
         return max(errors) / (self.white / 2) if errors else None
 
@@ -102,11 +102,14 @@ class Calibration(BaseModel):
 
     @property
     def brightest_mean(self) -> float:
-        """The luminance of the brightest background that leaves room for a contrast of +1."""
+        """The luminance of the brightest usable background: a pixel may need twice as much."""
         return max(value for value in self.luminances if value <= self.white / 2)
 
     def palette(self, mean_cd_m2: float, seed: int = 0) -> Palette:
-        """The palette for a background of this luminance. Refuses one that is out of range."""
+        """Make the converter from contrasts to grey levels, for a background of this luminance.
+
+        Refuses a background that is too dark or too bright for the screen.
+        """
         if not self.in_cd_m2:
             mean_cd_m2 = self.brightest_mean
         if not 2 * self.luminances[0] < mean_cd_m2 <= self.white / 2:

@@ -11,8 +11,10 @@ from lab_common.arrays import Floats
 Greys = NDArray[np.uint8]
 
 GREYS = np.arange(256)
-_STEPS = 2**16  # table entries for each unit of contrast
-# Bits kept for the fraction of a grey level. Fixed-point numbers keep the background's level exact.
+# Grey levels are looked up in a table, which has this many entries for each unit of contrast.
+_STEPS = 2**16
+# The table holds fractional grey levels as integers, with this many bits for the fraction. That
+# keeps the background's grey level exact.
 _BITS = 16
 
 
@@ -41,8 +43,9 @@ class Palette:
     def dither(self, contrast: Floats, envelope: float = 1.0) -> Greys:
         """One frame's grey levels, by the noisy-bit method of Allard and Faubert (2008).
 
-        Each pixel takes one of the two grey levels around its luminance, with the odds that make
-        its expected luminance exact.
+        A pixel's luminance usually falls between two of the screen's grey levels. The pixel takes
+        one of the two at random, with the odds that make it right on average. `envelope`, from 0 to
+        1, scales the contrast as the picture fades in and out.
         """
         steps = contrast * np.float32(envelope * _STEPS)
         steps += _STEPS + 0.5
@@ -52,10 +55,11 @@ class Palette:
         return fine.astype(np.uint8)
 
     def _fresh_noise(self, size: int) -> NDArray[np.uint32]:
-        """A frame's dithering noise: evenly spaced values, shuffled, and read from a random start.
+        """Random numbers, one for each pixel, that decide whether its grey level rounds up or down.
 
-        Each pixel's noise is uniform, as with independent draws, but it costs no time in a frame
-        and adds no sampling error to the mean of an even patch.
+        They are evenly spaced values, shuffled once, and read from a random start in each frame.
+        Each pixel's number is uniform, as with independent draws. But this costs no time in a
+        frame, and adds no sampling error to the mean of a plain patch.
         """
         if self._noise.size != 2 * size:
             even = (self._rng.permutation(size) + 0.5) / size

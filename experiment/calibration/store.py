@@ -14,7 +14,8 @@ from lab_common.files import write_json
 def _number(path: Path) -> int:
     """The serial number that starts a calibration file's name.
 
-    Files in format 1 were named by their time alone. They get 0, and so count as the oldest.
+    Older calibration files (format 1) were named by their time alone. They get 0, and so count as
+    the oldest.
     """
     numbered = re.match(r"(\d+)_", path.name)
     return int(numbered[1]) if numbered else 0

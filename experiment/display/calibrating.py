@@ -130,7 +130,9 @@ def _put_in_force(
     calibration = calibration.model_copy(update={"place": place})
     mean_cd_m2 = study.settings.display.mean_luminance_cd_m2
     earlier = None
-    with suppress(InputError):  # calibrating again is the remedy for a damaged file
+    # A damaged earlier calibration must not stop the new one from being saved, as calibrating again
+    # is how the user replaces it.
+    with suppress(InputError):
         earlier = calibration_in_force(study)
     path = save_calibration(calibration, study.calibration_folder)
     plot_calibration(calibration, path.with_suffix(""))

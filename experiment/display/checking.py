@@ -66,9 +66,10 @@ def _timing(presenter: Presenter) -> list[str]:
 
 
 def read_back_errors(presenter: Presenter) -> tuple[Floats, bool]:
-    """Draw faint dithered patches, and read them back from the graphics card.
+    """Test whether faint contrasts are drawn accurately, by reading them from the graphics card.
 
-    Returns the error in each patch's mean contrast, and whether every pixel came back unchanged.
+    Returns the error in the mean contrast of each test patch, and whether every pixel came back
+    unchanged.
     """
     box, palette = presenter.layout.single_face, presenter.palette
     errors, unchanged = [], True

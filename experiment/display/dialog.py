@@ -83,7 +83,8 @@ def describe_participant(subject: str, columns: Mapping[str, Sequence[str]]) -> 
     dialog.addText(f"About {subject}, for participants.csv")
     readers = []
     for number, (title, levels) in enumerate(columns.items()):
-        label = f"<span>{escape(title)}</span>"  # Qt would take a user's < for markup
+        # Escape the title, or the dialog (Qt) would read a < in it as the start of an HTML tag.
+        label = f"<span>{escape(title)}</span>"
         if levels:
             box = dialog.addField(str(number), label=label, choices=["", *levels])
             box.setEditable(True)
@@ -98,7 +99,8 @@ def _is_accepted(dialog: Any) -> bool:
     from psychopy import gui
 
     accepted = dialog.show() is not None
-    gui.QtWidgets.QApplication.processEvents()  # or the closed dialog stays on the screen
+    # Let Qt handle its waiting events, or the closed dialog would stay on the screen.
+    gui.QtWidgets.QApplication.processEvents()
     return accepted
 
 

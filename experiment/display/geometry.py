@@ -1,4 +1,4 @@
-"""Degrees to pixels: where things go, and images at that size. y runs down from the top."""
+"""Where things go on the screen, and resizing images to fit. y runs down from the top."""
 
 from dataclasses import dataclass
 from math import atan, degrees, radians, tan
@@ -37,7 +37,7 @@ class Box:
 
 
 def to_px(angle_deg: float, distance_px: float) -> int:
-    """The extent that subtends `angle_deg`, centred on the line of sight."""
+    """The size in pixels of something straight ahead that covers `angle_deg` of visual angle."""
     return round(2 * distance_px * tan(radians(angle_deg) / 2))
 
 
@@ -85,10 +85,11 @@ class Layout:
 
 
 def resample_spectrum(image: Floats, size_px: int) -> Floats:
-    """A square image at another size, with its mean and, if enlarged, all its contrast energy.
+    """Resize a square image, keeping its mean and, if it is enlarged, all its contrast.
 
     Ordinary interpolation blurs, and so would weaken a fine-grained decision image more than a
-    smooth one. This keeps every cosine component instead. It may overshoot at sharp edges.
+    smooth one. This instead splits the image into cosine waves, and redraws those at the new size.
+    Next to a sharp edge, pixels may come out lighter or darker than any in the original.
     """
     spectrum = fft.dctn(image.astype(float), norm="forward")
     return fft.idctn(spectrum, s=(size_px, size_px), norm="forward").astype(np.float32)

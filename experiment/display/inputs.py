@@ -1,4 +1,7 @@
-"""Touches, clicks and keys. Every press is queued as an event, as polling misses quick taps."""
+"""Touches, clicks and keys.
+
+Every press is put in a queue, as checking now and then what is held down would miss quick taps.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -72,7 +75,11 @@ def check_known(keys: tuple[str, ...]) -> None:
 
 
 class Inputs:
-    """A pyglet window's event handlers. They return True to keep events from PsychoPy's own."""
+    """Collects a window's touches, clicks and key presses.
+
+    pyglet calls the `on_...` methods. Each returns True, which stops PsychoPy from handling the
+    same event too.
+    """
 
     def __init__(self, handle: Any, scale: float, stop: Stop) -> None:
         self._handle, self._scale, self._stop = handle, scale, stop
@@ -90,7 +97,7 @@ class Inputs:
         self._presses.clear()
 
     def take[T](self, choices: ResponseMap[T]) -> tuple[T, float] | None:
-        """The meaning and time of the first queued press that `choices` knows, or else None."""
+        """The meaning and time of the first waiting press that is one of the `choices`, or None."""
         self.poll()
         while self._presses:
             press = self._presses.pop(0)
@@ -117,7 +124,8 @@ class Inputs:
     def on_key_press(self, symbol: int | None, _modifiers: int) -> bool:
         from pyglet.window.key import symbol_string
 
-        if symbol is None:  # on macOS, a letter of a non-Latin layout
+        # On macOS, a letter from a non-Latin keyboard layout has no key symbol. Ignore it.
+        if symbol is None:
             return True
         name = key_name(symbol_string(symbol))
         if name == "escape":
@@ -129,7 +137,10 @@ class Inputs:
         return True
 
     def on_text(self, text: str) -> bool:
-        """Queue a typed character, which follows the keyboard's layout, under its `repr`."""
+        """Queue the character that was typed, which depends on the keyboard's layout.
+
+        It is stored in quotes (its `repr`), so that it cannot be confused with a key's name.
+        """
         self._presses.append(Press(perf_counter(), key=repr(text)))
         return True
 

@@ -30,7 +30,7 @@ _NUMBER = re.compile(r"\d{1,5}([.,]\d*)?|[.,]\d+")
 
 
 def with_photometer(screen: Screen, folder: Path) -> Calibration:
-    """Measure, smooth, linearise, then measure dithered patches to verify."""
+    """Calibrate with a photometer: measure grey patches, fit a curve, and then test the curve."""
     box = _patch(screen)
     patches = [np.full((box.height, box.width), grey, np.uint8) for grey in MEASURED_GREYS]
     readings = np.array(_typed_readings(screen, patches, "Measuring"))
@@ -45,7 +45,10 @@ def with_photometer(screen: Screen, folder: Path) -> Calibration:
 
 
 def verified(screen: Screen, calibration: Calibration) -> Calibration:
-    """Measure dithered patches, drawn as a session draws them, and refuse any that is off."""
+    """Test a calibration: have patches measured, and refuse it if any is too far from its target.
+
+    The patches are drawn in the same way as a session's stimuli.
+    """
     box = _patch(screen)
     palette = calibration.palette(calibration.brightest_mean)
     contrasts = [c for c in VERIFIED_CONTRASTS if c >= palette.contrasts[0]]
@@ -96,7 +99,8 @@ def by_eye(screen: Screen) -> Calibration:
     person finds that grey for black and white, and then for each half of the range.
     """
     middle, broad = _match(screen, 0, 255, 1), _match(screen, 0, 255, 2, stripe_px=4)
-    # Scaling mixes the grey levels of neighbouring rows, and so darkens fine stripes most.
+    # If the system resizes the picture, it blends neighbouring rows, which darkens fine stripes
+    # more than broad ones. So if the two matches disagree, the picture is being resized.
     if abs(matching_gamma(0, 255, broad) - matching_gamma(0, 255, middle)) > MAX_STRIPE_EFFECT:
         raise InputError(
             f"Fine stripes matched grey {middle}, and broad ones {broad}, so the picture is "
@@ -119,7 +123,8 @@ def _match(screen: Screen, dark: int, light: int, number: int, stripe_px: int = 
     picture = buttons | screen.text(words, screen.box.part(0.5, 0.1, 0.9, 0.16))
     keys = {"down": -1, "up": 1, "left": -5, "right": 5, "return": 0}
     choices = ResponseMap(dict(zip(buttons, (-1, 0, 1), strict=True)), keys)
-    # The stripes lie along rows, as a screen's pixels are less independent within a row.
+    # The stripes are horizontal, as a pixel's brightness is affected more by its neighbours in the
+    # same row than by those above and below.
     picture[box] = patch = np.full((box.height, box.width), dark, np.uint8)
     patch[np.arange(box.height) // stripe_px % 2 == 0] = light
     inner = slice(box.height // 3, 2 * box.height // 3)

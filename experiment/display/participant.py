@@ -21,7 +21,8 @@ from lab_common.notices import warn
 from stimuli.faces.face_set import SIZE_PX
 
 FEEDBACK_S = 0.6
-# The wait before outlines show where to answer. Any sooner, they could mask a brief stimulus.
+# If no answer has come this long after the stimulus, outlines show where to touch. Any sooner, they
+# could make a brief stimulus harder to see (masking).
 TARGETS_AFTER_S = 0.5
 
 
@@ -45,7 +46,8 @@ class Participant:
         frame = outlined(np.full((size_px + 4, size_px + 4), screen.background, np.uint8))
         centres = (self._layout.face(side).centre for side in SIDES)
         self._frames = {Box.around(*centre, *frame.shape): frame for centre in centres}
-        # No two successive screens have a button in the same place, for a stray tap to hit.
+        # Successive screens have their buttons in different places, so that a stray second tap
+        # cannot press a button on the next screen.
         self._continue = screen.button_row([text.continue_label], 0.92)
         self._ratings = screen.button_row(text.confidence_labels, 0.75)
         self._rating_prompt = screen.text(text.confidence_text, window.part(0.5, 0.55, 0.8, 0.2))

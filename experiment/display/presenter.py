@@ -1,4 +1,4 @@
-"""A window that is fit to show stimuli: calibrated, measured and laid out, with its record."""
+"""Opening a calibrated window, and fading stimuli in and out in it."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -41,7 +41,7 @@ class PresentationTiming:
     duration_s: float
     dropped_frames: int
     frame_costs_s: list[float]
-    """How long each frame took to prepare: envelope, linearisation, dithering and drawing."""
+    """How long each frame took to prepare: to fade the images, pick grey levels and draw them."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ class Presenter:
     ) -> PresentationTiming:
         """Fade images in and out, beside the unchanging picture `still`. No press cuts this short.
 
-        `plateau_s` replaces the plateau of the settings. Presses from before the onset are
-        dropped, and later ones wait in the queue.
+        `plateau_s` is the time at full contrast, if it is not to be that of the settings. Presses
+        from before the images appear are dropped, and later ones wait in the queue.
         """
         screen, rise_s = self.screen, self.settings.rise_s
         if plateau_s is None:
             plateau_s = self.settings.plateau_s
-        # With no rise, the first frame has full contrast, and so is itself the onset.
+        # If there is no fade-in, the very first frame already has full contrast.
         first = self._frame(contrasts, 0.0 if rise_s else 1.0)
         end_s = 2 * rise_s + plateau_s - 0.5 / self.refresh.hz
         costs_s = []
@@ -108,7 +108,8 @@ def open_presenter(
     with open_screen(settings, place, palette.background, windowed=windowed) as screen:
         _check_ramp(calibration, screen, pilot=pilot)
         layout, geometry = _lay_out(settings, screen)
-        # Drawing an image here makes the driver compile, and cache on disk, what trials will use.
+        # Draw an image now, so that the graphics driver does its one-off work (compiling its
+        # drawing code, and caching that on disk) before the first trial.
         blank = {layout.single_face: np.full((2, 2), palette.background, np.uint8)}
         refresh = measure_refresh(lambda: screen.show(blank))
         record = {
@@ -127,7 +128,10 @@ def open_presenter(
 
 
 def _refuse_unknowns(settings: DisplaySettings, calibration: Calibration | None) -> None:
-    """Refuse a missing calibration and missing measurements, in one message and with no window."""
+    """Refuse to start if the screen is uncalibrated, or its width or distance is not set.
+
+    Both faults are reported in one message, before any window opens.
+    """
     faults = []
     if not calibration:
         faults.append(f"Screen {settings.screen} of {computer_name()} is not calibrated. {_REMEDY}")
@@ -141,7 +145,11 @@ def _refuse_unknowns(settings: DisplaySettings, calibration: Calibration | None)
 
 
 def _suited_to(place: ScreenIdentity, calibration: Calibration, *, pilot: bool) -> Calibration:
-    """The calibration to use on this screen. If it is another's, a pilot gets `ASSUMED` instead."""
+    """The calibration to use on this screen.
+
+    One that was made for another screen is refused, except in a pilot, which assumes a typical
+    screen instead.
+    """
     if fault := rescaling_fault(place):
         _refuse_unless_pilot(fault, pilot=pilot)
     if calibration.place and not calibration.place.covers(place):
@@ -154,9 +162,11 @@ def _suited_to(place: ScreenIdentity, calibration: Calibration, *, pilot: bool) 
 
 
 def _check_ramp(calibration: Calibration, screen: Screen, *, pilot: bool) -> None:
-    """Refuse an unverified PsychoPy calibration if the graphics card's gamma table is not linear.
+    """Refuse a calibration from PsychoPy if the graphics card now alters the grey levels.
 
-    PsychoPy measures a monitor with a linear table, but we draw with the one that the desktop set.
+    The card passes every grey level through a gamma table. PsychoPy measures a monitor with a table
+    that changes nothing (a linear one), but we draw with the one that the desktop set. A
+    calibration that has since been verified with a photometer is accepted.
     """
     if calibration.source != "psychopy" or calibration.verification or screen.has_linear_ramp():
         return
@@ -175,7 +185,7 @@ def _refuse_unless_pilot(fault: str, *, pilot: bool) -> None:
 
 
 def _lay_out(settings: DisplaySettings, screen: Screen) -> tuple[Layout, dict[str, Any]]:
-    """Where the faces go, and the sizes that whole pixels really give, for the record."""
+    """Where the faces go, and their real sizes after rounding to whole pixels, to be saved."""
     width_cm = settings.screen_width_cm or NOMINAL_WIDTH_CM
     distance_cm = settings.viewing_distance_cm or NOMINAL_DISTANCE_CM
     window, distance_px = screen.box, distance_cm / width_cm * screen.full_width_px

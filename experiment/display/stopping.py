@@ -35,7 +35,8 @@ def stoppable() -> Iterator[Stop]:
     """Turn Ctrl-C and SIGTERM into requests to stop, so that neither cuts a log's row in half."""
     stop, closed = Stop(), Event()
     with ExitStack() as stack:
-        # Python's handlers wait while a driver hangs. This socket hears of a signal at once.
+        # Python cannot run a signal handler while the graphics driver hangs. So each signal is also
+        # written to this socket, where the watchdog thread sees it at once.
         signals, wakeup = map(stack.enter_context, socket.socketpair())
         wakeup.setblocking(False)
         stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(wakeup.fileno()))

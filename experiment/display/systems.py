@@ -22,7 +22,8 @@ def computer_name() -> str:
 def use_device_pixels() -> None:
     """Tell Windows not to stretch the window on a screen that has desktop scaling.
 
-    Only a process's first choice counts, and Qt's, if the dialog came first, is also per monitor.
+    Windows obeys only a program's first such request. If the dialog opened first, Qt has already
+    made one, but it too asks for each monitor's real pixels.
     """
     if sys.platform == "win32":
         ctypes.windll.shcore.SetProcessDpiAwareness(_PER_MONITOR_DPI_AWARE)
@@ -45,7 +46,7 @@ def is_rescaled(screen: Any) -> bool:
 
 
 def apply_workarounds(window: Any) -> None:
-    """Apply this operating system's workarounds to a PsychoPy window, before its first flip."""
+    """Apply this operating system's workarounds to a PsychoPy window, before it shows a frame."""
     if sys.platform == "win32":
         _press_when_the_finger_lands(window.winHandle)
     elif sys.platform == "darwin":
@@ -55,7 +56,11 @@ def apply_workarounds(window: Any) -> None:
 
 
 def _drop_missing_display_link(backend: Any) -> None:
-    """Before macOS 14, stop each flip from waiting for a display link that those versions lack."""
+    """Before macOS 14, stop PsychoPy from waiting at each frame for a signal that never comes.
+
+    The signal is from the display link, a timer tied to the screen's refresh, which those versions
+    lack.
+    """
     if int(platform.mac_ver()[0].partition(".")[0]) < 14:
         vars(backend).pop("refreshEventHandlerMacOS", None)
 
@@ -63,7 +68,8 @@ def _drop_missing_display_link(backend: Any) -> None:
 def _tell_repeats_from_presses(handle: Any) -> None:
     """Ask the X server to make a held key's repeats distinguishable from new presses.
 
-    pyglet asks for this on its first connection only, and PsychoPy opens another.
+    The X server runs the screen and keyboard on Linux. pyglet makes this request only on its first
+    connection to the server, and PsychoPy opens a second one.
     """
     from pyglet.window.xlib import XkbSetDetectableAutoRepeat
 
@@ -88,7 +94,8 @@ if sys.platform == "win32":
                 point = POINT(*handle._get_location(location))
                 user32.ScreenToClient(view, ctypes.byref(point))
                 handle.dispatch_event("on_mouse_press", point.x, handle.height - point.y, LEFT, 0)
-            return 0  # handled, so no click follows
+            # Tell Windows that the touch is dealt with, so that it sends no click as well.
+            return 0
 
         for message in _WM_POINTERUPDATE, _WM_POINTERDOWN, _WM_POINTERUP:
             handle._view_event_handlers[message] = on_pointer

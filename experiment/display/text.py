@@ -1,6 +1,7 @@
-"""Words, buttons and bars as grey images, so that everything reaches the screen by one path.
+"""Drawing words, buttons and bars as grey images, which are then shown just as the faces are.
 
-Matplotlib lays the text out, as it shapes every script and mixes fonts, the same on all systems.
+Matplotlib lays the text out, as it handles every writing system and can mix fonts, in the same way
+on all computers.
 """
 
 import re

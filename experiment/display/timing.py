@@ -1,4 +1,4 @@
-"""The envelope and the frame clock: is there vsync, and when will the next frame be up?"""
+"""Timing a stimulus: how it fades in and out, and when each frame will reach the screen."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,11 @@ _TIMED_FLIPS = 24
 
 
 def raised_cosine(t_s: float, *, rise_s: float, plateau_s: float) -> float:
-    """The paper's modified Hanning window: the share of full contrast, `t_s` after onset."""
+    """The share of full contrast, from 0 to 1, at `t_s` seconds after the stimulus begins.
+
+    Contrast rises along a cosine for `rise_s`, stays full for `plateau_s`, and falls as it rose.
+    This is the paper's modified Hanning window.
+    """
     from_edge_s = min(t_s, 2 * rise_s + plateau_s - t_s)
     if from_edge_s <= 0:
         return 0.0
@@ -22,19 +26,20 @@ def raised_cosine(t_s: float, *, rise_s: float, plateau_s: float) -> float:
 @dataclass(frozen=True)
 class Refresh:
     hz: float
-    """The measured rate or, without vsync, the rate at which frames are paced."""
+    """Frames per second: the screen's rate or, if frames do not wait for it (vsync), our own."""
     vsync: bool
 
 
 def measure_refresh(flip: Callable[[], object]) -> Refresh:
-    """Measure the refresh rate, and whether flips wait for the screen's refresh (vsync).
+    """Measure the refresh rate, and whether new frames wait for the screen's refresh (vsync).
 
-    Only with vsync do flips keep their rhythm when each is asked for a little late. Their rate
-    alone cannot tell: a slow renderer with no vsync may also take 1/60 s.
+    `flip` shows one frame. Only with vsync do frames keep their rhythm when each is asked for a
+    little late, so that is the test. Their rate alone cannot tell: a slow renderer with no vsync
+    may also take 1/60 s.
     """
 
     def intervals_s(delay_s: float) -> tuple[float, float]:
-        """The typical time between flips, and the share of intervals within 10% of the median."""
+        """The typical time between frames, and the share of intervals within 10% of the median."""
         times = []
         for _ in range(_TIMED_FLIPS):
             sleep(delay_s)
@@ -43,7 +48,8 @@ def measure_refresh(flip: Callable[[], object]) -> Refresh:
         intervals = np.diff(times)
         median = np.median(intervals)
         regular = abs(intervals - median) <= 0.1 * median
-        # Timestamps jitter. Those errors cancel in the mean interval, but not in the median.
+        # A time that is read late lengthens one interval and shortens the next. Such errors cancel
+        # in the mean interval, but not in the median.
         return float(intervals[regular].mean()), float(regular.mean())
 
     intervals_s(0)  # drivers are slow on their first frames
@@ -65,10 +71,11 @@ class Pacer:
         self._flips = self._frame_number = 0
 
     def next_s(self) -> float:
-        """When the frame that is about to be drawn will be up, counted from onset."""
+        """When the next frame will appear, in seconds since the stimulus began."""
         if self._vsync:
             return self._last - self.onset + self._period_s
-        # As with vsync, a stall skips the frames it has missed, and does not stretch the envelope.
+        # Frames do not wait for the screen here, so go by the clock. After a delay, skip the frames
+        # that were missed, so that the stimulus does not last longer than it should.
         self._frame_number = 1 + max(
             self._frame_number, int((perf_counter() - self._start) / self._period_s)
         )
@@ -90,5 +97,5 @@ class Pacer:
 
     @property
     def dropped_frames(self) -> int:
-        """The frame periods since onset that got no new frame."""
+        """How many times since the stimulus began a new frame was due, but none was shown."""
         return max(0, round(self.duration_s / self._period_s) - self._flips)

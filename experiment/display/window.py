@@ -1,4 +1,4 @@
-"""The PsychoPy window. Its gamma is left alone, and grey levels are drawn pixel for pixel."""
+"""The PsychoPy window. Grey levels are drawn pixel for pixel, without PsychoPy's own gamma."""
 
 import gc
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,7 +26,9 @@ Picture = Mapping[Box, Greys]
 
 WINDOWED_SHARE = 0.8
 _MAX_IMAGES = 8
-_LINEAR_RAMP = 1.5 / 255  # PsychoPy's own linear tables for Macs are off by one grey level
+# How far the graphics card's gamma table may change a grey level and still count as changing
+# nothing. PsychoPy's own such tables for Macs are off by one grey level.
+_LINEAR_RAMP = 1.5 / 255
 _REDRAW_S = 0.25  # a still picture is drawn again, in case another window has covered it
 
 
@@ -38,7 +40,8 @@ class NoScreen(InputError):
 def _needing_a_screen() -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # the class differs with each system and missing library
+    # Catch every error, as its type depends on the system and on which library is missing.
+    except Exception as error:
         raise NoScreen(
             f"No window can open here ({error}). Run this on the lab computer's own desktop, "
             "with OpenGL installed. `demo` and `simulate` need no screen."
@@ -46,7 +49,8 @@ def _needing_a_screen() -> Iterator[None]:
 
 
 def _screens() -> list[Any]:
-    pyglet.options["debug_gl"] = False  # checking every call would slow each frame
+    # Turn off pyglet's check for errors after every OpenGL call, which would slow each frame.
+    pyglet.options["debug_gl"] = False
     systems.use_device_pixels()
     with _needing_a_screen():
         return list(pyglet.canvas.get_display().get_screens())
@@ -86,14 +90,16 @@ class Screen:
         scale = self.box.width / window.clientSize[0]  # 2 on a Retina screen
         self.full_width_px = round(place.resolution[0] * scale)
         self.inputs = Inputs(window.winHandle, scale, stop)
-        # Each image has its own texture, as refilling a texture must wait until it has been drawn.
+        # Each image gets its own texture (its memory on the graphics card). With a shared one, the
+        # next image could not be loaded until the last had been drawn.
         self._textures = (pyglet.gl.GLuint * _MAX_IMAGES)()
         pyglet.gl.glGenTextures(_MAX_IMAGES, self._textures)
 
     def draw(self, picture: Picture) -> None:
-        """Draw the picture into the back buffer, with plain OpenGL.
+        """Draw the picture out of sight (in the back buffer), for `flip` to put on the screen.
 
-        PsychoPy's `ImageStim` would convert each frame to floats and make mipmaps of it.
+        This uses plain OpenGL. PsychoPy's `ImageStim` would convert each frame to floats, and make
+        smaller copies of it (mipmaps) that are not needed.
         """
         gl = pyglet.gl
         gl.glClearColor(*[self.background / 255] * 3, 1)
@@ -116,7 +122,7 @@ class Screen:
             for across, down in (0, 0), (0, 1), (1, 1), (1, 0):
                 x, y = box.left + across * box.width, box.top + down * box.height
                 gl.glTexCoord2f(across, down)
-                # OpenGL counts rows from the bottom. This is the one place that turns them.
+                # OpenGL's y runs upwards and ours runs downwards, so y is reversed here.
                 gl.glVertex2f(2 * x / self.box.width - 1, 1 - 2 * y / self.box.height)
             gl.glEnd()
         gl.glPopAttrib()
@@ -130,7 +136,7 @@ class Screen:
         self.flip()
 
     def read_back(self, box: Box) -> Greys:
-        """The grey levels that `draw` has left in the back buffer."""
+        """Read from the graphics card the grey levels that `draw` has just put in this box."""
         gl, greys = pyglet.gl, np.zeros((box.height, box.width), np.uint8)
         gl.glPixelStorei(gl.GL_PACK_ALIGNMENT, 1)
         area = box.left, self.box.height - box.top - box.height, box.width, box.height
@@ -152,7 +158,7 @@ class Screen:
         return bool(abs(ramp - np.linspace(0, 1, ramp.shape[1])).max() < _LINEAR_RAMP)
 
     def holding(self, picture: Picture, seconds: float = float("inf")) -> Iterator[None]:
-        """Show a picture for `seconds`, and yield each time that the inputs have been polled.
+        """Show a picture for `seconds`, yielding often so that the caller can look for presses.
 
         Raises `SessionStopped` on Escape.
         """
@@ -215,8 +221,10 @@ def open_screen(
         with closing(window):
             systems.apply_workarounds(window)
             screen = Screen(window, place, background, settings.font, stop)
-            window.winHandle.activate()  # or Escape might go to the terminal
-            window.flip()  # sets up PsychoPy's plain view, which `draw` relies on
+            # Give the window the keyboard's focus, or Escape might go to the terminal.
+            window.winHandle.activate()
+            # Showing a first frame makes PsychoPy set up the coordinates that `draw` relies on.
+            window.flip()
             yield screen
 
 

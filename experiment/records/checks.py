@@ -49,7 +49,7 @@ def in_order(trials: pd.DataFrame, file: SessionFile) -> pd.DataFrame:
 def as_scheduled(
     trials: pd.DataFrame, task: type[Task], record: SessionRecord, path: Path
 ) -> pd.DataFrame:
-    """Check one session's rows against the schedule that its seed gives, and return them.
+    """Check that a session's log holds the trials that its random seed gives, and return them.
 
     Values that a spreadsheet has reformatted are restored. Any other difference is refused.
     """
@@ -71,7 +71,10 @@ def as_scheduled(
 def as_implied(
     trials: pd.DataFrame, task: type[Task], classes: tuple[str, str], path: Path
 ) -> pd.DataFrame:
-    """Return the rows, but refuse any that contradicts itself, as with a wrong `correct`."""
+    """Return the rows, but refuse any whose columns contradict each other.
+
+    An example is a row that is marked `correct` although the wrong side was chosen.
+    """
     return _refuse_differences(trials, task.implied(trials, classes), path)
 
 
@@ -103,7 +106,7 @@ def _is_reformatted(found: object, value: object) -> bool:
 
 
 def check_seal(trials: pd.DataFrame, task: type[Task], record: SessionRecord, path: Path) -> None:
-    """Refuse a session's trials if they no longer match the count and checksum in its record."""
+    """Refuse a log whose trial count or checksum is not the one saved when its session ended."""
     if record.seal is None or record.seal == seal_of(trials, task):
         return
     fault = "has been changed since the session ended"
@@ -122,7 +125,9 @@ def refuse_gaps(
     for phase in "training", "test":
         own = trials.loc[trials.phase == phase, KEY].sort_values(["block", "trial"])
         places = [0, *((own.block - 1) * block_size + own.trial)]
-        sessions = [1, *own.session]  # a gap lies in or between the sessions on either side of it
+        # Missing trials belong to the session of the row before the gap, to that of the row after
+        # it, or to a session in between.
+        sessions = [1, *own.session]
         for i in np.flatnonzero(np.diff(places) > 1):
             earlier, later = sorted(sessions[i : i + 2])
             if any(earlier <= session <= later for session in excluded):

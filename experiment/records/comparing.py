@@ -1,4 +1,4 @@
-"""Whether two sessions' trials are comparable: one subject's, or those of subjects to be pooled."""
+"""Checking that sessions showed the same stimuli in the same way, so that they can be pooled."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import combinations
@@ -14,7 +14,7 @@ _BACKGROUND = {"screen", "background_grey", "mean_luminance_cd_m2"}
 
 
 def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    """What differs between two set-ups, in words."""
+    """Describe in words each setting or stimulus that differs between two sessions."""
     found = []
     for name, old in then.items():
         if old == (new := now[name]):
@@ -116,7 +116,7 @@ def refuse_other_faces(people: Iterable[Subject], store: Store) -> None:
 
 
 def faces_seen_by(person: Subject, store: Store) -> set[str]:
-    """The fingerprints of the faces that the person's stimuli were made from."""
+    """Which saved sets of faces the person's stimuli were made from, as hashes of those sets."""
     seen = set()
     for task in filter(person.takes_part_in, person.logs):
         names = setup.stored_names if (setup := person.setup(task)) else set()
@@ -126,9 +126,10 @@ def faces_seen_by(person: Subject, store: Store) -> set[str]:
 
 
 def _warn_of_later_changes(subject: Subject, first: SessionRecord, store: Store) -> None:
-    """Warn if a subject's later sessions had a different set-up from their first.
+    """Warn if a subject's later sessions had other stimuli or settings than their first.
 
-    Starting such a session is normally refused, but not if the first one's files were missing then.
+    Such a session is normally refused when it starts. But it gets through if the first session's
+    files were missing at the time, as there was then nothing to compare it with.
     """
     for record in subject.counted_records(first.task):
         if unlike := _SharedSetup.of(first).differences(_SharedSetup.of(record), store):
@@ -139,14 +140,14 @@ def _warn_of_later_changes(subject: Subject, first: SessionRecord, store: Store)
 
 
 class _SharedSetup(NamedTuple):
-    """What must be the same for all subjects who are pooled."""
+    """The stimuli, settings and background that must match for subjects' results to be pooled."""
 
     setup: dict[str, Any]
     display: Display | None
 
     @classmethod
     def of(cls, record: SessionRecord, without: Container[str] = ()) -> _SharedSetup:
-        """Take these from a session's record, leaving out the conditions named in `without`."""
+        """Read what one session showed, leaving out the conditions named in `without`."""
         setup = record.setup.shared()
         for name, value in setup.items():
             if isinstance(value, dict):
@@ -154,10 +155,13 @@ class _SharedSetup(NamedTuple):
         return cls(setup, record.display)
 
     def differences(self, other: _SharedSetup, store: Store) -> list[str]:
-        """Describe each difference, ignoring rounding and conditions that only one side had."""
+        """Describe how two sessions differ, ignoring rounding and conditions that only one had."""
 
         def as_ours(ours: Any, theirs: Any) -> Any:
-            """`theirs`, with our value wherever theirs is missing or differs only by rounding."""
+            """Copy the other session's values, but use ours where a difference does not matter.
+
+            That is where the other session lacks the value, or its image differs only by rounding.
+            """
             if isinstance(ours, dict):
                 return {key: as_ours(value, theirs.get(key, value)) for key, value in ours.items()}
             return ours if isinstance(ours, str) and store.are_alike(ours, theirs) else theirs

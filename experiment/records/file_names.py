@@ -27,7 +27,7 @@ class SessionFile(NamedTuple):
     subject: str
     session: int
     task: type[Task] | None
-    """The task of a trial log, or None for a session's record."""
+    """The task, if the file is a trial log. None if it is a session's *_session.json file."""
     is_exact: bool
     """Whether the name is exactly a session file's, unlike a sync client's "conflicted copy".
 

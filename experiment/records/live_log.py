@@ -1,7 +1,8 @@
 """The files of a running session, kept whole whatever other programs do to them.
 
-Sync clients and editors replace a file with an older copy, and people move folders. An open file
-would notice neither, so each row is written by name, after a look at what is there.
+Sync clients and editors replace a file with an older copy, and people move folders. A file that was
+kept open would notice neither. So for each row the log is opened again by its name, and its
+contents are checked first.
 """
 
 from datetime import datetime
@@ -33,7 +34,8 @@ class LiveLog:
         self._other_files = {path: path.read_bytes() for path in ours}
         folder.mkdir(parents=True, exist_ok=True)
         self._save()
-        # Write the record after the log, so that a record with no log always means a lost file.
+        # Create the trial log first, and the *_session.json file second. If the second is ever
+        # found without the first, the log must have been lost, and not merely never written.
         self._write_record(record)
 
     def append(self, row: Cells) -> None:
@@ -47,10 +49,10 @@ class LiveLog:
             self._save()
 
     def close(self) -> None:
-        """Save the log, and add its trial count and checksum (the seal) to the session's record.
+        """Save the log, and put its trial count and checksum in the session's *_session.json file.
 
-        This is not called if a session ends in an error, so that record has no seal, as after a
-        crash.
+        These two, called the seal, reveal any later edit to the log. A session that ends in an
+        error never calls this, and so has no seal, as after a crash.
         """
         self._save()
         seal = seal_of(parse_log(bytes(self._content), self._task), self._task)

@@ -1,6 +1,7 @@
 """Finding session files that are in the wrong folder, where they would not be read.
 
-A backup copy is harmless. The only copy of a session is refused, or its trials would be lost.
+A misplaced backup copy is harmless. But if it is a session's only copy, that is an error, as its
+trials would otherwise be left out unnoticed.
 """
 
 import os

@@ -68,9 +68,10 @@ def _was_parted_to(target: Path, record: SessionRecord) -> bool:
 def _move_out(
     folder: Path, theirs: dict[Path, SessionRecord], others: list[SessionRecord], target: Path
 ) -> None:
-    """Move one person's records and logs to `target`. Nothing is removed until all is copied.
+    """Move one person's session files to `target`. Nothing is removed until all is copied.
 
-    A log belongs to the person whose random seed gives the order of its trials.
+    Each person has their own random seed, which fixes the order of their trials. So that order
+    shows whose a log is.
     """
     logs, shared = [], []
     for file in session_files(folder):
@@ -96,9 +97,12 @@ def _move_out(
             write_bytes(target / name, path.read_bytes())
         remove(*{*moving.values()} - {*staying.values()})
         for name, path in staying.items():
-            if path.name != name:  # a sync renamed it, as the other person's had that name
+            # File syncing renamed this file, as the other person's file had the same name. Save it
+            # under its original name again.
+            if path.name != name:
                 write_bytes(folder / name, path.read_bytes())
-        # Remove the records last, so that a retry after a crash still finds both people's seeds.
+        # Remove the *_session.json files last. They hold the seeds that tell the two people apart,
+        # which a second attempt would need after a crash.
         remove(*logs, *theirs)
 
 
@@ -118,7 +122,7 @@ def _copy(path: Path, folder: Path) -> None:
 
 
 def _follows_schedule(file: SessionFile, records: list[SessionRecord]) -> bool | None:
-    """Whether the log follows the schedule of one of these session records.
+    """Whether the log's trials are in the order that the seed of one of these sessions gives.
 
     Returns None for a log with no trials, which could be anyone's.
     """

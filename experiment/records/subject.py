@@ -1,4 +1,4 @@
-"""What is known of a subject: their sessions' records, and their trials."""
+"""What is known of a subject: how each of their sessions was run, and their trials."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,11 +14,18 @@ from stimuli.store.contents import Axis
 from stimuli.store.provenance import Provenance
 
 RECORD_FORMAT = 3
-"""Older formats differ only in their provenance, and in lacking what has a default here."""
+"""The version of the format of *_session.json files.
+
+Older versions differ only in how they describe the making of the stimuli, and in lacking the fields
+that have a default in `SessionRecord`.
+"""
 
 
 class Setup(BaseModel, frozen=True):
-    """All that must stay the same from a subject's first trial to their last. Tasks extend it."""
+    """The stimuli and settings that must stay the same from a subject's first trial to their last.
+
+    Each task adds fields of its own.
+    """
 
     classes: tuple[str, str]
     mean_luminance_cd_m2: float
@@ -29,16 +36,19 @@ class Setup(BaseModel, frozen=True):
 
     @property
     def axes(self) -> dict[Axis, str]:
-        """The fingerprint of each stored decision image that is shown. No key names a subject."""
+        """The decision images that are shown, each with the hash under which it is saved.
+
+        The keys' `subject` is always empty, even for a subject's own axis.
+        """
         return {}
 
     @property
     def stored_names(self) -> set[str]:
-        """The fingerprints of all that the task takes from the stimulus store."""
+        """The hashes that name the saved faces and axes which this task uses."""
         return set(self.axes.values())
 
     def shared(self) -> dict[str, Any]:
-        """The part of the set-up that must also be the same for all subjects who are pooled."""
+        """The stimuli and settings that must also be the same for all subjects who are pooled."""
         return self.model_dump()
 
 
@@ -104,7 +114,7 @@ class Subject:
     id: str
     folder: Path
     records: Mapping[int, SessionRecord]
-    """The record of each session, keyed by the session's number."""
+    """The contents of each session's *_session.json file, keyed by the session's number."""
     logs: Mapping[str, pd.DataFrame]
     """Each task's trials in the order in which they were answered, each trial once."""
     exclusions: Sequence[Exclusion]
@@ -157,7 +167,11 @@ class Subject:
         return {e.session for e in self.exclusions if e.session and [*e.selection] == ["session"]}
 
     def takes_part_in(self, task: str) -> bool:
-        """Whether the subject has begun the task, in a recorded session, and is not excluded."""
+        """Whether the subject has begun the task, in a session that is not excluded as a whole.
+
+        They must not have withdrawn or been excluded themselves, and the *_session.json file of at
+        least one session with training or test trials must exist.
+        """
         sessions = set(self.trials(task, "training", "test").session) - self.excluded_sessions
         return bool(sessions and self.first_record(task)) and not self.is_left_out
 
@@ -170,7 +184,7 @@ class Subject:
         return self.logs[task][self.logs[task].phase.isin(phases)]
 
     def excluded(self, task: str, only: Exclusion | None = None) -> pd.Series:
-        """Which rows of the log are test trials that the settings exclude, or that `only` does.
+        """Mark the test trials that study.toml excludes, or just those of the exclusion `only`.
 
         Excluding a session works in every task. Excluding a block or a condition affects only the
         2AFC task.
@@ -200,7 +214,7 @@ class Subject:
         return set(tested.get("condition", ())) - set(counted.get("condition", ()))
 
     def counted_records(self, task: str) -> list[SessionRecord]:
-        """The records of the sessions that have trials which enter results."""
+        """The *_session.json contents of the sessions whose trials count in the results."""
         sessions = set(self.counted(task).session)
         return [record for n, record in self.records_of(task).items() if n in sessions]
 
@@ -208,7 +222,7 @@ class Subject:
         return block_size_of(self.logs[task], self.records_of(task))
 
     def records_of(self, task: str) -> dict[int, SessionRecord]:
-        """The records of this task's sessions, keyed by session number.
+        """The *_session.json contents of this task's sessions, keyed by session number.
 
         A number alone does not identify the task: computers that were not in sync can give the same
         number to sessions of two tasks.
@@ -216,13 +230,16 @@ class Subject:
         return {n: record for n, record in self.records.items() if record.task == task}
 
     def first_record(self, task: str) -> SessionRecord | None:
-        """The earliest surviving record of a session with training or test trials."""
+        """The earliest surviving *_session.json of a session with training or test trials."""
         sessions = self.trials(task, "training", "test").session.unique()
         records = self.records_of(task)
         return next((records[n] for n in sessions if n in records), None)
 
     def stimuli_of(self, task: str) -> Provenance | None:
-        """What the task's stimuli were made from: in the first real session, or else the latest."""
+        """How the task's stimuli were made, as saved with the first training or test session.
+
+        If there is no such session, the task's latest session is used.
+        """
         record = self.first_record(task) or next(reversed(self.records_of(task).values()), None)
         return record.stimuli if record else None
 

@@ -24,13 +24,16 @@ from lab_common.notices import warn
 from stimuli.store.migration import migrated_provenance
 
 Classes = Callable[[], tuple[str, str]]
-"""Gives the study's classes, which are needed only where a session's record is lost."""
+"""A function that gives the two classes' names, for a session whose *_session.json is lost."""
 
 
 def read_folder(
     folder: Path, excluded: Collection[int], classes: Classes
 ) -> tuple[dict[int, SessionRecord], dict[str, pd.DataFrame]]:
-    """The records by session, and each task's trials. `excluded` sessions may be damaged."""
+    """Read a subject's *_session.json files, by session number, and their trials, by task.
+
+    Damage to the files of the `excluded` sessions is ignored.
+    """
     files = own_files(folder)
     records = _read_records(folder, [file for file in files if not file.task], excluded)
     trials = {}
@@ -81,8 +84,8 @@ def _read_records(
     found: dict[Path, SessionRecord] = {}
     for file in files:
         with _ignoring_damage(file.session in excluded or not file.is_exact):
-            # Pilots without an ID share one on every computer, so conflicted copies of their
-            # records are normal, and are skipped.
+            # Pilots that are run without an ID all get the same one, on every computer. Syncing
+            # then makes "conflicted copies" of their files. These are normal, and are skipped.
             if not (record := read_record(file)).is_pilot or file.is_exact:
                 found[file.path] = record
     pairs = [(f"{a} and {b}", found[a], found[b]) for a, b in combinations(found, 2)]
@@ -131,8 +134,9 @@ def _read_task(
         return no_trials(task)
     trials = pd.concat(logs, ignore_index=True).assign(subject=folder.name)
 
-    # A subject's sessions continue one schedule, so a trial is answered twice only if an earlier
-    # file was missing or damaged when a session began.
+    # Each session carries on where the last one stopped. So a trial is answered twice only if an
+    # earlier log was missing or damaged when a session began. Keep the first answer, unless its
+    # session is excluded.
     excluded_last = trials.sort_values("session", key=lambda s: s.isin(excluded), kind="stable")
     again = excluded_last.duplicated(["phase", "block", "trial"]) & (trials.phase != "pilot")
     if twice := (again & ~trials.session.isin(excluded)).sum():
@@ -153,8 +157,11 @@ def _fullest_log(
         except InputError as error:
             faults += [error] if file.is_exact else []
         if valid and record and record.seal:
-            return valid[0]  # it matches the record's checksum, so no copy can hold more
-    if faults:  # with no checksum on record, nothing shows that a copy is complete
+            # This file matches the checksum saved when the session ended, so it is complete.
+            return valid[0]
+    # The log itself is damaged. A copy cannot stand in for it, as no saved checksum shows that the
+    # copy is complete.
+    if faults:
         raise faults[0]
     if not valid:
         return None

@@ -144,8 +144,8 @@ def earlier_subjects(
 ) -> list[Subject]:
     """The first and the last, by ID, of the subjects whom a new subject will be pooled with.
 
-    Every new subject's set-up is compared with these two, so they stand for everyone, and starting
-    a session need not read all subjects' files.
+    A new subject's stimuli and settings are compared with those of these two only. Everyone else
+    passed the same check when they began, so starting a session need not read all subjects' files.
     """
     left_out = left_out_ids(study)
     ids = [name for name in subject_ids(study) if name not in left_out]
@@ -176,7 +176,11 @@ def all_trials(study: StudyFolder, task: str) -> pd.DataFrame:
 
 
 def next_session(subject: Subject) -> int:
-    """The next session's number: above all that have a file, even empty, and not excluded."""
+    """The next session's number.
+
+    It is above every number that has a file, even an empty one, and skips any number that
+    study.toml excludes.
+    """
     named = [file.session for file in own_files(subject.folder) if file.is_exact]
     excluded = {exclusion.session for exclusion in subject.exclusions}
     return next(n for n in count(max([0, *subject.sessions, *named]) + 1) if n not in excluded)

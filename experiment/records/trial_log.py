@@ -35,7 +35,7 @@ def as_line(cells: Iterable[object]) -> bytes:
 
 
 def read_log(path: Path, task: type[Task]) -> pd.DataFrame:
-    """One file's trials, typed, and indexed by their rows in the file."""
+    """Read a log's trials, with each column in its proper type, indexed by row in the file."""
     return parse_log(read_bytes(path), task, path)
 
 
@@ -66,7 +66,8 @@ def seal_of(trials: pd.DataFrame, task: type[Task]) -> Seal:
 
 def _whole_rows(content: bytes) -> bytes:
     """Drop a last line that a crash cut short. A line that lacks only its newline is kept."""
-    content = content.rstrip(b"\0")  # what a power cut can leave in place of the last bytes
+    # A power cut can leave zero bytes in place of the last bytes that were written.
+    content = content.rstrip(b"\0")
     whole, _, last = content.rpartition(b"\n")
     if b"\r" in last:
         return content

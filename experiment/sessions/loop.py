@@ -35,9 +35,9 @@ from stimuli.judgements.responses import UNNAMED
 Observer = Person | SimulatedObserver
 
 _ABOUT_OTHERS = {"analysis": {"exclude", "example_subject"}}
-"""The settings that name subjects, which are left out of a session's record.
+"""The settings that name subjects, which are not copied into a session's *_session.json file.
 
-A record is kept for good, so it must hold nothing about other subjects.
+That file is kept for good, so it must hold nothing about other subjects.
 """
 
 
@@ -141,7 +141,9 @@ class Session:
     def _run_practice(self, observer: Observer, log: LiveLog, step: Step) -> None:
         text = self._settings.text
         trials = self.task.block(self.seed, step.phase, step.block)
-        gives_feedback = not self.task.is_taste  # calling a preference wrong would change it
+        # If the question is a matter of taste, give no feedback: being told "wrong" would change
+        # what the person prefers.
+        gives_feedback = not self.task.is_taste
         if gives_feedback:
             observer.read(text.practice)
         for number in step.trials:
@@ -197,7 +199,10 @@ class Session:
         return self.progress.step(phase, resume=resume) if phase else self.progress.due()
 
     def _can_resume(self) -> bool:
-        """Whether an unfinished block may be continued. A pilot's needs an unchanged set-up."""
+        """Whether an unfinished block may be continued.
+
+        A pilot block may be continued only if the stimuli and settings have not changed since.
+        """
         sessions = self.subject.trials(self.task.name, "pilot").session
         if self._request.phase != "pilot" or sessions.empty:
             return True
@@ -217,7 +222,10 @@ class Session:
         )
 
     def _refuse_mismatch(self) -> None:
-        """Refuse a request that does not suit the subject, the task or their earlier set-up."""
+        """Refuse a session that does not suit the subject or the task.
+
+        That includes one whose stimuli or settings have changed since the subject began.
+        """
         subject, task, request = self.subject, self.task, self._request
         if subject.simulated and not request.simulated:
             raise InputError(f"{subject.id} is a simulated observer. Give a person another ID.")

@@ -72,7 +72,10 @@ class Progress:
             self._latest = row["phase"]
 
     def finished(self, phase: Phase) -> list[list[Cells]]:
-        """The rows of each finished block."""
+        """The rows of each finished block.
+
+        For a question of taste, `correct` is scored again by the subject's own preference.
+        """
         blocks = (self._answers[phase][block] for block in sorted(self._answers[phase]))
         whole = [list(block.values()) for block in blocks if len(block) >= self._block_size]
         if not self._is_taste:

@@ -16,9 +16,12 @@ from stimuli.added.models import BATCH, Model, scores
 
 MODEL_FILE = "simulated_model.json"
 _NOISE = Weibull(1.0, slope=2.0, lapse=0.01)
-"""Decision noise: the chance of choosing as the scores say, given how much they differ."""
-# Scores count as equal within this share of their range. Rounding on different processors changes
-# them by less.
+"""How likely a model is to choose as its scores say, given how much they differ.
+
+This randomness, called decision noise, makes it err on hard trials as a person does.
+"""
+# When checking whether two models are the same, their scores count as equal if they differ by at
+# most this share of the scores' range. Rounding on different processors changes them by less.
 _SAME_SCORE = 1e-3
 
 
@@ -45,7 +48,7 @@ class Scorer:
         return np.array([self._scores[key] for key in keys])
 
     def differences(self, image_at: Callable[[float], Floats], levels: Sequence[float]) -> Floats:
-        """(levels,) the score of I(λ) less that of I(-λ)."""
+        """(levels,) the score of the mean face plus the axis, less that of the face minus it."""
         found = self(image_at(sign * level) for level in levels for sign in (1, -1))
         return found[::2] - found[1::2]
 
@@ -55,9 +58,9 @@ class ModelTraits(BaseModel, frozen=True):
 
     name: str
     threshold: float
-    """The difference between two scores at which the noisy decision is 75% correct."""
+    """How far apart two faces' scores must be for the model to follow them on 75% of trials."""
     scores: dict[str, float]
-    """The model's scores for a few stimuli, keyed by fingerprint, to tell it from other models."""
+    """The model's scores for a few stimuli, keyed by their hashes, to tell it from other models."""
 
     def is_of(self, scores: Mapping[str, float]) -> bool:
         """Whether a model that gives these scores is this one."""
@@ -89,7 +92,7 @@ class Instructions(NamedTuple):
 
 
 class ModelObserver:
-    """A `Person` who picks the face with the higher score, through decision noise."""
+    """A model that answers in a person's place, by its scores but with random errors."""
 
     record = None
 
@@ -105,7 +108,7 @@ class ModelObserver:
         self._confidence = 0.0
 
     def choose_side(self, images: Mapping[Side, Floats], plateau_s: float | None = None) -> Answer:
-        """A model sees a still image, however long it is up."""
+        """Choose one of two faces by their scores. The time for which they are shown is ignored."""
         left, right = self.scorer([images["left"], images["right"]])
         return self._decide("right" if self._instructions.picks_second else "left", right - left)
 
@@ -131,11 +134,15 @@ class ModelObserver:
         return np.exp(np.interp(wanted, np.log(rising), np.log(levels), np.nan, np.nan)).tolist()
 
     def is_wrong(self, differences: Floats) -> Bools:
-        """At which levels the model prefers the wrong face, by enough to show through the noise."""
+        """At which levels the model would pick the wrong face on over 55% of trials."""
         return differences < -self._unit * _NOISE.threshold(0.55)
 
     def _decide(self, side: Side, evidence: float) -> Answer:
-        """A noisy answer. Positive `evidence` favours `side`, and negative favours the other."""
+        """Answer with some randomness.
+
+        `evidence` is a difference in score. A positive one favours `side`, and a negative one the
+        other side. The larger it is, the more often the answer follows it.
+        """
         p = float(_NOISE.proportion_correct(abs(evidence) / self._unit))
         follows = self._rng.random() < p
         return Answer(side if follows == (evidence > 0) else OTHER_SIDE[side], 0.5 + exp(1 - 2 * p))

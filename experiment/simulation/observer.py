@@ -72,9 +72,10 @@ class SimulatedObserver:
         self._trials_done = 0
 
     def gain(self, condition: Condition, axis: Floats) -> float:
-        """How much evidence the observer gets from one unit of stimulus level in this condition.
+        """The share of a stimulus's level that the observer can make use of in this condition.
 
-        They see only the part of the axis that lies along their template.
+        It is the cosine between the axis and their template, as they see only the part of the axis
+        that lies along the template. Inverted faces and shorter showings lower it.
         """
         if condition not in self._gains:
             gain = float(np.vdot(self.traits.template, axis))
@@ -86,7 +87,11 @@ class SimulatedObserver:
         return self._gains[condition]
 
     def choose_side(self, side: Side, evidence: float) -> Answer:
-        """Answer a 2AFC trial. `evidence` is the level along the template, positive for `side`."""
+        """Answer a 2AFC trial: either see the difference between the two faces, or guess.
+
+        `evidence` is the size of that difference along the observer's template, in the unit of the
+        level. It is positive if it favours `side`.
+        """
         threshold_factor = 2 ** (max(0, 1 - self._trials_done / self.traits.learning_trials) ** 2)
         self._trials_done += 1
         seen = 2 * float(self.function.proportion_correct(abs(evidence) / threshold_factor)) - 1

@@ -31,7 +31,8 @@ FACTORS = {
     "region": "The part of the face to which the axis was confined, or whole.",
     "plateau_s": "Seconds at full contrast. If empty, those of the session's set-up.",
 }
-# No word serves two factors, so a condition's name says which is meant.
+# The values that each factor may take. No word belongs to two factors, so a name such as "svm,
+# inverted" need not say which factor is meant.
 _WORDS = {
     "dataset": ("true", "subject", "own"),
     "orientation": ("upright", "inverted"),
@@ -119,7 +120,7 @@ def usual_order(factor: str) -> Sequence[str]:
 
 
 def in_schedule_order(rows: Iterable[Row]) -> list[Row]:
-    """Sort rows before they are shuffled, so that their order in the file changes no schedule."""
+    """Sort rows before shuffling, so that reordering conditions.csv cannot reorder the trials."""
     return sorted(rows, key=lambda row: (row.condition.name, row.level))
 
 

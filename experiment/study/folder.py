@@ -52,7 +52,7 @@ class StudyFolder:
 
     @cached_property
     def results_folder(self) -> Path:
-        """A study that is kept read-only, as in an archive, has its results in a new folder."""
+        """The folder results/, or a temporary one if the study is read-only, as in an archive."""
         folder = self.folder / "results"
         return folder if is_writable(folder) else _temporary_results_folder(folder.resolve())
 
@@ -95,7 +95,7 @@ def open_study(folder: Path) -> StudyFolder:
 
 
 def _migrated(given: dict[str, Any]) -> dict[str, Any]:
-    """Version 0.2.0 kept some of the participant's text under [display]."""
+    """Move the participant's text from [display], where version 0.2.0 kept some, to [text]."""
     display, text = given.get("display"), given.get("text", {})
     if not (isinstance(display, dict) and isinstance(text, dict)):
         return given

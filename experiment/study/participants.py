@@ -49,7 +49,10 @@ class Participants:
         return _filled(self.rows_of(subjects), column)
 
     def groups(self, between: Sequence[str], subjects: Sequence[str]) -> pd.DataFrame:
-        """Each subject's level of each of these factors, in the file's order."""
+        """Each subject's group in each of the columns `between`, such as patient or control.
+
+        Subjects come in the file's order.
+        """
         self.check_columns(between, "`between` under [analysis]")
         columns = {}
         for factor in between:

@@ -10,11 +10,12 @@ from lab_common.notices import warn
 def references(
     conditions: Iterable[Condition], classifier: str
 ) -> dict[Condition, Condition | None]:
-    """Map each condition, in the paper's order, to its match with the reference `classifier`.
+    """Find each condition's reference: the condition by whose threshold its own is divided.
 
-    The match has the same orientation, region and plateau, and the same dataset if there is a
-    choice. A participant's own axis is compared with one that everybody saw. A condition with no
-    match maps to None.
+    The reference shows the axis of `classifier`. It has the same orientation, region and time at
+    full contrast, and the same dataset if there is a choice. A participant's own axis is compared
+    with one that everybody saw. A condition with no reference maps to None. Conditions come in the
+    paper's order.
     """
     ordered = in_paper_order(conditions)
     classifiers = list(dict.fromkeys(condition.classifier for condition in ordered))
@@ -32,7 +33,8 @@ def references(
         alike = [other for other in ordered if other == like._replace(dataset=other.dataset)]
         if like in alike and not like.is_personal:
             return like
-        return alike[0] if alike else None  # personal axes come last in the paper's order
+        # Take the first match. Axes that everybody saw are sorted before participants' own.
+        return alike[0] if alike else None
 
     return {condition: reference(condition) for condition in ordered}
 

@@ -190,7 +190,7 @@ class Exclusion(Section):
 
     @property
     def selection(self) -> dict[str, object]:
-        """The columns, and their values, that pick trials out of the subject's."""
+        """Which of the subject's trials to exclude, as values of log columns. Empty means all."""
         return self.model_dump(exclude={"subject", "reason"}, exclude_none=True)
 
 

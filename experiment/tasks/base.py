@@ -1,4 +1,4 @@
-"""What every task supplies, and the seeded draws from which it makes its schedule."""
+"""What every task must supply, and the random draws that put its trials in order."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -36,9 +36,10 @@ class Task[T](ABC):
     optional_columns: ClassVar[Mapping[str, str]] = {}
     """More log columns and their meanings, which logs from older versions may lack."""
     sealed: ClassVar[Sequence[str]] = ANSWER
-    """The columns whose checksum is saved in the session's record.
+    """The log columns whose checksum is saved when a session ends.
 
-    Nothing else would reveal an edit to them.
+    Other columns can be checked against the subject's random seed, but only the checksum would
+    reveal an edit to these.
     """
     setup_model: ClassVar[type[Setup]]
     has_training: ClassVar[bool] = False
@@ -86,12 +87,18 @@ class Task[T](ABC):
     def scheduled(
         cls, setup: Any, face_ids: Sequence[str], seed: int, phase: Phase, block: int
     ) -> Cells:
-        """The columns of a block that follow from the seed. A log is checked against them."""
+        """The values that a block's log must have, as the subject's random seed fixes them.
+
+        A log is compared with these to find rows that have been changed.
+        """
 
     @classmethod
     @abstractmethod
     def implied(cls, log: pd.DataFrame, classes: tuple[str, str]) -> Cells:
-        """The columns that follow from a log's other columns. It is checked against these too."""
+        """Work out the columns that follow from a log's other columns, such as `correct`.
+
+        A log is compared with these to find rows that have been changed.
+        """
 
     @classmethod
     def guessing_warning(cls, blocks: Sequence[Sequence[Cells]]) -> str:
@@ -110,7 +117,7 @@ class Task[T](ABC):
 
     @classmethod
     def arrays_of(cls, folder: Path, setup: Any) -> dict[str, Path]:
-        """The files that `store` wrote for this set-up, keyed by the names that it gave them."""
+        """The array files that this task saved in a subject's folder, by their original names."""
         return {}
 
     def design_fault(self) -> str | None:
@@ -118,7 +125,7 @@ class Task[T](ABC):
         return None
 
     def store(self) -> None:
-        """Write into the subject's folder whatever the log will refer to."""
+        """Save in the subject's folder any arrays that the log will refer to, such as an axis."""
         return
 
     @abstractmethod
@@ -130,7 +137,7 @@ class Task[T](ABC):
 
     @abstractmethod
     def check(self, person: Person) -> None:
-        """Have the screen refuse, before any trial, whatever it could not show."""
+        """Before any trial, raise an error if the screen cannot show one of the task's images."""
 
     @abstractmethod
     def show(self, trial: T, person: Person) -> Answer: ...
@@ -140,7 +147,10 @@ class Task[T](ABC):
 
     @abstractmethod
     def score(self, trial: T, answer: Answer) -> Cells:
-        """Update any adaptive state with the answer. Return the task's columns and `correct`."""
+        """Score an answer, and return the task's log columns and `correct` for this trial.
+
+        A task that chooses later trials from earlier answers also takes note of the answer here.
+        """
 
     def instructions_for(self, scorer: Scorer) -> Instructions:
         """What a model must be told in place of the instructions."""

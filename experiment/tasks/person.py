@@ -37,10 +37,13 @@ class Person(Protocol):
 
     @property
     def record(self) -> dict[str, Any] | None:
-        """Facts about the screen, for the session's record. None for a model."""
+        """Facts about the screen, to be saved in the *_session.json file. None for a model."""
 
     def check(self, name: str, image: Floats, *, single: bool = False) -> None:
-        """Refuse an image that the screen would clip, as one of a pair or as a single face."""
+        """Refuse an image with pixels too dark or too bright for the screen.
+
+        `single` says that it will be shown alone, and not as one of a pair.
+        """
 
     def choose_side(self, images: Mapping[Side, Floats], plateau_s: float | None = None) -> Answer:
         """Show two images, left and right, and wait until one is chosen."""
@@ -54,4 +57,4 @@ class Person(Protocol):
         """Show a word, such as "Right" or "Wrong", for a moment."""
 
     def read(self, text: str, progress: float | None = None) -> None:
-        """Show instructions or a break until a touch, with the share of the session done."""
+        """Show instructions or a break until a touch. `progress` is the share of trials done."""

@@ -1,4 +1,4 @@
-"""The paper's 2AFC task, with its axes, adaptive placement and check for guessing."""
+"""The paper's 2AFC task: which axes it shows, at which levels, and whether someone is guessing."""
 
 from experiment.tasks.discrimination.task import Discrimination
 

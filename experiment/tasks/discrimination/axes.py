@@ -1,8 +1,8 @@
 """Which axis a subject is shown in each condition.
 
-A subject who has begun gets the axes named in their first session's record. A new subject gets the
-shared axes that earlier subjects got, so that all can be pooled. Any other axis comes from the
-current stimulus set.
+A subject who has begun gets the axes that their first session showed. A new subject gets the shared
+axes that earlier subjects got, so that all can be pooled. Any other axis comes from the current
+stimulus set.
 """
 
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ _LEARNING_SETTINGS = ("default_dataset", "svm_c", "fld_shrinkage")
 
 class ShownAxes:
     def __init__(self, store: Store, subject: Subject | None, earlier: Sequence[Subject]) -> None:
-        """With no `subject`, these are the shared axes that the `earlier` subjects were shown."""
+        """Find the axes for `subject` or, if that is None, those that all `earlier` ones shared."""
         self._store, self._subject = store, subject
         records = list(filter(None, (other.first_record(NAME) for other in earlier)))
         self._first = subject.first_record(NAME) if subject else next(iter(records), None)
@@ -88,7 +88,10 @@ class ShownAxes:
 
     @cached_property
     def _available_axes(self) -> dict[Axis, str]:
-        """The fingerprints of the axes to choose from. Those already shown replace newer ones."""
+        """The axes that the subject could be shown, each with the hash under which it is saved.
+
+        If earlier subjects saw an older version of an axis, that version is used.
+        """
         current, subject = self._store.current, self._subject
         axes = {axis: name for axis, name in current.axes.items() if not axis.subject}
         for record in reversed(self._earlier_records):
@@ -100,7 +103,7 @@ class ShownAxes:
 
 
 def shared_in(record: SessionRecord) -> dict[Axis, str]:
-    """The fingerprints of a session's axes that are the same for everyone."""
+    """The axes of a session that are the same for everyone, each with the hash that names it."""
     default = record.stimuli.dataset if record.stimuli else "true"
     return {
         axis._replace(dataset=axis.dataset or default): name

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from math import hypot
 from typing import Any
 
-MIN_EASY_TRIALS = 96  # with fewer, a real learner could too often pass for a guesser
+# The fewest easy trials on which to judge whether someone is guessing. With fewer, a person who is
+# really learning the task would too often be taken for a guesser.
+MIN_EASY_TRIALS = 96
 # The z-scores that count as better than chance: over all conditions, and in any one. A guesser
 # exceeds the first in 3.6% of blocks, and the second in about 0.1% for each condition.
 _Z_ALL, Z_ANY_CONDITION = 1.8, 3.0

@@ -24,7 +24,10 @@ class ConditionImages:
     """(256, 256) the decision image, before the condition confines it to a region."""
 
     def at(self, level: float) -> Floats:
-        """I(λ), as it is shown. The screen, the figures and the exports all take it from here."""
+        """The mean face plus `level` times the axis, upside down if the condition says so.
+
+        This is the paper's I(λ). The screen, the figures and the exports all take it from here.
+        """
         return self.condition.oriented(stimulus(self.mean_face, self.axis, level))
 
     @cached_property
@@ -38,18 +41,18 @@ class ConditionImages:
 
     @property
     def fingerprint(self) -> str:
-        """The name by which a session's record knows the mean face and the axis."""
+        """A hash of the mean face and the axis, which is saved to show what a session displayed."""
         return axis_fingerprint(self.mean_face, self.stored_axis)
 
     def max_level(self) -> float:
-        """The largest λ at which I(-λ) and I(λ) both stay within 0 and 1."""
+        """The highest level at which every pixel of both faces in a pair stays within 0 and 1."""
         return _max_level(self.at(0), self.step, black=0)
 
     def max_level_on_screen(self, black: float = USUAL_BLACK) -> float:
-        """The largest λ that a real screen can show without clipping.
+        """The highest level at which a real screen can show every pixel of both faces.
 
-        It is below `max_level`, as a screen's black is above 0, and enlarging overshoots at sharp
-        edges.
+        It is below `max_level` for two reasons. A screen's black is above 0. And enlarging an image
+        makes pixels next to sharp edges a little lighter or darker than they were.
         """
         return _max_level(enlarged(self.at(0)), enlarged(self.step), black)
 

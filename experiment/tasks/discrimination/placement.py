@@ -1,4 +1,4 @@
-"""Adaptive placement: each level is chosen to shrink the uncertainty of both log thresholds."""
+"""Adaptive placement: choosing each trial's level so as to learn most about the thresholds."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -18,8 +18,9 @@ _GRID_SHAPE = (61, 9, 2)
 class Placer:
     """Chooses one condition's stimulus levels, between the lowest and highest of its fixed ones.
 
-    Its choices follow from the trials so far and nothing else, so a log replays it exactly. For
-    simulations it can serve several `observers` at once, with a level and a response for each.
+    Its choices follow from the trials so far and nothing else, so a later session can carry on
+    exactly by feeding it the logged answers. For simulations it can serve several `observers` at
+    once, with a level and a response for each.
     """
 
     def __init__(self, levels: Sequence[float], options: Options, observers: int = 1) -> None:
@@ -33,8 +34,9 @@ class Placer:
         curves, cells = grid.curves, np.ones(grid.shape)
         p = curves.psi(np.log(self.levels)[:, None, None, None]).reshape(len(self.levels), -1)
         self._likelihood = np.stack([1 - p, p])
-        # A careless observer never gets to 90% correct. Aim at the level where they would if they
-        # lapsed less, which still measures their slope.
+        # Levels are chosen to measure the thresholds at 75% and 90% correct. An observer who often
+        # lapses never gets to 90%. For them, aim at the level where they would if they lapsed less,
+        # which still measures how steep their curve is.
         careful = replace(curves, lapse=np.minimum(curves.lapse, CAREFUL_LAPSE))
         thresholds = curves.threshold(CRITERIA[0]), careful.threshold(CRITERIA[1])
         self._log_thresholds = np.reshape(thresholds, (len(CRITERIA), -1))
@@ -44,10 +46,11 @@ class Placer:
         self._trials = 0
 
     def choose(self) -> Floats:
-        """The level with the least expected posterior variance, summed over both log thresholds.
+        """The level at which the next answer should tell most about the 75% and 90% thresholds.
 
-        That is the level whose answer moves the posterior means most: it maximises
-        Cov(threshold, correct)² / Var(correct).
+        It leaves the least expected posterior variance, summed over the two log thresholds. That is
+        also the level whose answer moves their estimates most, which is how it is found: it
+        maximises Cov(threshold, correct)² / Var(correct).
         """
         if self._trials % EASY_EVERY == 0:
             return np.full(len(self._posterior), self.levels[-1])
@@ -60,7 +63,9 @@ class Placer:
     def update(self, level: ArrayLike, correct: ArrayLike) -> None:
         self._posterior *= self._likelihood[np.asarray(correct, dtype=int), self._index(level)]
         self._posterior /= self._posterior.sum(axis=1, keepdims=True)
-        self._posterior += 1e-200  # subnormal numbers would slow the products a hundredfold
+        # Keep probabilities from getting extremely close to 0. Processors multiply such (subnormal)
+        # numbers a hundred times more slowly.
+        self._posterior += 1e-200
         self._trials += 1
 
     def simulate_trials(

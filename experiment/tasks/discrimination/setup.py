@@ -1,4 +1,4 @@
-"""What a 2AFC session's record says of its stimuli and conditions."""
+"""The stimuli and conditions of a 2AFC session, as they are saved in its *_session.json file."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ AT_LEVEL = " at level "
 
 class PairSetup(Setup, frozen=True):
     stimuli: dict[str, str]
-    """The fingerprint of each condition's axis, by the condition's name."""
+    """The hash that identifies each condition's axis, by the condition's name."""
     conditions: dict[str, int]
     """How often a block shows each level of each condition, keyed by "NAME at level LEVEL"."""
     question: str
@@ -35,6 +35,6 @@ class PairSetup(Setup, frozen=True):
         }
 
     def shared(self) -> dict[str, Any]:
-        """The set-up that pooled subjects must share. Their levels and personal axes may differ."""
+        """What must be the same for all pooled subjects. Their levels and own axes may differ."""
         common = {c: f for c, f in self.stimuli.items() if not Condition.named(c).is_personal}
         return self.model_dump(exclude={"conditions", "placement"}) | {"stimuli": common}

@@ -1,4 +1,4 @@
-"""The paper's 2AFC task: which of I(-λ) and I(λ) looks more male?"""
+"""The paper's 2AFC task: which looks more male, the mean face plus an axis or minus it?"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -43,7 +43,7 @@ from lab_common.tables import Table
 
 
 class Pair(NamedTuple):
-    """One trial, with the image I(λ) on `male_side` and the image I(-λ) on the other side."""
+    """One trial: the mean face plus the axis on `male_side`, and minus it on the other side."""
 
     condition: Condition
     level: float
@@ -54,8 +54,8 @@ class Pair(NamedTuple):
 def pair_block(rows: Sequence[Row], seed: int, phase: Phase, block: int) -> list[Pair]:
     """A block's trials in shuffled order, which the seed, the phase and the block number fix.
 
-    Practice cycles through the conditions at their easiest levels. It gets the most rounds allowed,
-    and the session uses as many as it needs.
+    Practice goes round the conditions, each at its easiest level. The list holds the most rounds
+    that the settings could ask for, and the session takes as many as it needs from the start.
     """
     rng = Random(f"{seed}/pairs/{phase}/{block}")
     if phase == "practice":
@@ -108,8 +108,9 @@ class Discrimination(PairTask[Pair]):
         self._directions = Directions()
         self._placers: dict[tuple[Condition, bool], Placer] = {}
         if setup.placement == "adaptive":
-            # If the question has no right answer, a subject may prefer the opposite end of an axis.
-            # So each condition gets a second placer, which is given the answers reversed.
+            # A `Placer` chooses a condition's levels from the answers so far. If the question has
+            # no right answer, a subject may prefer the opposite end of an axis. So each condition
+            # then gets a second one, which is told "right" for "wrong" and the reverse.
             ways = (False, True) if self.is_taste else (False,)
             for (condition, levels), is_opposite in product(self._levels.items(), ways):
                 self._placers[condition, is_opposite] = Placer(
@@ -122,7 +123,7 @@ class Discrimination(PairTask[Pair]):
                 self._learn(trial, row.correct)
 
     def _learn(self, trial: Pair, correct: bool) -> None:
-        """Take in an answer, for adaptive placement."""
+        """Take note of an answer, so that the levels of later trials can be chosen from it."""
         if self.is_taste:
             self._directions.add(trial.condition.name, trial.level, correct)
         for is_opposite in (False, True) if trial.placement == "adaptive" else ():

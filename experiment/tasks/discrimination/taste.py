@@ -21,7 +21,10 @@ SAME, OPPOSITE = "same", "opposite"
 
 
 class Directions:
-    """Which way one person's answers go in each condition. Higher levels count for more."""
+    """Finds which end of the axis one person prefers in each condition.
+
+    Answers at higher levels count for more.
+    """
 
     def __init__(self, rows: Iterable[Mapping[str, Any]] = ()) -> None:
         self._sums: dict[str, tuple[float, float]] = {}
@@ -37,8 +40,8 @@ class Directions:
         """The conditions in which the person prefers the opposite end of the axis.
 
         If a condition's own trials leave that unclear, it follows the trend of all conditions
-        together. Taking whichever direction looks better would double a guesser's chance of getting
-        a threshold.
+        together. Simply taking whichever end got more answers would give a guesser two chances to
+        seem better than chance, and so to get a threshold.
         """
         z = {name: score / sqrt(variance) for name, (score, variance) in self._sums.items()}
         dissents = sum(z.values()) < Z_REVERSED * sqrt(len(z))

@@ -1,4 +1,4 @@
-"""From posterior draws to an observer's axis, the group's, and their cosines with other axes."""
+"""Estimating an observer's template and the group's, and their cosines with other axes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,8 @@ from lab_common.arrays import Floats
 Interval = tuple[float, float, float]
 """An estimate, and its lower and upper limits."""
 NOT_CONVERGED = "their answers fit several templates, between which the sampler cannot decide"
-# The error that all observers share through the prior, as a share of the mean half-width of their
+# All observers' estimates start from the same assumptions (the prior), so part of their error is
+# shared, and does not average out. This is its size, as a share of the mean half-width of their
 # intervals. It was found by simulation.
 _SHARED_ERROR = 0.4
 
@@ -24,22 +25,24 @@ _SHARED_ERROR = 0.4
 class TemplateEstimate:
     space: SearchSpace
     draws: Floats
-    """(draws, dimensions) unit-length templates."""
+    """(draws, dimensions) random templates that fit the answers (posterior draws), of length 1."""
 
     @property
     def axis(self) -> Floats:
-        """(256, 256) the posterior mean, with mean 0 and length 1."""
+        """(256, 256) the best estimate of the template (posterior mean), of mean 0 and length 1."""
         return _unit(self.space.image(self.draws.mean(axis=0)))
 
     @property
     def precision(self) -> float:
-        """The expected cosine of `axis` with the template."""
+        """How good the estimate `axis` is: its expected cosine with the true template."""
         return float(np.linalg.norm(self.draws.mean(axis=0)))
 
     def cosine(self, axis: Floats, confidence: float) -> Interval:
         """The cosine between the observer's template and an axis, with its credible interval.
 
-        It is computed from the posterior draws, as the mean image is pulled towards the prior.
+        The cosine is computed for each plausible template (posterior draw), and the median is
+        taken. The cosine of their mean image would mislead, as that image is pulled towards the
+        classifiers' axes.
         """
         shares = 0.5, (1 - confidence) / 2, (1 + confidence) / 2
         middle, low, high = np.quantile(self.draws @ self.space.project(axis), shares)
@@ -47,11 +50,12 @@ class TemplateEstimate:
 
     @property
     def unshrunk(self) -> Floats:
-        """(256, 256) the template with the prior's shrinkage undone, for averaging over observers.
+        """(256, 256) an estimate of the template that is suited to averaging over observers.
 
-        The prior shrinks the part that lies off the classifiers' axes, by about the share of its
-        variance that the answers leave unexplained. That bias is alike in all observers, so
-        averaging would not remove it. This image is noisier than `axis`, but right on average.
+        The usual estimate, `axis`, is pulled towards the classifiers' axes: the prior shrinks the
+        rest of the template, by about the share of its variance that the answers leave unexplained.
+        That bias is alike in all observers, so averaging would not remove it. Here the rest is
+        scaled up again, which makes the image noisier but right on average.
         """
         mean, off_axes = self.draws.mean(axis=0), slice(len(self.space.axis_shares), None)
         if explained := np.sum(mean[off_axes] ** 2):
@@ -60,7 +64,10 @@ class TemplateEstimate:
 
 
 def estimate(space: SearchSpace, choices: Choices) -> TemplateEstimate | None:
-    """Estimate an observer's template from their answers. None if the sampler does not converge."""
+    """Estimate an observer's template from their answers.
+
+    Returns None if independent runs of the sampler (its chains) do not agree on the template.
+    """
     draws = template_draws(space, choices)
     return None if draws is None else TemplateEstimate(space, draws)
 
@@ -72,8 +79,8 @@ def group_axis(unshrunk: Sequence[Floats]) -> Floats:
 def group_cosine(observers: Sequence[Interval], confidence: float) -> Interval:
     """The population's mean cosine with one axis, from the intervals of two or more observers.
 
-    Student's t interval is widened, as part of each observer's error comes from the prior, which
-    they all share.
+    The usual interval for a mean (Student's t) is widened. All observers' estimates start from the
+    same assumptions (the prior), so part of their error is shared, and does not average out.
     """
     cosines, lows, highs = np.transpose(observers)
     count, mean = len(cosines), float(cosines.mean())

@@ -1,8 +1,9 @@
-"""The linear observer that the search assumes, and the prior over such observers.
+"""How the search assumes that people choose, and which templates it expects (the prior).
 
-A trial shows the mean face ± d, where d is a difference image. An observer has weights w: their
-template divided by their threshold. The evidence in a trial is w·d, with d scaled so that the
-longest has length 1. So ‖w‖ is the length of the longest d, counted in thresholds.
+A trial shows the mean face plus and minus a difference image, d. An observer has weights, w: their
+template divided by their threshold. The dot product w·d, called the evidence, says how visible the
+difference is to them, and which face it favours. d is scaled so that the longest has length 1. So
+the length of w is that of the longest d, counted in thresholds.
 """
 
 from collections.abc import Sequence
@@ -19,7 +20,9 @@ from stimuli.templates.prior import SMOOTH_SHARE
 Kind = Literal["probe", "catch", "repeat"]
 
 TYPICAL_SLOPE, TYPICAL_LAPSE = 1.8, 0.02
-_ON_AXES = 0.5  # the share of the prior's variance that is set aside for the classifiers' axes
+# How much of a template is expected, before any answer, to lie along the classifiers' axes. This
+# share of the prior's variance is set aside for them.
+_ON_AXES = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,13 @@ class Choices:
 
     kinds: Sequence[Kind]
     coordinates: Ints
-    """(trials, dimensions) the coordinates of each trial's difference image d."""
+    """(trials, dimensions) the image that each trial added to and took from the mean face.
+
+    It is given as coordinates in the search's basis images.
+    """
     plus_on_right: Bools
     chose_plus: Bools
-    """Whether the mean face + d was taken for the second class (male)."""
+    """Whether the face to which that image was added was taken for the second class (male)."""
 
     def expected(self, kind: Kind) -> tuple[int, int]:
         """How many trials of this kind were answered as predicted, and how many there were."""
@@ -42,8 +48,9 @@ class Choices:
     def p_guessing(self) -> float:
         """The p-value of the hypothesis that the observer was guessing.
 
-        Each probe's sign was set, from earlier answers alone, so that the mean face + d was the
-        predicted choice. A guesser picks that face half of the time.
+        Before each ordinary trial (a probe), the search predicts from earlier answers alone which
+        face will be chosen. A guesser picks that face half of the time, so this tests whether the
+        observer picked it more often.
         """
         return p_guessing(
             np.where(self.chose_plus, 1, -1)[np.array(self.kinds, dtype=str) == "probe"]
@@ -62,20 +69,21 @@ class Choices:
 
 @dataclass(frozen=True)
 class Prior:
-    """The Gaussian prior over an observer's weights w, scaled for weights of length 1.
+    """Which templates are expected before any answer: a Gaussian prior, scaled for length 1.
 
-    w is a sum of `parts`, each multiplied by a normal random number with mean 0. So the prior
-    favours neither w nor -w, and only the answers decide the sign.
+    A template is taken to be a sum of fixed images, the `parts`, each multiplied by a normal random
+    number with mean 0. So a template and its negative are equally likely, and only the answers
+    decide between them.
     """
 
     parts: Floats
-    """(parts, dimensions) the coordinates of each part.
+    """(parts, dimensions) the images that a template is a sum of, as coordinates in the basis.
 
-    First comes a unit vector for each dimension of the axes and of the faces, then the smooth
-    images.
+    First come the basis images for the classifiers' axes and for the faces' principal components,
+    and then the smooth blobs.
     """
     sds: Floats
-    """(parts,) the prior standard deviation of each part's weight."""
+    """(parts,) how much of each image to expect: the prior standard deviation of its multiplier."""
 
     @classmethod
     def of(cls, space: SearchSpace) -> Self:
@@ -96,7 +104,7 @@ class Prior:
 
 
 def relative_sds(space: SearchSpace) -> Floats:
-    """The faces' SD in each of their dimensions, divided by the geometric mean of those SDs."""
+    """How much the faces vary along each principal component: SDs over their geometric mean."""
     logs = np.log(space.face_sds)
     return np.exp(logs - logs.sum() / max(len(logs), 1))
 
@@ -104,10 +112,12 @@ def relative_sds(space: SearchSpace) -> Floats:
 def p_choice(
     evidence: Floats, power: Floats, lapse: Floats | float, guess: Floats | float
 ) -> Floats:
-    """The chance of choosing a face, given the evidence for it and `power` = |evidence|^slope.
+    """The chance that the observer chooses a given face of a pair.
 
-    The difference is seen as in a Weibull function. If it is not, or attention lapses, the face
-    is chosen with probability `guess`, which is where a side bias shows.
+    `evidence` is the difference between the faces along the observer's template, in thresholds, and
+    is positive if it favours this face. `power` is |evidence|^slope. The chance of seeing the
+    difference is a Weibull function of it. If the difference is not seen, or attention lapses, the
+    face is chosen with probability `guess`, which is 0.5 unless the observer favours one side.
     """
     seen = (1 - 2 * lapse) * (1 - np.exp(-power))
     return guess + seen * ((evidence > 0) - guess)

@@ -1,8 +1,9 @@
-"""The full posterior of an observer's template, by Hamiltonian Monte Carlo.
+"""Drawing templates that fit an observer's answers (the posterior), by Hamiltonian Monte Carlo.
 
-Besides the observer's weights w, it covers what `ProbeChooser` takes as known during the task: the
-slope, the lapse rate, the side bias, and how much of w lies off the classifiers' axes, in which of
-the faces' components, and in smooth images.
+The main unknown is w, the observer's template divided by their threshold. The sampler also
+estimates what `ProbeChooser` takes as known during the task: the slope, the lapse rate, the side
+bias, and how much of w lies off the classifiers' axes, in which of the faces' components, and in
+smooth images.
 """
 
 from collections.abc import Callable
@@ -24,20 +25,26 @@ from lab_common.arrays import Floats
 
 CHAINS, WARM_UP, DRAWS, LEAPFROG_STEPS = 12, 40, 60, 12
 MAX_R_HAT = 1.1
-# The smallest SD of a cosine that the convergence check uses. Chains that differ by half of this
-# give the same image.
+# The sampler's independent runs (chains) agree if their cosines differ little, compared with the SD
+# within a run. An SD below this counts as this, as runs whose cosines differ by half of it give the
+# same image.
 _NEGLIGIBLE_SD = 0.03
-_RUN_LENGTHS = (1, 2, 4, 8)  # multiples of DRAWS, tried in turn until the chains agree
-# Prior SDs of: log slope, logit of twice the lapse rate, logit of guessing right, log size of w
-# off the axes, the exponent of the faces' SD in that size, and log size of the smooth part.
+# How long to sample, in multiples of DRAWS. Each is tried in turn until the runs agree.
+_RUN_LENGTHS = (1, 2, 4, 8)
+# How far six unknowns are expected to stray from their typical values (their prior SDs). The first
+# three describe the observer: the log slope, the logit of twice the lapse rate, and the logit of
+# the chance that a guess is "right" and not "left". The last three describe the template: the log
+# size of what lies off the classifiers' axes, how strongly that favours the components in which
+# faces vary most (an exponent of their SD), and the log size of its smooth blobs.
 _SDS = np.array([0.4, 1.0, 1.0, 1.0, 0.4, 1.0])
 
 
 class _Model:
-    """The log posterior density, in coordinates in which every prior is a standard normal.
+    """Scores how well a possible observer fits the answers and the prior (the log posterior).
 
-    A point holds w, as the weights of the prior's parts, and then the six parameters of `_SDS`.
-    Each is divided by its prior SD.
+    A "point" is one possible observer. It holds the multiplier of each image in their template, and
+    then the six unknowns listed at `_SDS`. Each number is divided by its prior SD, so that every
+    prior is a standard normal.
     """
 
     def __init__(self, space: SearchSpace, choices: Choices, norm: float) -> None:
@@ -55,12 +62,19 @@ class _Model:
         self._features[2, first_smooth:] = 1
 
     def weights(self, points: Floats) -> tuple[Floats, Floats]:
-        """The weights w at these points, and their prior SDs. Each is (chains, parts)."""
+        """Turn the sampler's points into the multipliers of the images that make up a template.
+
+        Returns those multipliers and their prior SDs. Each is (chains, parts), with a row for each
+        run of the sampler and a column for each image.
+        """
         sds = self.sds * np.exp(points[:, -3:] * _SDS[-3:] @ self._features)
         return points[:, : -len(_SDS)] * sds, sds
 
     def log_density(self, points: Floats) -> tuple[Floats, Floats]:
-        """The log posterior density, (chains,), and its gradient, (chains, parameters)."""
+        """How plausible each point (a possible observer) is, and which way it gets more so.
+
+        Returns the log posterior density, (chains,), and its gradient, (chains, parameters).
+        """
         w, sds = self.weights(points)
         p, by_evidence, by_traits = self._scores(points, w)
         by_w = by_evidence @ self._chosen
@@ -69,9 +83,10 @@ class _Model:
         return np.log(p).sum(axis=1, dtype=float) - (points**2).sum(axis=1) / 2, gradient
 
     def information(self, points: Floats) -> Floats:
-        """Approximate the posterior's precision (inverse covariance) matrix.
+        """Estimate how tightly the answers pin down each unknown, to size the sampler's steps.
 
-        It is the prior's precision, plus the outer product of each trial's log-likelihood gradient.
+        The result approximates the posterior's precision (inverse covariance) matrix. It is the
+        prior's precision, plus the outer product of each trial's log-likelihood gradient.
         """
         w, sds = self.weights(points)
         _, by_evidence, by_traits = self._scores(points, w)
@@ -86,8 +101,10 @@ class _Model:
     def _scores(self, points: Floats, w: Floats) -> tuple[Floats, Floats, Floats]:
         """Each answer's probability, (chains, trials), and the derivatives of its logarithm.
 
-        The first derivative is with respect to the evidence. The others are with respect to the
-        slope, the lapse rate and the side bias, each on the log or logit scale of its prior.
+        The derivatives say how a small change in the observer would make each answer more or less
+        likely. The first is with respect to `evidence`: how strongly the template favours the face
+        that was chosen. The others are with respect to the slope, the lapse rate and the side bias,
+        each on the log or logit scale of its prior.
         """
         traits = (points[:, -6:-3] * _SDS[:3]).T[..., None].astype(np.float32)
         slope = TYPICAL_SLOPE * np.exp(traits[0])
@@ -111,7 +128,11 @@ class _Model:
 
 
 def template_draws(space: SearchSpace, choices: Choices) -> Floats | None:
-    """(draws, dimensions) unit-length templates from the posterior. None if chains never agree."""
+    """Draw random templates that fit the observer's answers, from the posterior.
+
+    Returns (draws, dimensions) templates of length 1, or None if the sampler's independent runs
+    (chains) never agree.
+    """
     rng = np.random.default_rng(0)
     chooser = ProbeChooser(space)
     chooser.replay(choices)
@@ -132,8 +153,8 @@ def template_draws(space: SearchSpace, choices: Choices) -> Floats | None:
             else:
                 draws.append(model.weights(points)[0] @ model.parts)
         w = np.array(draws) / np.linalg.norm(draws, axis=2, keepdims=True)
-        # Check convergence on what is reported: the template's cosines with the classifiers' axes,
-        # and with its own posterior mean.
+        # Stop once the sampler's independent runs agree on the numbers that are reported: the
+        # template's cosines with the classifiers' axes, and with the mean of all the draws.
         cosines = np.dstack([w[..., : len(space.axis_shares)], w @ w.mean(axis=(0, 1))])
         if split_r_hat(cosines, _NEGLIGIBLE_SD).max() < MAX_R_HAT:
             return np.concatenate(w)
@@ -141,7 +162,11 @@ def template_draws(space: SearchSpace, choices: Choices) -> Floats | None:
 
 
 def split_r_hat(draws: Floats, least_sd: float = 0) -> Floats:
-    """Gelman and Rubin's statistic of (draws, chains, ...). It nears 1 as the chains agree."""
+    """Measure whether a sampler's independent runs (chains) agree. Values near 1 say they do.
+
+    This is Gelman and Rubin's statistic. It cuts each run in half, and compares the variance
+    between the halves with that within them. `draws` is (draws, chains, ...).
+    """
     halves = np.concatenate(np.split(draws, 2), axis=1)
     within = halves.var(axis=0, ddof=1).mean(axis=0)
     between = halves.mean(axis=0).var(axis=0, ddof=1)
@@ -154,14 +179,20 @@ def _move(
     leap: Floats,
     rng: np.random.Generator,
 ) -> tuple[Floats, float]:
-    """One Hamiltonian Monte Carlo move: the chains' new points, and the share of moves accepted."""
-    # Varying the step size lets a chain out of a region that is too narrow for the usual step.
+    """Move each run (chain) of the sampler on by one step of Hamiltonian Monte Carlo.
+
+    Each point gets a random push, slides over the log density, and then either keeps its new place
+    or goes back. Returns the points, and the share of moves that were kept.
+    """
+    # Vary the step size at random. Otherwise a run could get stuck where the plausible values lie
+    # in a band too narrow for the usual step.
     sizes = rng.uniform(0.3, 1.3, (len(points), 1))
     momenta = rng.standard_normal(points.shape)
     log_p, gradient = log_density(points)
     before = log_p - (momenta**2).sum(axis=1) / 2
     moved = points
-    with np.errstate(all="ignore"):  # a trajectory that diverges ends in NaN, and is rejected
+    # A move that runs off to infinity ends in NaN and is rejected below, so NumPy need not warn.
+    with np.errstate(all="ignore"):
         for _ in range(LEAPFROG_STEPS):
             momenta += sizes / 2 * gradient @ leap.T
             moved = moved + sizes * momenta @ leap

@@ -1,7 +1,7 @@
-"""Choosing the search's next pair of faces, which is the mean face ± a difference image d.
+"""Choosing the search's next pair: the mean face plus and minus a difference image, d.
 
-The choice rests on a Gaussian approximation to the posterior of the observer's weights w, which is
-updated after each answer.
+The choice rests on a running estimate of w, the observer's template divided by their threshold. The
+estimate and its uncertainty are kept as a Gaussian, which is updated after each answer.
 """
 
 import numpy as np
@@ -20,20 +20,24 @@ from lab_common.arrays import Floats, Ints
 _NORMS = np.array([4.0, 8, 16, 32])
 _NODES = np.linspace(-5, 5, 200)
 _WEIGHTS = np.exp(-(_NODES**2) / 2)
-_STEP = 0.8  # how far a probe goes along the estimated template, in thresholds
-# The limit of that step, and the length of a catch trial's d, as shares of the longest d.
+# How far an ordinary trial (a probe) moves the faces along the estimated template, in thresholds.
+_STEP = 0.8
+# The most that a probe moves along the template, and how far an easy (catch) trial does. Both are
+# shares of the largest change to the mean face that the search allows.
 _LONGEST_STEP, _EASY = 0.3, 0.5
-_LAG = 16  # probes between a pair and its repeat
+# A repeat shows an earlier probe again: this many back, among those that are not yet repeated.
+_LAG = 16
 
 
 class ProbeChooser:
-    """Chooses d, the image by which each trial's two faces differ from the mean face.
+    """Chooses the image that each trial adds to the mean face and takes from it.
 
-    It uses the answers so far and nothing else, so a log replays it exactly.
+    It uses the answers so far and nothing else, so a later session can carry on exactly by feeding
+    it the logged answers.
 
-    Observers differ tenfold in sensitivity, ‖w‖, and one Gaussian prior suits only one sensitivity.
-    So it keeps a posterior for each of several, and uses the one that has best predicted the
-    answers.
+    Observers differ tenfold in sensitivity, and one Gaussian prior suits only one sensitivity. So
+    it keeps an estimate of the template for each of several sensitivities, and uses the one that
+    has best predicted the answers.
     """
 
     def __init__(self, space: SearchSpace) -> None:
@@ -49,21 +53,30 @@ class ProbeChooser:
 
     @property
     def belief(self) -> tuple[Floats, Floats, float]:
-        """The mean and covariance of w in the best-predicting posterior, and its prior's ‖w‖."""
+        """The running estimate of the template that has predicted the answers best so far.
+
+        Returns its mean, its covariance and the sensitivity that it assumes. The template is
+        divided by the observer's threshold, so a longer one means a more sensitive observer.
+        """
         best = self._log_evidence.argmax()
         return self._means[best], self._covariances[best], float(_NORMS[best])
 
     def choose(self, kind: Kind, rng: np.random.Generator) -> Ints:
-        """The next d's coordinates, signed so that the mean face + d is the predicted choice."""
-        # Only the loss of a session's log can leave too few probes for the other kinds.
+        """The coordinates of the next image to add to the mean face and take from it.
+
+        The face to which it is added is the one that the observer is predicted to choose.
+        """
+        # Easy (catch) trials and repeats both need earlier ordinary trials (probes). If there are
+        # too few, which happens only if a session's log was lost, show another probe.
         if kind == "probe" or len(self._unrepeated) < _LAG:
             return self._probe(rng)
         return self._catch() if kind == "catch" else self._unrepeated[-_LAG]
 
     def _probe(self, rng: np.random.Generator) -> Ints:
-        """A d that goes about one threshold along the estimated template.
+        """Choose a change to the mean face whose answer will tell much about the template.
 
-        The rest of its length goes at right angles to that, mostly where w is least certain.
+        The change goes about one threshold along the estimated template. The rest of its length
+        goes at right angles to that, mostly in the directions where the template is least certain.
         """
         mean, covariance, _ = self.belief
         norm = max(float(np.linalg.norm(mean)), 1e-9)
@@ -74,16 +87,18 @@ class ProbeChooser:
         return self._space.within_range(across + along * (step * STEPS - along @ across))
 
     def _catch(self) -> Ints:
-        """A pair that is easy for this observer, whatever their template."""
+        """An easy trial for this observer: a large change along their estimated template."""
         mean = self.belief[0]
         return self._space.within_range(
             self._space.without_clipping(mean * _EASY * STEPS / np.linalg.norm(mean))
         )
 
     def update(self, kind: Kind, coordinates: Ints, chose_plus: bool) -> None:
-        """Update each posterior with one answer, by assumed-density filtering.
+        """Update each running estimate of the template with one answer.
 
-        The new Gaussian is given the mean and variance that w·d has once the answer is known.
+        The answer tells only how the template responds to this trial's difference image. So the
+        Gaussian is given the mean and variance that this response has once the answer is known.
+        This is called assumed-density filtering.
         """
         if kind == "probe":
             self._unrepeated.append(coordinates)

@@ -1,7 +1,8 @@
-"""The part of face space that a search explores, in a form that gives the same pixels anywhere.
+"""The images that a search can show, in a form that gives the same pixels on any computer.
 
-A pair is the mean face ± d, and d is a list of whole numbers: its coordinates in a basis whose
-pixels are whole numbers too. Their products add up exactly, in whatever order a processor takes.
+A pair is the mean face plus and minus a difference image, d. That image is a weighted sum of fixed
+images, the basis. Both the weights (its coordinates) and the basis's pixels are whole numbers, so
+their products add up exactly, in whatever order a processor takes them.
 """
 
 from collections.abc import Iterable
@@ -15,18 +16,22 @@ from lab_common.arrays import Bools, Floats, Ints
 from stimuli.templates.prior import TemplatePrior
 
 LENGTH = 0.75
-"""The longest d, as a share of the faces' RMS distance from their mean."""
+"""The largest change to the mean face, as a share of the real faces' RMS distance from it."""
 MARGIN = 0.04
-"""How far pixels stay from 0 and 1, for a screen's black level and the overshoot of resampling."""
-# A partial sum is at most STEPS times BASIS_UNIT, below 2²⁴, so even single precision is exact.
+"""How far pixels stay from 0 and 1.
+
+A screen's black is above 0, and resizing an image makes some pixels lighter or darker.
+"""
+# Coordinates are whole numbers up to STEPS, and basis pixels up to BASIS_UNIT. A sum of their
+# products never exceeds STEPS times BASIS_UNIT. That is below 2²⁴, so float32 holds it exactly.
 STEPS = 500
 BASIS_UNIT = 32767
 _UNCLIPPING_STEPS = 16
 # `without_clipping` aims to use this share of each pixel's allowed range. Aiming inside the
 # limit gets there in fewer iterations.
 _AIM = 0.7
-# Dimensions with less than this share of the variance of an axis, a component or the whole prior
-# are dropped.
+# A direction is left out of the basis if it adds almost nothing: less than this share of the
+# variance of one axis, of the faces' first principal component, or of all the smooth images.
 _NEGLIGIBLE = 1e-5
 
 
@@ -35,11 +40,17 @@ class SearchSpace:
     mean_face: Floats
     """(256, 256) the image midway between the two of every pair."""
     basis: Ints
-    """(dimensions, 256, 256) int16: orthonormal images, times BASIS_UNIT. The first span the
-    classifiers' axes. The principal components of what is left of the faces follow, and then those
-    of what is left of the prior's smooth images."""
+    """(dimensions, 256, 256) int16: the images from which every change to the mean face is mixed.
+
+    They are orthonormal, times BASIS_UNIT. The first few can make up any classifier's axis. The
+    next are the principal components of whatever in the faces those cannot make. The last do the
+    same for the prior's smooth blobs.
+    """
     axis_shares: Floats
-    """For each dimension that spans the classifiers' axes, those axes' mean squared coordinate."""
+    """How much of the classifiers' axes lies along each of the first basis images.
+
+    Each value is the axes' mean squared coordinate on that image.
+    """
     face_sds: Floats
     """The faces' SD along each of the principal components in the basis."""
     length: float
@@ -48,15 +59,17 @@ class SearchSpace:
     That much is stored as coordinates whose vector has the length STEPS.
     """
     smooth: Floats = field(default_factory=lambda: np.empty(0))
-    """(images, dimensions) the coordinates of the prior's smooth images. A search that began in
-    version 0.2.0 has none."""
+    """(images, dimensions) the coordinates of smooth blobs, which a template may also contain.
+
+    A search that began in version 0.2.0 has none.
+    """
 
     def difference(self, coordinates: Ints) -> Floats:
-        """(256, 256) the difference image d, bit for bit the same on any processor."""
+        """(256, 256) the image to add to and take from the mean face, the same on any processor."""
         return self._sum(coordinates) * self._unit
 
     def pair(self, coordinates: Ints) -> tuple[Floats, Floats]:
-        """The mean face + d, and the mean face - d."""
+        """A trial's two faces: the mean face plus and minus the image with these coordinates."""
         d = self.difference(coordinates)
         return self.mean_face + d, self.mean_face - d
 
@@ -69,10 +82,10 @@ class SearchSpace:
         return (self._varying @ image[self._varies].astype(np.float32)).astype(float) / BASIS_UNIT
 
     def without_clipping(self, coordinates: Floats) -> Floats:
-        """Adjust the coordinates slightly, so that d is smaller at the pixels that would clip.
+        """Adjust a change to the mean face slightly, so that no pixel gets too dark or bright.
 
-        Those pixels are few, in the pupils and nostrils. Shrinking all of d for their sake would
-        waste most of what an answer can tell.
+        The pixels at risk of this (clipping) are few, in the pupils and nostrils. Shrinking the
+        whole change for their sake would waste most of what an answer can tell.
         """
         limits = (self.headroom[self._varies] / self._unit).astype(np.float32)
         for _ in range(_UNCLIPPING_STEPS):
@@ -86,8 +99,9 @@ class SearchSpace:
         return coordinates
 
     def longest(self, coordinates: Floats, length: float) -> Floats:
-        """Scale the coordinates towards this length, as far as is possible without clipping."""
-        # `without_clipping` shortens d, and lengthening d makes pixels clip again.
+        """Scale a change to the mean face towards `length`, as far as its pixels stay in range."""
+        # Bringing pixels into range shortens the change, and scaling it up again puts some out of
+        # range. So alternate between the two a few times.
         for _ in range(3):
             coordinates = self.without_clipping(
                 coordinates * (length / np.linalg.norm(coordinates))
@@ -95,7 +109,10 @@ class SearchSpace:
         return coordinates
 
     def within_range(self, coordinates: Floats) -> Ints:
-        """Integer coordinates, shrunk if need be until d is not too long and cannot clip."""
+        """Round the coordinates, and shrink them until the change to the mean face is allowed.
+
+        It must be no longer than the search's limit, and must keep every pixel in range.
+        """
         too_long = max(1, float(np.linalg.norm(coordinates)) / STEPS)
         whole = np.rint(coordinates / too_long).astype(int)
         while (excess := np.max(abs(self.difference(whole)) / self.headroom)) > 1:
@@ -113,9 +130,10 @@ class SearchSpace:
 
     @cached_property
     def headroom(self) -> Floats:
-        """(256, 256) the largest |d| that each pixel allows without clipping.
+        """(256, 256) how far each pixel of the mean face may go up or down and stay in range.
 
-        A pixel takes the tightest limit among its neighbours, as resampling spreads d to them.
+        A pixel takes the tightest limit among its neighbours, as resizing the image for the screen
+        spreads its change to them.
         """
         own = np.pad(np.minimum(self.mean_face, 1 - self.mean_face), 1, mode="edge")
         to_limit = sliding_window_view(own, (3, 3)).min(axis=(2, 3)).clip(min=1e-9)
@@ -127,12 +145,16 @@ class SearchSpace:
 
     @cached_property
     def _varying(self) -> Floats:
-        """The basis without its empty background, which makes a pair three times as quickly."""
+        """The basis images without their empty background, which makes a pair 3 times as fast."""
         return np.ascontiguousarray(self.basis[:, self._varies], dtype=np.float32)
 
 
 def search_space(faces: Floats, mean_face: Floats, axes: Iterable[Floats]) -> SearchSpace:
-    """The span of the axes and of the prior's images. `faces` is (faces, 256, 256)."""
+    """Make the basis images from which the search mixes its changes to the mean face.
+
+    They cover the classifiers' axes, the faces' principal components and a set of smooth blobs.
+    `faces` is (faces, 256, 256).
+    """
     prior = TemplatePrior.of(faces)
     stacked = np.array([axis.ravel() for axis in axes]).reshape(-1, mean_face.size)
     components = prior.images[~prior.is_smooth]
@@ -155,7 +177,11 @@ def search_space(faces: Floats, mean_face: Floats, axes: Iterable[Floats]) -> Se
 
 
 def _principal(rows: Floats, least_variance: float) -> tuple[Floats, Floats]:
-    """Orthonormal rows with the same span, and their singular values, from the largest down."""
+    """Find the rows' principal directions: perpendicular, of length 1, and largest first.
+
+    Returns the directions and their sizes (singular values). Any whose squared size is not above
+    `least_variance` is dropped.
+    """
     squares, vectors = np.linalg.eigh(rows @ rows.T)
     kept = np.flatnonzero(squares > least_variance)[::-1]
     lengths = np.sqrt(squares[kept])

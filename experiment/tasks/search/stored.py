@@ -1,4 +1,4 @@
-"""Saving and loading a subject's search space, and reading their choices from the log."""
+"""Saving and loading the images that a subject's search mixes, and reading their choices."""
 
 from dataclasses import fields
 from pathlib import Path
@@ -17,7 +17,8 @@ from lab_common.hashing import fingerprint_of_arrays
 from stimuli.store.contents import Arrays, read_arrays
 
 SPACE_PATTERN = r"space_[0-9a-f]{16}"
-# Brackets and spaces keep a spreadsheet from taking the cell for a number, date or formula.
+# A trial's coordinates are logged in one cell, as in "[3 -12 0]". The brackets and spaces keep a
+# spreadsheet from taking the cell for a number, date or formula.
 D_PATTERN = r"\[-?[0-9]{1,3}(?: -?[0-9]{1,3})*\]"
 
 
@@ -26,7 +27,7 @@ def as_cell(coordinates: Ints) -> str:
 
 
 def space_name(space: SearchSpace) -> str:
-    """The space's name, which is a hash of its contents, so that no file can pass for another."""
+    """The file name for a search's basis images. It is a hash, so no others can pass for them."""
     return f"space_{fingerprint_of_arrays(_arrays(space))}"
 
 
@@ -81,6 +82,8 @@ def searched(subject: Subject) -> tuple[SearchSpace, Choices]:
 
 def _arrays(space: SearchSpace) -> Arrays:
     arrays = {field.name: np.asarray(getattr(space, field.name)) for field in fields(space)}
-    if not len(space.smooth):  # so that a space of version 0.2.0 keeps its name
+    # Version 0.2.0 saved no smooth images. Leave out the empty array, or the hash that names such a
+    # file would change.
+    if not len(space.smooth):
         del arrays["smooth"]
     return arrays

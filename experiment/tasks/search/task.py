@@ -28,28 +28,28 @@ from stimuli.store.contents import mean_face_fingerprint
 from stimuli.templates.guessing import p_guessing
 
 BLOCK_SIZE = 256
-# Each block opens with this many probes, as catch trials need an estimated axis and repeats need
-# earlier pairs.
+# Each block opens with this many ordinary trials (probes). The easy (catch) trials must wait for an
+# estimate of the template, and the repeats for earlier pairs to repeat.
 _OPENING_PROBES = 32
 _CHECKS: list[Kind] = ["catch", "repeat"] * 12
 _GUESSING_ALPHA = 0.05
 
 
 class SearchPair(NamedTuple):
-    """One trial, with the mean face + d on `male_side`, and the mean face - d on the other."""
+    """One trial: the mean face plus a difference image on `male_side`, and minus it opposite."""
 
     phase: Phase
     kind: Kind
     male_side: Side
     seed: int
-    """The seed for the random part of the difference image d."""
+    """The seed for the random part of the difference image."""
     coordinates: Ints = np.zeros(0, int)
-    """The coordinates of d. They are empty until `Search.placed` chooses them."""
+    """The difference image's coordinates. They are empty until `Search.placed` chooses them."""
 
 
 class SearchSetup(Setup, frozen=True):
     faces: str
-    """The fingerprint of the mean face."""
+    """The hash that identifies the mean face."""
     space: str
     question: str
 
@@ -58,9 +58,9 @@ class SearchSetup(Setup, frozen=True):
         return {self.faces}
 
     def shared(self) -> dict[str, Any]:
-        """The set-up that pooled subjects must share, which leaves out the search space.
+        """What must be the same for all pooled subjects: everything but the search's basis images.
 
-        Spaces differ with the classifiers and the processor, but they span the same faces.
+        Those images differ with the classifiers and the processor, but cover the same faces.
         """
         return self.model_dump(exclude={"space"})
 
@@ -159,8 +159,9 @@ class Search(PairTask[SearchPair]):
 
     def placed(self, trial: SearchPair, phase: Phase) -> SearchPair:
         coordinates = self._choosers[phase].choose(trial.kind, np.random.default_rng(trial.seed))
-        # Shrink d until this screen can show it: how far resampling overshoots depends on the
-        # screen. The log gets the d that was shown.
+        # Shrink the difference between the two faces until this screen can show both. Resizing
+        # makes some pixels lighter or darker, by an amount that depends on the screen. The log gets
+        # the coordinates that were really shown.
         while self._person and not _can_show(self._person, self._space, coordinates):
             coordinates = np.trunc(0.85 * coordinates).astype(int)
         return trial._replace(coordinates=coordinates)
@@ -198,7 +199,10 @@ class Search(PairTask[SearchPair]):
 
 
 def _space_for(study: StudyFolder, subject: Subject, log: pd.DataFrame) -> SearchSpace:
-    """The subject's search space. They keep their first, even if the stimuli are rebuilt."""
+    """The basis images from which this subject's pairs are mixed.
+
+    Once their test trials have begun they keep the same ones, even if the stimuli are made again.
+    """
     if len(begun := log.space[log.phase == "test"]):
         return stored.load_space(subject.folder, begun.iloc[0])
     return study.once(_new_space)

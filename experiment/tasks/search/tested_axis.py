@@ -1,7 +1,7 @@
 """The axis from a subject's search, on which the 2AFC task tests them.
 
-Sampling differs between processors, so the axis is kept in the subject's folder, and never worked
-out twice.
+The estimate comes from random sampling, whose result differs between processors. So the axis is
+saved in the subject's folder, and never worked out twice.
 """
 
 from pathlib import Path
@@ -28,7 +28,7 @@ class SearchAxis(NamedTuple):
     mean_face: Floats
     axis: Floats
     source: str
-    """The fingerprint of the answers that it was estimated from."""
+    """A hash of the answers that the axis was estimated from, which shows if it is out of date."""
     path: Path | None
     """The file that holds the axis, or None until it has been saved."""
 
@@ -39,7 +39,7 @@ class SearchAxis(NamedTuple):
 
 
 def recorded_axis(folder: Path, name: str) -> SearchAxis:
-    """Load the axis with this fingerprint from a subject's folder.
+    """Load from a subject's folder the axis that they were tested on, whose hash is `name`.
 
     Renamed copies are searched too: after a sync, the usual file may hold the axis of another
     person who was given the same ID.
