@@ -58,7 +58,10 @@ class FitFiles:
             write_json(self.record, {**settings, "versions": versions(), "sha256": hashes})
 
     def _replaceable(self) -> set[Path]:
-        """The files that may be overwritten: the last run's record and its unchanged outputs."""
+        """The files that may be overwritten, as the last run wrote them and nobody has edited them.
+
+        That run's settings file lists a hash of each output, and may itself be overwritten.
+        """
         try:
             hashes = dict(json.loads(self.record.read_bytes())["sha256"])
         except FileNotFoundError, ValueError, KeyError, TypeError:

@@ -41,7 +41,7 @@ class Summarised(ABC):
 def with_interval(table: pd.DataFrame, value: str, interval: str, form: str = _FORM) -> list[str]:
     """Each row as "value [low, high]", from the columns `interval`_low and `interval`_high.
 
-    A row with no value and one open limit is a bound, such as "> 2.1".
+    A row with no value, and a limit on one side only, is written like "> 2.1".
     """
     rows = table[[value, f"{interval}_low", f"{interval}_high"]].to_numpy(float)
     return [_estimate(value, low, high, form) for value, low, high in rows]
@@ -121,7 +121,7 @@ def factor_title(factor: str) -> str:
 
 
 def level_title(factor: str, level: object) -> str:
-    """How a sentence or a figure names one level of a factor.
+    """How a sentence or a figure names one value of a factor, such as "inverted" or "0.5 s".
 
     A bare number or letter would be unclear, so the factor's name is put before it.
     """
@@ -146,7 +146,7 @@ def status_notes(thresholds: pd.DataFrame) -> list[str]:
 
 
 def _estimate(value: float, low: float, high: float, form: str) -> str:
-    """The text "value [low, high]", or as much as is known: the value, a bound, or "-"."""
+    """The text "value [low, high]", or as much as is known: "value", "> low", "< high" or "-"."""
     if not np.isnan([value, low, high]).any():
         return f"{value:{form}} [{low:{form}}, {high:{form}}]"
     if not np.isnan(value):

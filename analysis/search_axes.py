@@ -38,9 +38,9 @@ _REVERSED_COSINE = -0.2
 @dataclass(frozen=True)
 class SearchAxes:
     observers: pd.DataFrame
-    """A row for everyone who searched: the held-out test, attention and consistency."""
+    """A row for everyone who did the search, with checks of guessing, attention and consistency."""
     images: Mapping[str, Floats]
-    """By subject, their (256, 256) image of length 1, if they passed the held-out test."""
+    """Each subject's (256, 256) image of length 1, unless their answers may have been guesses."""
     cosines: pd.DataFrame
     group: Floats | None
     """The group's decision image, or None if fewer than two subjects have an image."""

@@ -18,7 +18,8 @@ from lab_common.phrases import counted, series
 from lab_common.psychometric.curve import to_level
 
 ALPHA = 0.05
-# Three factors have seven effects. With more, non-significant interactions share one sentence.
+# With up to this many effects, as three factors give, each gets a sentence. With more, the
+# interactions that are not significant share one.
 _MAX_EFFECT_SENTENCES = 7
 
 
@@ -123,8 +124,8 @@ class _Writer:
     def _ratio(self, effect: Effect, found: Comparison, thresholds: str) -> str:
         """The size of an effect in words, as in "they were 1.50 times as high for A as for B".
 
-        Each of the effect's factors must have two levels. The text is empty if there is neither an
-        estimate nor a bound.
+        Each of the effect's factors must have just two values. The text is empty if nothing is
+        known of the size, not even that it is above or below some limit.
         """
         *inner, last = effect.levels
         *inner_steps, step = effect.steps[0]
@@ -146,10 +147,10 @@ class _Writer:
         )
 
     def _levels(self, effect: Effect, differ: bool) -> str:
-        """Sentences that compare each level of a factor with one baseline level.
+        """Sentences that compare each value of a factor, such as each classifier, with a baseline.
 
-        If the factor had a significant effect (`differ`), the baseline is the level with the lowest
-        thresholds, and each pair is tested. Otherwise it is the first level, and no pair is tested.
+        If the factor had a significant effect (`differ`), the baseline is the value with the lowest
+        thresholds, and each pair is tested. Otherwise it is the first value, and no pair is tested.
         """
         ((factor, levels),) = effect.levels.items()
         ratios = self.effects.ratios(effect, self.criterion)
@@ -193,7 +194,7 @@ class _Writer:
         return Estimate(*to_level([found.own.value, *limits[1:]], self.effects.options))
 
     def _comparative(self, found: Comparison, adjective: str) -> str:
-        """A phrase such as "1.50 times as high". It is empty with neither estimate nor bound."""
+        """A phrase such as "1.50 times as high" or "over 2.00 times as high", or "" if unknown."""
         value, low, high = self._estimate(found)
         bounds = {"above_range": (low, "over "), "below_range": (high, "under ")}
         value, side = bounds.get(found.status, (value, ""))
@@ -230,7 +231,7 @@ def _why_not(found: Comparison) -> str:
 
 
 def _lowest(ratios: Mapping[Steps, Comparison]) -> object:
-    """The level whose threshold is the lower one in the most pairwise comparisons."""
+    """The factor's value, such as "svm", that has the lower threshold in the most pairs."""
     wins: Counter[object] = Counter()
     for ((top, bottom),), found in ratios.items():
         if found.status != "unbounded":

@@ -22,7 +22,8 @@ from lab_common.notices import working
 from lab_common.phrases import counted, series
 from stimuli.templates.guessing import FAST_S, MANY_FAST
 
-# The z score for p < 0.001. It is strict because side bias is checked again after every session.
+# A preference for one side is reported beyond this z score, which means p < 0.001. The limit is
+# strict because the check is repeated after every session, each time risking a false alarm.
 _BIAS_Z = 3.29
 _DONE = ("finished", "left out")
 

@@ -1,4 +1,4 @@
-"""A study's conditions and groups, as a factorial design."""
+"""Arranges a study's conditions and groups by their factors, so that effects can be tested."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import product
@@ -28,7 +28,7 @@ NO_DEFAULTS = Condition("")
 
 
 def groups_of(study: StudyFolder, subjects: Sequence[str]) -> pd.DataFrame:
-    """A row for each subject, with their level of each between-subject factor."""
+    """A table of which group each subject is in, with a column for each grouping, such as age."""
     between, path = study.settings.analysis.between, study.participants_file
     if taken := [factor for factor in between if factor in _RESERVED_COLUMNS]:
         raise InputError(
@@ -58,11 +58,11 @@ def groups_of(study: StudyFolder, subjects: Sequence[str]) -> pd.DataFrame:
 def condition_cells(
     conditions: Iterable[Condition], reference: str, defaults: Condition = NO_DEFAULTS
 ) -> dict[Condition, Condition]:
-    """Map each condition to its cell in the factorial design, with the defaults filled in.
+    """Spell out each condition's factors in full, so that conditions can be compared by factor.
 
     The reference classifier comes first, and the rest follow in the paper's order. A condition that
-    names no dataset or plateau takes that of `defaults`. An axis from the search task has no
-    dataset, so it takes the dataset of its reference condition.
+    names no dataset, or no time at full contrast (`plateau_s`), takes that of `defaults`. An axis
+    from the search task has no dataset, so it takes the dataset of its reference condition.
     """
     reference_of = references(conditions, reference)
     places = {}
@@ -95,10 +95,11 @@ def design_of(
     groups: Mapping[str, Sequence[str]],
     run: Collection[tuple[Condition, Cell]] | None = None,
 ) -> tuple[Design, dict[tuple[Condition, Cell], Cell]]:
-    """The factorial design, and the cell that each pair of a condition and a group falls in.
+    """Find the study's factors, and their values for each condition in each group of observers.
 
-    `groups` has the levels of each between-subject factor. `run` lists the pairs that were really
-    tested, and by default that is all of them. Factors with only one level are dropped.
+    `groups` has the values of each factor that divides the observers into groups. `run` lists the
+    pairs of a condition and a group that were really tested, by default all of them. Factors with
+    only one value are dropped.
     """
     levels = {f: list(dict.fromkeys(getattr(c, f) for c in conditions)) for f in Condition._fields}
     levels = {factor: list(own) for factor, own in {**levels, **groups}.items() if len(own) > 1}

@@ -26,7 +26,7 @@ class Discriminations:
     trials: pd.DataFrame
     """The test trials that were fitted."""
     groups: pd.DataFrame
-    """By subject, their level of each between-subject factor."""
+    """Which group each subject is in, with a column for each grouping, such as age."""
     fits: Mapping[str, Mapping[str, Fit]]
     """The fitted psychometric functions, as `fits[subject][condition name]`."""
     thresholds: pd.DataFrame
@@ -44,7 +44,7 @@ def fit_discriminations(
 ) -> Discriminations:
     """Fit a psychometric function for each subject and condition, and compare the thresholds.
 
-    `groups` has a row for each subject, with their level of each between-subject factor.
+    `groups` says which group each subject is in, with a column for each grouping, such as age.
     """
     groups = pd.DataFrame(index=trials.subject.unique()) if groups is None else groups
     functions = _fitted_functions(trials, settings, groups)
@@ -105,8 +105,8 @@ def _effects(
         Function(name["subject"], cells[place], evidence)
         for place, (name, evidence) in zip(run, tables.evidence, strict=True)
     ]
-    # A factor of conditions.csv also counts as between-subject if each observer saw only one of its
-    # levels.
+    # A factor of conditions.csv also divides the observers into groups if each saw only one of its
+    # values, as when some saw only upright faces and the rest only inverted ones.
     between = constant_for_each(
         (f.observer for f in functions), (f.cell for f in functions), design.levels
     )
@@ -126,7 +126,9 @@ def psignifit_thresholds(trials: pd.DataFrame, settings: AnalysisSettings) -> pd
     All blocks are merged into one, as separate blocks make psignifit slower.
     """
     summed = trials.assign(block=1, placement="fixed")
-    classifiers = list(trials.classifier)  # these observers may lack the study's reference
+    # These trials may not include the study's reference classifier. The first classifier that they
+    # do include is then used in its place.
+    classifiers = list(trials.classifier)
     reference = settings.reference if settings.reference in classifiers else classifiers[0]
     bayes = settings.model_copy(update={"method": "bayes", "reference": reference})
     functions = _fitted_functions(summed, bayes, pd.DataFrame())

@@ -1,4 +1,4 @@
-"""The study as a BIDS behavioural data set.
+"""Exports the study's trials in BIDS, a standard layout of files for sharing research data.
 
 Subjects and faces are renumbered, as their IDs may be initials or file names. No photograph, date,
 path or free text goes in, but for the columns of participants.csv that the settings list.
@@ -57,10 +57,12 @@ renumbered, and the pictures' images are not included.
 
 
 def export_bids(study: StudyFolder, folder: Path) -> Path:
-    """Write the data set. Returns the private key from the study's IDs to those in it."""
+    """Write the data set. Returns the path of the private table that links old IDs to new ones."""
     require_empty_folder(folder)
     everyone = read_subjects(study)
-    exclusion_table(everyone, study)  # a mistyped exclusion must stop the export
+    # The table is not needed here. Making it raises an error if study.toml misspells the ID of
+    # someone to be excluded, who would otherwise be exported.
+    exclusion_table(everyone, study)
     subjects = _participants(everyone, study)
     described = _descriptions(study, [subject.id for subject in subjects])
     key_file = study.subjects_folder / KEY_FILE

@@ -9,7 +9,9 @@ from experiment.records.ids import normalised_id
 from lab_common.errors import InputError
 from lab_common.tables import read_table, write_table
 
-_EXACT = "id:"  # a spreadsheet turns 001 into 1 and 3-4 into a date, but leaves id:001 alone
+# A prefix that protects IDs: a spreadsheet turns 001 into 1 and 3-4 into a date, but leaves id:001
+# alone.
+_EXACT = "id:"
 _COLUMNS = ("kind", "study_id", "exported_id")
 
 
@@ -72,4 +74,5 @@ def _recognised(cell: str, known: Collection[str], where: str) -> str:
             f"it. In a column exact_id, write {_EXACT} and then the ID as it was, such as "
             f"{_EXACT}001."
         )
-    return cell  # someone whose folder has been deleted
+    # No ID in the study matches, so take this to be someone whose folder has been deleted.
+    return cell

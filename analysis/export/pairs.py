@@ -23,8 +23,9 @@ _FACES_PER_COMPOSITE = 4
 def export_pairs(store: Store, folder: Path, pairs: int, seed: int) -> pd.DataFrame:
     """Write pairs of pictures, and return the table that lists them.
 
-    Each pair is the mean face plus and minus a random image, drawn from the prior over templates
-    and made as strong as it can be without clipping.
+    Each pair is the mean face plus and minus a random image. That image is drawn from the range of
+    templates that the search thinks plausible (its prior), and is made as strong as it can be
+    without any pixel going beyond black or white.
     """
     if not 1 <= pairs <= MAX_PAIRS:
         raise InputError(f"Export from 1 to {MAX_PAIRS:,} pairs.")
@@ -54,10 +55,12 @@ def export_pairs(store: Store, folder: Path, pairs: int, seed: int) -> pd.DataFr
 def _composites(faces: StoredFaces, mean_face: Floats) -> Floats:
     """Averages of a few faces each, exaggerated so that they vary as much as single faces do.
 
-    The pairs go online. If they were mixtures of the faces themselves, a few hundred pairs would
-    give back every face exactly. Mixtures of composites can give back only the composites.
+    The pairs are made from these averages, because the pairs go online. If they were mixtures of
+    the faces themselves, anyone could work out every face exactly from a few hundred pairs. This
+    way, they can work out only the averages.
     """
-    # Every export must group the faces alike, or several exports together would tell them apart.
+    # The seed is fixed, so that every export averages the same faces. From differently grouped
+    # averages, someone could work out single faces.
     shuffled = np.random.default_rng(0).permutation(len(faces.ids))
     by_class = shuffled[np.argsort(faces.labels[shuffled], kind="stable")]
     groups = np.array_split(by_class, len(by_class) // _FACES_PER_COMPOSITE)

@@ -31,15 +31,22 @@ from stimuli.store.contents import Axis
 from stimuli.store.provenance import Provenance
 
 MIN_FIDELITY = 0.9
-"""Below this `fidelity_of`, rounding to 8 bits adds noise of about half the signal or more."""
+"""The least acceptable cosine between a saved pair's difference and the intended difference.
+
+Below it, rounding to 256 greys adds noise of about half the signal or more.
+"""
 # The level of each frame of the animation, as a fraction of the highest level.
 _MORPH = np.sin(np.linspace(0, 2 * np.pi, 40, endpoint=False))
 _FRAME_MS = 80
-_LUMINANCES = from_srgb(np.arange(256) / 255)  # of each 8-bit value
+# The luminance of each of the 256 grey values in a picture file.
+_LUMINANCES = from_srgb(np.arange(256) / 255)
 
 
 def export_stimuli(study: StudyFolder, folder: Path) -> pd.DataFrame:
-    """Write I(-λ) and I(λ) for each row of conditions.csv, and morphs. Returns the manifest."""
+    """Write the pair of faces for each row of conditions.csv, and an animation of each condition.
+
+    Returns the table that lists the pictures, which is also written to manifest.csv.
+    """
     require_empty_folder(folder)
     levels = levels_by_condition(conditions_or_papers(study.conditions_file))
     if not (axes := list(_axes(in_paper_order(levels), study))):
@@ -82,7 +89,10 @@ def require_empty_folder(folder: Path) -> None:
 def _axes(
     conditions: Sequence[Condition], study: StudyFolder
 ) -> Iterator[tuple[ConditionImages, Subject | None, Provenance]]:
-    """Each condition's images, with their subject if the axis is personal, and their provenance."""
+    """Yield each condition's images, whose they are, and a note of how their axis was made.
+
+    The subject is None if everyone is shown the same axis.
+    """
     earlier = earlier_subjects(study, Discrimination.name, simulated=False)
     shared, subjects = ShownAxes(study.store, None, earlier), []
     if any(condition.is_personal for condition in conditions):

@@ -25,8 +25,8 @@ class SeriesStyle(NamedTuple):
 class Bars:
     """A bar chart with a group of bars for each criterion, and a bar for each condition.
 
-    The methods take rows with the columns `title, criterion, value, low, high`. If only an upper or
-    lower bound is known for a ratio, its `value` is NaN.
+    The methods take rows with the columns `title, criterion, value, low, high`. If a ratio is known
+    only to lie above or below some limit, its `value` is NaN.
     """
 
     def __init__(self, styles: Mapping[str, SeriesStyle], criteria: Sequence[float]) -> None:
@@ -40,7 +40,7 @@ class Bars:
         }
 
     def labels_in(self, width_in: float) -> float:
-        """The height that the conditions' names need below a panel of this width."""
+        """The height, in inches, that the conditions' names need below a panel of this width."""
         if self._is_crowded(width_in):
             return 0.1 + text_width_in(self._titles)
         lines = max(title.count(",") + 1 for title in self._titles)
@@ -57,7 +57,8 @@ class Bars:
     def bars(self, axes: Axes, rows: pd.DataFrame, label: str = "") -> None:
         """Draw the bars and their intervals. Call `frame` first.
 
-        A ratio that is known only as a bound is drawn as an arrow from a line at that bound.
+        A ratio that is known only to lie above or below some limit is drawn as an arrow from that
+        limit.
         """
         estimated = rows.dropna(subset="value")
         x = self._x(estimated)
@@ -80,7 +81,7 @@ class Bars:
             axes.text(place, 1, " no fit", rotation=90, ha="center", va="bottom", size="small")
 
     def observers(self, axes: Axes, rows: pd.DataFrame) -> None:
-        """Draw each observer's own ratio as a dot on the bar, or as an arrowhead if a bound."""
+        """Draw each observer's ratio as a dot, or as an arrowhead if only a limit is known."""
         dots: dict[str, Any] = {"color": "black", "mfc": "white", "mew": 0.5, "linestyle": ""}
         axes.plot(self._x(rows) - 0.2, rows.value, marker="o", ms=2.5, label="observer", **dots)
         label = "their bound"
@@ -96,7 +97,8 @@ class Bars:
         axes.set(yscale="log", xlim=(-0.7, places[-1] + 0.7), ylim=limits)
         width_in, height_in = size_in(axes)
         ticks = sorted(tick for tick in _TICKS if limits[0] <= tick <= limits[1])
-        for factor in (1, 2):  # thin crowded ticks to powers of 2, then to powers of 4
+        # If the ticks are crowded, keep only the powers of 2, and if need be only those of 4.
+        for factor in (1, 2):
             if len(ticks) > 40 * height_in / rcParams["font.size"] + 1:
                 ticks = [tick for tick in ticks if np.log2(tick) % factor == 0]
         axes.set_yticks(ticks, [f"{tick:.3g}" for tick in ticks])
@@ -125,9 +127,9 @@ def y_limits(*columns: pd.Series) -> tuple[float, float]:
 
 
 def _bounds(rows: pd.DataFrame) -> list[tuple[int, pd.DataFrame, pd.Series]]:
-    """The rows that have only a bound, as (direction, rows, their bounds).
+    """The ratios known only to lie above or below a limit, as (direction, rows, their limits).
 
-    The direction is +1 for lower bounds, whose arrows point up, and -1 for upper bounds.
+    The direction is +1 for "above", whose arrows point up, and -1 for "below".
     """
     open_ended = rows[rows.value.isna()]
     above, below = open_ended[open_ended.high == np.inf], open_ended[open_ended.low == 0]

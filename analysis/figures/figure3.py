@@ -105,7 +105,7 @@ def caption(found: Discriminations, confidence: float) -> str:
 
 
 def _example_panels(sheet: _Sheet, panels: Panels, subject: str) -> None:
-    """Draw one subject's functions, with a panel for each presentation, such as inverted."""
+    """Draw one subject's functions, in a panel for each way of showing faces, such as inverted."""
     ways, letter = panels.presentations_shown(subject), sheet.letter()
     columns = 2 if len(ways) == 4 else min(len(ways), 3)
     height_in = 2.25 if len(ways) <= 2 else 1.6

@@ -1,4 +1,4 @@
-"""The interaction plot: the mean threshold of each cell of a factorial design."""
+"""The interaction plot: the mean threshold for each combination of the study's factors."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -21,7 +21,7 @@ _DASHES = ("-", "--", ":", "-.")
 def draw_interaction(
     axes: Axes, effects: Effects, criterion: float | None = None, quantity: str = "threshold"
 ) -> None:
-    """Plot the mean threshold of each cell of the design.
+    """Plot the mean threshold for each combination of factors, such as "SVM, inverted".
 
     Up to two factors are shown as separate lines, one by colour and one by dashes. The other
     factors lie along the x axis.
@@ -30,7 +30,8 @@ def draw_interaction(
     criterion = criterion or options.criteria[0]
     if criterion not in options.criteria:
         raise InputError(f"There is no criterion {criterion}. Choose from {options.criteria}.")
-    # Between-subject factors come last, so that a line joins means of the same observers.
+    # The first factors in this order go along the x axis. Factors that divide the observers into
+    # groups come last, so that a line joins means of the same observers.
     factors = sorted(design.levels, key=lambda f: (f in design.between, -len(design.levels[f])))
     count = max(1, len(factors) - 2)
     along, apart = factors[:count], factors[count:]
@@ -43,7 +44,7 @@ def draw_interaction(
     for number, name in enumerate(names):
         own = (lines == name).to_numpy()
         x = places[own].map(ticks.index) + 0.25 * (number - (len(names) - 1) / 2) / len(names)
-        # If several factors lie along x, a line joins only the levels of the last of them.
+        # If several factors share the x axis, break the line wherever any but the last changes.
         for _, part in means[own].groupby(_titles(means[own], along[:-1]), sort=False):
             line = _draw_line(axes, x[part.index], part, colours[own][0], dashes[own][0])
         handles.append(line)
@@ -70,7 +71,10 @@ def _titles(means: pd.DataFrame, factors: Sequence[str]) -> pd.Series:
 
 
 def _draw_line(axes: Axes, x: pd.Series, means: pd.DataFrame, hue: int, dashes: int) -> Line2D:
-    """Draw one line of means with their intervals. A mean known only as a bound is an arrowhead."""
+    """Draw one line of means with their intervals.
+
+    A mean that is known only to lie above or below some limit is drawn as an arrowhead there.
+    """
     colour, known = COLOURS[hue % len(COLOURS)], means.threshold.notna()
     axes.vlines(x[known], means.ci_low[known], means.ci_high[known], colour, linewidth=1)
     for status, limit, head in ("above_range", "ci_low", "^"), ("below_range", "ci_high", "v"):

@@ -44,7 +44,10 @@ class Panels:
         self._pooled = found.pooled[found.pooled.criterion.isin(self._criteria)]
 
     def presentations_shown(self, subject: str) -> list[str]:
-        """The presentations that a subject saw, such as "inverted, eyes". The paper's is ""."""
+        """The ways in which faces were shown to a subject, such as "inverted, eyes".
+
+        The paper's way, with whole upright faces, is the empty string.
+        """
         return list(
             dict.fromkeys(_presentation(Condition.named(name)) for name in self.found.fits[subject])
         )
@@ -58,8 +61,8 @@ class Panels:
         names = [n for n in fits if showing in (None, _presentation(Condition.named(n)))]
         style, handles = {name: self._looks[name][:2] for name in names}, []
         if showing is None and len(self.presentations_shown(subject)) > 1:
-            # Each condition needs its own colour here, or two presentations of one decision image
-            # would look the same.
+            # Colour usually shows the decision image. Here one panel may hold the same image shown
+            # in two ways, such as upright and inverted, so each condition needs its own colour.
             style = series_styles(names)
         for i, name in enumerate(names):
             condition, fit = Condition.named(name), fits[name]
@@ -166,7 +169,11 @@ def _presentation(condition: Condition) -> str:
 
 
 def _looks(conditions: Sequence[Condition]) -> dict[str, SeriesStyle]:
-    """Each condition's style. Colour and marker show the axis, and hatching the presentation."""
+    """Each condition's style, by its name.
+
+    Colour and marker stand for the decision image, and hatching for how it was shown, such as
+    inverted.
+    """
     of_axis = series_styles(axis.name for axis in in_paper_order(map(_axis, conditions)))
     hatches = dict(zip(dict.fromkeys(map(_presentation, conditions)), cycle(_HATCHES)))
     return {
@@ -201,10 +208,11 @@ def _draw_intervals(axes: Axes, thresholds: pd.DataFrame, lift: float, colour: s
 
 
 def _binned(fit: Fit) -> tuple[Floats, Floats, Floats]:
-    """Level, proportion correct and trials of each point, with blocks summed."""
+    """The points to plot: their levels, proportions correct and numbers of trials in all blocks."""
     x, k, n = np.log(fit.data.level), fit.data.n_correct, fit.data.n_trials
     levels, bins = np.unique(x, return_inverse=True)
-    # Bins get about equal numbers of trials, but the highest level keeps a bin of its own.
+    # With too many levels to plot singly, merge neighbours into points of about equally many
+    # trials. The highest level keeps a point of its own.
     if len(levels) > _MAX_POINTS:
         each = np.bincount(bins, n)
         group = (np.cumsum(each) - each / 2) * _ADAPTIVE_POINTS // each.sum()

@@ -1,4 +1,4 @@
-"""Rank correlations of people's responses with each classifier's distances."""
+"""A figure of whether people find the same faces easy as each classifier does."""
 
 import pandas as pd
 from matplotlib.figure import Figure

@@ -1,4 +1,8 @@
-"""Classification images on their base face, with their maps, and the study's axes' scores."""
+"""The figure of reverse correlation.
+
+It shows the classification images on the face that the noise was added to, where they differ from
+chance, and how well each of the study's axes predicts the choices.
+"""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,7 +23,10 @@ _SCORES_IN = 2.4
 
 @styled
 def images_figure(found: ClassificationImages) -> Figure:
-    """Draw the images of the people and groups who pass the held-out test, and the axes' scores."""
+    """Draw the classification images, and below them how well each axis predicts the choices.
+
+    A person or group is drawn only if their image predicts held-out choices better than chance.
+    """
     base, people = found.noise.base, found.of_people
     compared = {f"{a} − {b}": tinted(base, signs) for (a, b), signs in found.differences.items()}
     overview = {"landmarks": _with_landmarks(base, found.landmarks), **compared}

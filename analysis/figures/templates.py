@@ -7,11 +7,12 @@ import numpy as np
 from lab_common.arrays import Floats
 from stimuli.figures.strips import Strip
 
-_STRENGTH = 0.25  # the change in a picture's value where a template is strong
+# How much a template's strongest pixels lighten or darken the face, where black to white is 1.
+_STRENGTH = 0.25
 
 
 def on_face(face: Floats, template: Floats) -> Floats:
-    """The face, in a picture's values from 0 to 1, plus the template at a standard strength."""
+    """Add a template to a face, at a standard strength. Grey values run from 0 to 1."""
     strong = np.percentile(abs(template), 99.5)
     return np.clip(face + _STRENGTH * template / (strong or 1), 0, 1)
 

@@ -31,9 +31,10 @@ from lab_common.psychometric.prior import placement_prior
 _PHASES = ("pilot", "training", "test")
 _MIN_TRIALS = 32
 _NEAR_CHANCE, _NEAR_CEILING = 0.55, 0.94
-# The lapse rate is kept low here, as with more lapses no function would reach _NEAR_CEILING.
+# The fits here allow only a low lapse rate. A curve levels off at 1 minus its lapse rate, so with
+# more lapses it would never reach the 94% correct that sets the highest level.
 _CAREFUL = Options(max_lapse=CAREFUL_LAPSE)
-# The posterior probability that a subject needs a level below the lowest, or above the highest.
+# The accepted risk, at each end, that a subject needs a level beyond those that are proposed.
 _TAIL_PROBABILITY = 0.1
 
 
@@ -94,7 +95,7 @@ def propose_conditions(study: StudyFolder, phase: str, out: Path | None) -> Prop
 
 
 def propose_levels(pilots: Sequence[pd.DataFrame], max_level: float) -> Proposal:
-    """Log-spaced levels that span near chance to near ceiling for all subjects.
+    """Propose levels, in equal ratios, that take every subject from near guessing to near perfect.
 
     `pilots` has a table of trials for each subject. No level exceeds `max_level`.
     """
@@ -125,7 +126,7 @@ def _trials(subject: Subject, phase: str) -> pd.DataFrame:
 def _levels_of(
     condition: Condition, shown: Sequence[tuple[Subject, ShownAxes]], phase: str
 ) -> list[float]:
-    """Propose one condition's levels, from the trials that showed its current stimuli."""
+    """Propose one condition's levels, ignoring trials from before its images last changed."""
     pilots, limits, unused = [], [], []
     for subject, axes in shown:
         trials = _trials(subject, phase)

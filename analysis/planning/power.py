@@ -24,7 +24,8 @@ from lab_common.psychometric.options import DEFAULTS
 
 STUDIES = 2000
 OBSERVER_LOG_SD = 0.3  # the SD of log thresholds between observers
-_MOST_NUMBERS = 5_000_000  # studies are tested in batches of this many numbers, to limit memory
+# Simulated studies are tested in batches of about this many numbers, to limit the memory used.
+_MOST_NUMBERS = 5_000_000
 
 Test = Callable[[Ints], Means]
 """A function that estimates the effect in many simulated studies at once.
@@ -44,18 +45,21 @@ class Scenario:
     """The typical observer's 75% threshold, where it is not elevated."""
     elevation: float
     spread: float
-    """The SD of the log elevation between observers, or of log thresholds if all are elevated."""
-    weights: Floats = field(default_factory=lambda: DIFFERENCE[None, None])
-    """(groups, sums, conditions) the weights of the sums of log thresholds that are tested.
+    """How much the effect differs between observers, as the SD of their log elevations.
 
-    By default there is one sum: the first condition minus the second.
+    If the effect is only between groups, this is the SD of their log thresholds instead.
+    """
+    weights: Floats = field(default_factory=lambda: DIFFERENCE[None, None])
+    """(groups, sums, conditions) the comparisons to test, as weights of the log thresholds.
+
+    By default there is one comparison: the first condition minus the second.
     """
     is_elevated: Bools = field(default_factory=lambda: np.array([[True, False]]))
     """(groups, conditions) whether the true threshold is multiplied by `elevation`."""
 
     @property
     def effect(self) -> Floats:
-        """(sums,) the true value of each weighted sum of log thresholds."""
+        """(sums,) the true size of each comparison that is tested, in log thresholds."""
         return np.einsum("gsc,gc->s", self.weights, self.is_elevated * np.log(self.elevation))
 
 
@@ -110,7 +114,8 @@ def simulated_groups(
 ) -> list[list[Blocks]]:
     """Simulate `number` observers in each group, and return their answers as [group][condition].
 
-    The observers' own log elevations are evenly spaced quantiles of a normal distribution.
+    The observers' log elevations are not drawn at random, but spread evenly over a normal
+    distribution (as its quantiles), and then shuffled.
     """
     varies, groups = scenario.is_elevated.any(axis=0), []
     for is_elevated in scenario.is_elevated:
@@ -135,7 +140,7 @@ def simulated_groups(
 def planned_test(
     groups: Sequence[Sequence[Blocks]], scenario: Scenario, criterion: float, options: Options
 ) -> Test:
-    """The test that `analyse` makes with these options."""
+    """Return a function that analyses simulated studies as `analyse` would analyse a real one."""
     of_group = _by_thresholds if options.method == "paper" else _by_likelihoods
     parts = [
         of_group(own, weights, criterion, options)
@@ -145,11 +150,13 @@ def planned_test(
     def test(studies: Ints) -> Means:
         return Means.total([part(studies) for part in parts])
 
-    # The paper's method is left uncorrected, as its bias affects its real power.
+    # The correction below would also remove the bias of the paper's method. That bias affects the
+    # power of a real study, so it must stay in.
     if options.method == "paper":
         return test
-    # Every study is drawn from one pool of simulated observers, so all would share that pool's
-    # sampling error. It is measured here and subtracted.
+    # Every study draws its observers from the same simulated set. By chance, that set's effect is a
+    # little larger or smaller than the true one, which would distort the power. So measure that
+    # error on the whole set, and subtract it from every study.
     everyone = np.arange(len(groups[0][0].n_correct))
     sampling_error = test(everyone).value - scenario.effect
     return lambda studies: test(studies).shifted(-sampling_error)
@@ -165,7 +172,9 @@ def power(test: Test, studies: Ints, scenario: Scenario, alpha: float) -> tuple[
     for some in np.array_split(studies, ceil(numbers / _MOST_NUMBERS)):
         means = test(some)
         right_way, p = means.value @ scenario.effect > 0, means.p_population
-        if scenario.weights.shape == (1, 1, 2):  # as `pooling.compare` treats a pair of conditions
+        # For a plain pair of conditions, the real analysis (`pooling.compare`) never lets the
+        # population's p be smaller than that of the tested observers. Do the same here.
+        if scenario.weights.shape == (1, 1, 2):
             p = np.maximum(p, means.p_own)
         in_these += list(right_way & (means.p_own < alpha))
         in_general += list(right_way & (p < alpha))
@@ -175,9 +184,10 @@ def power(test: Test, studies: Ints, scenario: Scenario, alpha: float) -> tuple[
 def _by_likelihoods(
     conditions: Sequence[Blocks], weights: Floats, criterion: float, options: Options
 ) -> Test:
-    """One group's test, which pools the observers' likelihoods in a population model.
+    """Return a function that estimates one group's effect, by the model of the population.
 
-    The variances are fitted once, to all the observers. Each study then fits its own means.
+    How much observers differ is fitted once, to all the simulated observers. Each simulated study
+    then fits only its own mean thresholds.
     """
     grids = [
         shared_grids(level, n_correct.sum(axis=1), n_trials.sum(axis=1), criterion, options)
@@ -192,9 +202,9 @@ def _by_likelihoods(
 def _by_thresholds(
     conditions: Sequence[Blocks], weights: Floats, criterion: float, options: Options
 ) -> Test:
-    """One group's test, which averages the observers' fitted thresholds as the paper does.
+    """Return a function that estimates one group's effect by plain averages, as the paper does.
 
-    An observer who lacks a valid threshold is dropped from the study.
+    An observer is dropped from the study if any of their thresholds could not be estimated.
     """
     quick = replace(options, bootstrap=199, confidence=0.6827, criteria=(criterion,))
     found = [[fit.thresholds[criterion] for fit in blocks.fits(quick)] for blocks in conditions]

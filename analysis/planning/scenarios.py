@@ -46,7 +46,7 @@ def scenario_for(question: Question, study: StudyFolder, rows: list[Row]) -> tup
 
 
 def _of_elevation(question: Question, study: StudyFolder, rows: list[Row]) -> tuple[Scenario, str]:
-    """The scenario in which one condition's threshold is elevated over its reference's.
+    """Set up a simulated study in which one condition has a higher threshold than its reference.
 
     A condition that is its own reference, such as "svm, inverted", is compared with the first
     condition instead.
@@ -73,9 +73,10 @@ def _of_elevation(question: Question, study: StudyFolder, rows: list[Row]) -> tu
 
 
 def _of_effect(question: Question, study: StudyFolder, rows: list[Row]) -> tuple[Scenario, str]:
-    """The scenario for a main effect or an interaction.
+    """Set up a simulated study in which thresholds depend on one factor, or on an interaction.
 
-    Thresholds are elevated in the cells where each of the effect's factors is at its last level.
+    Thresholds are multiplied by the elevation wherever each of the effect's factors has its last
+    value, such as "inverted" for orientation.
     """
     places = condition_cells((row.condition for row in rows), study.settings.analysis.reference)
     design, cells = design_of(list(places.values()), _planned_groups(study))
@@ -119,7 +120,10 @@ def _of_effect(question: Question, study: StudyFolder, rows: list[Row]) -> tuple
 
 
 def _planned_groups(study: StudyFolder) -> dict[str, list[str]]:
-    """The levels of each between-subject factor: those in participants.csv, but at least two."""
+    """The groups of observers to simulate, for each factor that divides them into groups.
+
+    A factor has two groups, unless participants.csv lists more.
+    """
     groups = {factor: ["first", "second"] for factor in study.settings.analysis.between}
     if groups and study.participants_file.exists():
         participants = read_participants(study.participants_file)

@@ -1,4 +1,7 @@
-"""The method `bayes`: the posterior of the psignifit package, which shares no code with ours."""
+"""The method `bayes`, which fits with the psignifit package.
+
+That package shares no code with ours, so its results are an independent check of our fits.
+"""
 
 import warnings
 
@@ -10,8 +13,10 @@ from lab_common.psychometric.grid import random_places
 from lab_common.psychometric.options import CAREFUL_LAPSE
 
 _NAMES = {"weibull": "gumbel", "logistic": "logistic", "normal": "norm"}
-# The sizes of psignifit's first and second grid. Its default grids have a hundred times as many
-# cells, which are needed only if there are many trials.
+# psignifit searches a coarse grid and then a finer one. These are the numbers of values that each
+# grid tries for each parameter: "lambda" is the lapse rate, and "eta" the variation beyond chance.
+# Its default grids have a hundred times as many points, which are needed only if there are many
+# trials.
 _STEPS = (
     {"eta": 4, "lambda": 2, "threshold": 25, "width": 12},
     {"eta": 7, "lambda": 4, "threshold": 22, "width": 16},
@@ -19,7 +24,11 @@ _STEPS = (
 
 
 def psignifit_draws(fitter: Fitter, rng: np.random.Generator) -> Curve:
-    """Curves drawn from psignifit's beta-binomial posterior, with our bounds on the lapse rate."""
+    """Fit with psignifit, and return many plausible curves, drawn from its posterior.
+
+    Its beta-binomial model lets answers vary more than by chance. The lapse rate gets the same
+    limits as in our own fits.
+    """
     from psignifit import psignifit  # slow to import
 
     counts, options = fitter.counts, fitter.options
@@ -41,7 +50,8 @@ def psignifit_draws(fitter: Fitter, rng: np.random.Generator) -> Curve:
             steps_moving_bounds=first,
             grid_steps=second,
             max_bound_value=1e-5,
-            debug=True,  # which adds the posterior to the result
+            # psignifit returns its whole posterior only in debug mode.
+            debug=True,
         )
     mass = result.debug["posteriors"]
     axes = dict(sorted(result.parameter_values.items()))
@@ -52,8 +62,8 @@ def psignifit_draws(fitter: Fitter, rng: np.random.Generator) -> Curve:
         name: np.interp(place, np.arange(len(values)), values)
         for (name, values), place in zip(axes.items(), places, strict=True)
     }
-    # Convert to our parameters. psignifit's threshold is where the sigmoid F is 0.5, and its width
-    # is the distance over which F rises from 0.05 to 0.95.
+    # Convert psignifit's threshold and width to our location and slope. Its threshold is where the
+    # curve has made half of its rise, and its width is the distance from 5% to 95% of the rise.
     low, middle, high = SIGMOIDS[options.sigmoid].quantile(np.array([0.05, 0.5, 0.95]))
     slope = options.sign * (high - low) / draws["width"]
     location = options.sign * draws["threshold"] - middle / slope

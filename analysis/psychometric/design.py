@@ -1,4 +1,8 @@
-"""A factorial design, and the weights by which each of its effects compares the cells."""
+"""The factors of a study, and the comparisons of thresholds that show each factor's effect.
+
+Here a *level* is one value of a factor, such as "inverted" for orientation, and not a stimulus
+strength. A *cell* is one combination of the factors' levels, such as "SVM, inverted".
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,21 +20,31 @@ from lab_common.errors import InputError
 MAX_FACTORS, MAX_CONDITIONS = 6, 100
 
 Cell = tuple[Any, ...]
-"""One cell of the design: a level of each factor."""
+"""One combination of the factors' values, such as ("svm", "inverted")."""
 Steps = tuple[tuple[Any, Any], ...]
-"""For each factor of an effect, a level and the level that it is set against."""
+"""One comparison, as a pair of values for each factor: (("inverted", "upright"),), say.
+
+The threshold at the first value of a pair is divided by the threshold at the second.
+"""
 
 
 @dataclass(frozen=True)
 class Effect:
-    """A main effect, or an interaction."""
+    """How thresholds depend on one factor (a main effect) or on several (an interaction)."""
 
     levels: Mapping[str, Sequence[Any]]
-    """The levels of each factor that the effect is about."""
+    """The values of each factor that the effect is about, such as upright and inverted."""
     cells: Sequence[Cell]
-    """For each combination of those levels in turn, the cells that are averaged."""
+    """The combinations of all the design's factors that enter the effect.
+
+    They are ordered by the effect's own factors. Neighbours that differ only in the other factors
+    are averaged.
+    """
     among: Mapping[str, Sequence[Any]]
-    """The other factors' levels that are averaged over, where missing cells rule out some."""
+    """For another factor, the values that the effect is averaged over, if that is not all of them.
+
+    A value is left out if some of the combinations that the effect needs were not run with it.
+    """
 
     @property
     def name(self) -> str:
@@ -38,9 +52,10 @@ class Effect:
 
     @property
     def steps(self) -> list[Steps]:
-        """The comparisons that make up the effect: ratios, or for an interaction ratios of ratios.
+        """Every comparison of thresholds that makes up the effect.
 
-        If every factor has two levels, there is only one.
+        For one factor, each is a ratio such as inverted / upright. For an interaction, each is a
+        ratio of such ratios. If every factor has just two values, there is only one comparison.
         """
         pairs = (
             [(later, earlier) for earlier, later in combinations(own, 2)]
@@ -49,7 +64,10 @@ class Effect:
         return list(product(*pairs))
 
     def weights(self, steps: Steps) -> Floats:
-        """(cells,) the weights by which the cells' log thresholds sum to the log of one ratio."""
+        """(cells,) the weights that turn log thresholds into the log of the ratio `steps`.
+
+        For inverted / upright with no other factor, inverted gets 1 and upright gets -1.
+        """
         differences = [
             np.array([(level == top) - (level == bottom) for level in own], dtype=float)
             for own, (top, bottom) in zip(self.levels.values(), steps, strict=True)
@@ -58,11 +76,19 @@ class Effect:
 
     @property
     def contrasts(self) -> Floats:
-        """(degrees of freedom, cells) weights that are orthogonal and of equal length."""
+        """(degrees of freedom, cells) the weights for testing the whole effect at once.
+
+        Each row compares log thresholds, and all rows give 0 if there is no effect. The rows are
+        orthogonal and of equal length, as the F test needs.
+        """
         return self._averaged([helmert(len(own)) for own in self.levels.values()])
 
     def _averaged(self, by_factor: Sequence[Floats]) -> Floats:
-        """Combine each factor's weights into weights of cells, averaging over the other factors."""
+        """Turn weights for each factor's values into a weight for each combination of values.
+
+        The factors' weights are multiplied. Factors that the effect is not about get equal weights,
+        and so are averaged over.
+        """
         count = len(self.cells) // prod(map(len, self.levels.values()))
         return reduce(np.kron, [*by_factor, np.full(count, 1 / count)])
 
@@ -70,11 +96,11 @@ class Effect:
 @dataclass(frozen=True)
 class Design:
     levels: Mapping[str, Sequence[Any]]
-    """The levels of each factor, in order. A ratio divides a later level by an earlier one."""
+    """The values of each factor, in order. Ratios have the later value's threshold on top."""
     cells: Collection[Cell]
-    """The cells that were run, which need not be every combination of levels."""
+    """The combinations of the factors' values that were run, which need not be all of them."""
     between: Sequence[str] = ()
-    """The factors of which each observer has only one level."""
+    """The factors that divide the observers into groups, such as age: the "between" factors."""
 
     def __post_init__(self) -> None:
         conditions = len({self.condition_of(cell) for cell in self.cells})
@@ -85,21 +111,25 @@ class Design:
             )
 
     def group_of(self, cell: Cell) -> Cell:
-        """The cell's levels of the between-observer factors."""
+        """The group of observers that `cell` is about, as its values of the `between` factors."""
         return tuple(own for f, own in zip(self.levels, cell, strict=True) if f in self.between)
 
     def condition_of(self, cell: Cell) -> Cell:
-        """The cell's levels of the within-observer factors."""
+        """What was shown in `cell`: its values of the factors that vary within an observer."""
         return tuple(own for f, own in zip(self.levels, cell, strict=True) if f not in self.between)
 
     def effects(self, factors: Iterable[str]) -> dict[str, Effect | None]:
-        """The main effects and then the interactions, by name. One is None if it lacks cells."""
+        """The effect of each factor, and then each interaction, by a name such as "a" or "a:b".
+
+        An effect is None if some of the combinations that it compares were not run.
+        """
         return {":".join(some): self._effect(some) for some in _subsets(list(factors))}
 
     def _effect(self, factors: Sequence[str]) -> Effect | None:
-        """The effect of these factors, or None if too few cells were run.
+        """The effect of these factors, or None if too few of their combinations were run.
 
-        It is averaged over those levels of the other factors at which all its cells were run.
+        The effect is averaged over the other factors, but only over those of their values with
+        which every combination of `factors` was run.
         """
         others = [factor for factor in self.levels if factor not in factors]
 
@@ -131,7 +161,7 @@ class Design:
 def constant_for_each(
     observers: Iterable[str], cells: Iterable[Cell], factors: Iterable[str]
 ) -> list[str]:
-    """The factors of which no observer has more than one level."""
+    """Find the between-observer factors: those of which no observer had more than one value."""
     pairs = list(zip(observers, cells, strict=True))
     count = len({observer for observer, _ in pairs})
     return [

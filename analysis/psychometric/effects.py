@@ -1,4 +1,7 @@
-"""Main effects and interactions of thresholds, within and between observers."""
+"""Tests of how thresholds depend on a study's factors, singly and in combination.
+
+A factor may vary within each observer, as orientation does, or between groups of observers.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -33,12 +36,12 @@ from lab_common.psychometric.options import Options
 
 
 class Function(NamedTuple):
-    """One observer's psychometric function in one cell of a design."""
+    """One observer's psychometric function for one combination of the factors' values (`cell`)."""
 
     observer: str
     cell: Cell
     evidence: Mapping[float, Evidence]
-    """What pooling needs of the function, at each criterion."""
+    """What is needed to combine this fit with other observers', at each criterion, such as 0.75."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,10 @@ class Effects:
     functions: Sequence[Function]
     options: Options
     contrasted: Collection[str] = ()
-    """Factors that a table of contrasts covers already, so that `follow_ups` need not."""
+    """Factors whose pairs of conditions are already compared in the table of contrasts.
+
+    `follow_ups` does not repeat those comparisons.
+    """
     _pools: dict[tuple, Pool] = field(default_factory=dict, repr=False)
     _ratios: dict[tuple, dict[Steps, Comparison]] = field(default_factory=dict, repr=False)
 
@@ -68,7 +74,7 @@ class Effects:
         return "ratio" if self.options.scale == "log" else "difference"
 
     def group_sizes(self, criterion: float) -> dict[Cell, int]:
-        """For each group, the number of observers who have a function that can be pooled."""
+        """For each group, how many observers have at least one fit that can enter the results."""
         groups = dict.fromkeys(map(self.design.group_of, self.design.ordered_cells))
         return {
             group: sum(
@@ -79,7 +85,11 @@ class Effects:
         }
 
     def warn_of_left_out(self) -> None:
-        """Warn of unusable functions, and of observers whose thresholds are all out of range."""
+        """Warn of what the tests leave out.
+
+        That is any fit that cannot be combined with other observers', and any observer for whom
+        every condition was far too hard, or every condition far too easy.
+        """
         left_out = []
         for observers in self._observers.values():
             for observer, own in observers.items():
@@ -96,7 +106,7 @@ class Effects:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each effect and criterion."""
+        """The table of tests, with the size and p value of each effect at each criterion."""
         if absent := [name for name, own in self.design.effects(self.factors).items() if not own]:
             warn(f"{listed(absent, 4)}, as not every combination was run.", kind="Not estimated")
         rows = []
@@ -113,7 +123,7 @@ class Effects:
 
     @cached_property
     def means(self) -> pd.DataFrame:
-        """A row for each cell and criterion: the population's typical threshold."""
+        """A table of the typical threshold for each combination of factors, at each criterion."""
         rows, cells = [], self.design.ordered_cells
         for cell, criterion in track([*product(cells, self.options.criteria)], "Means"):
             found = self.mean(cell, criterion)
@@ -124,11 +134,12 @@ class Effects:
 
     @cached_property
     def follow_ups(self) -> pd.DataFrame:
-        """A table that compares each pair of a factor's levels, to show where an effect lies.
+        """A table that compares a factor's values two at a time, to show which of them differ.
 
-        Pairs are compared both averaged over the other factors, and at each level of those factors
-        (simple effects). Holm's correction is made separately for each of these two kinds, each
-        factor and each criterion.
+        Each pair, such as RVM and SVM, is compared on average over the other factors, and also at
+        each value of those factors, such as for inverted faces only (a "simple effect"). The p
+        values get Holm's correction for making many tests. It is made separately for each of these
+        two kinds of comparison, each factor and each criterion.
         """
         rows = []
         mains = [effect for effect in self.effects if len(effect.levels) == 1]
@@ -149,7 +160,10 @@ class Effects:
     def _simple_effects(
         self, effect: Effect, criterion: float
     ) -> Iterator[tuple[Steps, str, Comparison]]:
-        """Compare each pair of cells that differ only in this factor, and name what they share."""
+        """Compare this factor's values two at a time, while the other factors are held fixed.
+
+        Yields the two values, the other factors' values as text, and the result.
+        """
         place = list(self.design.levels).index(effect.name)
         for bottom, top in combinations(self.design.ordered_cells, 2):
             rest = top[:place] + top[place + 1 :]
@@ -158,7 +172,10 @@ class Effects:
                 yield ((top[place], bottom[place]),), ", ".join(map(str, rest)), found
 
     def ratios(self, effect: Effect, criterion: float) -> dict[Steps, Comparison]:
-        """Estimate each of the effect's ratios, using only the cells that the ratio compares."""
+        """Estimate each ratio of thresholds in the effect, such as RVM / SVM and Prot / SVM.
+
+        Each estimate uses only the data of the conditions that are in its ratio.
+        """
         if found := self._ratios.setdefault((effect.name, criterion), {}):
             return found
         for steps in effect.steps:
@@ -171,16 +188,19 @@ class Effects:
         terms = self._terms(cells, weights, criterion)
         if len(terms) > 1 or len(cells) > 2:
             return weighted_sum(terms)
-        # Two conditions in one group go through `compare`, to agree with `Tables.contrasts`.
+        # This is a plain comparison of two conditions in one group of observers. The table of
+        # contrasts makes those with `compare`, so use it here too, to give the same numbers.
         pairs = [(top, bottom) for bottom, top in terms[0].pool.observers if top and bottom]
         return compare(pairs, criterion, self.options)
 
     def test(self, effect: Effect, criterion: float) -> Comparison:
-        """Test an effect. If the effect is a single ratio, the result also estimates it."""
+        """Test whether the effect is there. If it is just one ratio, also estimate its size."""
         if len(effect.steps) == 1:
             return self.ratios(effect, criterion)[effect.steps[0]]
         found = f_test(self._terms(effect.cells, effect.contrasts, criterion))
-        if np.isnan(found.p_population):  # with no F test, single ratios may still show the effect
+        # If the effect cannot be tested as a whole, test each of its ratios instead. The smallest p
+        # is then multiplied by the number of tests (Bonferroni's correction).
+        if np.isnan(found.p_population):
             ratios = self.ratios(effect, criterion).values()
             p_own = _bonferroni([ratio.p_own for ratio in ratios])
             found = replace(
@@ -194,10 +214,11 @@ class Effects:
         return replace(found, p_equivalence=np.max(each))
 
     def mean(self, cell: Cell, criterion: float) -> Comparison:
-        """The mean threshold in one cell.
+        """The observers' mean threshold for one combination of the factors' values.
 
-        Where possible, the group's other conditions are fitted with it, because they help to locate
-        a threshold that is out of range.
+        Where possible, the same observers' other conditions are fitted along with it. A person's
+        thresholds are correlated, so the others help to locate one that lies beyond the tested
+        levels.
         """
         group = self.design.group_of(cell)
         cells = [one for one in self.design.cells if self.design.group_of(one) == group]
@@ -210,7 +231,7 @@ class Effects:
 
     @cached_property
     def _observers(self) -> dict[Cell, dict[str, dict[Cell, Mapping[float, Evidence]]]]:
-        """Each function's evidence, looked up by group, then by observer, then by cell."""
+        """The fitted functions, as [group of observers][observer][combination of factors]."""
         groups: dict[Cell, dict[str, dict[Cell, Any]]] = {}
         for observer, cell, evidence in sorted(self.functions, key=lambda one: one.observer):
             group = groups.setdefault(self.design.group_of(cell), {})
@@ -218,7 +239,10 @@ class Effects:
         return groups
 
     def _terms(self, cells: Sequence[Cell], weights: Floats, criterion: float) -> list[Term]:
-        """Split a weighted sum of these cells into one term for each group of observers."""
+        """Split a comparison by group of observers, as each group's means are estimated apart.
+
+        Each `Term` holds one group's data, and the weights of that group's mean thresholds.
+        """
         order = {cell: place for place, cell in enumerate(self.design.ordered_cells)}
         places: dict[Cell, list[int]] = {}
         for place in sorted(range(len(cells)), key=lambda place: order[cells[place]]):
@@ -231,10 +255,11 @@ class Effects:
         return terms
 
     def _pool(self, cells: tuple[Cell, ...], criterion: float, is_within: bool) -> Pool:
-        """The observers who can be pooled in these cells, which all belong to one group.
+        """Gather the usable fits in these conditions (`cells`), which are all of one group.
 
-        An observer whose thresholds all lie far beyond the same end of the levels says nothing
-        about their ratios, and so is left out of a comparison within observers (`is_within`).
+        `is_within` says that each observer's thresholds are to be compared with each other. Someone
+        for whom every condition was far too hard, or every one far too easy, is then left out, as
+        their answers do not show which threshold is higher.
         """
         observers = []
         for own in self._observers[self.design.group_of(cells[0])].values():

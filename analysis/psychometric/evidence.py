@@ -1,4 +1,4 @@
-"""The parts of a fitted psychometric function that pooling over observers needs."""
+"""What is kept of each fitted psychometric function, so that observers can be combined."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,30 +16,40 @@ from analysis.psychometric.status import Status
 from lab_common.psychometric.options import Options
 
 OUT_OF_RANGE = ("above_range", "below_range", "at_chance", "all_correct", "flat")
-# The statuses that can be pooled. With any other, the model does not describe the trials, so its
-# likelihood would mislead.
+# A fit with one of these statuses can be combined with other observers' fits. With any other
+# status, the curve does not describe the answers, so its likelihood would mislead.
 _USABLE = ("ok", "step", "unbounded", *OUT_OF_RANGE)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What pooling needs to know about one fitted function, at one criterion."""
+    """What one fit says about one threshold, in the form needed to combine it with others."""
 
     status: Status
     replicates: Replicates | None
-    """The threshold's bootstrap replicates or posterior draws. None unless the status is `ok`."""
+    """Many plausible values of the threshold, whose spread shows how uncertain it is.
+
+    They are bootstrap replicates or posterior draws. This is None unless the status is `ok`.
+    """
     grid: Callable[[bool], LikelihoodGrids]
-    """Returns the likelihood on a grid. Pass True if the observer is known to lapse often."""
+    """A function that returns how well each threshold and slope on a grid explains the answers.
+
+    Pass True if the observer is known to slip often on easy trials, to allow higher lapse rates.
+    """
     is_careless: bool
-    """Whether these trials raised the usual bound on lapses."""
+    """Whether the observer slipped on easy trials more often than the usual limit on lapses."""
     dispersions: tuple[Dispersion, ...]
-    """The variance relative to binomial noise: between rows of counts, and between blocks."""
+    """How much more the answers vary than chance alone (binomial noise) would make them.
+
+    The first ratio of variances is for the data points about the curve, and the second is for the
+    changes from block to block.
+    """
     side: int
-    """For a threshold out of range, 1 if every level is too hard and -1 if too easy. Else 0."""
+    """1 if every tested level was far too hard, -1 if every one was far too easy, and else 0."""
 
     @classmethod
     def of(cls, fit: Fit) -> dict[float, Evidence]:
-        """The fit's evidence at each of its criteria."""
+        """What the fit says about its threshold at each criterion, such as 75% correct."""
         dispersions = (BINOMIAL, BINOMIAL)
         if fit.curve is not None:
             drift = block_dispersion(Fitter(fit.data, fit.options), fit.curve)
@@ -61,10 +71,10 @@ class Evidence:
         return self.status == "ok" if options.method == "paper" else self.status in _USABLE
 
     def limits(self, confidence: float) -> tuple[float, float]:
-        """The threshold's lower and upper limit, on the fitted axis.
+        """The threshold's lower and upper limit, as ln(level) if the scale is logarithmic.
 
-        A valid threshold has its confidence interval. A threshold out of range has one infinite
-        limit. With any other status, both limits are NaN.
+        If the status is `ok`, these are the ends of its confidence interval. If the threshold lies
+        beyond the tested levels, one limit is infinite. With any other status, both are NaN.
         """
         if self.replicates:
             return self.replicates.interval(confidence)[1:]
@@ -75,18 +85,20 @@ class Evidence:
 
 
 def is_beyond_throughout(functions: Sequence[Evidence]) -> bool:
-    """Whether an observer's several functions all lie far beyond the same end of the levels.
+    """Whether an observer found all these conditions far too hard, or all far too easy.
 
-    A guesser says nothing of any ratio, and to pool their bounds would pull it towards 1.
+    Such an observer's answers do not show which threshold is higher. They look alike in every
+    condition, so including them would pull the group's ratio of thresholds towards 1.
     """
     return len(functions) > 1 and {one.side for one in functions} in ({1}, {-1})
 
 
 def stretch(functions: Sequence[Evidence], z: float) -> float:
-    """The factor, at least 1, by which to widen an interval for noise beyond the binomial.
+    """The factor, at least 1, by which to widen an interval if answers vary more than by chance.
 
-    It goes by the functions' mean dispersion between rows or between blocks, whichever widens more.
-    `z` is the normal deviate of the interval's limit.
+    The extra variation is measured in two ways, each averaged over the functions: among the data
+    points about the curve, and from block to block. The one that widens more is used. `z` is the
+    interval's half-width in standard errors, such as 1.96 for 95%.
     """
     stretches = [1.0]
     for kind in zip(*(one.dispersions for one in functions), strict=True):
@@ -100,13 +112,17 @@ def stretch(functions: Sequence[Evidence], z: float) -> float:
 def _likelihood(
     counts: Counts, criterion: float, options: Options, is_careless: bool
 ) -> LikelihoodGrids:
-    if is_careless:  # their lapse rate may lie anywhere up to the raised bound
+    # An observer who slips often may have any lapse rate up to the highest that is allowed.
+    if is_careless:
         options = replace(options, max_lapse=options.lapse_bounds[1])
     return likelihood_grid(counts, criterion, options)
 
 
 def _side(fit: Fit) -> int:
-    """1 if performance is in the lower half of its range at every level, -1 if the upper, or 0."""
+    """1 if every level was too hard, -1 if every level was too easy, and otherwise 0.
+
+    The dividing line is halfway from chance to perfect, which is 75% correct with two alternatives.
+    """
     overall = fit.data.n_correct.sum() / fit.data.n_trials.sum()
     psi = overall if fit.curve is None else fit.predict(fit.data.level)
     middle = (1 + fit.options.chance) / 2

@@ -1,4 +1,4 @@
-"""A psychometric function's likelihood on a grid of threshold and slope.
+"""How well each threshold and slope on a grid explains an observer's answers (the likelihood).
 
 Unlike a fitted threshold, the likelihood can be used even if the threshold lies beyond the levels.
 """
@@ -14,40 +14,47 @@ from lab_common.psychometric.curve import to_axis
 from lab_common.psychometric.grid import Grid
 from lab_common.psychometric.options import Options
 
-# The grid's slopes, as the rise of the sigmoid's argument z: from nearly flat to a step.
+# The least and the greatest slope on the grid, from a nearly flat curve to a step. Each is given as
+# how far the sigmoid's input rises: the least over the distance `reach`, and the greatest over the
+# range of the tested levels.
 _RISES = (0.5, 80)
-# A grid that many functions share cannot zoom in on each, so it needs more thresholds.
+# The number of thresholds on a grid that many functions share. Such a grid cannot zoom in on each
+# function's best threshold, so it needs more points.
 _SHARED_THRESHOLDS = 96
-# The grid reaches at least this far beyond the levels, in ln(level). Their own range may be tiny,
-# because adaptive placement keeps to the highest levels if the threshold lies above them.
+# The grid extends at least this far beyond the tested levels, in ln(level). The levels' own range
+# may be too small to go by, because adaptive placement keeps to the highest levels if the threshold
+# lies above them.
 _LEAST_LOG_REACH = 3.0
 
 
 @dataclass(frozen=True)
 class LikelihoodGrids:
-    """Several functions' likelihoods of threshold and slope, averaged over lapse rates.
+    """For several psychometric functions, how well each threshold and slope fits the answers.
 
-    If all functions share one grid, `threshold`, `log_slope` and `tested` have a single row.
+    The likelihoods are averaged over lapse rates. If all functions share one grid, `threshold`,
+    `log_slope` and `tested` have a single row.
     """
 
     threshold: Floats
-    """(functions, thresholds) the grid's evenly spaced thresholds, on the fitted axis."""
+    """(functions, thresholds) the evenly spaced thresholds, as ln(level) on a log scale."""
     log_slope: Floats
     """(functions, slopes) the grid's evenly spaced log slopes."""
     likelihood: Floats
     """(functions, thresholds, slopes) the likelihoods, each scaled to a maximum near 1."""
     tested: Floats
-    """(functions, 2): the lowest and the highest level."""
+    """(functions, 2) the lowest and the highest level shown, in the units of `threshold`."""
 
     @classmethod
     def stacked(cls, parts: Sequence[LikelihoodGrids]) -> LikelihoodGrids:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
     def bound(self, z: float) -> tuple[float, float]:
-        """The limits of one function's threshold, which lies outside the levels.
+        """Lower and upper limits for a threshold that seems to lie outside the tested levels.
 
-        One is infinite. The other is the nearest level, or the profile likelihood's limit at the
-        normal deviate z if the threshold may lie within the levels. Both are NaN if it may lie
+        A threshold above the levels gets (highest level, infinity), and one below them (-infinity,
+        lowest level). If the answers also allow a threshold among the levels, the finite limit
+        moves inwards, to where the fit with the best slope is `z` standard errors worse than the
+        best of all (the profile likelihood's limit). Both limits are NaN if the threshold may lie
         anywhere.
         """
         threshold = self.threshold[0]
@@ -67,7 +74,7 @@ class LikelihoodGrids:
 
 
 def likelihood_grid(counts: Counts, criterion: float, options: Options) -> LikelihoodGrids:
-    """One function's likelihood, on a grid that zooms in on the region where it is high."""
+    """How well each threshold and slope fits these counts, on a grid zoomed in on the best fits."""
     levels, k, n = counts.by_level()
     x = to_axis(levels, options)
     grid, log_density = _widest_grid(x, criterion, options).zoomed(x, k, n)
@@ -77,7 +84,10 @@ def likelihood_grid(counts: Counts, criterion: float, options: Options) -> Likel
 def shared_grids(
     level: Floats, n_correct: Ints, n_trials: Ints, criterion: float, options: Options
 ) -> LikelihoodGrids:
-    """Many functions' likelihoods, on one finer grid. The counts are (functions, levels)."""
+    """How well each threshold and slope fits each of many sets of counts, on one shared grid.
+
+    The counts are (functions, levels).
+    """
     x = to_axis(level, options)
     grid = _widest_grid(x, criterion, options)
     grid = replace(grid, shape=(_SHARED_THRESHOLDS, *grid.shape[1:]))
@@ -88,7 +98,7 @@ def shared_grids(
 
 
 def reach(width: float, options: Options) -> float:
-    """How far beyond levels of this range a threshold is looked for."""
+    """How far beyond the tested levels to look for a threshold, if the levels span `width`."""
     return max(width, _LEAST_LOG_REACH) if options.scale == "log" else width
 
 

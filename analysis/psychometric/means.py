@@ -1,4 +1,4 @@
-"""Weighted sums of mean thresholds, with their errors and tests."""
+"""Comparisons of mean thresholds, such as A minus B, with their standard errors and tests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,26 +12,40 @@ from lab_common.arrays import Floats
 
 @dataclass(frozen=True)
 class Means:
-    """One or more weighted sums of the conditions' means, on the fitted axis.
+    """One or more comparisons of the conditions' mean thresholds, and how uncertain they are.
 
-    Several sums are tested together, as the contrasts of one effect in an analysis of variance.
-    They must then be orthonormal. Any leading axes of the arrays count separate studies.
+    Each comparison is a weighted sum, such as 1 × A - 1 × B, of log thresholds (or, on a linear
+    scale, of thresholds). Several sums can be tested together, as the contrasts of one effect are
+    in an analysis of variance. Their weights must then be orthonormal. In the shapes below, "..."
+    stands for any leading axes, which count separate simulated studies.
     """
 
     value: Floats
     """(..., sums) the estimate of each weighted sum."""
     own_covariance: Floats
-    """(..., sums, sums) the estimates' covariance for the tested observers, from trial noise."""
+    """(..., sums, sums) the estimates' covariance if only the tested observers are of interest.
+
+    This uncertainty comes from the randomness of their answers alone.
+    """
     covariance: Floats
-    """(..., sums, sums) their covariance for the population, from the scatter between observers."""
+    """(..., sums, sums) the estimates' covariance if they are to hold for people in general.
+
+    This uncertainty is judged from how much the observers differ.
+    """
     dof: Floats
     """(...) the degrees of freedom with which `covariance` is estimated."""
     group_rank: Floats | None = None
-    """(...) the effective rank of the covariance in a typical group, if there are several."""
+    """(...) how many independent variances a typical group's covariance amounts to.
+
+    `total` sets this when it adds up groups of observers, and `f_dof` uses it.
+    """
 
     @classmethod
     def total(cls, groups: Sequence[Self]) -> Self:
-        """The sum over separate groups of observers, with Welch and Satterthwaite's `dof`."""
+        """Add up the estimates, and their covariances, from separate groups of observers.
+
+        The groups' variances may differ, so the degrees of freedom are Welch and Satterthwaite's.
+        """
         covariance = np.sum([group.covariance for group in groups], axis=0)
         uncertainty = np.array([_sum_of_squares(group.covariance) / group.dof for group in groups])
         ranks = [_effective_rank(group.covariance) for group in groups]
@@ -48,26 +62,28 @@ class Means:
 
     @property
     def own_error(self) -> Floats:
-        """The standard error of a single sum, for these observers."""
+        """The standard error of a single comparison, for the tested observers alone."""
         return np.sqrt(_trace(self.own_covariance))
 
     @property
     def error(self) -> Floats:
-        """The standard error of a single sum, for the population."""
+        """The standard error of a single comparison, for people in general."""
         return np.sqrt(np.maximum(_trace(self.covariance), 1e-200))
 
     @property
     def f(self) -> Floats:
-        """The F ratio, which for a single sum is t²."""
+        """The F ratio: the squared estimates over their variance. For one comparison it is t²."""
         return np.sum(self.value**2, axis=-1) / self.error**2
 
     @property
     def f_dof(self) -> tuple[Floats, Floats]:
-        """The two degrees of freedom of `f`, with Huynh and Feldt's correction for sphericity.
+        """The two degrees of freedom of the F test, lowered if the comparisons' variances differ.
 
-        Variances that are truly equal look unequal in a sample, which makes Box's degrees of
-        freedom too low. Huynh and Feldt correct for that. Their correction applies within a group
-        of observers, and not to differences between the groups' variances.
+        The plain F test assumes that the comparisons are independent and equally variable
+        (sphericity). Box's degrees of freedom allow for their not being so. But variances that are
+        truly equal look unequal in a sample, so Box's are too low, and Huynh and Feldt's correction
+        raises them again. It applies within a group of observers, and not to differences between
+        the groups' variances.
         """
         box = _effective_rank(self.covariance)
         within = box if self.group_rank is None else self.group_rank
@@ -77,22 +93,25 @@ class Means:
 
     @property
     def p_population(self) -> Floats:
-        """The p value of "every sum is 0 in the population", by the F test."""
+        """The F test's p value for "none of these differences exists in people in general"."""
         return fdtrc(*self.f_dof, self.f)
 
     @property
     def p_own(self) -> Floats:
-        """The p value of "every sum is 0 for the tested observers", by a χ² test."""
+        """A χ² test's p value for "none of these differences exists in the tested observers"."""
         rank = _effective_rank(self.own_covariance)
         return chdtrc(rank, rank * np.sum(self.value**2, axis=-1) / self.own_error**2)
 
     def p_equivalence(self, margin: float) -> Floats:
-        """Two one-sided tests, of whether a single sum lies within ±`margin` in the population."""
+        """A p value that is small if the population's difference clearly lies within ±`margin`.
+
+        It is the larger p of two one-sided t tests, one against each end of that range.
+        """
         return stdtr(self.dof, (abs(self.value[..., 0]) - margin) / self.error)
 
 
 def plain_means(thresholds: Floats, errors: Floats, weights: Floats) -> Means:
-    """The means of fitted thresholds, as a paired t test or an analysis of variance takes them.
+    """Compare conditions by plain averages of the observers' thresholds, as a paired t test does.
 
     `thresholds` and their standard `errors` are (..., observers, conditions), and `weights` is
     (sums, conditions). An observer who has a NaN is left out.
@@ -117,5 +136,8 @@ def _sum_of_squares(matrix: Floats) -> Floats:
 
 
 def _effective_rank(covariance: Floats) -> Floats:
-    """Box's degrees of freedom: how many equal, independent variances the covariance is worth."""
+    """How many equal, independent variances a covariance matrix amounts to (Box's formula).
+
+    It is the number of rows if they are uncorrelated and vary equally, and 1 if they move as one.
+    """
     return np.maximum(_trace(covariance) ** 2 / _sum_of_squares(covariance), 1)

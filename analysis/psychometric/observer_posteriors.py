@@ -1,8 +1,9 @@
-"""Each observer's posterior over their thresholds and slopes, with the population as the prior.
+"""Estimates each observer's thresholds and slopes from their answers and from the population.
 
-The thresholds are correlated, so their joint posterior has as many dimensions as there are
-conditions. Expectation propagation (Minka, 2001) finds its moments from sums over one condition at
-a time. It replaces each likelihood by a normal factor, chosen to give the same posterior mean and
+The population is the prior, and the result is the observer's posterior. A person's thresholds in
+different conditions are correlated, so an exact answer would need a grid with a dimension for every
+condition. Expectation propagation (Minka, 2001) needs sums over only one condition at a time. It
+replaces each condition's likelihood by a normal curve, chosen to give the same posterior mean and
 variance as the likelihood does, given the observer's other conditions.
 """
 
@@ -16,13 +17,16 @@ from analysis.psychometric.likelihood_grid import LikelihoodGrids
 from lab_common.arrays import Bools, Floats
 
 NARROWEST = 0.65
-"""The least SD of a normal density, in grid steps. A narrower one would cover only one point."""
+"""The smallest SD of a normal curve on the grid, in steps. A narrower one would cover one point."""
 _SWEEPS = 4
 
 
 @dataclass(frozen=True)
 class Likelihoods:
-    """Each observer's likelihood in each condition. All arrays start (observers, conditions)."""
+    """How well each threshold and slope fits each observer's answers in each condition.
+
+    Every array's first two axes are (observers, conditions).
+    """
 
     threshold: Floats
     log_slope: Floats
@@ -31,11 +35,16 @@ class Likelihoods:
 
     @classmethod
     def of(cls, conditions: Sequence[LikelihoodGrids], present: Bools) -> Self:
-        """Each condition has a row for every observer who is `present` in it."""
+        """Join the conditions' grids into arrays that have a place for every observer.
+
+        `present`, (observers, conditions), says who has data in which condition. Each of
+        `conditions` has rows for those observers only.
+        """
 
         def spread_out(name: str) -> Floats:
             own = [getattr(condition, name) for condition in conditions]
-            # An absent observer gets a copy of a real grid, which `present` then masks.
+            # An observer with no data in a condition gets a copy of someone else's grid, just to
+            # fill the place. `present` keeps that copy out of the results.
             table = np.tile([rows[0] for rows in own], (len(present), *[1] * own[0].ndim))
             for column, rows in enumerate(own):
                 table[present[:, column], column] = rows
@@ -47,7 +56,10 @@ class Likelihoods:
 
 
 class _Moments(NamedTuple):
-    """Posterior moments of a threshold t and its log slope w. Each is (observers, conditions)."""
+    """The posterior means, variances and covariance of a threshold (t) and its log slope (w).
+
+    Each is (observers, conditions).
+    """
 
     t: Floats
     t_variance: Floats
@@ -57,10 +69,11 @@ class _Moments(NamedTuple):
 
 
 def posterior_moments(data: Likelihoods, mean: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """Each observer's posterior mean less the population's, and their posterior covariance.
+    """Estimate how far each observer lies from the population's mean, and how sure that is.
 
-    With k conditions, `mean` holds k thresholds and then k log slopes. The results are
-    (observers, 2k) and (observers, 2k, 2k).
+    `mean` and `covariance` describe the population. With k conditions, `mean` holds k thresholds
+    and then k log slopes. Returns each observer's posterior mean minus `mean`, (observers, 2k), and
+    their posterior covariance, (observers, 2k, 2k).
     """
     k = data.present.shape[1]
     t = data.threshold - mean[:k, None]
@@ -69,12 +82,14 @@ def posterior_moments(data: Likelihoods, mean: Floats, covariance: Floats) -> tu
     least_variance = (NARROWEST * (t[..., 1] - t[..., 0])) ** 2
     prior_precision = np.linalg.inv(covariance[:k, :k])
 
-    # Each normal factor is kept as its precision (1 / variance), and as its mean times that.
+    # A normal curve stands in for each observer's likelihood in each condition. It is stored as its
+    # precision (1 / variance) and its mean times that precision, because multiplying normal curves
+    # just adds up these two numbers. The curves start out flat, with precision 0.
     precision, natural_mean = np.zeros((2, *data.present.shape))
     t_mean, t_covariance = _normal_posterior(prior_precision, precision, natural_mean)
     for _ in range(_SWEEPS):
-        # The cavity distribution: what the population and the observer's other conditions predict
-        # for each threshold, once that condition's own factor is taken out.
+        # Predict each threshold from the population and the observer's other conditions, leaving
+        # out the answers in its own condition. This is called the cavity distribution.
         variance = np.diagonal(t_covariance, axis1=1, axis2=2)
         expected_variance = 1 / (1 / variance - precision)
         expected = expected_variance * (t_mean / variance - natural_mean)
@@ -87,8 +102,9 @@ def posterior_moments(data: Likelihoods, mean: Floats, covariance: Floats) -> tu
         ) * data.present
         t_mean, t_covariance = _normal_posterior(prior_precision, precision, natural_mean)
 
-    # A log slope depends on the other conditions only through the threshold of its own condition,
-    # so its moments follow from its regression on that threshold.
+    # The loop has estimated the thresholds. Now add the log slopes (w). A slope is linked to the
+    # other conditions only through its own condition's threshold (t), so its mean and variance
+    # follow from a linear regression on that threshold.
     regression = found.covariance / found.t_variance * data.present
     w_mean = (found.w + regression * (t_mean - found.t)) * data.present
     w_rest = np.where(
@@ -101,9 +117,11 @@ def posterior_moments(data: Likelihoods, mean: Floats, covariance: Floats) -> tu
 
 
 def _sums_over_slopes(likelihood: Floats, w: Floats, variance: Floats) -> Floats:
-    """Sum the likelihood times 1, w and w² over the log slopes w, weighted by their prior.
+    """Sum over the grid's slopes once, so that later steps need to handle only thresholds.
 
-    The result is (3, observers, conditions, thresholds).
+    `w` holds the log slopes minus the population's mean, and each is weighted by how common it is
+    in the population. The three sums are of the likelihood times 1, w and w², from which the
+    slope's mean and variance follow. The result is (3, observers, conditions, thresholds).
     """
     density = _normal_kernel(w**2 / variance[:, None])
     sums = likelihood @ np.stack([density, density * w, density * w**2], axis=-1)
@@ -111,7 +129,11 @@ def _sums_over_slopes(likelihood: Floats, w: Floats, variance: Floats) -> Floats
 
 
 def _moments(sums: Floats, t: Floats, expected: Floats, expected_variance: Floats) -> _Moments:
-    """The moments of the posterior that is the likelihood times a normal prior on the threshold."""
+    """Combine each condition's answers with what was expected of its threshold beforehand.
+
+    The expectation is a normal prior over the grid's thresholds `t`, and `sums` comes from
+    `_sums_over_slopes`. Returns the posterior means and variances of threshold and log slope.
+    """
     distance = (t - expected[..., None]) ** 2 / expected_variance[..., None]
     weighted = sums * _normal_kernel(distance - distance.min(axis=-1, keepdims=True))
     of_1, of_w, of_w2 = weighted / weighted[0].sum(axis=-1, keepdims=True)
@@ -130,11 +152,15 @@ def _moments(sums: Floats, t: Floats, expected: Floats, expected_variance: Float
 def _normal_posterior(
     prior_precision: Floats, precision: Floats, natural_mean: Floats
 ) -> tuple[Floats, Floats]:
-    """The mean and covariance of each observer's thresholds, under their normal factors."""
+    """The posterior mean and covariance of each observer's thresholds.
+
+    The population's normal distribution is multiplied by the normal curves that stand in for the
+    observer's answers in each condition.
+    """
     covariance = np.linalg.inv(prior_precision + precision[..., None] * np.eye(precision.shape[1]))
     return np.einsum("nij,nj->ni", covariance, natural_mean), covariance
 
 
 def _normal_kernel(squared_distance: Floats) -> Floats:
-    """The unscaled normal density, kept above zero so that products of a few do not underflow."""
+    """The height of a normal curve with peak 1, kept above 0 so that products do not vanish."""
     return np.exp(-np.minimum(squared_distance / 2, 100))

@@ -29,7 +29,8 @@ def draw_diagnostics(fit: Fit, title: str, *, simulated: bool = False) -> Figure
     Returns:
         A Matplotlib `Figure`, which a notebook displays and `savefig` saves.
     """
-    figure = new_figure(2.7, auto=False)  # a layout engine would take most of the time
+    # The panels are placed by hand, as Matplotlib's automatic layout would take most of the time.
+    figure = new_figure(2.7, auto=False)
     if simulated:
         mark_simulated(figure)
     figure.text(0.075, 0.85, title[:75], weight="bold")
@@ -59,7 +60,8 @@ def draw_diagnostics(fit: Fit, title: str, *, simulated: bool = False) -> Figure
         axes.set_title(test, y=1)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=x is not psi, min_n_ticks=1))
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-        axes.xaxis.set_label_coords(0.5, -0.15)  # placed by hand, as measuring the ticks is slow
+        # The labels are placed by hand, as Matplotlib is slow to measure the ticks and avoid them.
+        axes.xaxis.set_label_coords(0.5, -0.15)
         axes.yaxis.set_label_coords(-0.17, 0.5)
     figure.axes[1].set_ylabel("Deviance residual")
     figure.axes[2].yaxis.set_visible(False)

@@ -1,10 +1,12 @@
 """Comparisons of conditions over many observers.
 
-A comparison is a weighted sum of mean thresholds on the fitted axis. An elevation has the weights 1
-and -1, an interaction 1, -1, -1 and 1, and each group of observers has weights of its own.
+A comparison is a weighted sum of mean log thresholds (or, on a linear scale, of mean thresholds).
+An elevation has the weights 1 and -1, as the log of a ratio is a difference of logs. An interaction
+has 1, -1, -1 and 1. Each group of observers has weights of its own.
 
-The means come from the model in population.py, which uses every observer's likelihood. With the
-method `paper`, or too few observers for that model, they are plain means of the valid thresholds.
+The means come from the model in population.py, which can also use observers whose threshold lies
+beyond the tested levels. With the method `paper`, or too few observers for that model, they are
+plain means of the thresholds that could be estimated.
 """
 
 from collections.abc import Sequence
@@ -31,41 +33,46 @@ DIFFERENCE = np.array([1.0, -1.0])
 COUNTS = ("n_observers", "n_out_of_range", "status")
 """The fields of a `Comparison` that end each row of a table."""
 _MOST_NAMED = 10
-_ONE_ERROR = 0.6827  # the coverage of one standard error either way
-# A mean threshold is extrapolated beyond the levels only if at least this share of the typical
-# observer's rise from floor to ceiling lies within them.
+# A confidence interval of this probability reaches one standard error to either side.
+_ONE_ERROR = 0.6827
+# A mean threshold beyond the tested levels is estimated only if those levels cover at least this
+# share of the typical observer's climb from chance to their best performance.
 _LEAST_RISE = 0.2
 
 Observer = Sequence[Evidence | None]
-"""One observer's function in each condition, or None where there is none that can be pooled."""
+"""One observer's fit in each condition, or None where the fit is missing or unusable."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The estimate and tests of a weighted sum of mean thresholds, on the fitted axis.
+    """The result of comparing mean thresholds, such as log threshold A minus log threshold B.
 
-    If the sum is known only to lie above or below some limit, its estimates have the value NaN.
+    On a linear scale, the thresholds are not logged. If the result is known only to lie above or
+    below some limit, its estimates have the value NaN.
     """
 
     own: Estimate = NO_ESTIMATE
     """The estimate, with an interval that holds only for the observers who were tested."""
     p_own: float = np.nan
     population: Estimate = NO_ESTIMATE
-    """The estimate for the population, which needs two observers in each group and condition."""
+    """The estimate for people in general. It needs two observers in each group and condition."""
     p_population: float = np.nan
     status: Status = "unbounded"
     n_observers: int = 0
     n_out_of_range: int = 0
     """How many of the pooled observers have a threshold outside the tested levels."""
     p_equivalence: float = np.nan
-    """The p value of "the population's value lies beyond `Options.equivalence`, either way"."""
+    """A p value that is small if the difference is clearly too small to matter.
+
+    `Options.equivalence` says how large a difference, in either direction, would matter.
+    """
     f: tuple[float, float, float] = (np.nan, np.nan, np.nan)
-    """The population's F ratio, and its two degrees of freedom."""
+    """The F ratio of the test for people in general, and its two degrees of freedom."""
 
 
 @dataclass(frozen=True)
 class Pool:
-    """One group of observers in some conditions, at one criterion."""
+    """The fits of one group of observers in some conditions, from which means are estimated."""
 
     observers: Sequence[Observer]
     criterion: float
@@ -103,15 +110,18 @@ class Pool:
 
     @cached_property
     def sides_beyond_levels(self) -> Ints:
-        """Per condition: 1 if its mean threshold is too high to estimate, -1 if too low, else 0."""
+        """For each condition, whether its mean threshold is too far from the levels to estimate.
+
+        The value is 1 if it lies far above the tested levels, -1 if far below, and otherwise 0.
+        """
         each = zip(self.population.thresholds, self.population.log_slopes, self.tested, strict=True)
         return np.array([_side_beyond_levels(*own, self.criterion, self.options) for own in each])
 
     def means(self, weights: Floats) -> Means:
-        """Weighted sums of the mean thresholds, from the population model.
+        """Compare the conditions' mean thresholds, as the model of the population estimates them.
 
-        A threshold too far beyond the levels to be estimated is replaced by the nearest tested
-        level.
+        Each row of `weights` is one comparison, such as (1, -1). A threshold too far beyond the
+        levels to be estimated is replaced by the nearest tested level.
         """
         sides = self.sides_beyond_levels
         last_levels = np.where(sides > 0, self.tested[:, 1], self.tested[:, 0])
@@ -123,12 +133,12 @@ class Pool:
 
     @cached_property
     def valid(self) -> Pool:
-        """This pool with only the observers who have a valid threshold in every condition."""
+        """Only those observers whose threshold could be estimated in every condition."""
         whole = [own for own in self.observers if all(one and one.replicates for one in own)]
         return replace(self, observers=whole)
 
     def plain_means(self, weights: Floats) -> Means:
-        """Weighted sums of the plain means of the `valid` observers' fitted thresholds."""
+        """Compare the conditions by plain averages, over the observers who have every threshold."""
         fitted = [
             [one.replicates.interval(_ONE_ERROR) for one in own if one and one.replicates]
             for own in self.valid.observers
@@ -138,11 +148,11 @@ class Pool:
 
 
 class Term(NamedTuple):
-    """One group's part in a comparison."""
+    """One group of observers, and the weight that a comparison gives to each of its means."""
 
     pool: Pool
     weights: Floats
-    """The weight of each condition: (conditions,), or (sums, conditions) for several sums."""
+    """Each condition's weight: (conditions,), or (sums, conditions) for several comparisons."""
 
 
 def compare(
@@ -150,9 +160,10 @@ def compare(
 ) -> Comparison:
     """Compare two conditions over observers: the first of each pair of functions minus the second.
 
-    The result has one interval for the tested observers and one for the population. Observers may
-    agree closely by chance, but the population cannot be known better than they are themselves, so
-    its interval is widened to include theirs.
+    The result has one interval for the tested observers and one for people in general. The second
+    comes from how much the observers differ, so it is too narrow if they happen to agree closely.
+    People in general cannot be known better than those who were tested, so it is widened to include
+    the first.
     """
     pairs = [pair for pair in pairs if all(one.is_usable(options) for one in pair)]
     pairs = [pair for pair in pairs if not is_beyond_throughout(pair)]
@@ -168,7 +179,10 @@ def compare(
 
 
 def weighted_sum(terms: Sequence[Term]) -> Comparison:
-    """Estimate and test one weighted sum of mean thresholds, given a term for each group."""
+    """Estimate and test one comparison of mean thresholds, by the method that the data allow.
+
+    `terms` has each group's observers, and the weights of its conditions, such as 1 and -1.
+    """
     options = terms[0].pool.options
     if not all(pool.fewest_observers for pool, _ in terms):
         return Comparison()
@@ -184,7 +198,10 @@ def weighted_sum(terms: Sequence[Term]) -> Comparison:
 
 
 def f_test(terms: Sequence[Term]) -> Comparison:
-    """Test whether several orthonormal sums are all 0. The status is `ok` if that can be done."""
+    """Test several comparisons at once, as for whether three classifiers' thresholds differ.
+
+    The rows of weights must be orthonormal. The status is `ok` if the test could be made.
+    """
     if uses_likelihoods(terms):
         if not all(pool.population.converged for pool, _ in terms):
             return with_counts(Comparison(status="not_converged"), terms)
@@ -204,7 +221,10 @@ def f_test(terms: Sequence[Term]) -> Comparison:
 
 
 def beyond_last_level(pool: Pool) -> Comparison:
-    """Bound a single condition's mean threshold by the nearest level, if it lies far beyond."""
+    """Report a mean threshold as just "above the highest level" or "below the lowest".
+
+    `pool` has one condition. The result is empty unless its mean lies far beyond the tested levels.
+    """
     (side,) = pool.sides_beyond_levels
     ((lowest, highest),) = pool.tested
     if not side:
@@ -220,14 +240,20 @@ def with_counts(found: Comparison, terms: Sequence[Term]) -> Comparison:
 
 
 def uses_likelihoods(terms: Sequence[Term]) -> bool:
-    """Whether to fit the population model: never to one observer, nor with the method `paper`."""
+    """Whether to estimate the means by the model of the population, and not by plain averages.
+
+    The model needs two observers in every condition, and the method `paper` does not use it.
+    """
     return all(pool.options.method != "paper" and pool.fewest_observers > 1 for pool, _ in terms)
 
 
 def of_one_observer(
     functions: Sequence[Evidence], weights: Floats, confidence: float
 ) -> Comparison:
-    """A weighted sum of one observer's thresholds, or a bound on it if any is out of range."""
+    """Compare one observer's thresholds, by adding them up with these weights.
+
+    If any lies beyond the tested levels, the result is at best "more than x" or "less than x".
+    """
     if all(one.replicates for one in functions):
         return _resampled(functions, weights, confidence)
     limits = np.array([one.limits(confidence) for one in functions]) * weights[:, None]
@@ -253,11 +279,12 @@ def holm(p: Floats) -> Floats:
 
 
 def _resampled(functions: Sequence[Evidence], weights: Floats, confidence: float) -> Comparison:
-    """The weighted sum of valid thresholds, with the interval of its bootstrap replicates."""
+    """Add up thresholds with these weights, and find an interval by adding up their resamples."""
     each = zip(functions, weights.tolist(), strict=True)
     first, *others = (one.replicates * weight for one, weight in each if one.replicates)
-    # Subtract the negated terms, because only subtraction keeps the identical draws of two
-    # identical data sets from being paired.
+    # This is a sum, written as a - (-b). Two identical data sets get identical resamples, which
+    # would cancel or double exactly and so give a false interval. Subtracting `Replicates` notices
+    # that and pairs the resamples differently, whereas adding them does not.
     total = reduce(sub, (other * -1 for other in others), first)
     return Comparison(total.interval(confidence), total.p_zero(), status="ok")
 
@@ -296,7 +323,7 @@ def _by_likelihoods(terms: Sequence[Term], options: Options) -> Comparison:
 
 
 def _with_population(found: Comparison, means: Means, options: Options) -> Comparison:
-    """Add the population's t interval and tests."""
+    """Add the interval and the tests that hold for people in general, from the t distribution."""
     value = found.own.value
     half_width = float(means.error * stdtrit(means.dof, 0.5 + options.confidence / 2))
     return replace(
@@ -314,8 +341,9 @@ def _f(means: Means) -> tuple[float, float, float]:
 
 
 def _as_bound(found: Comparison, direction: int) -> Comparison:
-    """Keep only the lower limits if `direction` is 1, or the upper ones if it is -1."""
-    # If a difference between thresholds is known only to be "above -1", say, it may still be 0.
+    """Turn an estimate into "at least x" if `direction` is 1, or "at most x" if it is -1."""
+    # A difference that is known only to be "above -1", say, may still be 0. So it must not count as
+    # significant.
     if direction * found.own.value < 0:
         found = replace(found, p_own=1.0, p_population=1.0)
     own, population = (

@@ -62,49 +62,75 @@ from analysis.psychometric.observer_posteriors import NARROWEST, Likelihoods, po
 from lab_common.arrays import Bools, Floats, Ints
 from lab_common.psychometric.prior import USUAL_RISE
 
-# The prior on the covariance between observers. Thresholds are in units of 1 / slope.
-_PRIOR_SD_OF_MEAN_THRESHOLD = 0.7  # of an observer's mean over the conditions
-_PRIOR_SD_OF_DIFFERENCE = 0.4  # between an observer's thresholds in two conditions
+# How much observers are assumed to differ before any data are seen. The two SDs of thresholds are
+# in units of 1 / slope, so that they are larger where the psychometric functions are shallower.
+# The SD, over observers, of a person's mean threshold in all conditions.
+_PRIOR_SD_OF_MEAN_THRESHOLD = 0.7
+# The SD, over observers, of the difference between a person's thresholds in two conditions.
+_PRIOR_SD_OF_DIFFERENCE = 0.4
 _PRIOR_SD_OF_LOG_SLOPE = 0.3
 
-_LEAST_INFORMATION = 0.05  # about the means; one perfectly measured observer would give 1
-_TOLERANCE = 0.02  # of convergence: in standard errors of the means, and as a share of the SDs
+# The data are taken to hold at least this much information about the means, so that the means'
+# variance stays finite. One perfectly measured observer would give 1.
+_LEAST_INFORMATION = 0.05
+# The fit stops once a step moves the means by less than this many standard errors, and changes the
+# SDs between observers by less than this share.
+_TOLERANCE = 0.02
 _MOST_STEPS = 60
-_UNDAMPED_STEPS = 12  # later steps of the fit go only half as far
-_LONGEST_STEP = 1.5  # of any one mean, in whitened units
+# After this many steps, the fit goes only half as far with each further step.
+_UNDAMPED_STEPS = 12
+# The longest step that the means may take along any one axis, in SDs between observers.
+_LONGEST_STEP = 1.5
 
 
 class _NewtonStep(NamedTuple):
-    """One step of Newton's method for the population's means, in whitened units."""
+    """One step towards the population's best-fitting means, by Newton's method.
+
+    Everything is measured in SDs between observers ("whitened units"). With k conditions there are
+    2k means: k thresholds and k log slopes.
+    """
 
     covariance: Floats
-    """(..., 2k, 2k) V, the covariance of the estimated means if the model is right."""
+    """(..., 2k, 2k) how uncertain the means are: their covariance (V) if the model is right."""
     step: Floats
-    """(..., 2k) d, the change that takes the means to their best values."""
+    """(..., 2k) the change (d) that takes the means to their best-fitting values."""
     residuals: Floats
-    """(..., observers, 2k) r, each observer's score as it will be after the step."""
+    """(..., observers, 2k) each observer's remaining pull (r) on the means after the step."""
 
 
 @dataclass(frozen=True)
 class Population:
-    """The population's parameters, and what each observer's trials say about its mean.
+    """The mean and spread of people's thresholds and slopes, and each observer's pull on the mean.
 
-    Scores and information are in whitened units, which the module's docstring explains. Leading
-    axes (...) count separate studies, and only `studies` adds them.
+    With k conditions there are 2k means: k thresholds and k log slopes. Scores and information are
+    measured in SDs between observers ("whitened units"). In the shapes, "..." stands for leading
+    axes that count separate simulated studies, which only `studies` adds.
     """
 
     mean: Floats
     """(2k,) μ: the k conditions' mean thresholds, followed by their mean log slopes."""
     spread: Floats
-    """(2k, 2k) L, the Cholesky factor of the covariance between observers."""
+    """(2k, 2k) how much observers differ, as the Cholesky factor (L) of their covariance."""
     score: Floats
-    """(..., observers, 2k) the gradient of each observer's log likelihood of `mean`."""
+    """(..., observers, 2k) which way, and how hard, each observer's answers pull on `mean`.
+
+    This is the gradient of their log likelihood.
+    """
     information: Floats
-    """(..., observers, 2k, 2k) the negated second derivatives of that log likelihood."""
+    """(..., observers, 2k, 2k) how precisely each observer's answers pin down `mean`.
+
+    This is minus the second derivatives of their log likelihood.
+    """
     prior_score: Floats
-    """(2k,) the gradient of the log prior on the mean log slopes."""
+    """(2k,) how hard the prior pulls the mean log slopes towards usual values.
+
+    This is the gradient of the log prior.
+    """
     prior_information: Floats
-    """(2k, 2k) the negated second derivatives of that log prior."""
+    """(2k, 2k) how precisely the prior pins down the mean log slopes.
+
+    This is minus the second derivatives of the log prior.
+    """
     converged: bool = False
 
     @property
@@ -124,9 +150,14 @@ class Population:
         return replace(self, score=self.score[observers], information=self.information[observers])
 
     def means(self, weights: Floats) -> Means:
-        """Estimate weighted sums of the mean thresholds. Each row of `weights` (sums, k) is one."""
+        """Estimate comparisons of the mean thresholds, and how uncertain they are.
+
+        Each row of `weights`, (sums, conditions), is one comparison, such as (1, -1) for A minus B.
+        """
         newton = self.newton_step()
-        # (2k, sums) the weights in whitened units, and how far a unit of score moves each sum.
+        # `contrasts` is the weights, rescaled for means that are measured in SDs between observers.
+        # `gain` is how far each comparison moves when an observer pulls on the means by one unit.
+        # Both are (2k, sums).
         contrasts = (weights @ self.spread[: weights.shape[1]]).T
         gain = newton.covariance @ contrasts
         model_covariance = contrasts.T @ gain
@@ -151,7 +182,7 @@ class Population:
 def fit_population(
     conditions: Sequence[LikelihoodGrids], present: Bools | None = None
 ) -> Population:
-    """Fit the population's mean and covariance to the observers' likelihoods in each condition.
+    """Estimate people's mean thresholds and slopes, and how much they differ, from all observers.
 
     `present`, (observers, conditions), says which observers each condition has a likelihood for.
     By default every condition has one for every observer.
@@ -175,7 +206,7 @@ def fit_population(
 
 
 def _starting_values(conditions: Sequence[LikelihoodGrids]) -> tuple[Floats, Floats]:
-    """A first mean and spread: thresholds amid the levels, and slopes usual for their range."""
+    """A first guess for the fit: thresholds midway along the tested levels, and usual slopes."""
     width = np.array([np.ptp(one.tested) for one in conditions])
     thresholds = [one.tested.mean() for one in conditions]
     log_slopes = np.log(USUAL_RISE / width)
@@ -183,7 +214,11 @@ def _starting_values(conditions: Sequence[LikelihoodGrids]) -> tuple[Floats, Flo
 
 
 def _least_sds(conditions: Sequence[LikelihoodGrids]) -> Floats:
-    """(2k,) lower limits that keep the log slopes' SDs wide enough for their grids to resolve."""
+    """(2k,) the smallest SDs between observers that the fit may reach.
+
+    Thresholds have no such limit. Log slopes do, as their grid cannot represent a spread much finer
+    than its own steps.
+    """
     slope_steps = [np.median(np.diff(one.log_slope)) for one in conditions]
     return NARROWEST * np.concatenate([np.zeros(len(conditions)), slope_steps])
 
@@ -191,7 +226,11 @@ def _least_sds(conditions: Sequence[LikelihoodGrids]) -> Floats:
 def _population_at(
     mean: Floats, spread: Floats, data: Likelihoods, prior_log_slopes: Floats
 ) -> Population:
-    """Each observer's score and information at these parameters, by Louis's (1982) identities."""
+    """Work out how each observer's answers pull on the population's mean, at this guess of it.
+
+    The pull (score) and its precision (information) follow from the observer's posterior mean and
+    covariance, by Louis's (1982) identities.
+    """
     k = len(prior_log_slopes)
     offset, covariance = posterior_moments(data, mean, spread @ spread.T)
     whiten = np.linalg.inv(spread)
@@ -207,13 +246,16 @@ def _population_at(
 
 
 def _updated_mean(population: Population, newton: _NewtonStep, damping: float) -> Floats:
-    """The mean after Newton's step, which is shortened if it exceeds `_LONGEST_STEP`."""
+    """Move the population's means towards their best fit, but by no more than `_LONGEST_STEP`."""
     shortening = max(1, abs(newton.step).max() / _LONGEST_STEP)
     return population.mean + damping * population.spread @ newton.step / shortening
 
 
 def _updated_spread(population: Population, newton: _NewtonStep, damping: float) -> Floats:
-    """The spread after scaling the covariance by `_variance_ratio`, limited to 0.1 to 4 times."""
+    """Widen the population if observers differ more than it predicts, and narrow it if less.
+
+    One step multiplies the variance in any direction by no less than 0.1 and no more than 4.
+    """
     growth, directions = np.linalg.eigh(_variance_ratio(population, newton))
     scaled = population.spread @ directions * np.clip(growth, 0.1, 4) ** (damping / 2)
     return np.linalg.cholesky(scaled @ scaled.T * _free_covariances(len(population.thresholds)))
@@ -231,21 +273,28 @@ def _variance_ratio(population: Population, newton: _NewtonStep) -> Floats:
 
 
 def _observed_scatter(population: Population, newton: _NewtonStep) -> Floats:
-    """(2k, 2k) the residuals' sums of squares and products, with the prior's extra observer."""
+    """(2k, 2k) how much the observers are seen to differ, as sums of squares and products.
+
+    The prior adds one imaginary observer, who differs from the mean by a typical amount.
+    """
     whiten = np.linalg.inv(population.spread)
     prior = whiten @ _prior_scatter(population.log_slopes) @ whiten.T
     return newton.residuals.T @ newton.residuals + prior
 
 
 def _expected_scatter(population: Population, newton: _NewtonStep) -> Floats:
-    """(2k, 2k) what `_observed_scatter` would be on average, if the present covariance is right."""
+    """(2k, 2k) how much the observers should be seen to differ, if the fitted spread is right."""
     information = population.information
     of_observers = np.sum(information - information @ newton.covariance @ information, axis=0)
-    return of_observers + np.eye(len(population.mean))  # the prior's observer adds the identity
+    # The prior's one imaginary observer is expected to add a variance of 1 in every direction.
+    return of_observers + np.eye(len(population.mean))
 
 
 def _prior_scatter(log_slopes: Floats) -> Floats:
-    """(2k, 2k) the covariance of the one extra observer by whom the prior keeps variances off 0."""
+    """(2k, 2k) how far an imaginary extra observer lies from the mean, as a covariance.
+
+    The fit counts this observer with the real ones, so that no variance is estimated as 0.
+    """
     k = len(log_slopes)
     differences = _PRIOR_SD_OF_DIFFERENCE**2 / 2 * (np.eye(k) - 1 / k)
     thresholds = _PRIOR_SD_OF_MEAN_THRESHOLD**2 + differences
@@ -254,7 +303,10 @@ def _prior_scatter(log_slopes: Floats) -> Floats:
 
 
 def _free_covariances(k: int) -> Floats:
-    """(2k, 2k) a mask: 1 where the model has a variance or covariance to fit, and 0 elsewhere."""
+    """(2k, 2k) a mask that is 1 for each variance or covariance that is fitted, and else 0.
+
+    The k thresholds may correlate with each other, but the k log slopes correlate with nothing.
+    """
     free = np.eye(2 * k)
     free[:k, :k] = 1
     return free
@@ -267,13 +319,13 @@ def _has_converged(newton: _NewtonStep, old_spread: Floats, new_spread: Floats) 
 
 
 def _variance_by_observer(information: Floats, gain: Floats) -> Floats:
-    """(..., observers, sums) the part of each weighted sum's variance that each observer adds."""
+    """(..., observers, sums) how much each observer adds to the variance of each comparison."""
     gain = gain[..., None, :, :]
     return np.maximum(np.sum(information @ gain * gain, axis=-2), 1e-100)
 
 
 def _leverage(variance_parts: Floats, model_covariance: Floats) -> Floats:
-    """(..., observers, sums) each observer's share of each sum's variance, up to 0.9."""
+    """(..., observers, sums) how much of each comparison rests on each observer, up to 0.9."""
     variances = np.diagonal(model_covariance, axis1=-2, axis2=-1)[..., None, :]
     return np.minimum(variance_parts / np.maximum(variances, 1e-100), 0.9)
 
@@ -281,29 +333,36 @@ def _leverage(variance_parts: Floats, model_covariance: Floats) -> Floats:
 def _sandwich(
     residuals: Floats, gain: Floats, leverage: Floats, prior_information: Floats
 ) -> Floats:
-    """(..., sums, sums) the HC2 sandwich covariance of the weighted sums, for the population.
+    """(..., sums, sums) how uncertain the comparisons are for people in general, as a covariance.
 
-    It comes from how far each observer moves the result, and so trusts no model of the noise. An
-    observer draws the mean towards themselves, and dividing by √(1 - leverage) makes up for that.
+    This is the "HC2 sandwich" estimate. It comes from how far each observer moves the result, and
+    so trusts no model of the noise. An observer draws the mean towards themselves and so seems
+    closer to it than they are. Dividing by √(1 - leverage) makes up for that.
     """
     influence = residuals @ gain / np.sqrt(1 - leverage)
     return _transposed(influence) @ influence + _transposed(gain) @ prior_information @ gain
 
 
 def _degrees_of_freedom(variance_parts: Floats) -> Floats:
-    """The effective number of observers, less 1. It falls if a few observers dominate the sums."""
+    """The degrees of freedom for the tests: the effective number of observers, minus 1.
+
+    Observers count fully if all weigh the same in the result, and for less if a few dominate it.
+    """
     share = variance_parts.sum(axis=-1)
     effective_count = share.sum(axis=-1) ** 2 / np.sum(share**2, axis=-1)
     return np.maximum(effective_count - 1, 1)
 
 
 def _trial_noise(model_covariance: Floats, contrasts: Floats, n_observers: int) -> Floats:
-    """(..., sums, sums) the covariance of the weighted sums for the tested observers alone.
+    """(..., sums, sums) how uncertain the comparisons are for the tested observers alone.
 
-    It is the model's covariance, less the part that comes from which observers were sampled.
+    The model's covariance has two sources: the randomness of the answers, and which people happened
+    to be tested. This subtracts the second.
     """
     covariance = model_covariance * (1 + 1e-6) - contrasts.T @ contrasts / n_observers
-    return _matrix_power(covariance, 1, 1e-300)  # raises any negative eigenvalue to just above 0
+    # The subtraction can leave a negative variance in some direction, so raise that to just above
+    # 0.
+    return _matrix_power(covariance, 1, 1e-300)
 
 
 def _matrix_power(matrix: Floats, power: float, least: float) -> Floats:

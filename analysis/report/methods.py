@@ -1,4 +1,4 @@
-"""The report's Methods section. What it says of the sessions comes from their logs and records."""
+"""The report's Methods section, written from what was saved during the sessions."""
 
 from collections.abc import Collection, Sequence
 from typing import get_args
@@ -34,8 +34,8 @@ def methods(
 ) -> dict[Paragraph, str]:
     """The text of each paragraph of the Methods section.
 
-    The stimuli are described from the sessions' records. The stored stimulus set is used only if no
-    record describes them.
+    The stimuli are described from the notes that each session saved of what it showed. The stimulus
+    set that is stored now is used only if no session has such notes.
     """
     subjects = results.subjects if results else []
     records = [record for s in subjects for task in TASKS for record in s.counted_records(task)]

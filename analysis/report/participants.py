@@ -17,12 +17,15 @@ _PERSONAL = re.compile(
     r"name|initials|mail|phone|address|post_?code|zip|birth|dob|date|note|comment|(^|_)id$"
 )
 _CUSTOMARY = re.compile(r"sex|gender|hand(edness)?")
-"""Columns that are reported in full. In others, a word that only one person has becomes "other"."""
+"""The columns whose every value is reported, even if only one person has it.
+
+In other columns of words, such a value could identify that person, and so becomes "other".
+"""
 _MOST_LEVELS, _LONGEST_LEVEL, _GREATEST_NUMBER = 6, 24, 1000
 
 
 def participant_sentences(study: StudyFolder, subjects: Sequence[str]) -> list[str]:
-    """A sentence on the participants, or one for each level of the first `between` factor."""
+    """A sentence that describes the participants, or one for each group if they are in groups."""
     if not study.participants_file.exists():
         return []
     try:

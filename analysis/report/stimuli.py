@@ -18,7 +18,7 @@ from stimuli.store.contents import BuildRecord
 from stimuli.store.provenance import Provenance
 
 ResultsOfBuild = Callable[[StudyFolder, BuildRecord], StimulusResults]
-"""A function that returns the figures of one build of the stimuli.
+"""A function that returns the figures and tables of one version of the stimulus set.
 
 It is passed in because it may have to draw them, with code that this package may not import.
 """
@@ -52,7 +52,8 @@ def _part(
     if not study.store.exists:
         return StimulusPart(note="The study has no stimulus set to show.")
     records = [r for s in subjects for task in s.logs for r in s.counted_records(task)]
-    # The analysis has checked that all subjects saw the same axes, so the first record will do.
+    # Find which decision images were shown. The analysis has checked that all subjects saw the same
+    # ones, so the first session that lists any will do.
     shown = next(filter(None, (set(shared_in(record).values()) for record in records)), set())
     names = shown or {name for record in records for name in record.setup.stored_names}
     if not (build := study.store.latest_with(names) if names else study.store.current):

@@ -1,4 +1,4 @@
-"""The methods of the 2AFC task, from its logs and session records."""
+"""What the report's Methods say of the 2AFC task, from what was saved during its sessions."""
 
 from collections.abc import Sequence
 from math import atan, degrees, radians, tan
@@ -82,7 +82,8 @@ def _procedure(
 def _feedback(record: SessionRecord) -> str:
     """Whether a session's practice trials had feedback, as a phrase.
 
-    Sessions recorded before the setting `taste` existed always had feedback.
+    Practice has no feedback if the question is one of taste, with no right answer. A session whose
+    saved settings lack `taste` always had feedback.
     """
     then = ExperimentSettings(taste=record.settings.get("experiment", {}).get("taste", False))
     return "without feedback" if then.is_taste(record.stimuli) else "with feedback"

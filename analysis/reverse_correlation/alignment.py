@@ -1,4 +1,4 @@
-"""Aligns the study's faces with the stimuli's base face, by the pupils and the mouth."""
+"""Aligns the study's faces with the base face, to which the noise was added, by eyes and mouth."""
 
 from collections.abc import Sequence
 
@@ -17,10 +17,12 @@ OUR_LANDMARKS = np.array(
     [
         ((SIZE_PX - PUPIL_DISTANCE_PX) / 2, EYE_LINE_PX),
         ((SIZE_PX + PUPIL_DISTANCE_PX) / 2, EYE_LINE_PX),
-        (SIZE_PX / 2, 178),  # the mouth's mean place, in the London Set and the synthetic faces
+        # The mouth is put at its mean place in the London Set and the synthetic faces.
+        (SIZE_PX / 2, 178),
     ]
 )
-_MOUTH_BELOW_EYES = np.linspace(0.9, 1.35, 46)  # in pupil distances
+# How far below the eyes to look for the mouth, in multiples of the distance between the pupils.
+_MOUTH_BELOW_EYES = np.linspace(0.9, 1.35, 46)
 
 
 def given_landmarks(given: str | Sequence[float] | Floats, side_px: int) -> Floats:

@@ -1,4 +1,7 @@
-"""From choices and their noise to images, tests and maps. Nothing here is written to disk."""
+"""Reverse correlation: estimates and tests what people looked for, from their choices.
+
+Nothing here is written to disk.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -33,7 +36,9 @@ from stimuli.templates.guessing import ALPHA, FAST_S, MANY_FAST
 from stimuli.templates.prior import TemplatePrior
 
 MAX_PEOPLE, MAX_GROUPS = 5000, 12
-_SURE_INFOVAL = 3  # infoVal is a z score, so guessers hardly ever have a mean above this
+# infoVal says by how many SDs a person's mean chosen noise is stronger than a guesser's. Guessers
+# hardly ever have a mean above this.
+_SURE_INFOVAL = 3
 _SAME_IMAGE = 0.999  # two images whose cosine exceeds this count as the same
 
 
@@ -47,8 +52,8 @@ def reverse_correlate(
 ) -> ClassificationImages:
     """Estimate and test the classification image of each person and each group.
 
-    `trials` comes from `read_choices`. The study's `faces` supply the prior, and its `axes` are
-    scored by how well they predict the choices.
+    `trials` comes from `read_choices`. The study's `faces` say which templates are plausible (the
+    prior), and its `axes` are scored by how well they predict the choices.
     """
     trials = trials.assign(person=pd.factorize(trials.subject)[0])
     people = trials.drop_duplicates("person")
@@ -165,8 +170,9 @@ def _are_independent(axes: Mapping[str, Floats], group_images: Floats) -> list[b
 def _has_signal(tests: Tests) -> bool:
     """Whether the held-out tests show that the choices were not all guesses.
 
-    They do if a group passes, if more people pass than would by chance, or if one person passes
-    after Bonferroni's correction.
+    A person or group passes if their image predicts held-out choices better than chance. It is
+    enough that a group passes, that more people pass than would by chance, or that one person still
+    passes when their p is multiplied by the number of people (Bonferroni's correction).
     """
     people = len(tests.people)
     as_many_by_chance = binom.sf(np.sum(tests.people < ALPHA) - 1, people, ALPHA)
@@ -187,7 +193,8 @@ def _warn_of_no_signal(model: TemplateModel, infoval: float) -> None:
     )
     for shift in 1, -1:
         shifted = replace(model, products=np.roll(model.products, -shift, axis=0))
-        # Bonferroni's correction, for two shifts of each group.
+        # Each group is tested with the stimulus numbers shifted both up and down, so multiply the
+        # smallest p by that many tests (Bonferroni's correction).
         p = held_out_tests(shifted).groups.min() * 2 * (model.group_of.max() + 1)
         if p < ALPHA:
             warn(

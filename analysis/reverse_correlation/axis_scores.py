@@ -16,10 +16,11 @@ def axis_scores(
 ) -> pd.DataFrame:
     """Each axis's area under the ROC curve (AUC) for predicting choices, averaged over people.
 
-    `products` is (stimuli, axes): the inner product of each stimulus's noise with each axis.
+    `products` is (stimuli, axes): how far each stimulus's noise points along each axis.
 
-    The intervals come from resampling both people and stimuli (Owen, 2007). A person's AUC under
-    resampled stimuli follows from how far each of their trials moves it (DeLong et al., 1988).
+    The intervals come from resampling both people and stimuli (Owen, 2007). A person's AUC is not
+    computed afresh for each resample. It is adjusted by how much each repeated or omitted trial
+    moves it (DeLong et al., 1988).
     """
     rng = np.random.default_rng(0)
     people = [own for _, own in trials.groupby("person") if own.response.nunique() == 2]

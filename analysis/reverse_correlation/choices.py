@@ -47,7 +47,8 @@ def read_choices(
     file's name before its number. `names` maps picture files to stimuli, as `Noise.files` does.
     """
     tables = [_one_row_per_trial(table, names) for table in _named_tables(data)]
-    # Each person may have a file of their own, so rows are chosen and compared across the files.
+    # Each person may have a file of their own, so join the files before applying --where and before
+    # looking for columns whose values differ.
     unique = (table.cells.loc[:, ~table.cells.columns.duplicated()] for table in tables)
     joined = replace(tables[0], cells=pd.concat(unique, ignore_index=True).fillna(""))
     is_chosen = rows_where(joined, where)
@@ -61,7 +62,8 @@ def read_choices(
     if not sum(map(len, parts)):
         raise InputError(f"{tables[0].path} has no answered trials. Check its rows.")
     trials = pd.concat(parts, ignore_index=True)
-    # Someone who is in two groups, as for two questions, gets an image for each.
+    # Someone who is in two groups, as when they answered two questions, is given an ID for each,
+    # and so gets a classification image for each.
     is_in_several = trials.groupby("subject").group.transform("nunique") > 1
     trials["subject"] = trials.subject.mask(is_in_several, trials.subject + "_" + trials.group)
     twice = trials[trials.groupby(["subject", "stimulus"]).table.transform("nunique") > 1]
@@ -243,8 +245,9 @@ def _sides(table: Table, response: Ints) -> Floats:
         return np.zeros(len(table))
     sides = np.array(table.choice(column, _SIDES | {"": 0}))
     if column == "side" and abs(np.sum(sides * response)) == len(table) > abs(sides.sum()):
-        # This column matches the response on every trial, so it must be the chosen side, and the
-        # original was always on the same side.
+        # A column called "side" usually says where the original picture was. This one predicts the
+        # response on every trial, so it must be the side that was chosen, and the original was
+        # always on the same side.
         column = _CHOSEN_SIDE[0]
     return sides * response if column in _CHOSEN_SIDE else sides
 

@@ -1,6 +1,7 @@
 """The classical classification image, as rcicr makes it: the mean of the chosen noise.
 
-Its infoVal (Brinkman et al., 2020) is a z score of its norm, against that of random responses.
+Its infoVal (Brinkman et al., 2020) says whether it is more than noise. That is a z score: how many
+SDs stronger (in norm) the image is than those that random responses give.
 """
 
 from typing import NamedTuple
@@ -22,7 +23,10 @@ class Classical(NamedTuple):
     weights: Floats
     """(people, stimuli) the weight of each stimulus's noise in each person's image."""
     predicted: Floats
-    """(people, stimuli) each noise's inner product with the person's image from the other folds."""
+    """(people, stimuli) how well each stimulus's noise matches the person's image (inner product).
+
+    The image is made without the fold that the stimulus is in, so this is a held-out prediction.
+    """
     infoval: Floats
 
 
@@ -43,12 +47,14 @@ def classical_images(trials: pd.DataFrame, cohorts: list[Cohort], noise: Noise) 
         by_chance = _norms_by_chance(gram, cohort.repeats)
         excess = _norms(weights[cells], gram) - np.median(by_chance)
         spread = median_abs_deviation(by_chance, scale="normal")
-        infoval[cohort.people] = excess / spread if spread else np.nan  # one stimulus has no spread
+        # With only one stimulus, every random response gives an equally strong image, so the spread
+        # is 0 and infoVal is undefined.
+        infoval[cohort.people] = excess / spread if spread else np.nan
     return Classical(weights, predicted, infoval)
 
 
 def _norms_by_chance(gram: Floats, repeats: Ints) -> Floats:
-    """The norms of the classification images that random responses to the same trials give."""
+    """How strong (in norm) the classification images of many simulated guessers are."""
     rng, norms = np.random.default_rng(0), []
     starts = np.cumsum(repeats) - repeats
     gram32 = gram.astype(np.float32)

@@ -97,7 +97,7 @@ def _write_pictures(found: ClassificationImages, images: Images, folder: Path, k
 
 
 def _stems(images: Images) -> dict[int, str]:
-    """A name that is safe in a file's name, for each row that passes the held-out test.
+    """A safe file name for each person or group whose image predicts choices better than chance.
 
     Names that would differ only in case get a number, as some file systems ignore case.
     """

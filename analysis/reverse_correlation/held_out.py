@@ -1,7 +1,7 @@
 """How well the images predict choices that they were not made from.
 
-A stimulus is held out for everyone at once, because people who saw the same noise share its chance
-patterns.
+A stimulus is held out for everyone at once. A person's image draws on their group's answers, and
+people who saw the same noise share its chance patterns.
 """
 
 from typing import NamedTuple
@@ -46,9 +46,9 @@ def cross_validated(model: TemplateModel, sizes: Sizes) -> Floats:
 def held_out_tests(model: TemplateModel) -> Tests:
     """Test whether each person's and group's image predicts their choices better than chance.
 
-    Cross-validation would not give a valid test, as each fold's answers help to predict the other
-    folds'. So the stimuli are split into ordered parts, and each part is predicted only from the
-    parts before it.
+    Cross-validation would not give a valid test: each fold's answers help to predict the other
+    folds', so the folds' results are not independent. Instead the stimuli are split into ten sets
+    in a fixed order, and each set is predicted only from the sets before it.
     """
     people = np.zeros((len(model.group_of), len(model.products)))
     groups = np.zeros((model.group_of.max() + 1, len(model.products)))
@@ -69,7 +69,8 @@ def held_out_tests(model: TemplateModel) -> Tests:
 def summed_responses(model: TemplateModel) -> Floats:
     """(people, stimuli) the sum of a person's responses to a stimulus, after removing their bias.
 
-    The sum is 0 for a stimulus that they did not see.
+    A response is +1 for the original picture and -1 for its inverse. The bias is any general
+    preference for the original or for one side. The sum is 0 for a stimulus that they did not see.
     """
     table = np.zeros((len(model.group_of), len(model.products)))
     for cohort in model.cohorts:
@@ -89,10 +90,11 @@ def auc(predicted: Floats, chose_original: Bools) -> float:
 
 
 def placements(predicted: Floats, chose_original: Bools) -> Floats:
-    """Each trial's placement value. Their mean over the trials with either answer is the AUC.
+    """How well each trial was predicted, from 0 to 1. This is known as its placement value.
 
-    A trial is paired with every trial that had the other answer. Its placement value is the
-    proportion of those pairs that the predictions put in the right order.
+    A trial is paired with every trial that had the other answer. Its value is the proportion of
+    those pairs that the predictions put in the right order. The mean over the trials with either
+    answer is the AUC.
     """
     ranks, shares = rankdata(predicted, axis=0), np.zeros(predicted.shape)
     for own in chose_original, ~chose_original:

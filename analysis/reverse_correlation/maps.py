@@ -1,7 +1,8 @@
 """Maps of where a classification image, or the difference of two, is statistically significant.
 
-The maps test the smoothed noise that was chosen, not the images estimated under the prior. The
-prior would spread an effect at the eyes to whatever correlates with the eyes in faces.
+The maps test a blurred sum of the noise that was chosen, and not the model's estimate of the
+template. That estimate favours face-like images, so it would spread an effect at the eyes to
+whatever correlates with the eyes in faces.
 """
 
 from math import comb
@@ -16,7 +17,7 @@ from stimuli.evidence.statistics import ALPHA, PERMUTATIONS
 
 
 class Maps:
-    """Makes significance maps by permutation tests.
+    """Maps where an image differs from chance, by comparing it with images from shuffled data.
 
     A map is (side, side). It is +1 or -1 where the image is significantly above or below 0, and 0
     elsewhere.
@@ -33,7 +34,10 @@ class Maps:
         self._noise = smoothed[:, self._inside].astype(np.float32)
 
     def of_image(self, responses: Floats) -> Ints:
-        """The map of one image. `responses` is (stimuli,), of one person or summed over a group."""
+        """Map where one person's or group's choices followed the noise more than by chance.
+
+        `responses` is (stimuli,): one person's responses, or the sum of a group's.
+        """
         return self._to_pixels(self._by_stimuli(responses, ALPHA))
 
     def of_difference(self, responses: Floats, is_first: Bools, alpha: float) -> Ints:
@@ -44,8 +48,9 @@ class Maps:
         """
         shares = responses / np.maximum(np.count_nonzero(responses, axis=1, keepdims=True), 1)
         difference = shares[is_first].mean(axis=0) - shares[~is_first].mean(axis=0)
-        # Each test ignores the error that the other allows for. With both at the full level, too
-        # many maps are false if the groups saw different noise.
+        # Shuffling people ignores chance differences between stimuli, and inverting stimuli ignores
+        # those between people. If both tests used `alpha`, groups that saw different noise would
+        # too often seem to differ. So the test that inverts stimuli uses half of it.
         by_stimuli = self._by_stimuli(difference, alpha / 2)
         rng = np.random.default_rng(0)
         images = shares.astype(np.float32) @ self._noise
@@ -56,7 +61,7 @@ class Maps:
         return self._to_pixels(by_people * (by_people == by_stimuli))
 
     def _by_stimuli(self, responses: Floats, alpha: float) -> Ints:
-        """Test each cell of the map by flipping the signs of the stimuli at random.
+        """Test each small square of the picture, against what randomly inverted noise gives there.
 
         The test is valid because each noise was as likely as its inverse, and a guesser would have
         given the same answer to either.
@@ -69,16 +74,18 @@ class Maps:
         return beyond_chance(signs @ chosen / (np.linalg.norm(chosen, axis=0) + 1e-30), alpha)
 
     def _to_pixels(self, signs: Ints) -> Ints:
-        """Expand the signs of the tested cells to a map with a value for every pixel."""
+        """Spread each small square's result (+1, -1 or 0) over its pixels, to make a full map."""
         cells = np.zeros(len(self._inside), dtype=np.int8)
         cells[self._inside] = signs
         return cells[self._cell_of]
 
 
 def can_differ(is_first: Bools, alpha: float) -> bool:
-    """Whether there are enough ways to shuffle the people for any difference to pass."""
+    """Whether the groups are large enough for a test that shuffles people to reach p < `alpha`."""
     sizes = int(is_first.sum()), int(np.sum(~is_first))
-    alike = 2 if sizes[0] == sizes[1] else 1  # to swap two equal groups changes only the sign
+    # If the groups are of equal size, swapping them gives the same difference with the other sign.
+    # Two shuffles are then always as extreme as the real data, and otherwise one.
+    alike = 2 if sizes[0] == sizes[1] else 1
     return min(sizes) > 1 and alike / comb(len(is_first), sizes[0]) < alpha
 
 

@@ -1,15 +1,16 @@
 """A hierarchical linear model of each person's template, the image that drives their choices.
 
-Each template is shrunk towards the group's, under the same prior as in the search task. That prior
-is built from the faces' principal components and from smooth images. With x the inner products of a
-stimulus's noise with the prior's images,
+Each person's template is pulled towards their group's. As in the search task, a template is a
+weighted sum of fixed images: the faces' principal components, and smooth images. A prior says how
+large each weight is likely to be.
 
 With x the inner products of a stimulus's noise with the prior's images,
 
     response = x · (group's template + person's departure) + their bias + normal error.
 
-Both templates have the prior, each at a size of its own. Those two sizes, and the share of the
-smooth images, are the ones under which the choices are likeliest.
+The group's template and the person's departure from it both follow that prior, each scaled by a
+size of its own. Those two sizes, and how much of the prior goes to the smooth images, are chosen to
+make the observed choices likeliest.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,13 +25,15 @@ from lab_common.arrays import Bools, Floats, Ints
 from stimuli.templates.prior import TemplatePrior
 
 _SMOOTH_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
-# The sizes to try. A size is the variance that a template adds to the responses, divided by the
-# error variance.
+# The strengths ("sizes") to try for a template. A size is the variance that the template adds to
+# the responses, divided by the variance of their random error.
 _SIZES = np.geomspace(1e-3, 10, 9)
-# The SD of a weak prior on the log ratio of the two sizes. It settles ties in favour of equal
-# sizes.
+# The group's template and a person's departure from it each have a size. This is the SD of a weak
+# prior on the log of their ratio, which settles ties in favour of equal sizes.
 _LOG_RATIO_SD = 2.0
-_MOST_COHORTS = 24  # only this many of the largest cohorts are used to choose the sizes
+# A cohort is a set of people who saw the same stimuli. Only this many of the largest are used to
+# choose the sizes.
+_MOST_COHORTS = 24
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,12 @@ class Cohort:
 
 
 class Sizes(NamedTuple):
-    """The hyperparameters: the smooth images' share of the prior, and the two prior variances."""
+    """What the model assumes about templates before it estimates them (its hyperparameters).
+
+    `smooth_share` is how much of a template is expected to be smooth, rather than face-like.
+    `group` is the variance of a group's template, and `person` that of a person's departure from
+    it.
+    """
 
     smooth_share: float
     group: float
@@ -61,14 +69,18 @@ class Sizes(NamedTuple):
 
 
 class Templates(NamedTuple):
-    """The groups' and the people's templates, each a row of weights of the prior's images."""
+    """The estimated template of each group and of each person, one to a row.
+
+    A row holds no pixels, but the weights with which the prior's fixed images add up to the
+    template.
+    """
 
     groups: Floats
     people: Floats
 
 
 def cohorts_of(trials: pd.DataFrame) -> list[Cohort]:
-    """Remove each person's bias from their responses, and sort the people into cohorts.
+    """Remove each person's bias from their responses, and group people who saw the same stimuli.
 
     `trials` has the columns person, stimulus, response and side. The bias has two parts: a
     preference for the original (as when it was always on one side), and a preference for one side.
@@ -78,7 +90,8 @@ def cohorts_of(trials: pd.DataFrame) -> list[Cohort]:
         biases = np.column_stack([np.ones(len(own)), own.side])
         rest = own.response - biases @ np.linalg.lstsq(biases, own.response)[0]
         stimuli, place, repeats = np.unique(own.stimulus, return_inverse=True, return_counts=True)
-        # Rounding leaves exactly 0 for someone who only ever chose one side.
+        # The bias explains every answer of someone who always chose one side. Rounding makes what
+        # is left exactly 0, so that floating-point error is not taken for a signal.
         responses = np.bincount(place, rest.round(9)) / repeats
         alone = Cohort(np.array([person]), stimuli - 1, repeats, responses[None])
         alike.setdefault(stimuli.tobytes() + repeats.tobytes(), []).append(alone)
@@ -96,13 +109,17 @@ def cohorts_of(trials: pd.DataFrame) -> list[Cohort]:
 class TemplateModel:
     prior: TemplatePrior
     products: Floats
-    """(stimuli, the prior's images) the inner product of each noise with each image."""
+    """(stimuli, images) each noise's inner product with each image that templates are made of."""
     cohorts: Sequence[Cohort]
     group_of: Ints
     """(people,) the number of each person's group, from 0."""
 
     def best_sizes(self, used: Bools) -> Sizes:
-        """The hyperparameters with the best marginal likelihood, given the `used` stimuli."""
+        """Choose how strong and how smooth to expect templates to be, from the `used` stimuli.
+
+        Every combination on a grid is tried, and the one that makes the answers likeliest is
+        returned.
+        """
         cohorts = sorted(self.cohorts, key=lambda cohort: -cohort.responses.size)[:_MOST_COHORTS]
         cohorts = [cohort.among(used) for cohort in cohorts]
         table = np.array([self._log_evidence(cohorts, share) for share in _SMOOTH_SHARES])
@@ -113,7 +130,7 @@ class TemplateModel:
         return Sizes(_SMOOTH_SHARES[share], _SIZES[group], _SIZES[person])
 
     def templates(self, used: Bools, sizes: Sizes) -> Templates:
-        """The posterior mean of every template, given the answers to the `used` stimuli."""
+        """Estimate every template, as a posterior mean, from the answers to the `used` stimuli."""
         scales = self._scales(sizes.smooth_share)
         cohorts = [cohort.among(used) for cohort in self.cohorts]
         identity = np.eye(len(scales))
@@ -137,23 +154,32 @@ class TemplateModel:
         return Templates(groups * scales, people * scales)
 
     def _scales(self, smooth_share: float) -> Floats:
-        """Scale factors for the prior's images, so that a template of size 1 adds variance 1."""
+        """How much to scale each of the images that templates are made of.
+
+        After scaling, random weights of variance 1 give predicted responses of variance 1.
+        """
         weights = self.prior.weights(smooth_share)
         return weights / np.sqrt(np.mean(self.products**2 @ weights**2))
 
     def _moments(
         self, cohorts: Sequence[Cohort], scales: Floats
     ) -> Iterator[tuple[Cohort, Floats, Floats]]:
-        """Yield each cohort with its regression's XᵀX, and Xᵀy as a row for each person."""
+        """Yield each set of people who saw the same stimuli, with the sums that regression needs.
+
+        These are XᵀX and, as a row for each person, Xᵀy. X says how well each stimulus's noise
+        matches each image that templates are made of, and y holds the responses.
+        """
         for cohort in cohorts:
             roots = np.sqrt(cohort.repeats)
             x = self.products[cohort.stimuli] * scales * roots[:, None]
             yield cohort, x.T @ x, cohort.responses * roots @ x
 
     def _log_evidence(self, cohorts: Sequence[Cohort], smooth_share: float) -> Floats:
-        """The log marginal likelihood at each pair of `_SIZES`, as (person's size, group's size).
+        """How well each pair of `_SIZES` explains the answers, as a log marginal likelihood.
 
-        The error variance is set to its best-fitting value at each pair.
+        The rows are the sizes of a person's departure from their group, and the columns those of
+        the group's template. The variance of the random error is set to its best value for each
+        pair.
         """
         scales, sizes = self._scales(smooth_share), _SIZES[:, None]
         information = np.zeros((len(_SIZES), self.group_of.max() + 1, len(scales)))

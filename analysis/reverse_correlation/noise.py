@@ -21,7 +21,10 @@ MAX_STIMULI, MAX_PAIRS = 10_000, 3_000
 
 @dataclass(frozen=True)
 class Noise:
-    """The noise of all stimuli. Pair s shows the base face ± `contrasts`[s] @ `patterns`."""
+    """The noise of all stimuli. Each pair of pictures is one base face plus and minus its noise.
+
+    The noise of pair number s is a weighted sum of fixed patterns: `contrasts`[s] @ `patterns`.
+    """
 
     base: Floats
     """(side, side) the base face, in grey values from 0 to 1."""
@@ -39,14 +42,17 @@ class Noise:
         return self.contrasts.shape[0]
 
     def products(self, images: sparray, then: Floats | None = None) -> Floats:
-        """(stimuli, images) each noise's inner product with each column of `images` @ `then`."""
+        """(stimuli, images) how well each noise matches each image, as their inner product.
+
+        The images are the columns of `images` or, if `then` is given, of `images` @ `then`.
+        """
         found = self.patterns @ images.astype(self.patterns.dtype)
         if then is not None:
             found = found.astype(then.dtype) @ then
         return np.asarray(self.contrasts @ _dense(found), dtype=float)
 
     def sums(self, weights: Floats) -> Floats:
-        """(rows, stimuli) -> (rows, side, side) the weighted sums of the stimuli's noise."""
+        """Add up the noise with `weights`, (rows, stimuli), into images, (rows, side, side)."""
         contrasts = (weights @ self.contrasts).astype(self.patterns.dtype)
         return (contrasts @ self.patterns).reshape(-1, *self.base.shape).astype(float)
 

@@ -1,4 +1,4 @@
-"""The noise of rcicr (Dotsch), from its .Rdata file or from its seed alone."""
+"""The noise that the R package rcicr (Dotsch) adds to a face, from its .Rdata file or its seed."""
 
 import warnings
 from itertools import product
@@ -56,7 +56,11 @@ def from_seed(seed: int, base: Path, stimuli: int) -> Noise:
 
 
 def r_uniform(seed: int, count: int) -> Floats:
-    """R's `runif(count)` after `set.seed(seed)`, which fills a Mersenne Twister in its own way."""
+    """The random numbers that R's `runif(count)` gives after `set.seed(seed)`.
+
+    NumPy has the same generator, the Mersenne Twister, but seeds it differently. So its state is
+    filled in here as R would fill it.
+    """
     states = [seed % 2**32]
     for _ in range(51 + 624):
         states.append((69069 * states[-1] + 1) % 2**32)
@@ -67,7 +71,7 @@ def r_uniform(seed: int, count: int) -> Floats:
 
 
 def sinusoids(side: int) -> tuple[Floats, Ints]:
-    """rcicr's sinusoids, as two arrays of shape (side, side, layers).
+    """The striped patterns that rcicr's noise is made of, as two (side, side, layers) arrays.
 
     A layer is one scale, orientation and phase, repeated in tiles. The first array has the pixel
     values, and the second has the number of the tile that each pixel is in, counted from 0.
@@ -81,13 +85,17 @@ def sinusoids(side: int) -> tuple[Floats, Ints]:
         tile = np.arange(side) // (side // tiles)
         wave = np.sin(ramp * np.cos(angle) + ramp[:, None] * np.sin(angle) + phase)
         patches[..., layer] = np.tile(wave, (tiles, tiles))
-        numbers[..., layer] = first + tiles * tile + tile[:, None]  # down each column in turn
+        # The tiles are numbered down each column in turn.
+        numbers[..., layer] = first + tiles * tile + tile[:, None]
         first += tiles**2
     return patches, numbers
 
 
 def _patterns(patches: Floats, numbers: Ints, count: int) -> csc_array:
-    """(patterns, pixels) each tile as an image, scaled so that a noise is the layers' mean."""
+    """(patterns, pixels) each small tile of stripes as a whole image, which is 0 outside the tile.
+
+    The values are divided by the number of layers, so that adding up tiles averages the layers.
+    """
     layers = patches.shape[-1]
     starts = np.arange(0, patches.size + 1, layers, dtype=np.int32)
     return csc_array((patches.ravel() / layers, numbers.ravel(), starts), (count, len(starts) - 1))
@@ -104,9 +112,12 @@ def _objects_in(path: Path) -> dict[str, Any]:
         raise InputError(f"There is no file {path}. Check its name and folder.")
     remedy = "Give the .Rdata file that rcicr wrote beside the stimuli, or else --seed and --base."
     try:
-        with warnings.catch_warnings(action="ignore"):  # about classes that we do not read
+        # The reader warns about kinds of R object that it does not know, and that are not needed
+        # here.
+        with warnings.catch_warnings(action="ignore"):
             stored = rdata.read_rda(path)
-    except Exception as error:  # its parser raises many kinds
+    # The reader raises many kinds of error on a damaged file.
+    except Exception as error:
         raise InputError(f"{path} cannot be read ({error}). {remedy}") from None
     if not (
         isinstance(stored, dict)

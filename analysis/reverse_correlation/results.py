@@ -32,15 +32,18 @@ class Images(NamedTuple):
 
     names: Sequence[str]
     templates: Floats
-    """The images estimated under the prior (the "new" images), as weights of the prior's images."""
+    """The model's estimates of the templates, which the results call the "new" images.
+
+    Each row holds the weights with which the prior's fixed images add up to one template.
+    """
     classical: Floats
-    """The classical images, as weights of the stimuli's noise."""
+    """The classical images (the mean chosen noise), as a weight for each stimulus's noise."""
     responses: Floats
     p_guessing: Floats
 
     @property
     def passing(self) -> list[int]:
-        """The rows that pass the held-out test. Only their images are ever drawn."""
+        """The rows whose image predicts held-out choices above chance. No others are drawn."""
         return np.flatnonzero(self.p_guessing < ALPHA).tolist()
 
 
@@ -67,7 +70,7 @@ class ClassificationImages(Summarised):
     maps: Maps = field(repr=False)
 
     def image(self, subject: str) -> Floats:
-        """A person's image as estimated under the prior, at the size of the base face."""
+        """The model's estimate of a person's template, at the size of the face that they saw."""
         return self.new_images(self.of_people.templates[[_row(self.of_people, subject)]])[0]
 
     def classical(self, subject: str) -> Floats:
@@ -82,7 +85,7 @@ class ClassificationImages(Summarised):
         return unit_image(image.reshape(SIZE_PX, SIZE_PX))
 
     def new_images(self, templates: Floats) -> Floats:
-        """Turn templates (rows, the prior's images) into images (rows, side, side) on the base."""
+        """Turn rows of weights into images, (rows, side, side), aligned with the face shown."""
         pixels = self.onto_base @ (templates.astype(np.float32) @ self.prior.images).T
         return pixels.T.reshape(-1, *self.noise.base.shape).astype(np.float32)
 

@@ -1,4 +1,7 @@
-"""A task's analysis is a module here, of the same name, whose `FINDINGS` extends `Findings`."""
+"""The analysis of each task.
+
+Each is a module here that is named after its task, and sets `FINDINGS` to a subclass of `Findings`.
+"""
 
 from importlib import import_module
 from importlib.util import find_spec

@@ -43,7 +43,7 @@ class Findings(ABC):
 
     @classmethod
     def export(cls, study: StudyFolder, subjects: Mapping[str, Subject], folder: Path) -> None:
-        """Add to the BIDS derivatives in `folder`. `subjects` is keyed by the exported IDs."""
+        """Add this task's results to the exported data set. `subjects` is keyed by the new IDs."""
         return
 
 

@@ -70,9 +70,10 @@ FINDINGS = PeopleAndMachines
 
 
 def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFrame | None:
-    """Correlate people's responses to each face with its distance from each hyperplane.
+    """Correlate people's responses to each face with how clear-cut each classifier finds it.
 
-    Returns None if the stimulus set has no distances that can be used.
+    That is the face's distance from the classifier's boundary between the classes. Returns None if
+    the stimulus set has no distances that can be used.
     """
     judged = pd.concat((s.counted(Classification.name) for s in subjects), ignore_index=True)
     setup, store = subjects[0].setup(Classification.name), study.store
@@ -87,8 +88,8 @@ def _correlations(study: StudyFolder, subjects: Sequence[Subject]) -> pd.DataFra
             "the stimulus set. Build the set from the pictures they saw, or exclude them in "
             "study.toml."
         )
-    # The logged `correct` cannot be checked from the session's seed, as the other columns can. So
-    # it is worked out again from the faces' labels.
+    # The log's other columns can be checked by replaying the session from its random seed, but
+    # `correct` cannot. So it is worked out again from the faces' labels.
     is_second = dict(zip(table.text("face"), table.numbers("label") > 0, strict=True))
     judged["correct"] = (judged.response_side == judged.male_side) == judged.face.map(is_second)
     distances = table.cells.assign(distance=table.numbers("distance", optional=True))
@@ -118,13 +119,18 @@ def face_measures(judged: pd.DataFrame) -> pd.DataFrame:
         }
     )
     relative = trials - trials.groupby(judged.subject).transform("mean")
-    return relative.groupby(judged.face).mean().round(12)  # so that equal means tie
+    # Rounding removes floating-point error, so that faces with equal means get equal ranks.
+    return relative.groupby(judged.face).mean().round(12)
 
 
 def rank_correlations(
     measures: pd.DataFrame, distances: pd.DataFrame, confidence: float
 ) -> pd.DataFrame:
-    """Spearman's ρ over faces, of the absolute distance from each hyperplane with each measure."""
+    """Correlate each face's distance from each classifier's boundary with people's responses.
+
+    The correlation is Spearman's ρ over faces, for error rate, response time and confidence in
+    turn.
+    """
     z = NormalDist().inv_cdf((1 + confidence) / 2)
     rows = []
     for (dataset, name), own in distances.groupby(["dataset", "classifier"], sort=False):

@@ -128,7 +128,10 @@ class Thresholds(Findings):
         return as_panel(draw, axes, **self._marks)
 
     def _example(self, subject: str) -> str:
-        """The subject to plot: the one given, else the settings', else one with most valid fits."""
+        """The subject to plot: the one given, or else the one in the settings.
+
+        If neither names one, it is the subject with the most successful fits.
+        """
         fits, chosen = self.fitted.fits, subject or self.settings.example_subject
         if chosen and chosen not in fits:
             what = "The subject" if subject else "example_subject"

@@ -117,7 +117,8 @@ class SearchFindings(Findings):
     def export(cls, study: StudyFolder, subjects: Mapping[str, Subject], folder: Path) -> None:
         """Export the search's tables and each subject's decision image.
 
-        The basis images of the search space are left out, as together they would reveal the faces.
+        The images that the search mixed to make its pairs are left out, as the faces could be
+        worked out from them.
         """
         found, folder = find_search_axes(study, list(subjects.values())), folder / "own_axes"
         labels = {subject.id: label for label, subject in subjects.items()}
