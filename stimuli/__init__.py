@@ -1,1 +1,1 @@
-"""Faces -> PCA -> classifiers -> decision images -> stimulus set."""
+"""From faces to stimuli: prepare the faces, train classifiers, and store their decision images."""

@@ -47,7 +47,7 @@ class Training:
 
 @dataclass(frozen=True)
 class Build:
-    """Everything that was learnt from the faces: classifiers, their scores and their axes."""
+    """One build of the stimulus set: the trained classifiers, their scores and their axes."""
 
     training: Training
     settings: StimulusSettings
@@ -99,9 +99,10 @@ class Build:
         return {name: plane for name, plane in planes.items() if plane}
 
     def classes_within(self, dataset: str) -> Ints:
-        """(faces,) labels for scoring predictions within each class, or all 0 for no such scores.
+        """(faces,) each face's true class, so that predictions can be scored within each class.
 
-        Only the "subject" dataset is scored in that way.
+        Only predictions of people's judgements, the "subject" dataset, are scored in that way. For
+        any other dataset every entry is 0, which means no class.
         """
         return self.training.faces.labels[self.order] * (dataset == "subject")
 
@@ -110,7 +111,11 @@ class Build:
         return any(judges.origin.simulated for judges in sources if judges)
 
     def is_chance(self, dataset: str, classifier: str) -> bool:
-        """Whether the judgements fail the test against chance, or this learner's r is 0 or less."""
+        """Whether this classifier's axis may be mere noise.
+
+        It may be if ridge regression predicts the dataset's held-out faces no better than chance,
+        or if this classifier's own predictions of them have a correlation of 0 or less.
+        """
         tested, own = (self.predictions[dataset, name].score for name in (TESTED, classifier))
         return tested.p > ALPHA or own.r <= 0
 
@@ -124,7 +129,8 @@ class Build:
         return gain(self.results["subject", classifier].cv_distances[judged.faces], judged.means)
 
 
-# Threads would make the pixels' last bits, and so the fingerprints, depend on the cores.
+# Use one thread. With more, the pixels' rounding errors would depend on the number of cores, and so
+# would the fingerprints (hashes) that identify the images.
 @threadpool_limits.wrap(limits=1)
 def build_stimuli(training: Training, settings: StimulusSettings) -> Build:
     """Train and cross-validate the learners on the true labels, and on people's judgements."""
@@ -225,7 +231,11 @@ def _axes(build: Build) -> dict[Axis, Floats]:
 
 
 def own_axes(build: Build, classifiers: Sequence[str]) -> dict[Axis, Floats]:
-    """Each subject's own axis for each classifier: the group's, plus their departure from it."""
+    """Each subject's own axis for each classifier.
+
+    It is the group's axis, plus an image of how this subject's answers differ from the group's.
+    Subjects who may have been guessing get none.
+    """
     if not (build.subjects and classifiers):
         return {}
     own = build.own_images(build.subjects, classifiers[0])
@@ -242,7 +252,7 @@ def own_axes(build: Build, classifiers: Sequence[str]) -> dict[Axis, Floats]:
 
 
 def dataset_origins(build: Build) -> dict[str, Origin]:
-    """Whose labels each of the build's datasets holds."""
+    """Where each dataset's labels came from: the labels table, outside raters or the subjects."""
     datasets = {"true": Origin(kind="labels")} if "true" in build.problem.datasets else {}
     if build.group:
         datasets["subject"] = build.group.origin
@@ -269,7 +279,10 @@ def _check_dataset(settings: StimulusSettings, datasets: Mapping[str, Dataset]) 
 def _check_hyperplanes(
     results: Mapping[Key, Result], settings: StimulusSettings, group: Judges | None
 ) -> None:
-    """Name each missing decision image, and stop if the set would have none."""
+    """Warn of each classifier that gave no decision image, and why.
+
+    Raises InputError if none of them gave one for the default dataset.
+    """
     for (dataset, name), result in results.items():
         if name in ON_LANDMARKS:
             continue

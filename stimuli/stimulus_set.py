@@ -103,7 +103,7 @@ def stimulus_set_of(store: Store, build: BuildRecord) -> StimulusSet:
 
 
 def shared_axes(store: Store, build: BuildRecord) -> dict[str, Floats]:
-    """The decision images of the build's default dataset, by classifier."""
+    """Read the decision images of a stored stimulus set's default dataset, by classifier."""
     names = {
         a.classifier: n for a, n in build.axes.items() if a.dataset == build.provenance.dataset
     }

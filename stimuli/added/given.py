@@ -44,7 +44,7 @@ def read_axis(given: Given, what: str) -> Floats:
 
 
 def _read_file(path: Path, what: str) -> Floats:
-    """The array in a .npy file, or a picture's stored grey values with transparent parts as 0."""
+    """The array in a .npy file, or a picture's grey values less their mean, 0 where transparent."""
     from stimuli.faces.photographs import read_picture
 
     if not path.is_file():

@@ -1,4 +1,7 @@
-"""Adding the user's axes to a build as finished images, so their files and code are not needed."""
+"""Adding the user's own axes to those that the built-in classifiers learnt.
+
+They are kept as finished images, so the files and code that made them are not needed again.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,20 +24,22 @@ class AddedAxis:
     image: Floats
     origin: AxisOrigin
     cv_distances: Floats | None = None
-    """(faces,) each face's held-out distance from the hyperplane, in the build's order.
+    """(faces,) each face's distance from the boundary between the classes, while it was held out.
 
-    Only an axis that was learnt by an estimator has these.
+    The faces are sorted by ID. Only an axis that a scikit-learn estimator learnt has these.
     """
 
 
-# One thread, as in `build_stimuli`, so that the pixels do not depend on the number of cores.
+# Use one thread, as `build_stimuli` does. With more, rounding errors in the pixels would depend on
+# the computer's number of cores.
 @threadpool_limits.wrap(limits=1)
 def with_added(build: Build, added: Sequence[AddedAxis]) -> Build:
-    """A copy of the build that also holds these axes, with their accuracies and predictions."""
+    """Add the user's axes, with their scores, to a copy of all that was learnt from the faces."""
     results, predictions = dict(build.results), dict(build.predictions)
     for one in added:
         key = dataset, _ = one.axis.dataset, one.axis.classifier
-        # A network's axis was fitted to all these faces, so none is left to score it on.
+        # A neural network's axis was fitted to all these faces. No held-out face is left to test it
+        # on, so it gets no scores.
         if one.origin.kind != "network":
             results[key] = _as_result(one, build)
             predictions[key] = predict(
@@ -56,7 +61,10 @@ def with_added(build: Build, added: Sequence[AddedAxis]) -> Build:
 
 
 def _as_result(one: AddedAxis, build: Build) -> Result:
-    """The distances and accuracies of an added axis, in the form that a trained learner has."""
+    """Score an axis that the user added, so that it can be listed beside the classifiers.
+
+    The result holds each face's position along the axis, and how often that gives the right class.
+    """
     space, origin = build.problem.space, one.origin
     along = np.array([np.vdot(face, one.image) for face in build.faces.images])[build.order]
     along -= along.mean()

@@ -53,14 +53,18 @@ def network_axis(name: str, source: str, network: Network, build: Build) -> Adde
 
 
 def estimator_axes(name: str, estimator: BaseEstimator, build: Build) -> list[AddedAxis]:
-    """An axis for each dataset, cross-validated in the same folds as the built-in learners."""
+    """Train the user's scikit-learn estimator, to get one axis for each source of labels.
+
+    It is tested on the same folds of held-out faces as the built-in classifiers.
+    """
     try:
         seeds = {
             key: 0
             for key, seed in estimator.get_params().items()
             if key.endswith("random_state") and seed is None
         }
-        # A learner's name decides its targets: "ridge" gets mean judgements, and "svm" labels.
+        # What a learner is trained on depends on its name. So a regressor borrows the name "ridge",
+        # to get each face's mean judgement, and a classifier borrows "svm", to get class labels.
         role = "ridge" if is_regressor(estimator) else "svm"
         problem = replace(build.problem, estimators={role: clone(estimator).set_params(**seeds)})
         folds = problem.folds(build.settings.folds)

@@ -1,4 +1,4 @@
-"""A model is any function from images to scores."""
+"""Calling a user's model, which is any function that gives each image a score."""
 
 from collections.abc import Callable
 from typing import Protocol, runtime_checkable
@@ -14,7 +14,8 @@ Model = Callable[[Floats], ArrayLike]
 
 The images' pixels are relative luminances.
 """
-BATCH = 16  # images in one call
+# How many images a model is given in one call.
+BATCH = 16
 
 
 @runtime_checkable

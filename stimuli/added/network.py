@@ -1,4 +1,7 @@
-"""A pretrained network's features of faces. Only this module needs the extra `networks`."""
+"""Describing each face by a list of numbers, its features, from a pretrained neural network.
+
+Only this module needs the optional packages that the extra `networks` installs.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -29,7 +32,8 @@ except ImportError:
     ) from None
 
 _BATCH = 8
-_BORDER_PX = 16  # of plain background, which is cropped from each side of a prepared face
+# The width of plain background that is cropped from each side of a prepared face.
+_BORDER_PX = 16
 
 
 class Network:
@@ -59,7 +63,10 @@ class Network:
         )
 
     def features(self, images: Floats) -> Floats:
-        """(n, features) the features of (n, 256, 256) luminance images, given to it as sRGB."""
+        """Run the network on (n, 256, 256) luminance images, and return (n, features) numbers.
+
+        The images are first converted to sRGB, the encoding of ordinary picture files.
+        """
         starts = range(0, len(images), _BATCH)
         batches = (
             track(starts, "Running the network on the pictures") if len(starts) > 2 else starts
@@ -83,7 +90,10 @@ class Network:
         return np.vstack(found)
 
     def gradients(self, images: Floats, weights: Floats) -> Floats:
-        """(n, 256, 256) the gradient of features · `weights` with respect to pixel luminance."""
+        """(n, 256, 256) how fast each image's score changes with the luminance of each pixel.
+
+        The score is the sum of the image's features, each times its entry in `weights`.
+        """
         found = []
         for start in range(0, len(images), _BATCH):
             some = images[start : start + _BATCH]
@@ -119,7 +129,8 @@ class Network:
         paths = [self._cache / f"{fingerprint(own.cpu().numpy())}.npy" for own in pixels]
         found = {}
         for path in paths:
-            with suppress(OSError, ValueError, EOFError):  # what is absent or damaged is made again
+            # If an image's file in the cache is absent or damaged, its features are computed below.
+            with suppress(OSError, ValueError, EOFError):
                 found[path] = np.load(path)
         if new := [row for row, path in enumerate(paths) if path not in found]:
             with torch.no_grad():
@@ -139,7 +150,8 @@ class Network:
         )
         depth = len(output.hidden_states) - 1
         inner = [output.hidden_states[round(depth * share)] for share in (1 / 3, 2 / 3)]
-        # A convolutional layer is (n, channels, y, x), and a transformer's (n, tokens, channels).
+        # Average each channel over all places in the image. A convolutional layer has the shape (n,
+        # channels, y, x), and a transformer's layer (n, tokens, channels).
         means = [layer.mean(dim=(2, 3) if layer.ndim == 4 else 1) for layer in inner]
         pooled = output.get("pooler_output") if self._has_pooler else None
         return [*means, (output.last_hidden_state[:, 0] if pooled is None else pooled).flatten(1)]

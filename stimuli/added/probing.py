@@ -1,8 +1,9 @@
-"""A model's axis: the direction in face space along which its score rises, on average over faces.
+"""Finding a model's axis: the change to a face that most raises the model's score, on average.
 
-The gradient at the mean face will not do for that. In a deep network it is adversarial noise, and
-even its part in face space changes from one face to the next. So a model is probed at many random
-faces, in two independent runs that go on until they agree.
+Only changes of the kinds by which real faces differ are considered. The gradient at the mean face
+alone will not do. In a deep network it looks like noise, and even its face-like part changes from
+one face to the next. So the model is probed, or tried out, on many random faces, in two independent
+runs that go on until they agree.
 """
 
 from collections.abc import Iterator
@@ -31,7 +32,7 @@ class Probed(NamedTuple):
 
 @dataclass(frozen=True)
 class _Components:
-    """The faces' leading principal components."""
+    """The main ways in which the faces differ from their mean: their first principal components."""
 
     mean_face: Floats
     images: Floats
@@ -46,7 +47,10 @@ class _Components:
         return cls(space.mean_face, images.reshape(len(images), -1), sds)
 
     def sum(self, codes: Floats) -> Floats:
-        """Sum the components, weighted by `codes`: (..., components) -> (..., height, width)."""
+        """Make an image by adding up the principal components, each times its weight in `codes`.
+
+        The shapes are (..., components) -> (..., height, width).
+        """
         pixels = codes.astype(np.float32) @ self.images
         return pixels.reshape(*codes.shape[:-1], *self.mean_face.shape).astype(float)
 
@@ -58,7 +62,11 @@ class _Components:
 
 
 def probe(model: Model, name: str, space: FaceSpace) -> Probed:
-    """Estimate the model's axis. Also returns the cosine between the two runs' estimates."""
+    """Estimate the change to a face that most raises the model's score, which is its axis.
+
+    The estimate is made twice, from different random faces. Returns the mean of the two as an
+    image, and the cosine between them, which shows how far it can be trusted.
+    """
     components = _Components.of(space)
     first, second = (
         _by_gradients(model, components, rng)
@@ -99,13 +107,13 @@ def _by_gradients(
 def _by_scores(
     model: Model, name: str, components: _Components, rng: np.random.Generator
 ) -> Iterator[Floats]:
-    """Yield ever better estimates of the mean gradient, for a model that gives only scores.
+    """Yield ever better estimates of how the score rises along each principal component.
 
-    The model scores pairs of opposite faces: the mean face plus and minus a random change. The
-    difference in score is regressed on the difference between the faces. By Stein's lemma, the
-    slopes are the mean gradient. Both faces of a pair are equally unusual, so any response to that
-    cancels. Components of low variance are varied more than in real faces, as their slopes would
-    otherwise be lost in the noise.
+    This is for a model that gives only scores, and no gradients. It scores pairs of opposite faces:
+    the mean face plus and minus a random change. The difference in score is regressed on the
+    difference between the faces. By Stein's lemma, the slopes are the mean gradient. Both faces of
+    a pair are equally unusual, so any response to unusualness cancels. Components along which real
+    faces vary little are exaggerated, as their slopes would otherwise be lost in the noise.
     """
     sds = np.sqrt(components.sds)
     sds *= np.linalg.norm(components.sds) / np.linalg.norm(sds)
@@ -115,7 +123,8 @@ def _by_scores(
             codes = rng.normal(0, sds, (BATCH // 2, len(sds)))
             faces = components.faces(np.vstack([codes, -codes]))
             plus, minus = np.split(scores(model, name, faces), 2)
-            # The difference is taken from the images, as clipping may have changed them.
+            # Measure the difference between the two faces from their pixels. It may not be the
+            # intended one, as pixels were clipped to the range 0 to 1.
             steps.append(components.codes(np.subtract(*np.split(faces, 2))))
             differences.append(plus - minus)
         yield np.linalg.lstsq(np.vstack(steps).astype(float), np.concatenate(differences))[0]

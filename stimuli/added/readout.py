@@ -1,4 +1,8 @@
-"""A linear read-out of a network's features, and whether it predicts better than the pixels do."""
+"""Predicting labels or judgements from a weighted sum of a neural network's features.
+
+That sum is called a read-out. This module also tests whether it predicts better than a weighted sum
+of the pixels does.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -19,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Readout:
-    """A network as a model: it scores images by a ridge regression on their features."""
+    """Scores images by a weighted sum of the features that a neural network finds in them."""
 
     network: Network
     weights: Floats
@@ -32,9 +36,9 @@ class Readout:
 
 
 def fit_readout(network: Network, build: Build) -> Readout:
-    """Fit a ridge regression from the network's features to the default dataset's targets.
+    """Learn how to weight the network's features to predict each face's label or mean judgement.
 
-    The targets are the faces' labels, or their mean judgements.
+    The weights are fitted by ridge regression, to the study's default dataset.
     """
     space, scales, judged = _regression(network, network.features(build.faces.images), build)
     expansion = np.zeros(len(judged.faces))
@@ -43,7 +47,10 @@ def fit_readout(network: Network, build: Build) -> Readout:
 
 
 def network_scores(network: Network, build: Build) -> list[NetworkScore]:
-    """The held-out R² of a read-out of the network, from prepared faces and any photographs."""
+    """How well the network's features predict held-out faces' labels or mean judgements, as R².
+
+    There is one score for the prepared grey faces, and one for the original photographs, if any.
+    """
     inputs = {"prepared": network.features(build.faces.images)}
     if build.faces.files:
         inputs["photograph"] = network.photograph_features(build.faces.files)
@@ -74,9 +81,11 @@ def p_of_gain(predicted: Floats, rival: Floats, judged: MeanJudgements) -> float
 def _regression(
     network: Network, features: Floats, build: Build
 ) -> tuple[FaceSpace, Floats, MeanJudgements]:
-    """Set up a ridge regression on the features: their space, their scales and the targets.
+    """Prepare to predict the faces' labels or mean judgements from the network's features.
 
-    Layers are scaled to equal variance, or the one with the largest numbers would dominate.
+    Each layer's features are scaled to the same total variance, or the layer with the largest
+    numbers would dominate. Returns the scaled features, what each was divided by, and the values to
+    predict.
     """
     scales = np.ones(features.shape[1])
     for layer in network.layers:

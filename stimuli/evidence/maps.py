@@ -27,9 +27,11 @@ def unexplained(means: Floats, labels: Ints) -> Floats:
 
 
 def significance_map(judged: MeanJudgements, coarse_faces: Floats, values: Floats) -> Ints:
-    """Test the ridge regression's image of `values`, one for each judged face, by permutation.
+    """Find where in the face the pixels predict `values`, one per judged face, beyond chance.
 
-    The map is (cells, cells): +1 or -1 where the image is significantly above or below 0, else 0.
+    A ridge regression gives each cell of the map a weight, which is compared with the weights found
+    when the values are shuffled among the faces. The map is (cells, cells): +1 or -1 where the
+    weight is significantly above or below 0, else 0.
     """
     ridges = judged.ridges
     values = centred(values)
@@ -40,7 +42,8 @@ def significance_map(judged: MeanJudgements, coarse_faces: Floats, values: Float
     filters /= np.maximum(np.linalg.norm(filters, axis=0), 1e-20)
 
     along = np.vstack([values, values[judged.shuffles()]]) @ ridges.vectors
-    # As in a t statistic, what the faces explain does not count as noise.
+    # The noise is the variation in the values that the regression leaves unexplained. As in a t
+    # statistic, each weight is then divided by the size of that noise.
     noise = values @ values - along**2 @ (ridges.squares * gains)
     t = (along / np.sqrt(np.maximum(noise, 1e-20))[:, None]).astype(np.float32) @ filters
     signs = np.zeros(len(inside), dtype=int)
@@ -56,5 +59,6 @@ def beyond_chance(statistics: Floats, alpha: float = ALPHA) -> Ints:
     (Nichols & Holmes, 2002).
     """
     largest = np.sort(abs(statistics).max(axis=1, initial=0))
-    limit = largest[-1 - int(alpha * len(largest))] * (1 + 1e-5)  # a tie must not pass by rounding
+    # The limit is raised slightly, so that rounding cannot lift an equal statistic above it.
+    limit = largest[-1 - int(alpha * len(largest))] * (1 + 1e-5)
     return np.sign(statistics[0]).astype(int) * (abs(statistics[0]) > limit)

@@ -11,8 +11,10 @@ from stimuli.faces.face_set import MIN_PER_CLASS
 from stimuli.learners.validation import Result
 
 TESTED = "ridge"
-"""The one learner that is tested against chance."""
-_TESTED_PENALTIES = (0.1, 1, 10)  # the test takes the best of these, also for each shuffle
+"""Ridge regression is the one learner whose predictions are tested against shuffled judgements."""
+# The test against chance tries these strengths of ridge penalty and keeps the best. To be fair, it
+# does the same for each shuffle of the judgements.
+_TESTED_PENALTIES = (0.1, 1, 10)
 _HALVINGS = 20
 
 
@@ -30,13 +32,15 @@ class Prediction:
     """(judged faces,) each face's predicted mean judgement, from a fit that held it out."""
     score: Score
     within: Mapping[int, Score]
-    """The same predictions, scored within each class of the labels table."""
+    """The predictions' scores among the faces of one true class, such as female, by its label."""
 
 
 def predict(result: Result, judged: MeanJudgements, classes: Ints) -> Prediction:
-    """Predict the mean judgements from a classifier's cross-validated distances, and score that.
+    """Predict each face's mean judgement from a classifier, and score those predictions.
 
-    `classes` is (faces,) -1, +1, or 0 for a face in neither class.
+    The prediction is a straight-line function of the face's distance from the boundary between the
+    classes, measured while the face was held out. `classes` is (faces,) -1, +1, or 0 for a face in
+    neither class.
     """
     means, held_out = judged.means, result.cv_distances[judged.faces]
 
@@ -76,7 +80,10 @@ def predict_by_ridge(judged: MeanJudgements, classes: Ints) -> Prediction:
 
 
 def gain(distances: Floats, means: Floats) -> float:
-    """The slope of the mean judgements on the distances, kept positive so that no axis flips."""
+    """How much the mean judgement rises per unit of a face's distance along an axis.
+
+    This slope is kept positive, so that multiplying an axis by it never reverses the axis.
+    """
     r = max(float(correlations(distances, means)), 0.01)
     return r * float(means.std()) / max(float(distances.std()), 1e-12)
 
@@ -84,8 +91,9 @@ def gain(distances: Floats, means: Floats) -> float:
 def ceiling(responses: Floats) -> float:
     """The noise ceiling: the highest R² that a model of the mean responses can expect.
 
-    `responses` is (people, faces). The ceiling is the reliability of their mean: the correlation
-    between random halves of the people, with the Spearman-Brown correction.
+    People disagree, so their mean is itself noisy, and no model can predict that noise. `responses`
+    is (people, faces). The ceiling is the correlation between the means of random halves of the
+    people, corrected to the whole group's size by the Spearman-Brown formula.
     """
     rng = np.random.default_rng(0)
     known = np.isfinite(responses)

@@ -22,7 +22,10 @@ class MeanJudgements:
     persons: Ints
     ridges: Ridges
     radius: float
-    """The judged faces' RMS distance from their mean, by which `ridges` divided their PCA codes."""
+    """The judged faces' root-mean-square distance from their mean.
+
+    The ridge regressions in `ridges` measure the faces in units of this distance.
+    """
 
     @classmethod
     def of(cls, means: Floats, space: FaceSpace, persons: Ints) -> MeanJudgements:
@@ -31,10 +34,11 @@ class MeanJudgements:
         return cls(faces, means[faces], persons[faces], Ridges.of(pca), pca.radius)
 
     def shuffles(self, strata: Ints | None = None) -> Ints:
-        """(PERMUTATIONS, faces) random orders of the faces, for a permutation test.
+        """(PERMUTATIONS, faces) random orders of the faces, to show what chance alone would give.
 
         A person's pictures move together, and swap only with those of a person who has equally
-        many. With `strata`, a person is swapped only within the stratum of their first picture.
+        many. `strata` may give each face a class. People then swap only within a class, which is
+        that of their first picture.
         """
         rng = np.random.default_rng(0)
         strata = np.zeros_like(self.persons) if strata is None else strata

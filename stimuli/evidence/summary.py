@@ -12,7 +12,10 @@ from stimuli.store.contents import Axis
 from stimuli.store.provenance import AxisOrigin, Provenance
 
 UNSTABLE = 0.5
-"""Below this cosine, two images share less than a quarter of their variance."""
+"""An axis is called unstable if two halves of the faces give images with a cosine below this.
+
+Such images share less than a quarter of their variance.
+"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +26,7 @@ class StimulusSummary:
     prediction: pd.DataFrame
     """How well each learner predicts held-out pictures, as in prediction.csv."""
     levels: pd.DataFrame
-    """The levels of conditions.csv, beside the real faces' distances from each hyperplane."""
+    """The levels in conditions.csv, beside how far real faces lie from each class boundary."""
     axes: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The axes' stabilities and cosines, as in axes.csv. Empty if no figures were drawn."""
 
@@ -128,7 +131,10 @@ class StimulusSummary:
 
 
 def network_sentences(origin: AxisOrigin) -> list[str]:
-    """How well a network predicts, in words. Only a significant gain on the pixels is claimed."""
+    """Sentences on how well a neural network predicts held-out pictures.
+
+    They say that it beats a weighted sum of the pixels only if the difference is significant.
+    """
     if not (scores := origin.networks):
         return []
     inputs = {"prepared": "the prepared pictures", "photograph": "the photographs"}

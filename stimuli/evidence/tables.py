@@ -1,4 +1,4 @@
-"""What a build found, as tables and maps."""
+"""Tables and maps of how well the trained classifiers do, and of how their axes compare."""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -27,8 +27,8 @@ An observer whose template is one of them has thresholds that differ by only 5% 
 def accuracies(build: Build) -> pd.DataFrame:
     """Each classifier's accuracies and offset, as in classifiers.csv.
 
-    Columns with no prefix are for the true dataset, or for the only dataset if there is no true
-    one.
+    The offset is the mean face's signed distance from the boundary between the classes. Columns
+    with no prefix are for the true dataset, or for the only dataset if there is no true one.
     """
     rows: dict[str, dict[str, object]] = {}
     plain = next(iter(build.problem.datasets))
@@ -71,9 +71,10 @@ def predictions(build: Build) -> pd.DataFrame:
 
 
 def _against_measures(build: Build, classifier: str) -> dict[str, float]:
-    """Rank correlations of distance from the hyperplane with raters' response time and confidence.
+    """Whether faces far from the boundary between the classes are judged faster and more surely.
 
-    This is the paper's test of whether faces far from the plane are judged faster and more surely.
+    This is the paper's test. Returns the rank correlations of that distance with the raters' median
+    response time and confidence.
     """
     if not (table := build.training.faces.judgements) or not build.group:
         return {}
@@ -115,7 +116,10 @@ def axes(build: Build) -> pd.DataFrame:
 
 
 def networks(build: Build) -> pd.DataFrame:
-    """The scores of the networks themselves, which are not those of their axes."""
+    """How well each neural network that the user added predicts held-out faces.
+
+    These are the scores of the whole network, and not of the single axis that was made from it.
+    """
     rows = [
         (
             origin.source,
@@ -149,8 +153,8 @@ def coinciding(images: Mapping[str, Floats]) -> list[str]:
 def observers(build: Build, classifier: str) -> tuple[pd.DataFrame, Floats]:
     """A table with a row for everyone who judged faces, and each one's own decision image.
 
-    The images are (rows, faces) weights for `FaceSpace.combine`. People who were left out come last
-    in the table, and have no image.
+    Each image is a row of weights, one per face, which `FaceSpace.combine` turns into pixels.
+    People who were left out come last in the table, and have no image.
     """
     assert build.group
     raters = build.group if build.group.origin.kind == "raters" else None
@@ -201,7 +205,11 @@ def significance_maps(build: Build) -> dict[str, Ints]:
 
 
 def reach(build: Build, levels: Mapping[tuple[str, str], Sequence[float]]) -> pd.DataFrame:
-    """How the levels of each (dataset, classifier) compare with the real faces' distances."""
+    """Compare the levels shown along each axis with how far the real faces lie along it.
+
+    `levels` is keyed by (dataset, classifier). A real face's distance is measured from the boundary
+    between the classes, while the face was held out.
+    """
     rows = []
     for (dataset, name), own in levels.items():
         if (dataset, name) not in build.results:  # a network's axis has no held-out distances

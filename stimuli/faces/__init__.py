@@ -1,1 +1,1 @@
-"""Sources of labelled faces, aligned, masked and equalised."""
+"""Loading labelled faces, lining them up, and giving them one mean luminance and contrast."""

@@ -1,4 +1,4 @@
-"""Faces, with what is known of them, ready for PCA."""
+"""The prepared faces, with their labels and whatever else is known of them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,11 @@ SIZE_PX = 256
 BACKGROUND = 0.5
 LANDMARKS = 189
 MIN_PER_CLASS = 6
-"""The fewest faces in a class: half of them must still fill the 3 inner cross-validation folds."""
+"""The fewest faces that a class may have.
+
+To measure stability, a classifier is trained on half of the faces. Some classifiers split that half
+into 3 folds to tune themselves, and each fold needs a face of each class.
+"""
 
 
 class Unusable(Exception):
@@ -32,7 +36,10 @@ class FaceSet:
     """What the faces are, for records and captions. Never a full path."""
     credit: str = ""
     landmarks: Floats | None = None
-    """(faces, 189, 2) x and y in the aligned image, in WebMorph's order, if all faces have them."""
+    """(faces, 189, 2) the x and y of marked points, such as the pupils, in each aligned image.
+
+    The points are numbered as in the program WebMorph. None unless every face has them.
+    """
     attributes: Mapping[str, Floats] = field(default_factory=dict)
     """The labels table's numeric columns, such as age: (faces,), NaN where empty."""
     left_out: tuple[tuple[str, str], ...] = ()

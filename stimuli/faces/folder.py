@@ -54,7 +54,8 @@ def load_folder(
         else:
             images[i] = face.image
             faces[i] = replace(face, image=images[i])
-    # Dropping a copy would lose its judgements. So with judgements, `group_faces` handles copies.
+    # Duplicate pictures are left out, unless people have judged them, as those judgements would be
+    # lost. `group_faces` then keeps the duplicates in one fold instead.
     if not judgements:
         faults |= _duplicates(entries, faces)
     if settings.alignment == "eyes":
@@ -68,7 +69,8 @@ def load_folder(
     if settings.alignment == "eyes":
         counts = Counter(faces[i].aligned_by for i in keep)
         say("Aligned " + ", ".join(f"{n} faces by {method}" for method, n in counts.items()) + ".")
-    for place, i in enumerate(keep):  # in place, as indexing would copy the whole data matrix
+    # Close the gaps left by unusable faces in place, as `images[keep]` would copy all the images.
+    for place, i in enumerate(keep):
         images[place] = images[i]
     points = [p for i in keep if (p := faces[i].landmarks) is not None and len(p) == LANDMARKS]
     if judgements:
@@ -92,7 +94,7 @@ def load_folder(
 
 
 def _warn_of_left_out(left_out: LeftOut) -> None:
-    """Warn of the pictures left out, once for each reason. The provenance lists them all."""
+    """Warn of the pictures left out, once for each reason. provenance.json lists them all."""
     by_reason: dict[str, list[str]] = {}
     for name, reason in left_out:
         by_reason.setdefault(reason, []).append(name)
@@ -176,7 +178,7 @@ def _read_all(
         except Unusable as fault:
             return str(fault)
 
-    # Few threads, as each holds a whole photograph.
+    # Use at most four threads, as each holds a whole photograph in memory.
     pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
     try:
         yield from track(pool.map(read, entries), "Preparing pictures", len(entries))

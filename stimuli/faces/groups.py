@@ -1,4 +1,7 @@
-"""Which faces must stay on one side of a cross-validation: one person's, and near-copies."""
+"""Finding pictures that must stay in one fold: those of one person, and near-copies.
+
+Otherwise a classifier could be tested on a face that it had in effect been trained on.
+"""
 
 import re
 from collections import Counter
@@ -20,12 +23,12 @@ from stimuli.faces.prepare import unit_rows
 from stimuli.faces.settings import FaceSettings
 
 COPY_COSINES = (0.75, 0.96)
-"""The lowest and highest threshold for the cosine above which two faces are near-copies.
+"""Two faces are near-copies if their cosine is above a limit, which is set within this range.
 
 Faces of different people reach 0.66 in the London Set, and 0.94 among the synthetic faces.
 """
-# In a face's sorted cosines with the others, a fall by this ratio counts as a gap. Among the London
-# faces, the ratio stays under 1.5.
+# Sort the other faces by how alike they are to one face. If one's cosine is this many times the
+# next one's, that counts as a clear gap. Among the London faces, the ratio stays under 1.5.
 _GAP = 1.8
 _MOST_POSES = 12
 
@@ -35,7 +38,10 @@ Pairs = list[tuple[int, int]]
 def group_faces(
     entries: Sequence[Entry], images: Floats, files: Files, settings: FaceSettings
 ) -> Ints | None:
-    """(faces,) a number for each group, or None if every face is alone in its own."""
+    """(faces,) a group number, shared by pictures of one person and by near-copies.
+
+    None if no two pictures belong together.
+    """
     if settings.persons == "none":
         return None
     pairs = _same_person(entries, files, settings)
@@ -58,9 +64,10 @@ def _joined(pairs: Pairs, count: int) -> Ints:
 def _same_person(entries: Sequence[Entry], files: Files, settings: FaceSettings) -> Pairs:
     """Pairs of faces that show one person, going by table columns, folders or file names.
 
-    Unless the settings name the clue, every clue is used that groups the faces as persons would.
-    Grouping faces needlessly only lowers the accuracy a little, whereas splitting one person's
-    pictures between folds inflates it.
+    The setting `persons` may say which of these clues to use. Otherwise a clue is used if it is a
+    column such as `person`, or if it splits the faces into enough groups to be people. Grouping
+    faces needlessly only lowers the accuracy a little, whereas splitting one person's pictures
+    between folds inflates it.
     """
     paths = [files.paths[entry.file] for entry in entries]
     columns = sorted({column for entry in entries for column in entry.persons})
@@ -90,10 +97,11 @@ def _same_person(entries: Sequence[Entry], files: Files, settings: FaceSettings)
 
 
 def _persons_in_names(stems: Sequence[str], entries: Sequence[Entry]) -> list[str]:
-    """Guess each face's person from a part of its file name. Empty if no part could be a person.
+    """Guess who is in each picture from a piece of its file name, such as 001 in 001_03.jpg.
 
-    Faces that share the part must all have one label. Of such parts, the one that groups the most
-    faces wins, and then the one that makes the most groups.
+    A piece can name the person only if pictures that share it have the same label. Of such pieces,
+    the one that groups the most faces wins, and then the one that makes the most groups. Returns an
+    empty list if there is none.
     """
     up_to_first_number = [re.sub(r"(?<=\d)\D.*", "", stem).casefold() for stem in stems]
     words = [name_parts(stem) for stem in stems]
@@ -113,12 +121,13 @@ def _persons_in_names(stems: Sequence[str], entries: Sequence[Entry]) -> list[st
 
 
 def near_copies(images: Floats) -> Pairs:
-    """Pairs that differ from the mean face in the same fine detail, also if one is mirrored.
+    """Find pairs of pictures that are nearly the same, even if one is mirrored.
 
-    Where faces vary in few ways, different ones are close by chance, so the threshold rises with
-    the typical cosine. A pair below the threshold still counts if its two faces are far more alike
-    than either is to any other, as two poses of a person are. So does a pair that is far more
-    opposed, as a noise pattern and its inverse are.
+    Likeness is the cosine between the fine detail in which each differs from the mean face. Where
+    faces vary in few ways, different ones are alike by chance, so the cosine that is needed rises
+    with the typical one. A pair below it still counts if its two faces are far more alike than
+    either is to any other, as two poses of a person are. So does a pair that is far more opposed,
+    as a noise pattern and its inverse are.
     """
     small = images.reshape(-1, 64, 4, 64, 4).mean(axis=(2, 4))
     detail = small - gaussian_filter(small, (0, 3, 3))
@@ -126,7 +135,8 @@ def near_copies(images: Floats) -> Pairs:
     plain, mirrored = unit_rows(detail - mean), unit_rows(detail[:, :, ::-1] - mean)
     threshold = np.clip(4 * np.median(abs(plain[:100] @ plain.T)), *COPY_COSINES)
     pairs, outstanding = set(), set()
-    for start in range(0, len(images), 500):  # bounds the memory
+    # Compare 500 faces at a time with all the others, to limit the memory used.
+    for start in range(0, len(images), 500):
         block = plain[start : start + 500]
         cosines = block @ plain.T
         pairs |= _places(np.maximum(cosines, block @ mirrored.T) > threshold, start)

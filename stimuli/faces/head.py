@@ -1,7 +1,8 @@
-"""One synthetic head: a map of its relief and one of its skin tone, lit from the front.
+"""Drawing one synthetic head, from a map of its relief and one of its skin tone.
 
-Lengths are in pupil distances, from between the eyes, with y downwards. A row vector of x and a
-column vector of y broadcast to the picture, so that most curves and bumps cost almost nothing.
+The head is lit from the front. The unit of length is the distance between the pupils. Positions are
+measured from between the eyes, with y downwards. X is a single row and Y a single column, which
+NumPy expands to the whole picture only when they are combined. That saves much arithmetic.
 """
 
 from dataclasses import dataclass
@@ -22,14 +23,14 @@ _EYES, _MOUTH = slice(EYE_LINE_PX - 20, EYE_LINE_PX + 16), slice(EYE_LINE_PX + 4
 
 @dataclass(frozen=True)
 class Head:
-    """The traits of one head. Widths are half widths.
+    """The traits of one head. Each width is measured from the middle to one side.
 
     `chin`, `nose` and `mouth` are distances below the eyes.
     """
 
     face_width: float
     jaw: float
-    """The exponent of the lower outline: 2 is an ellipse, and more is squarer."""
+    """The shape of the jaw's outline, as an exponent: 2 is an ellipse, and more is squarer."""
     chin: float
     cheeks: float
     brow_ridge: float
@@ -79,9 +80,9 @@ def render(head: Head, grain: Floats) -> tuple[Floats, Floats]:
 
 
 def landmarks(head: Head) -> Floats:
-    """(189, 2) the x and y of each of WebMorph's landmarks, in pixels.
+    """(189, 2) the x and y in pixels of points on the face, numbered as in the program WebMorph.
 
-    Only the points that the geometric features use are placed. The others are NaN.
+    Only the points that `geometric_features` measures between are placed. The others are NaN.
     """
     brow_u = np.array([0.64, 0.48])
     brow, thickness = _brow(head, brow_u)
@@ -115,7 +116,8 @@ def landmarks(head: Head) -> Floats:
 
 
 def _bell(distance: Floats) -> Floats:
-    return np.exp(-np.minimum(distance * distance, 30))  # smaller numbers make float32 slow
+    # The exponent is capped, because float32 arithmetic is slow on numbers extremely close to 0.
+    return np.exp(-np.minimum(distance * distance, 30))
 
 
 def _step(distance: Floats) -> Floats:
@@ -124,7 +126,10 @@ def _step(distance: Floats) -> Floats:
 
 
 def _bump(u: float, y: float, width: float, height: float, size: float = 1) -> Floats:
-    """A Gaussian on each side of the face, or one in the middle."""
+    """A smooth, bell-shaped bump at height `y` on each side of the face, `u` from the midline.
+
+    If `u` is 0, there is a single bump in the middle.
+    """
     across = _bell((X - u) / width) + (_bell((X + u) / width) if u else 0)
     return size * across * _bell((Y - y) / height)
 
@@ -165,7 +170,11 @@ def _nose(head: Head) -> Floats:
 
 
 def _shading(head: Head, height: Floats) -> Floats:
-    """How brightly each pixel is lit, by ambient light, Lambert's law and a little sheen."""
+    """How brightly each pixel is lit, given the relief of the face in `height`.
+
+    This adds an even ambient light, a light that is brighter where the skin faces it (Lambert's
+    law), and a little sheen.
+    """
     slope_y, slope_x = np.gradient(height * PUPIL_DISTANCE_PX)
     facing = (1 - head.light_x * slope_x - head.light_y * slope_y) / np.sqrt(
         (1 + slope_x**2 + slope_y**2) * (1 + head.light_x**2 + head.light_y**2)

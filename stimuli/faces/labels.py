@@ -144,7 +144,7 @@ def _ids(
 
 
 def _names(files: Files, matches: Matches) -> dict[int, str]:
-    """Each file's ID: the one that the table matched or, if files share that, the file's name."""
+    """Each file's ID, as matched in the table. Files that share an ID go by their own names."""
     fits: dict[int, Match] = {fit.file: fit for each in matches.values() for fit in each}
     uses = Counter(fit.spelling for fit in fits.values())
     return {
@@ -176,7 +176,8 @@ def _labels(table: Table, column: str, classes: tuple[str, str]) -> list[int]:
         meanings |= dict.fromkeys(spellings(name), label)
     meanings |= {names[0]: -1, names[1]: 1}
     words = table.words(column)
-    if "-1" not in set(words) and "1" not in names:  # without a -1, a 1 could be either class
+    # In a table that has no -1, the code 1 could mean either class, so it is refused.
+    if "-1" not in set(words) and "1" not in names:
         remedy = (
             f"That code could mean either class. Write {classes[0]} and {classes[1]}, or -1 and "
             "+1, or give the two codes as `classes` under [stimuli] in study.toml."

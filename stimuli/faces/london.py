@@ -1,4 +1,4 @@
-"""The Face Research Lab London Set, from its authors' record."""
+"""Downloading the Face Research Lab London Set of photographs, from its authors' figshare page."""
 
 import zipfile
 from pathlib import Path

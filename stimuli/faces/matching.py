@@ -31,8 +31,8 @@ class Match:
 
 
 Matches = Mapping[str, Sequence[Match]]
-# The files that each ID may mean. The number ranks the match: 0 if the ID is a file's whole name,
-# and higher for ever shorter parts of that name.
+# A look-up table from an ID's words and numbers to the files that it may mean. Each file comes with
+# a rank: 0 if the ID is the file's whole name, and higher for ever shorter pieces of that name.
 Index = dict[Key, list[tuple[int, Match]]]
 
 
@@ -60,7 +60,8 @@ class Files:
         if most <= len(found):
             return found
         merged: dict[str, dict[int, Match]] = defaultdict(dict)
-        # If two positions fit equally well but disagree, an ID gets the files of both.
+        # The IDs may match equally well at two positions in the file names, such as the second word
+        # and the last. If those lead to different files, an ID gets the files of both.
         for matches in (each for each in others if len(each) == most):
             for face_id, fits in matches.items():
                 merged[face_id] = {fit.file: fit for fit in fits} | merged[face_id]
@@ -81,7 +82,7 @@ class Files:
                 )
 
     def _match_at(self, index: Index, bare: Mapping[str, str]) -> Matches:
-        """Match IDs to files at one position in their names.
+        """Match IDs to files, looking at only one position in the file names, such as the start.
 
         Each file goes to the ID that spells out most of its name. An ID with several files keeps
         those whose whole name it matches, and then those that it spells exactly, if there are any.
@@ -107,7 +108,11 @@ class Files:
         return not fit.is_folder and fit.spelling.endswith(self.paths[fit.file].stem)
 
     def _bare(self, face_id: str) -> str:
-        """An ID without a spreadsheet's .0, an image's suffix, or folders above the faces' own."""
+        """Strip an ID down to what can be compared with the file names.
+
+        This removes the .0 that a spreadsheet adds to a number, an ending such as .jpg, and any
+        leading folders that are not inside the folder of faces.
+        """
         text = normalize("NFC", face_id).replace("\\", "/")
         text = re.sub(r"^(\d+)[.,]0+$", r"\1", text)
         if tag := re.search(r"""<img [^>]*src=["']([^"']+)""", text):
@@ -126,7 +131,11 @@ class Files:
 
     @cached_property
     def _other_places(self) -> list[Index]:
-        """An index of the files' folders, and one for each later position in their names."""
+        """Look-up tables for IDs that are not at the start of a file's name.
+
+        The first finds files by their folder. Each of the others finds them by one position in the
+        name, such as the second word or the last.
+        """
         folders = ([str(p.parent), *reversed(p.parent.parts)] for p in self.paths)
         inner = (_index(_runs(p.stem, place) for p in self.paths) for place in _INNER_PLACES)
         return [_index(folders, is_folder=True), *inner]
@@ -138,7 +147,7 @@ def name_parts(text: str) -> Key:
 
 
 def _known_key(text: str, index: Index) -> Key:
-    """The key to look an ID up by, without the X that R puts before a name such as 001."""
+    """An ID's words and numbers, without the X that the language R puts before a name like 001."""
     key = name_parts(text)
     return key[1:] if key not in index and re.match(r"[Xx]\d", text) else key
 
@@ -168,7 +177,7 @@ def _index(spellings: Iterable[Sequence[str]], *, is_folder: bool = False) -> In
 def face_column(
     table: Table, columns: Iterable[str], files: Files, setting: str
 ) -> tuple[str, Matches]:
-    """The column that names the files, and its matches.
+    """Find the table's column of picture IDs, and the files that each of its IDs matches.
 
     Any column of running numbers would match numbered files. So a column of file names is
     preferred, then one of other text, then numbers under a heading such as `face`, then any

@@ -30,7 +30,7 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-"""What undoes each EXIF orientation."""
+"""How to turn a photograph upright, for each orientation code that a camera may save (in EXIF)."""
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,11 @@ def _upright(
             shrink = max(1, min(width, height) / down_to_px if down_to_px else shrink)
             file.draft(draft, (max(1, int(width / shrink)), max(1, int(height / shrink))))
             shrunk_by = round(width / file.width)
-            file.load()  # a TIFF is turned upright as it loads, and loses the tag
-            # Pillow's `exif_transpose` also rewrites the other tags, and fails on odd ones.
+            # Load first: Pillow turns a TIFF upright as it loads and removes its orientation tag,
+            # so the lines below do not turn it a second time.
+            file.load()
+            # Turn the picture upright here. Pillow's `exif_transpose` would do so, but it also
+            # rewrites the file's other tags, and fails on odd ones.
             turn = _UPRIGHT.get(file.getexif().get(ExifTags.Base.Orientation, 1))
             picture = file.copy() if turn is None else file.transpose(turn)
         is_plain = picture.mode == "L" and not picture.has_transparency_data
@@ -131,7 +134,10 @@ def _upright(
 
 
 def read_template(image_path: Path) -> Floats | None:
-    """(points, 2) the landmarks in the WebMorph .tem file beside an image, if there is one."""
+    """(points, 2) the x and y of points marked on a face, such as the pupils, or None.
+
+    They are read from the .tem file that the program WebMorph saves beside an image.
+    """
     paths = (image_path.with_suffix(suffix) for suffix in (".tem", ".TEM"))
     if (path := next(filter(Path.is_file, paths), None)) is None:
         return None
@@ -202,12 +208,19 @@ def _fitted_to_frame(path: Path, contrast: float) -> Floats:
 
 
 def _premultiplied(picture: Picture) -> Image.Image:
-    """Grey × opacity. Resampling this keeps the values of transparent pixels out of the face."""
+    """Multiply each pixel's grey value by its opacity, before the picture is resized or turned.
+
+    Those steps blend neighbouring pixels. This keeps the hidden values of transparent pixels from
+    leaking into the face.
+    """
     return Image.fromarray(np.asarray(picture.grey) * np.asarray(picture.alpha))
 
 
 def _unpremultiplied(premultiplied: Floats, covered: Floats) -> tuple[Floats, Floats]:
-    """Undo `_premultiplied` after resampling, which gives grey values and opacity again."""
+    """Divide grey × opacity by the opacity, once the picture has been resized or turned.
+
+    This undoes `_premultiplied`, and returns the grey values and the opacity.
+    """
     seen = covered > 0.05  # below this opacity, a pixel is mostly resampling artefact
     grey = np.divide(premultiplied, covered, out=np.zeros_like(covered), where=seen)
     return grey, np.minimum(covered, 1) * seen

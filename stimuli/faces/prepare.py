@@ -23,8 +23,9 @@ def soft_edge(inside: Floats) -> Floats:
     return 0.5 - 0.5 * np.cos(np.pi * np.clip(inside, 0, 1))
 
 
-# The mask lies just inside an average face's outline. Any backdrop that showed would count towards
-# the RMS contrast, and leave less of it for the face.
+# The oval through which each face is seen: 1 inside, fading to 0 at its edge. It lies just inside
+# an average face's outline. Every picture is given the same contrast, so any backdrop that showed
+# would use up some of it, and leave less for the face.
 OVAL = soft_edge((1 - np.hypot((_CENTRES - 128) / 68, (_CENTRES[:, None] - 130) / 92)) / 0.2)
 
 
@@ -37,17 +38,18 @@ def align_points(points: Floats, pupils: Floats) -> Floats:
 
 
 def align(plane: Image.Image, pupils: Floats) -> Floats:
-    """Move a one-channel float image as `align_points` moves points.
+    """Shift, turn and scale a grey image so that the pupils land in their fixed places.
 
     Returns (256, 256) pixels, which are 0 beyond the picture's edges.
     """
     coarser = max(1, int(np.linalg.norm(pupils[1] - pupils[0]) / PUPIL_DISTANCE_PX / 2))
-    plane = plane.reduce(coarser)  # bounds the work on a large picture
+    # Shrink a large picture first, so that turning it takes less time.
+    plane = plane.reduce(coarser)
     left, right = pupils @ (1, 1j) / coarser
     step = (right - left) / PUPIL_DISTANCE_PX
     corner = (left + right) / 2 - step * _BETWEEN_EYES
-    # An affine transform only interpolates. Sampling at full resolution, then shrinking, leaves
-    # no aliasing.
+    # Pillow's `transform` does not average pixels as it shrinks, so fine detail would turn into
+    # false patterns (aliasing). So the picture is turned at full resolution, and shrunk afterwards.
     fine = int(np.ceil(abs(step) - 1e-9))
     step /= fine
     matrix = (step.real, -step.imag, corner.real, step.imag, step.real, corner.imag)
@@ -69,7 +71,8 @@ def fit_frame(plane: Image.Image) -> Floats:
 def correlations_with_mean(images: Sequence[Floats]) -> Floats:
     """How each aligned face correlates with the mean of the others, from eyebrows to mouth.
 
-    Band-pass filtering leaves the features' places, and takes out skin tone and lighting.
+    The finest and the coarsest detail are filtered out first. That keeps the places of the eyes,
+    nose and mouth, and takes out skin tone and lighting.
     """
     from scipy.ndimage import gaussian_filter  # slow to import, and synthetic faces never need it
 

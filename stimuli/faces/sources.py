@@ -62,7 +62,8 @@ def _with_judgements(faces: FaceSet, table: Path, settings: FaceSettings) -> Fac
     judgements = read_judgements(table, Files(faces.ids), settings)
     judged = judgements.counts.sum(axis=0) > 0
     if not judged.all():
-        # Numbered photographs fit these IDs too, and their ratings would give nonsense.
+        # The synthetic faces' IDs are numbers, so a table about the user's own numbered photographs
+        # could match some of them by accident. Learning from it would give nonsense.
         raise InputError(
             f"{table} has no response for the synthetic faces "
             f"{listed(compress(faces.ids, ~judged), 3)}. Name the judged faces with --faces."

@@ -9,9 +9,12 @@ from stimuli.faces.prepare import OVAL
 from stimuli.faces.settings import CONTRAST
 from stimuli.faces.tones import LINEAR_UP_TO, equalise
 
-_MASCULINITY_SD = 0.51  # about class means of -1 and +1, so that the classes overlap
+# Each face's masculinity is -1 (female) or +1 (male), plus noise with this SD. The noise makes the
+# classes overlap.
+_MASCULINITY_SD = 0.51
 
-# Each trait's mean, its change per unit of masculinity and per 20 years, and its own SD.
+# Four numbers for each trait of a head: its mean, its change per unit of masculinity, its change
+# per 20 years of age, and the SD of its random variation.
 _TRAITS = {
     "face_width": (1.07, 0.016, 0.008, 0.024),
     "jaw": (2.2, 0.11, 0.03, 0.1),
@@ -49,8 +52,8 @@ def synthetic_faces(count: int = 200, seed: int = 2004, contrast: float = CONTRA
     images = np.full((count, SIZE_PX, SIZE_PX), BACKGROUND, dtype=np.float32)
     labels = np.resize([-1, 1], count)
     ages = 18.0 + np.arange(count) // 2 * 23 % 38  # 18 to 55, the same in both classes
-    # At high contrasts, only the face's oval is measured. Otherwise the shaded neck and ears would
-    # supply much of the contrast, and leave the face pale.
+    # When a high contrast is asked for, it is measured within the face's oval only. Otherwise the
+    # shaded neck and ears would supply much of the contrast, and leave the face pale.
     measured = OVAL[:, COLUMNS] == 1 if contrast > LINEAR_UP_TO else 1
     points = []
     for i, rng in enumerate(np.random.default_rng(seed).spawn(count)):
@@ -78,5 +81,5 @@ def _head(label: int, age: float, rng: np.random.Generator) -> Head:
 
 
 def _clipped_normal(count: int, rng: np.random.Generator) -> Floats:
-    """Normal deviates without the tails that would make a face grotesque."""
+    """Normally distributed random numbers, capped so that no face gets a grotesque trait."""
     return np.clip(rng.standard_normal(count), -2.3, 2.3)

@@ -6,10 +6,13 @@ from lab_common.arrays import Floats
 from stimuli.faces.face_set import BACKGROUND, Unusable
 
 LINEAR_UP_TO = 0.2
-"""Up to this RMS contrast, hardly a pixel of a face leaves the display's range."""
+"""Up to this contrast (SD over mean), a face's grey values are simply scaled.
 
-# The furthest that the tone curve takes a pixel from the background's luminance. It is under 0.5 to
-# leave room for a real screen's black, and for adding a decision image.
+Hardly a pixel then leaves the display's range. Higher contrasts go through `tone_curve`.
+"""
+
+# The furthest that `tone_curve` takes a pixel from the background's luminance of 0.5. It stops
+# short of 0 and 1, as a real screen's black is not 0, and as a decision image is still to be added.
 _MAX_CHANGE = 0.47
 _LEVELS = np.linspace(-10, 10, 641)  # the bins of a histogram of grey values, in SDs
 
@@ -37,17 +40,22 @@ def equalise(grey: Floats, mask: Floats, contrast: float, measured: Floats | Non
 
 
 def tone_curve(change: Floats) -> Floats:
-    """Map differences from the mean grey value to differences in luminance, with slope 1 at 0.
+    """Turn grey values into luminances that a display can show, both as differences from the mean.
 
-    The exponential bends as a camera's gamma does when it is undone. Both ends then level off
-    smoothly, so that pupils and highlights stay within the display's range.
+    Small differences are unchanged. The exponential roughly undoes the compression (gamma) with
+    which a camera stores light. Both ends then level off smoothly, so that pupils and highlights
+    stay within the display's range.
     """
     gain = np.expm1(np.minimum(change, 3))
     return gain / np.sqrt(np.sqrt(1 + np.square(np.square(gain / _MAX_CHANGE))))
 
 
 def _through_tone_curve(scores: Floats, mask: Floats, measured: Floats, sd: float) -> Floats:
-    """Pass z-scores through the tone curve, scaled and shifted to give mean 0 and this SD."""
+    """Turn grey values, as z-scores, into changes of luminance with mean 0 and the SD `sd`.
+
+    `tone_curve` bends the values, which alters their mean and SD. So the scale and shift to apply
+    before it are found by repeated adjustment, on a histogram of the values.
+    """
     bins = np.rint((np.clip(scores, -10, 10) + 10) * 32).astype(np.intp).ravel()
     masked = np.bincount(bins, mask.ravel(), len(_LEVELS)).astype(float)
     counted = np.bincount(bins, measured.ravel(), len(_LEVELS)).astype(float)
@@ -66,9 +74,10 @@ def _mean_and_sd(values: Floats, weights: Floats) -> tuple[float, float]:
 
 
 def without_backdrop(grey: Floats, mask: Floats) -> Floats:
-    """`mask` without a plain backdrop that is about as light as the face.
+    """Choose the pixels over which contrast is measured: `mask`, less any plain backdrop.
 
-    Such a backdrop adds no contrast, so counting it would drive the face to black and white.
+    A backdrop is removed only if it is about as light as the face. It then lowers the measured
+    contrast, and making up for that would drive the face to black and white.
     """
     seen = mask > 0
     if not seen.any():

@@ -1,4 +1,4 @@
-"""Whether the images predict people, where in the face, and how people differ."""
+"""Figures of how well the axes predict judgements, where in the face, and how people differ."""
 
 from collections.abc import Mapping, Sequence
 
@@ -96,9 +96,10 @@ def tinted(face: Floats, signs: Ints) -> Floats:
 
 @styled
 def observers_figure(people: pd.DataFrame, images: Sequence[Floats], classifier: str) -> Figure:
-    """Draw people's own images, and plot how well those predict them against the group's image.
+    """Draw people's own decision images, and plot whether they beat the group's image.
 
-    `images` holds the group's image, and then those of the first rows of `people`.
+    Each point is a person: how well their own image predicts their answers, against how well the
+    group's does. `images` holds the group's image, and then those of the first rows of `people`.
     """
     captions = ["group", *(f"r = {r:.2f}" for r in people.r_own[: len(images) - 1])]
     strip = Strip(figure_name(classifier), [*map(stretched, images)], captions, encoded=True)

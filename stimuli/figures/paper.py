@@ -61,9 +61,10 @@ def figure1(
 def figure2(
     planes: Mapping[str, Mapping[str, Hyperplane]], space: FaceSpace, classes: tuple[str, str]
 ) -> Figure:
-    """The paper's Figure 2: the generalised portraits.
+    """The paper's Figure 2: the face that stands for each class, according to each classifier.
 
-    `planes` maps dataset -> classifier -> hyperplane.
+    These "generalised portraits" are weighted means of the faces. `planes` maps dataset ->
+    classifier -> the boundary that it draws between the classes.
     """
     names = _classifiers(planes)
     tangents = {name for row in planes.values() for name in row if row[name].is_tangent}

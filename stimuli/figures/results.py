@@ -29,7 +29,7 @@ _OWN_SHOWN = 5
 
 @threadpool_limits.wrap(limits=1)  # more threads only slow small matrices down
 def write_results(build: Build, folder: Path) -> pd.DataFrame:
-    """Write the build's figures and tables in the folder, and return the table in axes.csv.
+    """Write the stimulus set's figures and tables in the folder, and return the one in axes.csv.
 
     The sheet of stimulus pairs is not written here, as it depends on the study's conditions.
     """

@@ -45,15 +45,19 @@ def result_files(folder: Path) -> list[Path]:
 
 
 def stamp(folder: Path, identity: Mapping[str, str], note: str = "") -> None:
-    """Record the fingerprints of the folder's files and of `identity`, with a note for readers.
+    """Save hashes of the result files and their inputs, so that `outdated` can spot any change.
 
-    `identity` holds, as named texts, everything that the files were made from.
+    `identity` holds, as named texts, everything that the files were made from. `note` is saved with
+    the hashes, for `read_results` to return.
     """
     write_json(folder / _STAMP, {"fingerprints": _fingerprints(folder, identity), "note": note})
 
 
 def outdated(folder: Path, identity: Mapping[str, str]) -> set[str]:
-    """The names of the files, and of the parts of `identity`, that changed since `stamp` ran."""
+    """Name the result files, and the inputs in `identity`, that changed since they were written.
+
+    They are compared with the hashes that `stamp` saved at that time.
+    """
     stamped, now = _stamped(folder).get("fingerprints", {}), _fingerprints(folder, identity)
     return {name for name in now | stamped if now.get(name) != stamped.get(name)}
 

@@ -15,7 +15,8 @@ from stimuli.faces.tones import to_srgb
 _LEFT_IN, _RIGHT_IN, _TOP_IN, _CAPTION_IN, _GAP_IN = 0.85, 0.05, 0.25, 0.2, 0.03
 _LARGEST_IN = 1.6
 _GAP_PX = 6
-_NOTE_LETTERS = 112  # in a line
+# The most letters in one line of the note under a figure.
+_NOTE_LETTERS = 112
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def stretched(image: Floats) -> Floats:
 
 @styled
 def draw_strips(strips: Sequence[Strip], note: str, *, below_in: float = 0) -> Figure:
-    """One row per strip, then the note, then `below_in` of free space."""
+    """Draw labelled rows of images above a note, and leave `below_in` inches free at the bottom."""
     columns = max(len(strip.images) for strip in strips)
     cell_in = min((PAGE_WIDTH_IN - _LEFT_IN - _RIGHT_IN) / columns, _LARGEST_IN)
     heights_in = [cell_in + (_CAPTION_IN if strip.captions else _GAP_IN) for strip in strips]
@@ -56,7 +57,8 @@ def draw_strips(strips: Sequence[Strip], note: str, *, below_in: float = 0) -> F
             size = np.clip(120 * cell_in / max(len(caption), 1), 4, 8)  # so that a long name fits
             axes.text(column + 0.5, 1, caption, ha="center", va="bottom", size=size)
     where = (_LEFT_IN / PAGE_WIDTH_IN, 1 - (bottoms_in[-1] + 0.06) / height_in)
-    # Matplotlib's own wrapping takes a $ in a user's class name for mathematics.
+    # The note is broken into lines here, because Matplotlib's own wrapping would read a $ in a
+    # user's class name as the start of a formula.
     figure.text(*where, textwrap.fill(note, _NOTE_LETTERS), va="top", size=7)
     return figure
 

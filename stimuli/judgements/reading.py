@@ -38,7 +38,8 @@ from stimuli.judgements.scales import read_scale
 MAX_CELLS = 20_000_000
 """The largest table that is read, as the number of raters times the number of faces."""
 
-# The usual names of each setting's column. A later pattern counts only if no earlier one fits.
+# If a setting such as `rater_column` is empty, its column is looked for by these patterns of usual
+# names. A later pattern counts only if no earlier one fits.
 _USUAL_NAMES = {
     "response_column": (
         r"(mean_|average_)?(response|rating|answer|judge?ment|choice)(_mean)?",
@@ -128,7 +129,7 @@ def _refuse_choice(table: Table, columns: Sequence[str], setting: str) -> NoRetu
 
 
 def _wildcard_columns(table: Table, settings: FaceSettings) -> dict[str, str]:
-    """The columns that fit a `response_column` such as "rating_*", and what the * stands for."""
+    """The columns that fit a pattern such as "rating_*", each with the text in place of the *."""
     before, _, after = column_name(settings.response_column).partition("*")
     pattern = re.compile(f"{re.escape(before)}(.+){re.escape(after)}")
     found = {name: fit[1] for name in table.cells if (fit := pattern.fullmatch(name))}
@@ -138,7 +139,10 @@ def _wildcard_columns(table: Table, settings: FaceSettings) -> dict[str, str]:
 
 
 def _faces_in_header(table: Table, files: Files, settings: FaceSettings) -> dict[str, int]:
-    """If the table has a column for each face, each such column's file index. Otherwise empty."""
+    """For a table with a column for each face, map each column's name to its picture's index.
+
+    The result is empty if the table has another shape.
+    """
     if settings.face_column or any(map(FACE_COLUMN.fullmatch, table.cells)):
         return {}
     ids = {name: name for name in table.cells}
@@ -206,7 +210,9 @@ def _from_face_rows(table: Table, files: Files, settings: FaceSettings) -> Table
     rater = rater or _column(table, "rater_column", settings, [face])
     responses = responses or [_remaining_column(table, [face, rater, *extras.values()])]
     if rater and table.text(rater).is_unique and len(set(file)) == len(file):
-        rater = ""  # it only numbers the rows of a table of means
+        # Each row has a different "rater" and a different face. So this is a table of mean ratings,
+        # and that column only numbers its rows.
+        rater = ""
     if has_wildcard:
         _refuse_mixed_questions(table, [face], responses, settings)
         parts = [
@@ -263,7 +269,10 @@ def _choices(table: Table, column: str, example: str = "") -> str:
 
 
 def _response(table: Table, settings: FaceSettings) -> list[str]:
-    """The column of responses, found by a usual name or the trait's, as a list of one or none."""
+    """Find the column of responses, by a name such as `rating` or by the judged trait's name.
+
+    Returns a list that holds that column's name, or is empty.
+    """
     found = {_column(table, "response_column", settings)} - {""}
     if not settings.response_column:
         about = (name for name in table.cells if _is_about(name, settings.trait))
@@ -289,7 +298,10 @@ def _remaining_column(table: Table, taken: Sequence[str]) -> str:
 def _faces(
     table: Table, files: Files, settings: FaceSettings, taken: Sequence[str]
 ) -> tuple[str, Table, list[int]]:
-    """The column of faces, the rows that name one, and each such row's file."""
+    """Find the column that says which picture was judged, and drop rows that match no picture.
+
+    Returns the column's name, the remaining rows, and the index of each such row's image file.
+    """
     columns = [column_name(settings.face_column)]
     if not settings.face_column:
         columns = [name for name in table.cells if name not in taken and _may_be_face(table, name)]

@@ -15,7 +15,10 @@ UNNAMED = ("low-rated", "highly rated")
 
 @dataclass(frozen=True)
 class Judgements:
-    """Every rater judged some face, and every face was judged by some rater."""
+    """People's answers or ratings, with a row for each rater and a column for each face.
+
+    Every rater judged some face. In a `FaceSet`, every face was also judged by some rater.
+    """
 
     raters: tuple[str, ...]
     """The raters' IDs, sorted. If the table has none: "row 2" and so on, or one rater, "all"."""
@@ -29,7 +32,7 @@ class Judgements:
     source: str
     """The table's file name."""
     measures: Mapping[str, Floats] = field(default_factory=dict)
-    """(raters, faces) the mean of each of MEASURES that the table has, on its own scale."""
+    """(raters, faces) mean response time and confidence, if the table has them, in its units."""
 
     @property
     def means(self) -> Floats:

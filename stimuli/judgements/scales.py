@@ -67,7 +67,10 @@ def _word(cell: str) -> str:
 
 
 def _two_classes(table: Table, words: pd.Series, used: set[str], settings: FaceSettings) -> Scale:
-    """The scale of responses that are class names. The trait, if set, must be one of the two."""
+    """Turn responses that name one of two classes, such as "female" or "male", into -1 and +1.
+
+    If the setting `trait` is given, it must name one of the two, which then counts as +1.
+    """
     names: Sequence[str] = settings.classes
     if not used <= {spelling for name in names for spelling in spellings(name)}:
         names = sorted(used)
@@ -93,7 +96,7 @@ def _two_classes(table: Table, words: pd.Series, used: set[str], settings: FaceS
 def _in_order(
     table: Table, words: pd.Series, order: Sequence[str], settings: FaceSettings
 ) -> Scale:
-    """The scale of responses whose `order` is known, lowest first.
+    """Turn responses into numbers, given the possible responses in `order`, lowest first.
 
     Two responses count as -1 and +1. With more, whole numbers keep their range, and words count as
     1, 2, 3 and so on.

@@ -1,4 +1,8 @@
-"""From a trained estimator to its hyperplane, decision image and generalised portraits."""
+"""From a trained classifier to its hyperplane, the flat boundary between the two classes.
+
+The hyperplane gives the decision image, and the face that stands for each class, which the paper
+calls a generalised portrait.
+"""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -13,23 +17,28 @@ from sklearn.exceptions import ConvergenceWarning
 from lab_common.arrays import Bools, Floats, Ints
 from stimuli.learners.pca import FaceSpace, Pca
 
-_STEP = 1e-5  # the step of central differences, for PCA codes with an RMS length of 1
+# The small step over which a slope is measured, where a typical face is 1 from the mean face.
+_STEP = 1e-5
 _FLAT = 1e-7
 
 
 @dataclass(frozen=True)
 class Hyperplane:
-    """A learner's decision boundary, w·x + b = 0.
+    """The flat boundary that a classifier draws between the two classes.
 
-    For a non-linear learner, it comes from the tangent to its function at the mean face.
+    It is where w·x + b = 0, for a face x, the classifier's weights w and its bias b. A non-linear
+    classifier is first approximated by the linear one that matches it at the mean face.
     """
 
     normal: Floats
-    """(faces,) the unit normal w/‖w‖, as one weight per face (see `FaceSpace.combine`)."""
+    """(faces,) the direction at right angles to the boundary, with length 1: the decision image.
+
+    It is held as one weight per face, which `FaceSpace.combine` turns into pixels.
+    """
     offset: float
-    """b/‖w‖: the mean face's signed distance from the hyperplane."""
+    """The mean face's distance from the boundary, b/‖w‖, positive on the second class's side."""
     portraits: Floats
-    """(2, faces) the generalised portraits w₋ and w₊, each as one weight per face."""
+    """(2, faces) the face that stands for each class, as weights for averaging the real faces."""
     is_tangent: bool
 
 
@@ -41,7 +50,10 @@ def train(estimator: BaseEstimator, inputs: Floats, targets: Floats | Ints) -> B
 
 
 def decision_values(model: BaseEstimator, inputs: Floats) -> Floats:
-    """y(x), positive for the second class, from whichever output the model has."""
+    """The model's score for each face, which is positive if it picks the second class.
+
+    The score comes from whichever kind of output the scikit-learn model has.
+    """
     if hasattr(model, "decision_function"):
         return model.decision_function(inputs)
     if hasattr(model, "predict_proba"):
@@ -50,9 +62,10 @@ def decision_values(model: BaseEstimator, inputs: Floats) -> Floats:
 
 
 def gradient_at_mean(model: BaseEstimator, components: int) -> Floats:
-    """The gradient of the model's output at the mean face, by central differences.
+    """How fast the model's score changes as the mean face moves along each principal component.
 
-    It is zero if the output is flat there, or has no gradient.
+    This gradient is measured by a small step each way. It is zero if the score is flat there, or
+    jumps.
     """
     steps = _STEP * np.eye(components)
     gradient = (decision_values(model, steps) - decision_values(model, -steps)) / (2 * _STEP)
@@ -68,9 +81,10 @@ def gradient_at_mean(model: BaseEstimator, components: int) -> Floats:
 def learn_hyperplane(
     estimator: BaseEstimator, pca: Pca, targets: Floats | Ints, used: Bools
 ) -> tuple[Hyperplane | None, Floats]:
-    """Train on the faces marked in `used`, and return the hyperplane and every face's distance.
+    """Train on the faces marked in `used`, and return the class boundary and each face's distance.
 
-    The signed distance is δ(x) = y(x)/‖w‖. A model whose w is zero has no hyperplane, and every δ
+    A face's signed distance from the boundary is its score divided by the length of the model's
+    weights: δ(x) = y(x)/‖w‖. If the weights are all zero, there is no boundary and every distance
     is 0.
     """
     codes = pca.codes / pca.radius
@@ -92,9 +106,12 @@ def learn_hyperplane(
 
 
 def generalised_portraits(alphas: Floats) -> Floats:
-    """w₋ and w₊ of w = Σ αᵢxᵢ: the means of the faces with α < 0 and α > 0, weighted by |α|.
+    """(2, faces) weights that average the real faces into one face that stands for each class.
 
-    An RVM may have no face on one side. That side's portrait is the mean face.
+    A classifier's axis is a weighted sum of the faces, w = Σ αᵢxᵢ, and `alphas` holds the α. The
+    first portrait, w₋, averages the faces with α < 0, each weighted by |α|. The second, w₊,
+    averages those with α > 0. An RVM may have no face on one side, and that portrait is then the
+    mean face.
     """
     sides = np.maximum([-alphas, alphas], 0)
     return sides / np.maximum(sides.sum(axis=1, keepdims=True), np.finfo(float).tiny)
@@ -103,10 +120,10 @@ def generalised_portraits(alphas: Floats) -> Floats:
 def mean_hyperplane(
     planes: Sequence[Hyperplane | None], weights: Ints, space: FaceSpace
 ) -> Hyperplane | None:
-    """The weighted mean of w, b and w± over the subjects who have a hyperplane.
+    """Average several subjects' classifiers into one: their axes, offsets and portraits.
 
-    Each subject's w is first scaled to length 1. Otherwise the least consistent subject, whose
-    trained w is longest, would count the most.
+    Subjects whose classifier learnt nothing are skipped. Each axis has been scaled to length 1.
+    Otherwise the least consistent subject, whose trained weights are largest, would count the most.
     """
     found = [plane for plane in planes if plane]
     if not found:
@@ -114,7 +131,8 @@ def mean_hyperplane(
     mean = partial(np.average, axis=0, weights=weights[[plane is not None for plane in planes]])
     normal = mean([plane.normal for plane in found])
     length = float(np.sqrt(abs(normal @ space.gram @ normal)))
-    if length < 1e-4:  # the subjects cancel each other
+    # If the subjects' axes point in opposite directions and cancel, there is no mean axis.
+    if length < 1e-4:
         return None
     offset = float(mean([plane.offset for plane in found]))
     portraits = np.asarray(mean([plane.portraits for plane in found]))
@@ -122,17 +140,17 @@ def mean_hyperplane(
 
 
 def decision_images(planes: Mapping[str, Hyperplane], space: FaceSpace) -> dict[str, Floats]:
-    """W = Bᵀw for each hyperplane: (height, width), of unit length."""
+    """Each classifier's weights as a (height, width) picture of length 1: the paper's W = Bᵀw."""
     # Each image is computed separately, so its rounding does not depend on the other images.
     normals = np.reshape([plane.normal for plane in planes.values()], (-1, 1, len(space.gram)))
     return dict(zip(planes, map(unit_image, space.combine(normals)[:, 0]), strict=True))
 
 
 def unit_image(image: Floats) -> Floats:
-    """The image with mean 0 and length 1.
+    """Shift and scale an image to have mean 0 and length 1.
 
-    The means of the float32 faces differ by about 1e-8, and that rounding must not enter a
-    stimulus.
+    All faces should have the same mean, but float32 rounding makes them differ by about 1e-8.
+    Subtracting the mean keeps that error out of the stimuli.
     """
     image = image - image.mean()
     return image / np.linalg.norm(image)

@@ -11,10 +11,10 @@ from stimuli.learners.pca import principal_axes
 
 
 class LinearClassifier(ClassifierMixin, BaseEstimator):
-    """y(x) = ⟨w|x⟩ + b, with w in `coef_` and b in `intercept_`.
+    """A classifier that scores a face x by a weighted sum plus a constant: y(x) = ⟨w|x⟩ + b.
 
-    A subclass that finds w as a weighted sum of the training faces, Σ αᵢxᵢ, keeps the weights α in
-    `expansion_`.
+    The weights w are in `coef_`, and the constant b in `intercept_`. A subclass that finds w as a
+    weighted sum of the training faces, Σ αᵢxᵢ, keeps the weights α in `expansion_`.
     """
 
     coef_: Floats
@@ -28,7 +28,10 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
 
 class SupportVectorMachine(LinearClassifier):
-    """scikit-learn's SVC, given the inner products, which BLAS finds far faster than libsvm."""
+    """The SVM, which leaves the widest gap between the classes, fitted by scikit-learn's SVC.
+
+    SVC is handed the faces' inner products, as NumPy computes them far faster than SVC does.
+    """
 
     def __init__(self, c: float) -> None:
         self.c = c
@@ -43,7 +46,10 @@ class SupportVectorMachine(LinearClassifier):
 
 
 class Prototype(LinearClassifier):
-    """The prototype classifier, which picks the class with the nearer mean: w = μ₊ - μ₋."""
+    """The prototype classifier, which picks the class whose mean face is nearer.
+
+    Its weights are the second class's mean minus the first's: w = μ₊ - μ₋.
+    """
 
     def fit(self, codes: Floats, labels: Ints) -> Self:
         first, second = class_means(codes, labels)
@@ -54,10 +60,11 @@ class Prototype(LinearClassifier):
 
 
 class FisherDiscriminant(LinearClassifier):
-    """Fisher's linear discriminant (FLD): w = S⁺(μ₊ - μ₋).
+    """Fisher's linear discriminant (FLD), whose weights are w = S⁺(μ₊ - μ₋).
 
-    S is the within-class scatter matrix, shrunk towards a multiple of the identity by `shrinkage`,
-    and S⁺ is its pseudo-inverse.
+    That is the difference between the class means, discounted where faces vary much within a class.
+    The scatter matrix S measures that variation, and S⁺ is its pseudo-inverse. `shrinkage`, from 0
+    to 1, blends S with equal variation in all directions.
     """
 
     def __init__(self, shrinkage: float) -> None:
@@ -65,16 +72,21 @@ class FisherDiscriminant(LinearClassifier):
 
     def fit(self, codes: Floats, labels: Ints) -> Self:
         first, second = class_means(codes, labels)
-        # S is the total scatter, which is diagonal on its principal axes, less one outer product.
+        # The variation within the classes (S) is the total variation less that between the class
+        # means. Along the faces' principal axes the total is a diagonal matrix, so inverting it is
+        # a plain division.
         total, directions = principal_axes(codes - codes.mean(axis=0))
         difference = (second - first) @ directions
         between = np.sum(labels < 0) * np.sum(labels > 0) / len(labels)
         sphere = (total.sum() - between * difference @ difference) / codes.shape[1]
         diagonal = (1 - self.shrinkage) * total + self.shrinkage * sphere
-        # By the Sherman-Morrison formula, that outer product changes only the length of w.
+        # Divide by the total variation, and not by that within the classes. By the Sherman-Morrison
+        # formula, this changes only the length of the weights, and not their direction.
         w = difference / diagonal
         if 1 - (1 - self.shrinkage) * between * difference @ w < 1e-9:
-            flat = w / np.linalg.norm(w)  # S has no scatter this way, and S⁺ leaves it out
+            # Along this direction, faces do not vary at all within a class. The pseudo-inverse
+            # ignores such a direction, so it is removed from the weights.
+            flat = w / np.linalg.norm(w)
             w = (difference - flat * (flat @ difference)) / diagonal
             w -= flat * (flat @ w)
         self.coef_ = directions @ w / max(np.linalg.norm(w), 1e-9)

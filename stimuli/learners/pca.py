@@ -1,7 +1,9 @@
-"""PCA from the faces' inner products, so that a fold costs nothing per pixel.
+"""Principal component analysis (PCA), which finds the main ways in which the faces differ.
 
-Every image made from the faces (a component, a decision image, a portrait) is held as an
-*expansion*: one weight per face. `FaceSpace.combine` turns expansions into pixels.
+It works from the inner product of each pair of faces. Those are computed once, so repeating the PCA
+for each fold needs no further pass over the pixels. Every image made from the faces (a component, a
+decision image, a portrait) is held as an *expansion*: one weight per face. `FaceSpace.combine`
+turns expansions into pixels.
 """
 
 from collections.abc import Iterator
@@ -21,11 +23,12 @@ _CHUNK_PX = 2048
 class Pca:
     """A principal component analysis (PCA), learnt from the training faces alone.
 
-    In the paper's notation it is X̄ = EB: the centred faces are their codes times the basis.
+    Each face, less the mean face, is a weighted sum of component images. Those images are the
+    `basis`, and a face's weights are its `codes`. In the paper's notation, X̄ = EB.
     """
 
     codes: Floats
-    """(faces, components) E, each face's coordinates on the components, held-out faces included."""
+    """(faces, components) how much of each component is in each face, held-out faces included."""
     basis: Floats
     """(components, faces) the principal components, or main ways in which the faces vary.
 
@@ -40,9 +43,10 @@ class Pca:
 
 
 class FaceSpace:
-    """The faces `images[order]` less their mean, with their inner products in `gram`.
+    """The faces as differences from the mean face, in the order `images[order]`.
 
-    The images are never copied as a whole.
+    `gram` is (faces, faces), and holds the inner product of each pair of those differences. To save
+    memory, the images are never copied as a whole.
     """
 
     def __init__(self, images: Floats, order: Ints) -> None:
@@ -54,7 +58,7 @@ class FaceSpace:
             self.gram += centred @ centred.T
 
     def _chunks(self) -> Iterator[tuple[Floats, Floats]]:
-        """Yield a block of pixels at a time: their means, and their centred values as float64."""
+        """Yield a block of pixels at a time: the mean face, and each face minus it, as float64."""
         for start in range(0, self._pixels.shape[1], _CHUNK_PX):
             chunk = self._pixels[self._order, start : start + _CHUNK_PX].astype(np.float64)
             mean = chunk.mean(axis=0)
@@ -62,7 +66,7 @@ class FaceSpace:
             yield mean, chunk
 
     def combine(self, expansions: Floats) -> Floats:
-        """Turn weights α, one per face, into the image Σ αᵢ(xᵢ - mean face).
+        """Turn one weight per face into an image: the weighted sum of (face - mean face).
 
         The shapes are (..., faces) -> (..., height, width).
         """
@@ -79,7 +83,8 @@ class FaceSpace:
         return self.whole if train.all() else self._pca(train)
 
     def _pca(self, train: Bools) -> Pca:
-        # Centring on the training faces also cancels the mean of all faces that `gram` is built on.
+        # `gram` measures faces from the mean of all of them, held-out ones included. Measure them
+        # from the training faces' mean instead, so that held-out faces have no effect on the PCA.
         products = self.gram[:, train]
         products -= products[train].mean(axis=0)
         products -= products.mean(axis=1, keepdims=True)
@@ -98,10 +103,11 @@ class FaceSpace:
 
 
 def principal_axes(centred: Floats) -> tuple[Floats, Floats | sparray]:
-    """The sum of squares along each principal direction of the codes, and those directions.
+    """Find the uncorrelated directions in which faces vary, and the sum of squares along each.
 
-    `centred` is (faces, components). The codes of a PCA's own training faces are uncorrelated
-    already. They need no eigendecomposition, which saves most of a fit's time.
+    `centred` is (faces, components) the faces' PCA coordinates, less their mean. If these are the
+    very faces that the PCA was learnt from, its components are those directions already. The
+    eigendecomposition is then skipped, which saves most of a fit's time.
     """
     squares = np.einsum("ij,ij->j", centred, centred)
     probe = np.cos(np.arange(len(squares)))

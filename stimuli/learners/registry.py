@@ -15,7 +15,8 @@ from stimuli.learners.rvm import RelevanceVectorMachine
 from stimuli.lecture.hyperbf import HyperBF
 from stimuli.settings import StimulusSettings
 
-# Each is given PCA codes with an RMS length of 1, and labels of -1 and +1.
+# Each learner sees a face as its coordinates on the principal components, scaled so that the faces'
+# RMS distance from their mean is 1. Class labels are -1 and +1.
 LEARNERS: dict[str, Callable[[StimulusSettings], BaseEstimator]] = {
     "svm": lambda settings: SupportVectorMachine(settings.svm_c),
     "rvm": lambda _: RelevanceVectorMachine(),
@@ -46,13 +47,18 @@ def tuned(estimator: BaseEstimator, **grid: Sequence[float]) -> GridSearchCV:
     """
     splitter = StratifiedKFold if is_classifier(estimator) else KFold
     folds = splitter(INNER_FOLDS, shuffle=True, random_state=0)
-    # Squared error ranks settings far more steadily than a count of errors on so few faces.
+    # Compare the candidate values by squared error. On so few faces, that is far less noisy than
+    # counting wrong answers.
     scoring = "neg_brier_score" if hasattr(estimator, "predict_proba") else "neg_mean_squared_error"
     return GridSearchCV(estimator, grid, scoring=scoring, cv=folds, error_score="raise")
 
 
 def rbf_network() -> GridSearchCV:
-    """f(x) = Σ cᵢ·exp(-γ‖x - xᵢ‖²), with a Gaussian on every example."""
+    """A radial basis function (RBF) network, which predicts from the nearby training examples.
+
+    Its output is a weighted sum of Gaussian bumps, one on each example xᵢ: f(x) = Σ cᵢ·exp(-γ‖x -
+    xᵢ‖²).
+    """
     return tuned(KernelRidge(kernel="rbf"), gamma=[0.1, 0.7], alpha=[0.02, 0.3, 3])
 
 

@@ -12,9 +12,10 @@ from stimuli.learners.linear import LinearClassifier
 from stimuli.learners.pca import Pca, principal_axes
 
 PENALTIES = np.geomspace(1e-3, 1e3, 61)
-"""The ridge penalties to try, for PCA codes of RMS length 1.
+"""The ridge penalties to try. A larger penalty shrinks a regression's weights more towards 0.
 
-The smallest gives nearly least squares, and the largest nearly the prototype classifier's axis.
+They suit faces scaled to an RMS distance of 1 from their mean. The smallest gives nearly least
+squares, and the largest nearly the prototype classifier's axis.
 
 Coarser steps would make the penalty jump between folds, which adds noise to held-out predictions.
 """
@@ -22,7 +23,11 @@ INNER_FOLDS = 3
 
 
 class Ridge(LinearClassifier):
-    """Ridge regression, w = (XᵀX + penalty)⁻¹Xᵀy. The penalty maximises the marginal likelihood."""
+    """Ridge regression: least squares, with a penalty that keeps the weights small.
+
+    For faces X and values y, the weights are w = (XᵀX + penalty)⁻¹Xᵀy. The penalty is the one under
+    which the values are most probable, which maximises the marginal likelihood.
+    """
 
     def fit(self, codes: Floats, values: Floats) -> Self:
         centred = codes - codes.mean(axis=0)
@@ -37,7 +42,9 @@ class Logistic(LinearClassifier):
     """Penalised logistic regression. `counts` is (faces, 2): how often each answer was given."""
 
     def fit(self, codes: Floats, counts: Floats) -> Self:
-        counts = counts / counts.sum(axis=1).mean()  # so that one range of penalties serves
+        # Scale to one answer per face on average, so that the same penalties suit any number of
+        # raters.
+        counts = counts / counts.sum(axis=1).mean()
         costs, losses = np.geomspace(0.1, 1000, 7), np.zeros(7)
         for used, tested in KFold(INNER_FOLDS, shuffle=True, random_state=0).split(codes):
             for i, cost in enumerate(costs):
@@ -51,19 +58,26 @@ class Logistic(LinearClassifier):
 
 
 def _logistic(codes: Floats, counts: Floats, cost: float) -> LogisticRegression:
-    """Each face enters once with each answer, weighted by its count."""
+    """Fit a logistic regression to how often each face got each of the two answers.
+
+    Each face is listed twice, once with each answer, and weighted by that answer's count.
+    """
     answers = np.tile([-1, 1], len(codes))
-    weights = np.maximum(counts.ravel(), 1e-9)  # a fold may hold one answer only
+    # No weight is quite 0, as all the faces in a fold may have got the same answer.
+    weights = np.maximum(counts.ravel(), 1e-9)
     model = LogisticRegression(alpha=1 / cost, max_iter=500)
     return model.fit(codes.repeat(2, axis=0), answers, weights)
 
 
 @dataclass(frozen=True)
 class Ridges:
-    """Ridge regressions of any number of rows of values on the same faces, from one PCA."""
+    """Fits many ridge regressions to the same faces quickly, by sharing one PCA among them.
+
+    Each regression predicts one row of values, such as one person's rating of every face.
+    """
 
     vectors: Floats
-    """(faces, components) the faces' PCA codes, with each column scaled to length 1."""
+    """(faces, components) the faces' principal coordinates, with each column scaled to length 1."""
     squares: Floats
     """(components,) each column's sum of squares before it was scaled."""
 
@@ -74,7 +88,10 @@ class Ridges:
         return cls(codes / np.sqrt(squares), squares)
 
     def best_penalties(self, values: Floats) -> Floats:
-        """(rows, faces) -> (rows,) the penalty under which each row is most probable."""
+        """For each row of (rows, faces) values, choose how strongly to shrink its regression.
+
+        Returns (rows,) the one of PENALTIES under which that row's values are most probable.
+        """
         centred = values - values.mean(axis=1, keepdims=True)
         fitted = self.squares / (self.squares + PENALTIES[:, None])
         misfit = (
@@ -84,17 +101,20 @@ class Ridges:
         return PENALTIES[evidence.argmax(axis=1)]
 
     def solve(self, values: Floats) -> Floats:
-        """Fit each row of (rows, faces) values, and return (rows, components) coefficients c.
+        """Fit a ridge regression that predicts each row of (rows, faces) values from the faces.
 
-        A row's regression weights are w = Σ αᵢxᵢ, where x are the faces and α = `vectors` @ c.
+        Returns (rows, components) coefficients. `vectors` @ a row's coefficients gives one weight
+        per face, and the faces summed with those weights are that regression's image.
         """
         along = (values - values.mean(axis=1, keepdims=True)) @ self.vectors
         return along / (self.squares + self.best_penalties(values)[:, None])
 
     def held_out(self, values: Floats, groups: Ints, penalties: Floats = PENALTIES) -> Floats:
-        """(rows, faces) each value as predicted by a fit that left out its face's whole group.
+        """(rows, faces) each value as predicted by a regression that never saw its face.
 
-        This is computed in closed form. The penalty, too, is chosen without that group.
+        Faces with the same number in `groups`, such as one person's pictures, are left out
+        together. A formula gives the result without refitting. The penalty, too, is chosen without
+        those faces.
         """
         centred = values - values.mean(axis=1, keepdims=True)
         faces = len(groups)
@@ -119,10 +139,11 @@ class Ridges:
         return values - errors.T
 
     def held_out_evidence(self, values: Floats, groups: Ints, penalty: float) -> Floats:
-        """The predictions of `held_out` at one penalty, less the mean of the training values.
+        """The part of each held-out prediction that comes from the pixels, at one ridge penalty.
 
-        Leaving out a high value lowers that mean, which would bias a correlation with the values
-        downwards.
+        A prediction is that part plus the mean of the training values. Leaving out a high value
+        lowers that mean, which would bias a correlation with the values downwards. So it is
+        subtracted.
         """
         predicted = self.held_out(values, groups, np.array([penalty]))
         for block in blocks(groups):
@@ -132,12 +153,18 @@ class Ridges:
 
 
 def _log_evidence(misfit: Floats, log_determinant: Floats, faces: int) -> Floats:
-    """The log marginal likelihood, with the mean and the noise's variance left free."""
+    """How well a ridge penalty suits the values: their log marginal likelihood, up to a constant.
+
+    Neither the values' mean nor the variance of their noise is taken as known.
+    """
     return -((faces - 1) * np.log(np.maximum(misfit, 1e-300)) + log_determinant) / 2
 
 
 def blocks(groups: Ints) -> list[Ints]:
-    """Sort the faces' indices by group: one (groups, size) array for each size of group."""
+    """Arrange the faces' indices with a row for each group, such as one person's pictures.
+
+    Groups of equal size share one (groups, size) array, so that they can be computed together.
+    """
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order = np.argsort(group, kind="stable")
     return [order[sizes[group[order]] == size].reshape(-1, size) for size in np.unique(sizes)]

@@ -1,7 +1,9 @@
-"""Tipping's relevance vector machine, by the sequential algorithm of Tipping & Faul (2003).
+"""Tipping's relevance vector machine (RVM), a classifier made from a few of the training faces.
 
-Each weight has a Gaussian prior of its own variance. Each step adds, re-estimates or deletes the
-one basis function that most raises the marginal likelihood, in its Laplace approximation.
+Each face offers one "basis function", its inner product with the face to be classified. Each
+function's weight has a Gaussian prior with a variance of its own, and a variance of 0 drops it.
+Following Tipping & Faul (2003), each step adds, re-weights or drops the one function that makes the
+labels most probable. That probability is the marginal likelihood, in its Laplace approximation.
 """
 
 from typing import Self
@@ -14,14 +16,18 @@ from stimuli.learners.linear import LinearClassifier
 
 _MAX_STEPS = 5000
 _MAX_NEWTON_STEPS = 50
-_ALL_AT_ONCE = 500  # up to this many basis functions, every step scores them all
+# With up to this many candidate faces, each step of the fit considers them all. With more, it
+# considers those in use and a shortlist of the most promising others.
+_ALL_AT_ONCE = 500
 _SHORTLIST = 30
-_TOLERANCE = 1e-3  # optimising ends at this relative change of a prior variance
-_BIAS_VARIANCE = 1e12  # so wide a prior that the bias is in effect unconstrained
+# The fit ends when its best step would change a weight's prior variance by at most this share.
+_TOLERANCE = 1e-3
+# The classifier's constant term gets so wide a prior that it is free to take any value.
+_BIAS_VARIANCE = 1e12
 
 
 class RelevanceVectorMachine(LinearClassifier):
-    """An RVM with a linear kernel and a bias. Only its relevance vectors have weights α ≠ 0."""
+    """A linear classifier whose axis is a weighted sum of a few faces, its "relevance vectors"."""
 
     def fit(self, codes: Floats, labels: Ints) -> Self:
         basis = np.vstack([codes @ codes.T, np.ones(len(codes))])
@@ -34,9 +40,10 @@ class RelevanceVectorMachine(LinearClassifier):
 
 
 def sparse_bayes(basis: Floats, labels: Ints) -> Floats:
-    """The most probable weight of each basis function, most of which are 0.
+    """Fit the RVM, and return a weight for each training face and a last one for the constant.
 
-    `basis` is (functions, faces), with rows of length 1. Its last row is the bias.
+    Most of the weights are 0. `basis` is (faces + 1, faces), with rows scaled to length 1. Each row
+    holds one face's inner products with all the faces, except the last row, which is constant.
     """
     weights, variances = np.zeros((2, len(basis)))
     variances[-1] = _BIAS_VARIANCE
@@ -44,7 +51,9 @@ def sparse_bayes(basis: Floats, labels: Ints) -> Floats:
     if len(basis) <= _ALL_AT_ONCE:
         _optimise(basis, squared, labels, variances, weights)
         return weights
-    # Scoring every function at every step takes nearly all the time, and most are never wanted.
+    # Considering every face at every step would take nearly all the time, and most are never used.
+    # So fit with the faces in use and a shortlist of others, and renew the list until nothing
+    # changes.
     for _ in range(_MAX_STEPS):
         s, q = sparsity_and_quality(basis, squared, labels, variances, weights)
         promise = np.where(variances > 0, np.inf, q**2 / s)
@@ -60,9 +69,10 @@ def sparse_bayes(basis: Floats, labels: Ints) -> Floats:
 def _optimise(
     basis: Floats, squared: Floats, labels: Ints, variances: Floats, weights: Floats
 ) -> int:
-    """Adjust `variances` and `weights` in place, until no step makes the labels more probable.
+    """Fit the RVM: add, drop or re-weight one face at a time until the fit stops improving.
 
-    Returns the number of steps.
+    `weights` holds each face's weight, and `variances` its prior variance, which is 0 for a face
+    that is not in use. Both are changed in place. Returns the number of steps taken.
     """
     for step in range(_MAX_STEPS):
         used = np.flatnonzero(variances)
@@ -77,18 +87,28 @@ def _optimise(
         if abs(best[chosen] - variances[chosen]) <= _TOLERANCE * variances[chosen]:
             return step
         variances[chosen] = best[chosen]
-    return 0  # the steps go round in a cycle, so tell the caller to stop
+    # The fit never settled, so its steps are taken to be going round in a cycle. Reporting no steps
+    # makes the caller stop.
+    return 0
 
 
 def log_evidence(variances: Floats, s: Floats, q: Floats) -> Floats:
-    """What each basis function adds to the log marginal likelihood, at this prior variance."""
+    """How much using each face improves the RVM's fit, if its weight has this prior variance.
+
+    The gain is in log marginal likelihood. `s` and `q` come from `sparsity_and_quality`.
+    """
     return (q**2 * variances / (1 + s * variances) - np.log1p(s * variances)) / 2
 
 
 def sparsity_and_quality(
     basis: Floats, squared: Floats, labels: Ints, variances: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
-    """Tipping and Faul's s and q of each basis function, with its own part in the model removed."""
+    """Two numbers for each face, from which the RVM decides whether that face is worth using.
+
+    They are Tipping and Faul's sparsity s, which is low if the faces in use can stand in for this
+    one, and quality q, which says how well it would correct their errors. A face is worth using if
+    q² > s. One that is in use already is scored as if it had been left out.
+    """
     used = np.flatnonzero(variances)
     errors, curvature, hessian = _laplace(basis[used], labels, variances[used], weights[used])
     whitener = np.linalg.inv(np.linalg.cholesky(hessian))
@@ -101,7 +121,11 @@ def sparsity_and_quality(
 
 
 def posterior_mode(basis: Floats, labels: Ints, variances: Floats, weights: Floats) -> Floats:
-    """Newton's method on the penalised logistic likelihood, starting from `weights`."""
+    """Find the most probable weights of the faces in use, given the labels and the prior.
+
+    This is a logistic regression with a penalty on large weights. It is solved by Newton's method,
+    starting from `weights`.
+    """
 
     def cost(trial: Floats) -> float:
         return np.logaddexp(0, -labels * (trial @ basis)).sum() + trial**2 @ (0.5 / variances)
@@ -122,7 +146,12 @@ def posterior_mode(basis: Floats, labels: Ints, variances: Floats, weights: Floa
 def _laplace(
     basis: Floats, labels: Ints, variances: Floats, weights: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Each pattern's error and curvature, and the Hessian of the negative log posterior."""
+    """How wrong the current weights are, and how sharply the fit changes around them.
+
+    With p as a face's predicted probability of the second class, this returns each face's error
+    (its label as 0 or 1, less p), each face's p(1 - p), and the Hessian, or matrix of second
+    derivatives, of the weights' negative log posterior.
+    """
     chance = expit(weights @ basis)
     curvature = chance * (1 - chance)
     return (labels > 0) - chance, curvature, (basis * curvature) @ basis.T + np.diag(1 / variances)

@@ -27,7 +27,10 @@ _NAMED = 10  # the most people that one warning names
 @dataclass(frozen=True)
 class SubjectAnswers:
     ratings: Mapping[str, Mapping[str, Sequence[int]]]
-    """Subject -> face ID -> the confidence of each answer in turn, negative for the first class."""
+    """Each subject's answers to each face, in the order given, as `ratings[subject][face ID]`.
+
+    An answer's size is the subject's confidence, and it is negative if they chose the first class.
+    """
     simulated: bool
     model: str = ""
 
@@ -45,7 +48,7 @@ class Judges:
     dataset: Dataset
     origin: Origin
     ratings: Floats
-    """(faces,) the mean rating, or the mean signed confidence."""
+    """(faces,) raters' mean rating, or subjects' mean confidence, negative for the first class."""
     left_out: Mapping[str, str]
     """The other people who judged the faces, each with the reason for leaving them out."""
     possible_guessers: Collection[str] = ()
@@ -55,7 +58,7 @@ class Judges:
 def overall_label(ratings: Sequence[int]) -> int:
     """One label from a subject's repeated answers to a face: -1, +1, or 0 if there are none.
 
-    It is the sign of the summed signed confidences. In a tie, the first answer decides.
+    The class whose answers add up to more confidence wins. In a tie, the first answer decides.
     """
     return int(np.sign(sum(ratings) or ratings[0])) if ratings else 0
 
@@ -125,7 +128,8 @@ def rater_judges(table: Judgements, truth: Ints | None, space: FaceSpace, person
     """
     with working("Checking the raters' answers"):
         reasons = np.array(faults(table.responses, truth, space, persons))
-    # A lone rater is kept, as the table may hold means. The test against chance checks it later.
+    # A lone rater is never left out, as the "rater" may be a table of many people's means. Whether
+    # the faces predict those values better than chance is still tested later.
     if len(table.raters) == 1:
         reasons[:] = ""
     raters = np.array(table.raters)
@@ -228,7 +232,7 @@ def usable_classifiers(faces: FaceSet, settings: StimulusSettings) -> list[str]:
 def usable_attribute(
     faces: FaceSet, order: Ints, settings: StimulusSettings, group: Judges | None
 ) -> Attribute | None:
-    """The quantity, such as age, that the RBF network learns to estimate from faces and to draw.
+    """Choose the quantity, such as age, that the learner `rbf` estimates from faces and draws.
 
     It is the one that the settings name, or else the ratings, or else the first numeric column.
     None if nothing can be learnt.

@@ -1,4 +1,4 @@
-"""Training every learner on every labelling of the faces: cross-validation and split halves."""
+"""Training every classifier on every dataset, and measuring its accuracy and its stability."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +26,10 @@ class Dataset:
     """One source of training targets: the true labels, or people's judgements."""
 
     labels: Ints
-    """(labellers, faces) -1, +1, or 0 if not judged. Each row gets a classifier of its own."""
+    """(labellers, faces) the class that each labeller gave each face: -1, +1, or 0 if none.
+
+    A labeller is one subject, the pooled raters or the labels table. Each gets its own classifier.
+    """
     means: Floats
     """(faces,) the mean judgement, less the value that divides the classes. NaN if not judged."""
     counts: Floats
@@ -42,7 +45,11 @@ class Dataset:
         return np.isfinite(self.means)
 
     def training_targets(self, learner: str) -> list[tuple[Floats | Ints, Bools]]:
-        """For each model that the learner trains: its targets, and which faces have a target."""
+        """What this learner is trained to predict, and a mask of the faces for which that is known.
+
+        Most learners are trained once on each subject's labels, and so get a list of several such
+        pairs. Those that learn from mean judgements or from counts of answers get one.
+        """
         if learner in ON_MEANS:
             return [(self.means, self.judged)]
         if learner in ON_COUNTS:
@@ -52,12 +59,12 @@ class Dataset:
 
 @dataclass(frozen=True)
 class TrainedLearner:
-    """A learner after training, with one model for each set of targets in the dataset."""
+    """A learner after training. It holds several models if it was trained once for each subject."""
 
     hyperplane: Hyperplane | None
-    """The mean of the models' hyperplanes, or None if there is none."""
+    """The boundary between the classes, averaged over the models. None if they give no boundary."""
     distances: Floats
-    """(models, faces) each face's signed distance from each model's hyperplane.
+    """(models, faces) each face's signed distance from each model's boundary between the classes.
 
     A row is all 0 if its model learnt nothing.
     """
@@ -68,7 +75,10 @@ class Result:
     fit: TrainedLearner
     """The learner as trained on all the faces."""
     cv_distances: Floats
-    """(faces,) each face's signed distance while it was held out, averaged over the models."""
+    """(faces,) each face's signed distance from the class boundary, while it was held out.
+
+    If a model was trained for each subject, this is the mean over those models.
+    """
     training_accuracy: float
     cv_accuracy: float
 
@@ -77,11 +87,11 @@ class Result:
 class LearningProblem:
     space: FaceSpace
     features: Floats | None
-    """(faces, features) the geometric features, for the learners that work on landmarks."""
+    """(faces, features) lengths such as nose width, for learners that use those and not pixels."""
     estimators: Mapping[str, BaseEstimator]
     datasets: Mapping[str, Dataset]
     labels: Ints
-    """(faces,) the classes by which folds are stratified, so that each has its share of both."""
+    """(faces,) each face's class, used to give every fold its share of both classes."""
     persons: Ints
     """(faces,) who is shown. A person's pictures are always held out together."""
 
@@ -89,7 +99,11 @@ class LearningProblem:
         return assign_folds(self.labels, count, seed, self.persons)
 
     def fit(self, training: Bools) -> dict[Key, TrainedLearner]:
-        """Learn the PCA and everything after it from the faces marked in `training` alone."""
+        """Train every learner on every dataset, using only the faces marked in `training`.
+
+        The principal components are learnt from those faces alone too, so the rest are truly held
+        out.
+        """
         pca = self.space.pca(training)
         fits = {}
         for title, dataset in self.datasets.items():
@@ -150,7 +164,10 @@ def cross_validate(problem: LearningProblem, folds: Iterable[Bools]) -> dict[Key
 
 
 def accuracy(distances: Floats, labels: Ints) -> float:
-    """The share of labels that the distances' signs match. A distance of 0 is a guess."""
+    """The share of labelled faces that lie on the correct side of the class boundary.
+
+    A face at a distance of 0 counts as a guess, and so as half right.
+    """
     return float(np.mean(np.sign(distances * labels)[labels != 0] + 1) / 2)
 
 
@@ -173,5 +190,8 @@ def cosine(first: Hyperplane | None, second: Hyperplane | None, space: FaceSpace
 
 
 def _weights(dataset: Dataset, learner: str) -> Ints:
-    """Each model's weight in a mean: its number of judged faces, so a short session counts less."""
+    """How much each subject's classifier counts in the group's mean: the number of faces judged.
+
+    A subject who judged few faces therefore counts less.
+    """
     return np.array([judged.sum() for _, judged in dataset.training_targets(learner)])

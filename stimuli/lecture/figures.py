@@ -1,4 +1,4 @@
-"""The figures of the memory and of the view-based network."""
+"""Figures of two demonstrations: recalling faces from a memory, and recognising a turned object."""
 
 import numpy as np
 import pandas as pd
@@ -124,9 +124,11 @@ def _analysis(axes: Axes, table: pd.DataFrame) -> None:
 
 
 def _sigmoid(axes: Axes, found: Rotation) -> None:
-    """Plot a sigmoid unit's response against the input's distance from the unit's weights.
+    """Show that a model neuron which sums its inputs can act as a detector of one view.
 
-    The weights point at the object's front view, and the inputs are views of every object.
+    Its response is plotted against the distance between the input and its weights. For inputs of
+    length 1, the points fall on one curve. The weights are the object's front view, scaled up, and
+    the inputs are views of every object.
     """
     views = np.vstack([found.views[::6], *found.distractors[:, ::60]])
     normalised = views / np.linalg.norm(views, axis=1, keepdims=True)

@@ -1,4 +1,9 @@
-"""The HyperBF network: f(x) = b + Σ c·exp(-‖W(x - t)‖²), with W diagonal and c, t, W all learnt."""
+"""The HyperBF network, which classifies a face by its nearness to a few typical faces, or centres.
+
+Its score for the features x is f(x) = b + Σ c·exp(-‖W(x - t)‖²), summed over the centres t. Each
+centre has a coefficient c, and the diagonal matrix W says how much each feature matters. All of
+these are learnt.
+"""
 
 from typing import Self
 
@@ -12,8 +17,9 @@ from sklearn.preprocessing import StandardScaler
 from lab_common.arrays import Floats, Ints
 
 CENTRES_PER_CLASS = 2
-# Priors, in standardised units: Gaussian on each coefficient and on each centre's move from its
-# start, and exponential on each squared weight, which takes useless features to zero.
+# These priors keep the fit from following noise. They are for features scaled to an SD of 1. Each
+# centre's coefficient, and its move from where it started, has a Gaussian prior. Each feature's
+# squared weight has an exponential prior, which takes useless features to zero.
 _COEFFICIENT_SD = 5.0
 _MOVE_SD = 0.5
 _WEIGHT_RATE = 10.0
@@ -22,7 +28,7 @@ _WEIGHT_RATE = 10.0
 class HyperBF(ClassifierMixin, BaseEstimator):
     """A classifier of (faces, features) arrays with labels -1 and +1.
 
-    `feature_weights_` is W's diagonal, per standard deviation of each feature.
+    After fitting, `feature_weights_` says how much each feature matters, per standard deviation.
     """
 
     def __init__(self, seed: int = 0) -> None:
@@ -51,12 +57,20 @@ class HyperBF(ClassifierMixin, BaseEstimator):
 
 
 def gaussian_units(offsets: Floats, metric: Floats) -> Floats:
-    """exp(-‖W(x - t)‖²), from x - t as (faces, centres, features) and the diagonal of W²."""
+    """(faces, centres) how near each face is to each centre: 1 at the centre, and 0 far from it.
+
+    This is exp(-‖W(x - t)‖²). `offsets` is (faces, centres, features) each face x minus each centre
+    t, and `metric` is each feature's squared weight, the diagonal of W².
+    """
     return np.exp(-(offsets**2) @ metric)
 
 
 def cost(packed: Floats, inputs: Floats, labels: Ints, start: Floats) -> tuple[float, Floats]:
-    """The negative log posterior under a logistic likelihood, and its gradient."""
+    """How badly the network fits the labels and the priors, and the gradient of that cost.
+
+    Training minimises it. It is the negative log posterior, with a logistic likelihood. `packed`
+    holds all the network's parameters in one vector.
+    """
     metric, centres, coefficients, offset = _unpack(packed, start.shape)
     offsets = inputs[:, None] - centres
     units = gaussian_units(offsets, metric)
@@ -83,7 +97,10 @@ def _unpack(packed: Floats, shape: tuple[int, ...]) -> tuple[Floats, Floats, Flo
 
 
 def _centres(inputs: Floats, seed: int) -> Floats:
-    """One class's cluster means. Sorting makes them independent of the order of the rows."""
+    """Starting places for the network's centres: the means of clusters among one class's faces.
+
+    `np.unique` sorts the faces, so that their order does not affect the result.
+    """
     distinct = np.unique(inputs, axis=0)
     clusters = KMeans(min(CENTRES_PER_CLASS, len(distinct)), n_init=3, random_state=seed)
     return clusters.fit(distinct).cluster_centers_

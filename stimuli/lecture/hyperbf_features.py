@@ -1,10 +1,11 @@
-"""Sixteen lengths between landmarks, in pupil distances."""
+"""Sixteen measurements of a face, such as nose width, relative to the gap between its pupils."""
 
 import numpy as np
 
 from lab_common.arrays import Floats
 
-# Each feature is the mean length of these lines between WebMorph's points.
+# Each pair of numbers is a line between two points on the face, numbered as in the program
+# WebMorph. A measurement is the mean length of its lines.
 FEATURE_LINES = {
     "eyebrow thickness": ((73, 83), (74, 84), (79, 85), (80, 86)),
     "eyebrow height": ((84, 0), (85, 1)),

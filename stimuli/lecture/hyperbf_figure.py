@@ -1,4 +1,4 @@
-"""The geometric features on the mean face, beside the weights that HyperBF gave them."""
+"""A figure of the face's measurements, such as nose width, and how much HyperBF relies on each."""
 
 from pathlib import Path
 
@@ -15,7 +15,10 @@ from stimuli.lecture.hyperbf_features import FEATURE_LINES, FEATURE_NAMES, geome
 
 @styled
 def draw_hyperbf(faces: FaceSet, network: HyperBF, stem: Path) -> None:
-    """Save the figure at `stem`. `network` was fitted to these faces' geometric features."""
+    """Draw each measurement as a line on the mean face, beside a bar for its weight in `network`.
+
+    `network` was fitted to these faces. `stem` is the path to save at, without a suffix.
+    """
     assert faces.landmarks is not None
     weights, features = network.feature_weights_, geometric_features(faces.landmarks)
     larger_in_second = features[faces.labels > 0].mean(0) > features[faces.labels < 0].mean(0)

@@ -1,6 +1,7 @@
-"""Associative memories: pairs stored as a sum of convolutions, or by the pseudo-inverse.
+"""Associative memories, which store pairs of images and give back a pattern when shown its key.
 
-Keys and patterns are (pairs, height, width), and convolution wraps round the edges.
+One kind stores a sum of convolutions, and the other a linear map found by the pseudo-inverse. Keys
+and patterns are (pairs, height, width), and convolution wraps round the edges.
 """
 
 from dataclasses import dataclass
@@ -13,30 +14,39 @@ from sklearn.kernel_ridge import KernelRidge
 from lab_common.arrays import Floats
 
 LOADS = (1, 2, 4, 8, 16, 32)
-"""How many pairs share one memory. Each divides the last."""
+"""The numbers of patterns that are stored together in one memory, to see how recall suffers.
+
+Each divides the last, so that the same patterns can be shared out evenly in every case.
+"""
 
 
 @dataclass(frozen=True)
 class Recall:
     table: pd.DataFrame
-    """For each load, the mean cosine of a recalled pattern with the stored one, and the theory."""
+    """For each number of stored patterns, how alike the recalled and the stored ones are.
+
+    It has the mean cosine for each kind of memory, and the cosine that theory predicts.
+    """
     key: Floats
     pattern: Floats
     """The first stored pattern, which `key` recalls."""
     examples: dict[str, list[Floats]]
-    """What each memory gives for that key, at each load."""
+    """What each kind of memory recalls for `key`, as more and more patterns are stored in it."""
 
 
 def noise_keys(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-    """Noise with a flat spectrum, so that each key's autocorrelation is exactly δ."""
+    """Random images to serve as keys, each with equal power at every spatial frequency.
+
+    Such a key is uncorrelated with every shifted copy of itself, so recall does not blur a pattern.
+    """
     spectra = rfft2(rng.standard_normal(shape))
     return irfft2(spectra / abs(spectra), shape[1:])
 
 
 def store(keys: Floats, patterns: Floats) -> Floats:
-    """The memory trace φ = Σ bᵢ * aᵢ: the sum of each pattern convolved with its key.
+    """Store all the patterns in one image, the memory trace: convolve each with its key, and sum.
 
-    The trace is the size of one pattern, however many it holds.
+    In symbols, φ = Σ bᵢ * aᵢ. The trace is the size of one pattern, however many it holds.
     """
     return irfft2((rfft2(patterns) * rfft2(keys)).sum(axis=0), keys.shape[1:])
 
@@ -52,21 +62,23 @@ def recall(keys: Floats, trace: Floats) -> Floats:
 def expected_cosine(load: int) -> float:
     """The cosine that theory predicts between a recalled pattern and the stored one.
 
-    The other patterns in the memory add noise with `load` - 1 times the pattern's power.
+    `load` is the number of patterns in the memory. Each of the others adds noise with as much power
+    as the wanted pattern has.
     """
     return load**-0.5
 
 
 def pseudo_inverse_memory(keys: Floats, patterns: Floats) -> KernelRidge:
-    """The linear map M = YX⁺ = Y(XᵀX)⁻¹Xᵀ from the flattened keys X to the patterns Y.
+    """A memory that is the linear map which turns each key into its pattern.
 
-    M itself is never formed, as it has pixels² entries.
+    For flattened keys X and patterns Y, the map is M = YX⁺ = Y(XᵀX)⁻¹Xᵀ. M itself is never formed,
+    as it has pixels² entries.
     """
     return KernelRidge(alpha=0, kernel="linear").fit(_flat(keys), _flat(patterns))
 
 
 def measure_recall(patterns: Floats, rng: np.random.Generator) -> Recall:
-    """Measure how well both kinds of memory recall the patterns, at each size in LOADS."""
+    """Measure how well both kinds of memory recall patterns, as more are stored together."""
     keys = noise_keys(patterns.shape, rng)
     memories = {
         "convolution": lambda a, b: recall(a, store(a, b)),

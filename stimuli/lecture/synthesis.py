@@ -1,4 +1,7 @@
-"""Analysis and synthesis with one kind of RBF network: from a face to a number, and back."""
+"""Estimating a number such as age from a face (analysis), and drawing a face for it (synthesis).
+
+Both use a radial basis function (RBF) network, which interpolates between the training examples.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -29,7 +32,7 @@ class Attribute:
 
 
 def analyse(space: FaceSpace, attribute: Attribute, folds: Iterable[Bools]) -> Floats:
-    """(faces,) each face's attribute, as a network that never saw the face estimates it."""
+    """(faces,) each face's attribute, such as age, estimated by a network that never saw it."""
     estimates = np.full(len(attribute.values), np.nan)
     for held_out in folds:
         pca = space.pca(~held_out)
@@ -42,7 +45,7 @@ def analyse(space: FaceSpace, attribute: Attribute, folds: Iterable[Bools]) -> F
 
 
 def synthesise(space: FaceSpace, attribute: Attribute, wanted: Floats) -> Floats:
-    """The face that an RBF network gives for each wanted value of the attribute.
+    """Make a typical face for each wanted value of the attribute, such as each of several ages.
 
     The result is (wanted, faces) weights, which `FaceSpace.combine` turns into pixels.
     """

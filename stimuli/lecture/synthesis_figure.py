@@ -1,4 +1,7 @@
-"""The RBF network's curved path through the faces, beside a straight decision-image axis."""
+"""A figure of how faces change with an attribute such as age, beside how they change on an axis.
+
+The first is a curved path, learnt by an RBF network. The second is a straight line.
+"""
 
 from collections.abc import Iterable
 
@@ -11,7 +14,9 @@ from stimuli.figures.strips import Strip, draw_strips
 from stimuli.learners.pca import FaceSpace
 from stimuli.lecture.synthesis import Attribute, analyse, synthesise
 
-_SHOWN, _STRIDE = 7, 10  # faces on a path, and points of the curve from one face to the next
+# How many faces are shown in a row, and how many steps of the plotted curve lie between two of
+# them.
+_SHOWN, _STRIDE = 7, 10
 _PLOTS_IN = 2.7
 
 
@@ -69,7 +74,10 @@ def _spanning(values: Floats, count: int) -> Floats:
 
 
 def _widest_departure(path: Floats, normal: Floats, space: FaceSpace) -> Floats:
-    """The unit direction, at right angles to the axis, along which the path strays furthest."""
+    """The direction in which a curved series of faces strays most from the straight axis `normal`.
+
+    It has length 1, is at right angles to that axis, and is given as one weight per face.
+    """
     off_axis = path - np.outer(path @ space.gram @ normal, normal)
     squares, mixtures = np.linalg.eigh(off_axis @ space.gram @ off_axis.T)
     return mixtures[:, -1] @ off_axis / np.sqrt(squares[-1])

@@ -1,6 +1,7 @@
-"""Poggio and Edelman's (1990) view-based network, on wire objects that turn about the vertical.
+"""Poggio and Edelman's (1990) network, which recognises an object from a few stored views of it.
 
-A view is the picture's list of vertex positions: x₁, y₁, x₂, y₂ and so on.
+The objects are bent wires that turn about the vertical. A view is the picture's list of vertex
+positions: x₁, y₁, x₂, y₂ and so on.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ ANGLES_DEG = np.arange(-180.0, 181, 2)
 STORED_DEG = np.array([-60.0, 0, 60])
 CRITERION = 0.5
 """A view is recognised if the response is above this. Stored views give 1."""
-# Each Gaussian's σ. A view moves by 1 for each radian that the object turns.
+# The widths (σ) of the networks' Gaussians, which set how unlike a stored view a view can be and
+# still get a response. For scale, a view moves by 1 for each radian that the object turns.
 TUNED, NARROW, BROAD = 0.42, 0.04, 2.0
 
 
@@ -30,7 +32,10 @@ class Rotation:
     """What the networks answer at each angle."""
     views: Floats
     drawn: Floats
-    """(angles, 2 × vertices) the true views, and those made from the angle alone."""
+    """(angles, 2 × vertices) the views that a network draws when it is given only the angle.
+
+    `views` holds the true ones, in the same shape.
+    """
     distractors: Floats
     """(distractors, angles, 2 × vertices) the views of other objects, which were never stored."""
 
@@ -42,7 +47,7 @@ def wire_object(rng: np.random.Generator) -> Floats:
 
 
 def project(wire: Floats, angles_deg: Floats) -> Floats:
-    """(angles, 2 × vertices) orthographic views."""
+    """(angles, 2 × vertices) each corner's x and y with the wire turned, without perspective."""
     x, y, z = wire.T
     angles = np.radians(angles_deg)[:, None]
     across = x * np.cos(angles) + z * np.sin(angles)
@@ -50,9 +55,10 @@ def project(wire: Floats, angles_deg: Floats) -> Floats:
 
 
 def gaussian_network(examples: Floats, outputs: Floats, sigma: float) -> KernelRidge:
-    """The network f(x) = Σ cᵢ·exp(-‖x - xᵢ‖²/2σ²), fitted exactly through every example.
+    """A network that gives exactly the wanted output at each example, and interpolates between.
 
-    It is the `rbf` learner without regularisation.
+    It sums a Gaussian bump on each example xᵢ: f(x) = Σ cᵢ·exp(-‖x - xᵢ‖²/2σ²). It is the `rbf`
+    learner without regularisation.
     """
     return KernelRidge(alpha=0, kernel="rbf", gamma=0.5 / sigma**2).fit(examples, outputs)
 
@@ -87,10 +93,13 @@ def measure_rotation(rng: np.random.Generator) -> Rotation:
 
 
 def sigmoid_unit(inputs: Floats, weights: Floats, threshold: float) -> Floats:
-    """The response σ(x·w - θ) of a unit with weights w and threshold θ to each input x."""
+    """A model neuron's response, from 0 to 1: a sigmoid of its weighted inputs less a threshold."""
     return expit(inputs @ weights - threshold)
 
 
 def radial_unit(distances: Floats, weights: Floats, threshold: float) -> Floats:
-    """The response of `sigmoid_unit` from the distance ‖x - w‖ alone, for inputs with ‖x‖ = 1."""
+    """The response of `sigmoid_unit`, from only the distance between the input and the weights.
+
+    The two functions agree for inputs of length 1.
+    """
     return expit((1 + weights @ weights - distances**2) / 2 - threshold)

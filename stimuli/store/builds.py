@@ -1,4 +1,4 @@
-"""Turning a build into files for the store, and reading its faces back from those files."""
+"""Turning a newly built stimulus set into files to save, and reading its faces back from them."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -28,7 +28,7 @@ from stimuli.store.store import Store
 def contents_of(
     build: Build, seeds: Mapping[str, int | None], named_settings: Collection[str] = ()
 ) -> tuple[Files, BuildRecord]:
-    """The files to store for a build, and the record that lists them.
+    """The arrays to save for a newly built stimulus set, and a record that lists them by hash.
 
     The subjects' answers are not stored here. They stay in the subjects' own folders.
     """
@@ -55,7 +55,7 @@ def contents_of(
 
 
 def stored_face_set(store: Store, record: BuildRecord) -> FaceSet:
-    """The faces that a build was learnt from, read from the store, so no photograph is needed."""
+    """Read back the saved faces that a stimulus set was learnt from, so no photograph is needed."""
     made, faces = record.provenance, store.faces(record.faces)
     arrays = store.load("annotations", record.annotations)
     words = json.loads(arrays["words"].item())

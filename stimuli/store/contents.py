@@ -1,4 +1,8 @@
-"""What the store holds: files that are named by their content, and builds that list them."""
+"""What the store, a study's stimulus_set folder, holds.
+
+Each file of arrays is named by its fingerprint, a hash of its content. Each run of the command
+`stimuli` is a build, and has a record that lists the files which it made.
+"""
 
 import json
 import zlib
@@ -19,7 +23,7 @@ Arrays = dict[str, np.ndarray]
 Kind = Literal["faces", "annotations", "mean_faces", "axes"]
 """The store's subfolders. Annotations are what is known of the faces, such as ratings."""
 Files = dict[tuple[Kind, str], Arrays]
-"""Each file's arrays, by its kind and its fingerprint."""
+"""The arrays of several files, keyed by each file's subfolder and the hash that is its name."""
 
 
 class Axis(NamedTuple):
@@ -60,16 +64,16 @@ class StoredFaces:
 
 
 class BuildRecord(BaseModel, frozen=True):
-    """What one run of `stimuli` made, as the fingerprints of its files."""
+    """What one run of the command `stimuli` made: its files, named by hashes of their content."""
 
     provenance: Provenance
     faces: str
     annotations: str
     mean_face: str
     fingerprints: dict[str, str]
-    """Each axis's fingerprint, by its `Axis.key`."""
+    """The hash that names each axis's file, by a key such as "svm/true"."""
     seeds: dict[str, int | None]
-    """The seed of each subject who had classified the faces, by ID.
+    """The random seed of each subject who had classified the faces, by ID.
 
     The seed tells apart two people who were given the same ID.
     """
@@ -84,17 +88,20 @@ class BuildRecord(BaseModel, frozen=True):
 
     @property
     def names(self) -> set[str]:
-        """The fingerprints by which a session's record may refer to this build."""
+        """The hashes of these faces, mean face and axes. Sessions refer to them by these."""
         return {self.faces, self.mean_face, *self.fingerprints.values()}
 
     @property
     def has_erased_member(self) -> bool:
-        """Whether a subject whose answers this build learnt from has since been erased."""
+        """Whether a subject whose answers went into the group's axes has since been erased."""
         origin = self.provenance.datasets.get("subject")
         return bool(origin and origin.kind == "subjects" and origin.people > len(self.group))
 
     def id_of(self, ids: Collection[str], seed: int | None) -> str | None:
-        """The ID under which the build knows the person with this seed and one of these IDs."""
+        """Which of a person's IDs they had when these axes were learnt. None if none is listed.
+
+        The random seed must match too, where it is known, as two people may have been given one ID.
+        """
         for name, known in self.seeds.items():
             if name in ids and (known == seed or None in (known, seed)):
                 return name
@@ -113,7 +120,7 @@ def mean_face_fingerprint(mean_face: Floats) -> str:
 def axis_files(
     mean_face: Floats, axes: Mapping[Axis, Floats], made: Provenance
 ) -> tuple[Files, dict[str, str]]:
-    """The files of a mean face and its axes, and each axis's fingerprint by its key."""
+    """The arrays to save for a mean face and its axes, and the hash that names each axis's file."""
     face = mean_face_fingerprint(mean_face)
     files: Files = {("mean_faces", face): {"mean_face": mean_face}}
     fingerprints = {}

@@ -1,4 +1,4 @@
-"""Taking a person out of the store. Nothing else ever removes a file from it."""
+"""Erasing a person from the stimulus_set folder. Nothing else ever removes a file from it."""
 
 import io
 from collections.abc import Collection
@@ -18,8 +18,9 @@ def erase_person(
 ) -> set[Axis]:
     """Delete a person's ID, and each axis learnt from their answers that nobody else has seen.
 
-    `ids` and `seed` identify the person. `seen_by_others` holds the fingerprints of what other
-    subjects were shown. Returns the group's axes that have to stay because others saw them.
+    `ids` and the random `seed` identify the person. `seen_by_others` holds the hashes of the images
+    that other subjects were shown. Returns the group's axes that have to stay because others saw
+    them.
     """
     store.upgrade()
     builds = dict(store.build_files())
@@ -30,8 +31,9 @@ def erase_person(
         for axis, name in build.axes.items():
             added = build.provenance.added.get(axis.key)
             if axis.dataset == "true" or (added and not added.learnt_from):
-                # These axes owe nothing to anyone's answers. They are kept even if the person, by
-                # always being right, has identical ones.
+                # This axis was not learnt from anyone's answers, so it is kept. That holds even if
+                # the person always answered correctly, and so has an identical axis that shares its
+                # file.
                 independent.add(name)
             elif axis.subject == known_as[path] or known_as[path] in build.group:
                 shaped.append((axis, name, axis.subject == known_as[path]))
@@ -45,7 +47,8 @@ def erase_person(
         for path, build in erased.items():
             if build != builds[path]:
                 store.save_build(build, build_number(path))
-        # Files left by interrupted builds are deleted too, as any of them may be the person's.
+        # Delete every axis file that is no longer needed. That includes files left by an
+        # interrupted run of `stimuli`, as any of them may be the person's.
         axes = store.folder.glob("axes/*.npz")
         remove(*(path for path in axes if path.stem not in kept))
         remove(store.folder / ANSWERS_FILE, store.folder / "other_axes.npz")
@@ -58,7 +61,7 @@ def erase_person(
 
 
 def _without(build: BuildRecord, person: str | None, to_delete: Collection[str]) -> BuildRecord:
-    """The build's record without this person, their own axes, or the axes listed for deletion."""
+    """Copy a stimulus set's record, without this person, their own axes or those in `to_delete`."""
     axes = {
         a: name for a, name in build.axes.items() if name not in to_delete and a.subject != person
     }

@@ -30,11 +30,16 @@ _FORMAT_1_WIDTH_PX = {"synthetic": 160, "eyes": 134}
 
 
 def migrated_provenance(stored: dict[str, Any]) -> Provenance:
-    """Read provenance.json, or its copy in a session's record, in any format up to FORMAT."""
+    """Read the description of how a stimulus set was made, whichever version saved it.
+
+    `stored` is the content of provenance.json, or the copy of it that was saved with a session.
+    """
     if stored["format"] == 1:
         settings = {"contrast": _FORMAT_1_CONTRAST} | stored.get("settings", {})
         if settings.get("classifiers") == list(PAPER_CLASSIFIERS):
-            del settings["classifiers"]  # the default, which now depends on the judgements
+            # These four were the default. Dropping them lets the present default apply, which
+            # depends on whether there are judgements.
+            del settings["classifiers"]
         datasets = {"true": Origin(kind="labels")}
         if subjects := stored.get("subjects"):
             simulated = stored.get("simulated", False)
@@ -46,11 +51,11 @@ def migrated_provenance(stored: dict[str, Any]) -> Provenance:
 
 
 def migrated_set(folder: Path, stored: dict[str, Any]) -> tuple[Files, BuildRecord | None]:
-    """Convert a stimulus set of an old format to the store's files and a build's record.
+    """Convert a stimulus set of an old format to present-day files and a record that lists them.
 
-    `stored` is the content of the folder's provenance.json. A build that was killed could leave a
-    mixture of two sets' files. The record is then None, but the faces and axes are still returned,
-    for the subjects whose sessions used them.
+    `stored` is the content of the folder's provenance.json. An interrupted run of `stimuli` could
+    leave a mixture of two sets' files. The record is then None, but the faces and axes are still
+    returned, for the subjects whose sessions used them.
     """
     if stored["format"] >= FORMAT:
         return {}, None

@@ -1,4 +1,7 @@
-"""What a stimulus set was made from, and how. Session records embed it, so it names nobody."""
+"""The provenance of a stimulus set: what it was made from, and how.
+
+A copy is saved with every participant's sessions, so it must not name any participant.
+"""
 
 from typing import Literal
 
@@ -48,7 +51,10 @@ class Origin(BaseModel, frozen=True):
 
 
 class NetworkScore(BaseModel, frozen=True):
-    """How well a read-out of a network predicts held-out faces. It is not its axis's score."""
+    """How well a weighted sum of a neural network's features predicts held-out faces.
+
+    This scores the network itself, and not the single axis that was made from it.
+    """
 
     input: str
     """What the network was shown: "prepared" for the aligned grey faces, or "photograph"."""
@@ -101,7 +107,10 @@ class Provenance(BaseModel, frozen=True):
     face_width_px: int | None = None
     """How many of an image's 256 columns the median face fills."""
     classes: tuple[str, str] = ("female", "male")
-    """What -λ and +λ point to. The second completes "looks more ..."."""
+    """The classes that a face moves towards as an axis is subtracted, and as it is added.
+
+    The second completes "looks more ...".
+    """
     dataset: str
     """The default dataset, which a condition uses unless it names another."""
     datasets: dict[str, Origin]

@@ -1,7 +1,8 @@
-"""Reading the store, and adding to it.
+"""Reading and adding to the store, which is a study's stimulus_set folder.
 
-A file's name follows from its content, and a build's record is written after the files that it
-lists. So an interrupted build leaves only spare files, and two stores merge by copying.
+Each file is named by its fingerprint, a hash of its content. Each run of the command `stimuli`, or
+build, writes its files first and then a record that lists them. So an interrupted build leaves only
+spare files, and two stores can be merged by copying one into the other.
 """
 
 import json
@@ -33,8 +34,10 @@ from stimuli.store.provenance import FORMAT, Provenance
 
 PROVENANCE_FILE = "provenance.json"
 _BUILD_NAME = re.compile(r"(\d+)_[0-9a-f]{16}\.json")
-_SAME_PIXEL = 0.01  # JPEG decoders differ by a grey level
-_SAME_AXIS = 0.9999  # a cosine
+# Pixels this close count as the same, as two computers may decode a JPEG a grey level apart.
+_SAME_PIXEL = 0.01
+# Two axes count as the same if the cosine between them is above this.
+_SAME_AXIS = 0.9999
 
 
 class Store:
@@ -48,7 +51,10 @@ class Store:
         return (self.folder / PROVENANCE_FILE).exists() or bool(self._build_paths())
 
     def builds(self) -> Iterator[BuildRecord]:
-        """Yield the builds' records, newest first. Each file is read only when it is reached."""
+        """Yield the record of what each run of `stimuli` made, newest first.
+
+        Each record's file is read only when it is reached.
+        """
         for _, build in self.build_files():
             yield build
         if migrated := self._migrated[1]:
@@ -85,15 +91,19 @@ class Store:
         return None
 
     def latest_with(self, names: Collection[str]) -> BuildRecord | None:
-        """The latest of the builds that hold the most of these fingerprints, if any holds one."""
+        """Find the run of `stimuli` that made the files with these hashes, if any run did.
+
+        The run that made the most of them wins, and among equals the latest.
+        """
         holding = [build for build in self.builds() if build.names.intersection(names)]
         return max(holding, key=lambda build: len(build.names.intersection(names)), default=None)
 
     def own_axes(self, ids: Collection[str], seed: int | None, mean_face: str) -> dict[str, str]:
-        """The fingerprints of a person's own axes, by classifier.
+        """The hashes that name the files of a person's own axes, by classifier.
 
-        They come from the latest build with this mean face that knew of the person's answers. That
-        need not be the current build, which another computer may have made.
+        They come from the latest run of `stimuli` that had this mean face and this person's
+        answers. That need not be the latest run of all, which another computer may have made
+        without them.
         """
         for build in self.builds():
             if build.mean_face == mean_face and (known := build.id_of(ids, seed)):
@@ -101,7 +111,7 @@ class Store:
         return {}
 
     def axis(self, name: str) -> tuple[Floats, Floats]:
-        """The mean face and the decision image of the axis with this fingerprint."""
+        """Load the decision image whose file is named by this hash. Returns (mean face, image)."""
         arrays = self.load("axes", name)
         return self.mean_face(str(arrays["mean_face"])), arrays["axis"]
 
@@ -140,7 +150,7 @@ class Store:
         return False
 
     def add(self, files: Files, build: BuildRecord) -> None:
-        """Add what the store lacks, and make the build the current one."""
+        """Save a newly built stimulus set as the current one. Files already saved are skipped."""
         with atomic_writes():
             self._save(files)
             if build != next(self.builds(), None):
@@ -152,7 +162,11 @@ class Store:
         write_text(self.folder / "builds" / f"{number:03d}_{fingerprint(text)}.json", text)
 
     def upgrade(self) -> None:
-        """Move a set of an older format into the store, where no sync or build can replace it."""
+        """Save a stimulus set of an older format again in the present one.
+
+        The old files have fixed names, so rebuilding the set or syncing the folder could overwrite
+        them. The new files are named by their content, and so are safe from that.
+        """
         files, build = self._migrated
         with atomic_writes():
             self._save(files)
@@ -174,10 +188,12 @@ class Store:
                 save = np.savez if kind == "faces" else np.savez_compressed
                 with replacing(self.path(kind, name)) as file:
                     save(file, allow_pickle=False, **arrays)
-        self._unsaved |= files  # within `atomic_writes`, they reach the disk only at its end
+        # Keep the arrays in memory too, so that `load` finds them at once. Files written inside
+        # `atomic_writes` appear on disk only when that block ends.
+        self._unsaved |= files
 
     def _on_disk(self, kind: Kind, name: str) -> Arrays:
-        """A stored file's arrays. Empty if it is missing, or does not match its fingerprint."""
+        """A saved file's arrays. Empty if it is missing, or does not match the hash in its name."""
         arrays = read_arrays(self.path(kind, name))
         try:
             if kind == "axes":
@@ -191,10 +207,10 @@ class Store:
         return arrays if found == name else {}
 
     def _build_paths(self) -> list[Path]:
-        """The files of the builds' records, newest first.
+        """The JSON files that list what each run of `stimuli` made, newest first.
 
-        They are ordered by their numbers, as a clock may be set back. Ties go by name, so that
-        every computer finds the same order.
+        They are ordered by the numbers in their names, and not by date, as a clock may be set back.
+        Ties go by name, so that every computer finds the same order.
         """
         paths = [p for p in self.folder.glob("builds/*.json") if _BUILD_NAME.fullmatch(p.name)]
         return sorted(paths, key=lambda path: (build_number(path), path.name), reverse=True)

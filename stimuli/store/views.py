@@ -1,4 +1,7 @@
-"""The current build as a few plain files, for users' own scripts. The product never reads them."""
+"""Copying the current stimulus set to a few files with fixed names, for users' own scripts.
+
+The application itself works from the files that are named by their content.
+"""
 
 import numpy as np
 
@@ -16,8 +19,8 @@ def write_views(store: Store, build: BuildRecord) -> None:
         "faces.npz": store.load("faces", build.faces),
     }
     with atomic_writes():
-        # The provenance goes first. Otherwise a crash could leave the new files beside a provenance
-        # of an older format.
+        # Write provenance.json first, as it states the folder's format. Otherwise a crash could
+        # leave new files beside an old provenance.json, and they would be read as the old format.
         store.write_provenance(build)
         for name, arrays in views.items():
             with replacing(store.folder / name) as file:

@@ -1,6 +1,7 @@
 """Testing whether a person's choices follow any template, or are guesses.
 
-The test is needed because, with the prior, even coin flips give an estimate that looks like a face.
+The test is needed because a template's estimate is drawn towards face-like images by its prior. So
+even coin flips give an estimate that looks like a face.
 """
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betainc
 
 ALPHA = 0.01
-"""The significance level of `p_guessing`: the share of guessers who pass the test."""
+"""A person beats guessing if their p-value is below this. This share of guessers do so by luck."""
 FAST_S = 0.4
 """An answer that comes sooner than this, in seconds, is hardly better than a guess."""
 MANY_FAST = 0.1
@@ -16,12 +17,13 @@ MANY_FAST = 0.1
 
 
 def p_guessing(margins: ArrayLike) -> float:
-    """The held-out test: the chance that a guesser's answers follow the predictions this well.
+    """The p-value of guessing: the chance that a guesser's answers are predicted this well.
 
-    Each margin is positive if an answer went as predicted, and its size is how much it counts. Each
-    prediction must come from earlier stimuli alone. As a stimulus is as likely as its inverse, the
-    sign is then a coin's toss for anyone who ignores the faces, whatever habits they have. With
-    equal sizes this is the exact binomial test, and otherwise the binomial of the same variance.
+    `margins` has a number for each answer. It is positive if the answer went as predicted, and its
+    size is how much the answer counts. Each prediction must come from earlier stimuli alone. A
+    stimulus is as likely as its inverse, so for anyone who ignores the faces the sign is a coin's
+    toss, whatever habits they have. With equal sizes this is the exact binomial test. Otherwise it
+    uses the binomial distribution that has the same variance.
     """
     signed = np.asarray(margins, dtype=float)
     if not (signed > 0).any():

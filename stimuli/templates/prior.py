@@ -1,4 +1,4 @@
-"""The prior over a person's template, the image that they compare faces with to choose one.
+"""The prior: what is assumed about a person's template before any of their answers are seen.
 
 A template is taken to be part face-like and part smooth. The faces' principal components hold what
 tells real faces apart, such as sex. Smooth, symmetric images hold what those faces may lack, such
@@ -16,14 +16,20 @@ from lab_common.arrays import Floats
 from stimuli.faces.face_set import SIZE_PX
 from stimuli.faces.prepare import OVAL
 
-MAX_COMPONENTS = 200  # a few hundred answers are too few to estimate more
+# Only this many of the faces' principal components are used, as a person's few hundred answers are
+# too few to estimate weights for more.
+MAX_COMPONENTS = 200
 SMOOTH_SHARE = 0.5
 _BLOBS = ((5, 8), (10, 16))  # each size of Gaussian blob's SD and spacing, in pixels
 
 
 @dataclass(frozen=True)
 class TemplatePrior:
-    """A template is a sum of these images, each times a standard normal number."""
+    """The images from which a person's template is assumed to be made.
+
+    The template is their weighted sum. Before any answers are seen, each weight is taken to be
+    normally distributed, with mean 0 and SD 1.
+    """
 
     images: Floats
     """(images, pixels) float32: the faces' principal components, and then the smooth images.
@@ -39,11 +45,14 @@ class TemplatePrior:
 
     @classmethod
     def of(cls, faces: Floats) -> Self:
-        """The prior for these (faces, 256, 256) images.
+        """Make the prior from these (faces, 256, 256) images.
 
-        Each component's prior variance is proportional to the faces' SD along it.
+        A template is expected to hold more of the principal components along which the faces vary
+        more: each one's prior variance is proportional to the faces' SD along it.
         """
-        from stimuli.learners.pca import FaceSpace  # slow to import, and reading a log needs none
+        # This is imported here because it is slow to load, and reading saved trials does not need
+        # it.
+        from stimuli.learners.pca import FaceSpace
 
         space = FaceSpace(faces, np.arange(len(faces)))
         with threadpool_limits(1):  # more threads only slow small matrices down
@@ -54,13 +63,19 @@ class TemplatePrior:
         return cls(images, np.arange(len(images)) >= len(sds), sds, pca.radius)
 
     def weights(self, smooth_share: float) -> Floats:
-        """(images,) factors that give the smooth images this share of the variance."""
+        """(images,) a factor for each image, to balance the smooth ones against the face-like ones.
+
+        Once scaled, the smooth images make up `smooth_share` of a template's expected variance.
+        """
         return np.sqrt(np.where(self.is_smooth, smooth_share, 1 - smooth_share))
 
 
 @cache
 def smooth_images() -> Floats:
-    """(images, pixels) pairs of Gaussian blobs, mirrored about the midline, within the oval."""
+    """(images, pixels) images from which any smooth, left-right symmetric template can be made.
+
+    Each is a pair of Gaussian blobs, mirrored about the face's midline and confined to its oval.
+    """
     y, x = np.indices((SIZE_PX, SIZE_PX)) + 0.5
     middle = SIZE_PX // 2
     blobs_by_size = []
