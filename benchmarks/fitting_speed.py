@@ -1,4 +1,4 @@
-"""CPU time and memory of fitting, beside psignifit 2.5.6. About 2 minutes. Linux only.
+"""CPU time and memory of fitting, beside psignifit 2.5.6. About 3 minutes. Linux only.
 
     python benchmarks/fitting_speed.py
 
@@ -6,6 +6,7 @@ Each function gets a fit, 1999 resamples, BCa intervals and goodness of fit. The
 function, so its time for 400 is scaled up from 60.
 """
 
+import compileall
 import os
 import resource
 import subprocess
@@ -23,6 +24,7 @@ from analysis.psychometric import fit_groups, tabulate
 
 COLUMNS = ("level", "n_correct", "n_trials", "block")
 PEER_SAMPLE = 60
+RUNS = 5
 
 
 def as_table(sets):
@@ -63,6 +65,8 @@ def main():
         "Simulated, 48 rows": simulated_sets(400, by_block=True),
         "Real, 9 to 24 rows": list(islice(cycle(real_sets()), 400)),
     }
+    for package in "analysis", "decision_images", "lab_common":  # as after a user's first run
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     api_s(as_table(simulated_sets(1)))  # compiles the fitter, or loads it
     rows = []
     for name, all_sets in kinds.items():
@@ -70,12 +74,13 @@ def main():
             sets = all_sets[:count]
             table = as_table(sets)
             plots = ("--plots", "0") if count == 16 else ()
-            runs = [(peer_s(sets), *command(table, *plots)) for _ in range(3)]
+            runs = [(peer_s(sets), *command(table, *plots)) for _ in range(RUNS)]
             peer, whole, memory = np.median(runs, axis=0)
             times = (f"{s:.2f} ({peer / s:.1f}x)" for s in (api_s(table), whole))
-            rows.append((name, count, f"{peer:.2f}", *times, f"{memory:.0f}"))
+            worst = min(theirs / ours for theirs, ours, _ in runs)
+            rows.append((name, count, f"{peer:.2f}", *times, f"{worst:.1f}x", f"{memory:.0f}"))
     print("CPU seconds and speed-up; 16 functions with no plots, and 400 with default options\n")
-    header = ["Data", "Functions", "psignifit 2.5.6", "API", "`fit`", "Peak MB"]
+    header = ["Data", "Functions", "psignifit 2.5.6", "API", "`fit`", "Worst run", "Peak MB"]
     print_table(header, rows)
 
 

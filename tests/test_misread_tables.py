@@ -228,7 +228,7 @@ def test_python_takes_numbers_arrays_and_indexed_frames(faults):
 
 def test_the_fitter_loads_where_numba_can_cache_nothing():
     only_zip_files = {"NUMBA_CACHE_LOCATOR_CLASSES": "ZipCacheLocator"}
-    code = "from analysis.psychometric.goodness import _pearson; _pearson((2., 1., 1., 1., 1., 1.))"
+    code = "from analysis.psychometric.compiling import ln; assert ln(1.0) == 0"
     subprocess.run([sys.executable, "-c", code], env=os.environ | only_zip_files, check=True)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import bdtr
 
+from analysis.psychometric.compiling import compiled
 from analysis.psychometric.intervals import Replicates
 from analysis.psychometric.likelihood import Fitter
 from lab_common.arrays import Floats, Ints
@@ -64,6 +65,24 @@ def binomial_resamples(n: Ints, psi: Floats, count: int, rng: np.random.Generato
     first = np.maximum(n * psi - reach, 0).astype(int)
     outcomes = np.minimum(first[:, None] + np.arange(min(2 * reach, int(n.max())) + 1), n[:, None])
     ends = np.round(_QUANTILES * bdtr(outcomes, n[:, None], psi[:, None])).astype(int)
-    quantiles = np.repeat(outcomes, np.diff(ends, prepend=0).ravel())
     picks = rng.integers(_QUANTILES, size=(n.size, count), dtype=np.uint16)
-    return quantiles.take(picks + _QUANTILES * np.arange(n.size)[:, None])
+    return _picked_outcomes(outcomes, ends, picks)
+
+
+@compiled
+def _picked_outcomes(outcomes: Ints, ends: Ints, picks: Ints) -> Ints:
+    """Turn each row's random `picks` into numbers of correct answers.
+
+    The outcomes share the picks from 0 to `_QUANTILES` in proportion to their probabilities, and
+    `ends` says where each outcome's share ends.
+    """
+    picked = np.empty(picks.shape, np.int64)
+    quantiles = np.empty(_QUANTILES, np.int32)
+    for row in range(len(picks)):
+        start = 0
+        for column, end in enumerate(ends[row]):
+            quantiles[start:end] = outcomes[row, column]
+            start = end
+        for j, pick in enumerate(picks[row]):
+            picked[row, j] = quantiles[pick]
+    return picked

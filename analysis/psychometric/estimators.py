@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from numpy.random import Generator
 
@@ -27,10 +28,13 @@ class MaximumLikelihood:
     options: Options
     """The options as the user gave them. The fitter's copy has the lapse bound that was chosen."""
 
-    def gain_over_step(self, *, through_level: bool) -> float:
-        """How much lower the fit's deviance is than that of the best step function."""
-        step = deviance_of_step(self.bootstrap.fitter, through_level=through_level)
-        return step - self.goodness.deviance
+    @cached_property
+    def gain_over_step(self) -> float:
+        """How much better this fit is than a step from chance to ceiling, as a drop in deviance.
+
+        The step may pass through one level, where it takes any value in between.
+        """
+        return deviance_of_step(self.bootstrap.fitter, through_level=True) - self.goodness.deviance
 
 
 Estimator = Callable[[MaximumLikelihood, Generator], Bootstrap | Posterior | None]
@@ -39,8 +43,8 @@ Estimator = Callable[[MaximumLikelihood, Generator], Bootstrap | Posterior | Non
 
 def paper(best: MaximumLikelihood, rng: Generator) -> Bootstrap | None:
     """Wichmann and Hill's bootstrap."""
-    is_step = best.gain_over_step(through_level=False) < AS_GOOD
-    return None if is_step else best.bootstrap
+    step = deviance_of_step(best.bootstrap.fitter, through_level=False)
+    return None if step - best.goodness.deviance < AS_GOOD else best.bootstrap
 
 
 def robust(best: MaximumLikelihood, rng: Generator) -> Bootstrap | Posterior:
@@ -51,7 +55,7 @@ def robust(best: MaximumLikelihood, rng: Generator) -> Bootstrap | Posterior:
     the test of deviance.
     """
     fitter = best.bootstrap.fitter
-    gain = best.gain_over_step(through_level=True)
+    gain = best.gain_over_step
     if gain >= AS_GOOD and not is_staircase(fitter) and best.goodness.p_deviance > 0.05:
         return best.bootstrap
     prior = vague_prior(fitter.lowest, fitter.highest)

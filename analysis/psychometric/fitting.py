@@ -21,7 +21,6 @@ from analysis.psychometric.result import Fit
 from analysis.psychometric.status import (
     AS_GOOD,
     Status,
-    deviance_of_step,
     freed_curve,
     is_staircase,
     status_of_counts,
@@ -189,7 +188,8 @@ def _fit(counts: Counts, options: Options, key: str, estimator: Estimator) -> Fi
     rng = counts.generator(options.seed, key)
     bootstrap = Bootstrap(fitter, best, rng)
     goodness = goodness_of_fit(best, bootstrap)
-    source = estimator(MaximumLikelihood(bootstrap, goodness, options), rng)
+    best_by_likelihood = MaximumLikelihood(bootstrap, goodness, options)
+    source = estimator(best_by_likelihood, rng)
     if not source:
         return replace(_without_curve(counts, options, "step"), deviance=deviance)
     curve = source.curve
@@ -211,7 +211,7 @@ def _fit(counts: Counts, options: Options, key: str, estimator: Estimator) -> Fi
         if statuses[criterion] == "ok":
             valid[criterion] = threshold
             log_slope = replace(source.log_steepness(criterion), dispersions=dispersions)
-            slopes[criterion] = _slope_estimate(fitter, deviance, log_slope, threshold)
+            slopes[criterion] = _slope_estimate(best_by_likelihood, log_slope, threshold)
     return Fit(
         **vars(goodness),
         data=counts,
@@ -243,17 +243,18 @@ def _threshold_estimates(
 
 
 def _slope_estimate(
-    fitter: Fitter, deviance: float, log_slope: Replicates, threshold: Replicates
+    best: MaximumLikelihood, log_slope: Replicates, threshold: Replicates
 ) -> Estimate:
     """The slope at a threshold, with its interval.
 
     The interval reaches to an infinitely steep slope if a step function fits as well, or if the
     levels on either side of the threshold are too far apart to measure so steep a slope.
     """
+    fitter = best.bootstrap.fitter
     value, low, high = log_slope.interval(fitter.options.confidence)
     above = max(int(np.searchsorted(fitter.tested, threshold.value)), 1)
     is_unresolved = high > -np.log(fitter.tested[above] - fitter.tested[above - 1])
-    if is_unresolved or deviance_of_step(fitter, through_level=True) - deviance < AS_GOOD:
+    if is_unresolved or best.gain_over_step < AS_GOOD:
         high = np.inf
     value, *limits = (fitter.options.sign * np.exp([value, low, high])).tolist()
     return Estimate(value, *sorted(limits))

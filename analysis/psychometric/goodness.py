@@ -1,18 +1,16 @@
 """Goodness of fit: Monte Carlo tests, drift between blocks, and jackknife outliers."""
 
 from dataclasses import dataclass
-from math import copysign, log, sqrt
+from math import copysign, sqrt
 
 import numpy as np
 
 from analysis.psychometric.bootstrap import Bootstrap
+from analysis.psychometric.compiling import compiled, ln
 from analysis.psychometric.intervals import BINOMIAL, Dispersion
 from analysis.psychometric.likelihood import Fitter, deviances
-from analysis.psychometric.newton import compiled
 from lab_common.arrays import Bools, Floats, Ints
 from lab_common.psychometric.curve import Curve
-
-Sums = tuple[float, float, float, float, float, float]  # over pairs (a, b): of 1, a, b, a², ab, b²
 
 OUTLIER_DEVIANCE = 6.63  # χ² with one degree of freedom at p = 0.01
 
@@ -44,7 +42,9 @@ def goodness_of_fit(curve: Curve, bootstrap: Bootstrap) -> Goodness:
     psi = np.column_stack([curve.psi(levels), bootstrap.curves.psi(levels[:, None])])
     k = np.column_stack([counts.n_correct, bootstrap.n_correct])
     in_order = np.argsort(counts.block, kind="stable")
-    deviance, r_pd, r_kd = _statistics(k, counts.n_trials, psi, level_of, counts.block, in_order)
+    with_psi, with_order = _residual_sums(k, counts.n_trials, psi, level_of, counts.block, in_order)
+    deviance = with_psi[3]  # the sum of the squared residuals
+    r_pd, r_kd = _pearson(with_psi), _pearson(with_order)
     mean = max(deviance[1:].mean(), 1)
     return Goodness(
         deviance[0],
@@ -85,52 +85,70 @@ def jackknife_outliers(fitter: Fitter, deviance: float) -> Bools:
 
 
 @compiled
-def _statistics(
+def _residual_sums(
     k: Ints, n: Ints, psi: Floats, level_of: Ints, block: Ints, in_order: Ints
-) -> Floats:
-    """(3, data sets) the deviance, r_pd and r_kd of each data set. `Goodness` defines them.
+) -> tuple[Floats, Floats]:
+    """The sums needed to correlate each data set's residuals with its predictions, and with time.
 
     `k` is the number correct, (rows, data sets), and `psi` the fitted proportion correct, (levels,
-    data sets). r_kd leaves out rows at 0% or 100%, and counts only the blocks that remain.
+    data sets). Both results are laid out as for `_add_pairs`. The second leaves out rows at 0% or
+    100% correct, and numbers only the blocks that remain.
     """
-    found = np.empty((3, k.shape[1]))
+    count = k.shape[1]
     # This repeats the formula of `deviances`, with tables so that each logarithm is taken once.
-    x_log_x, logs = np.empty(n.max() + 1), np.empty((len(psi), 2))
-    for count in range(x_log_x.size):
-        x_log_x[count] = count * log(max(count, 1))
-    for j in range(k.shape[1]):
-        for i in range(len(psi)):
-            logs[i, 0], logs[i, 1] = log(psi[i, j]), log(1 - psi[i, j])
-        with_psi = with_order = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-        place, last_block = 0.0, -1
-        for row in in_order:
-            i, hits, misses = level_of[row], k[row, j], n[row] - k[row, j]
-            half = x_log_x[hits] + x_log_x[misses] - x_log_x[n[row]]
-            half -= hits * logs[i, 0] + misses * logs[i, 1]
-            residual = copysign(sqrt(2 * max(half, 0.0)), hits - n[row] * psi[i, j])
-            with_psi = _add_pair(with_psi, residual, psi[i, j])
-            if hits * misses:
-                place, last_block = place + (block[row] != last_block), block[row]
-                with_order = _add_pair(with_order, residual, place)
-        found[0, j] = with_psi[3]  # the sum of the squared residuals
-        found[1, j], found[2, j] = _pearson(with_psi), _pearson(with_order)
-    return found
+    x_log_x = np.empty(n.max() + 1)
+    for x in range(x_log_x.size):
+        x_log_x[x] = x * ln(max(x, 1))
+    log_hit, log_miss = np.empty(psi.shape), np.empty(psi.shape)
+    for i in range(len(psi)):
+        for j in range(count):
+            log_hit[i, j], log_miss[i, j] = ln(psi[i, j]), ln(1 - psi[i, j])
+
+    with_psi, with_order = np.zeros((6, count)), np.zeros((6, count))
+    perfect_fit, residual = np.empty(count), np.empty(count)
+    every, has_both_answers = np.ones(count, np.bool), np.empty(count, np.bool)
+    block_number, last_block = np.zeros(count), np.full(count, -1)
+    for row in in_order:
+        i, trials = level_of[row], n[row]
+        # Each step is a loop of its own, so that the processor can do several data sets at a time.
+        for j in range(count):
+            perfect_fit[j] = x_log_x[k[row, j]] + x_log_x[trials - k[row, j]] - x_log_x[trials]
+        for j in range(count):
+            hits = float(np.int32(k[row, j]))
+            this_fit = hits * log_hit[i, j] + (trials - hits) * log_miss[i, j]
+            size = sqrt(2 * max(perfect_fit[j] - this_fit, 0.0))
+            residual[j] = copysign(size, hits - trials * psi[i, j])
+        for j in range(count):
+            has_both_answers[j] = (k[row, j] > 0) & (k[row, j] < trials)
+            block_number[j] += has_both_answers[j] & (block[row] != last_block[j])
+            last_block[j] = block[row] if has_both_answers[j] else last_block[j]
+        _add_pairs(with_psi, residual, psi[i], every)
+        _add_pairs(with_order, residual, block_number, has_both_answers)
+    return with_psi, with_order
 
 
 @compiled
-def _add_pair(sums: Sums, a: float, b: float) -> Sums:
-    count, sum_a, sum_b, aa, ab, bb = sums
-    return count + 1, sum_a + a, sum_b + b, aa + a * a, ab + a * b, bb + b * b
+def _add_pairs(sums: Floats, a: Floats, b: Floats, is_counted: Bools) -> None:
+    """Add one pair of values (a, b) to the running sums of each data set that `is_counted`.
+
+    `sums` is (6, data sets). Its rows are the number of pairs, and the sums of a, b, a², ab and b².
+    """
+    for j in range(a.size):
+        own_a, own_b = a[j] * is_counted[j], b[j] * is_counted[j]
+        sums[0, j] += is_counted[j]
+        sums[1, j] += own_a
+        sums[2, j] += own_b
+        sums[3, j] += own_a * own_a
+        sums[4, j] += own_a * own_b
+        sums[5, j] += own_b * own_b
 
 
-@compiled
-def _pearson(sums: Sums) -> float:
-    """Pearson's correlation of a and b, from their sums. It is 0 if either does not vary."""
+def _pearson(sums: Floats) -> Floats:
+    """Pearson's correlation in each data set, from its sums. It is 0 where a or b does not vary."""
     count, sum_a, sum_b, aa, ab, bb = sums
     spread_a, spread_b = count * aa - sum_a**2, count * bb - sum_b**2
-    if min(spread_a, spread_b) < 1e-10:
-        return 0.0
-    return (count * ab - sum_a * sum_b) / sqrt(spread_a * spread_b)
+    both_vary = np.minimum(spread_a, spread_b) >= 1e-10
+    return (count * ab - sum_a * sum_b) / np.sqrt(np.where(both_vary, spread_a * spread_b, np.inf))
 
 
 def _share_as_high(statistic: Floats) -> float:

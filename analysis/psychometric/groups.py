@@ -74,11 +74,11 @@ class _Comparisons:
         ]
         if group.reference is None and group.reference_value is not None:
             reasons = [f"no trials of {group.reference_value}"]
-        for other_cell, observers in self.evidence.items():
+        for other, observers in self.evidence.items():
             if any(
                 is_beyond_throughout([own[c], e]) for c, e in observers.get(observer, {}).items()
             ):
-                reasons.append(f"against {other_cell[-1]}, as both lie far beyond the levels")
+                reasons.append(f"against {other[-1]}, as both lie far beyond the levels")
         if reasons:
             self.left_out.append(f"{group.title} ({', '.join(reasons)})")
         self.evidence.setdefault(condition, {})[observer] = own
@@ -126,8 +126,8 @@ class Tables:
 
     thresholds: pd.DataFrame
     """A row for each group and criterion."""
-    _cell_columns: list[str]
-    _pool: _Comparisons = field(repr=False)
+    _condition_columns: list[str]
+    _comparisons: _Comparisons = field(repr=False)
     _is_contrasted: Callable[[Any, Any], bool] | None = None
     evidence: Sequence[tuple[Mapping[str, Any], dict[float, Evidence]]] = field(
         default=(), repr=False
@@ -137,8 +137,8 @@ class Tables:
     @cached_property
     def pooled(self) -> pd.DataFrame:
         """A row for each compared condition and criterion."""
-        reference_values = self._pool.reference_values.items()
-        measure = _measure(self._pool.options)
+        reference_values = self._comparisons.reference_values.items()
+        measure = _measure(self._comparisons.options)
         pairs = [
             (own, other) for own, other in reference_values if other[-1] not in (own[-1], None)
         ]
@@ -148,7 +148,7 @@ class Tables:
     @cached_property
     def contrasts(self) -> pd.DataFrame:
         """A row for each pair of conditions and criterion, with Holm's p within the criterion."""
-        reference_values, options = self._pool.reference_values, self._pool.options
+        reference_values, options = self._comparisons.reference_values, self._comparisons.options
         references_first = sorted(reference_values, key=lambda own: reference_values[own] != own)
         pairs = [(b, a) for a, b in combinations(references_first, 2) if a[:-1] == b[:-1]]
         if self._is_contrasted:
@@ -163,10 +163,10 @@ class Tables:
     def _compared(
         self, pairs: Sequence[tuple[_Condition, _Condition]], other: str, measure: str
     ) -> pd.DataFrame:
-        self._pool.warn_once()
-        rows, options = [], self._pool.options
+        self._comparisons.warn_once()
+        rows, options = [], self._comparisons.options
         for (first, second), criterion in track([*product(pairs, options.criteria)], "Pooling"):
-            found = self._pool.compare(first, second, criterion)
+            found = self._comparisons.compare(first, second, criterion)
             if found.status == "not_converged":
                 what = f"{first[-1]} against {second[-1]} at {criterion:.0%}"
                 warn(f"{what}: {MEANINGS[found.status]}.", kind="Not pooled")
@@ -174,7 +174,7 @@ class Tables:
             row = [*first, second[-1], criterion, value, *to_level(found.population[1:], options)]
             row += [found.p_population, found.p_equivalence, *within, found.p_own]
             rows.append([*row, *(getattr(found, name) for name in COUNTS)])
-        names = [*self._cell_columns, other, "criterion", measure, "ci_low", "ci_high"]
+        names = [*self._condition_columns, other, "criterion", measure, "ci_low", "ci_high"]
         names += ["p", "p_equivalence", "within_ci_low", "within_ci_high", "p_within"]
         return pd.DataFrame(rows, columns=[*names, *COUNTS])
 
@@ -219,7 +219,7 @@ def fit_groups(
     observers: dict[tuple, dict[Any, dict[str, Any]]] = defaultdict(dict)
     for name in (dict(zip(by, key, strict=True)) for key in rows_of):
         observers[_observer(name, compared)][name[compared] if compared else None] = name
-    reference_values = _standards(observers.values(), compared, wanted) if compared else {}
+    reference_values = _reference_values(observers.values(), compared, wanted) if compared else {}
 
     def fitted(name: Mapping[str, Any]) -> Fit:
         rows = rows_of[tuple(name.values())]
@@ -317,7 +317,9 @@ def _observer(name: Mapping[str, Any], compared: str | None) -> tuple:
     return tuple(value for column, value in name.items() if column != compared)
 
 
-def _standards(observers: Iterable[Iterable[Any]], compared: str, wanted: Any) -> dict[Any, Any]:
+def _reference_values(
+    observers: Iterable[Iterable[Any]], compared: str, wanted: Any
+) -> dict[Any, Any]:
     """The reference of each value in the compared column."""
     values = dict.fromkeys(value for own in observers for value in own)
     if not isinstance(wanted, Mapping):

@@ -116,8 +116,11 @@ class Replicates:
         return replace(relative, value=np.log(self.value), draws=draws, origin=origin)
 
     def interval(self, confidence: float) -> Estimate:
-        below, above = self._reach(ndtri(np.array([0.5 + confidence / 2])))[:, 0]
-        return Estimate(self.value, self.value - below, self.value + above)
+        if confidence not in self._intervals:
+            below, above = self._reach(ndtri(np.array([0.5 + confidence / 2])))[:, 0]
+            value = self.value
+            self._intervals[confidence] = Estimate(value, value - below, value + above)
+        return self._intervals[confidence]
 
     def p_zero(self) -> float:
         """The two-sided p value of "the statistic is 0".
@@ -138,6 +141,11 @@ class Replicates:
             bias, observed, acceleration = self._correction
             z = observed + (bias + z) / np.maximum(1 - acceleration * (bias + z), 1e-6)
         return np.interp(ndtr(z) * (count + 1) - 1, np.arange(count), ordered)
+
+    @cached_property
+    def _intervals(self) -> dict[float, Estimate]:
+        """The intervals computed so far, by their confidence."""
+        return {}
 
     @cached_property
     def _ordered(self) -> Floats:

@@ -5,13 +5,11 @@ scaled to a range of 1. Steep data leave a long ridge in the likelihood, and in 
 that ridge is a straight line.
 """
 
-from collections.abc import Callable
-from math import log
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from analysis.psychometric.compiling import compiled, ln
 from lab_common.arrays import Floats, Ints
 
 Triple = tuple[float, float, float]
@@ -41,15 +39,7 @@ class Problem(NamedTuple):
 LEAST_B = 0.05
 TABLE_Z = 24.0
 TABLE_STEP = 1 / 128
-_FAST = {"contract", "reassoc", "arcp", "nsz", "nnan"}
-
-
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    options: Any = {"nogil": True, "fastmath": _FAST, "error_model": "numpy", "forceinline": True}
-    try:
-        return njit(function, cache=True, **options)
-    except RuntimeError:  # no folder can be written to, so each run compiles it again
-        return njit(function, **options)
+_LOWEST_SCORE = -1e30  # below the log likelihood of any starting point
 
 
 @compiled
@@ -70,9 +60,7 @@ def _expand(
         f1 = table[node, 1] + f2 * dz
         f = table[node, 0] + (table[node, 1] + f1) * dz / 2
         psi = min(max(floor + span * f, 1e-12), 1 - 1e-12)
-        value += hits[i] * log(psi)
-        if misses[i]:
-            value += misses[i] * log(1 - psi)
+        value += hits[i] * ln(psi) + misses[i] * ln(1 - psi)
         per_hit, per_miss = 1 / psi, 1 / (1 - psi)
         score = hits[i] * per_hit - misses[i] * per_miss
         weight = hits[i] * per_hit**2 + misses[i] * per_miss**2
@@ -155,41 +143,63 @@ def maximise(
     and the best start of each band is optimised if its log likelihood lies within `margin` of the
     highest maximum so far.
     """
+    hits, misses = _totals(problem, k, n)
+    leaders, scores = _best_starts(hits, misses, log_psi, bands)
     found = np.empty((k.shape[1], 3))
-    hits, misses = np.empty(problem.u.size), np.empty(problem.u.size)
-    scores = np.empty(len(starts), np.float32)
-    leaders = np.empty(len(bands) - 1, np.int64)
+    own_hits, own_misses = np.empty(len(hits)), np.empty(len(hits))
     for j in range(len(found)):
-        for i in range(hits.size):
-            hits[i] = misses[i] = 0
-        for row in range(len(k)):
-            hits[problem.level_of[row]] += k[row, j]
-            misses[problem.level_of[row]] += n[row, min(j, n.shape[1] - 1)] - k[row, j]
-        for s in range(scores.size):
-            scores[s] = 0
-        for i in range(hits.size):
-            hit, miss = np.float32(hits[i]), np.float32(misses[i])
-            for s in range(scores.size):
-                scores[s] += hit * log_psi[0, i, s] + miss * log_psi[1, i, s]
-        for band in range(leaders.size):
-            leader, top = bands[band], scores[bands[band]]
-            # The max tells the compiler that no index is negative, which spares a check.
-            for s in range(max(bands[band], 0), bands[band + 1]):
-                if scores[s] > top:
-                    leader, top = np.int64(s), scores[s]
-            leaders[band] = leader
+        for i in range(len(hits)):
+            own_hits[i], own_misses[i] = hits[i, j], misses[i, j]
         best = -1e300
-        for _ in range(leaders.size):
-            leader = leaders[0]
-            for other in leaders:
-                if scores[other] > scores[leader]:
-                    leader = other
-            if scores[leader] < best - margin:
+        for _ in range(len(scores)):
+            band = 0
+            for other in range(len(scores)):
+                if scores[other, j] > scores[band, j]:
+                    band = other
+            if scores[band, j] < best - margin:
                 break
-            scores[leader] = -1e30
+            scores[band, j] = _LOWEST_SCORE  # so that this band is not tried again
+            leader = leaders[band, j]
             start = (starts[leader, 0], starts[leader, 1], starts[leader, 2])
-            value, at = _optimise(problem, hits, misses, start)
+            value, at = _optimise(problem, own_hits, own_misses, start)
             if value > best + problem.tolerance / 20:
                 best = value
                 found[j, 0], found[j, 1], found[j, 2] = at
     return found
+
+
+@compiled
+def _totals(problem: Problem, k: Ints, n: Ints) -> tuple[Floats, Floats]:
+    """The numbers of right and of wrong answers at each level, both (levels, data sets)."""
+    shape = (problem.u.size, k.shape[1])
+    hits, misses = np.zeros(shape), np.zeros(shape)
+    for row, i in enumerate(problem.level_of):
+        for j in range(k.shape[1]):
+            hits[i, j] += k[row, j]
+            misses[i, j] += n[row, min(j, n.shape[1] - 1)] - k[row, j]
+    return hits, misses
+
+
+@compiled
+def _best_starts(hits: Floats, misses: Floats, log_psi: Floats, bands: Ints) -> tuple[Ints, Floats]:
+    """For each band and data set, the index of the best starting point and its log likelihood.
+
+    The inner loops run over data sets in single precision, so the processor does several at a time.
+    """
+    hits, misses = hits.astype(np.float32), misses.astype(np.float32)
+    count = hits.shape[1]
+    leaders = np.zeros((len(bands) - 1, count), np.int32)
+    highest = np.full(leaders.shape, _LOWEST_SCORE, np.float32)
+    scores = np.empty(count, np.float32)
+    for band in range(len(leaders)):
+        for start in range(bands[band], bands[band + 1]):
+            for j in range(count):
+                scores[j] = 0
+            for i in range(len(hits)):
+                log_hit, log_miss = log_psi[0, i, start], log_psi[1, i, start]
+                for j in range(count):
+                    scores[j] += hits[i, j] * log_hit + misses[i, j] * log_miss
+            for j in range(count):
+                leaders[band, j] = start if scores[j] > highest[band, j] else leaders[band, j]
+                highest[band, j] = max(scores[j], highest[band, j])
+    return leaders, highest
