@@ -153,7 +153,7 @@ def _pearson(sums: Floats) -> Floats:
 
 def _share_as_high(statistic: Floats) -> float:
     """The share of all values that are at least as high as the first, which is the real data's."""
-    return float(np.mean(statistic >= statistic[0] - 1e-6))
+    return np.count_nonzero(statistic >= statistic[0] - 1e-6) / statistic.size
 
 
 def _two_sided(statistic: Floats) -> float:

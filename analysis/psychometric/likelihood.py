@@ -162,7 +162,7 @@ class Fitter:
         floor = options.chance, options.floor_per_lapse
         numbers = map(float, (*floor, self._steepest, *options.lapse_bounds, tolerance))
         problem = newton.Problem(self._u, self.level_of, _table(options.sigmoid), *numbers)
-        cuts = np.unique([*np.searchsorted(starts[:, 1], bands), len(starts)])
+        cuts = np.array(sorted({*starts[:, 1].searchsorted(bands).tolist(), len(starts)}))
         log_psi = self._log_psi.take(chosen, axis=2)
         a, b, lapse = newton.maximise(problem, k, n, starts, log_psi, cuts, margin).T
         return Curve(self._centre - a / b * self._unit, b / self._unit, lapse, self.options)

@@ -42,8 +42,7 @@ class Posterior:
         added to any other fit's.
         """
         reaches = np.isfinite(self.curves.threshold(criterion))
-        chosen = np.flatnonzero(reaches if reaches.any() else ~reaches)
-        every = statistic(self.curves[chosen])
+        every = statistic(self.curves)[reaches if reaches.any() else ~reaches]
         value = float(statistic(self._best) if self._best else every.mean())
         draws = np.resize(every, self.fitter.options.bootstrap)
         # If these draws are added to a bootstrap's, the sum gets BCa's correction for bias, which

@@ -123,7 +123,16 @@ class Curve:
         return (criterion - self.floor) / self.span
 
     def _z_at(self, criterion: float) -> Floats:
-        return self.sigmoid.quantile(_clip(self._share(criterion), TINY, 1 - TINY))
+        """The sigmoid's argument z at which ψ equals the criterion."""
+        if criterion not in self._known_z:
+            share = _clip(self._share(criterion), TINY, 1 - TINY)
+            self._known_z[criterion] = self.sigmoid.quantile(share)
+        return self._known_z[criterion]
+
+    @cached_property
+    def _known_z(self) -> dict[float, Floats]:
+        """The results of `_z_at` so far. Thresholds, slopes and their gradients all need them."""
+        return {}
 
     def _per_lapse(self, f: Floats) -> Floats:
         """dψ/d(lapse) at a point where the sigmoid F has the value `f`."""
