@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lab_common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints, unit_image
 from lab_common.errors import InputError
 from lab_common.notices import track, warn, working
 from stimuli.evidence.observers import OwnImages, own_images
 from stimuli.evidence.prediction import TESTED, Prediction, gain, predict, predict_by_ridge
 from stimuli.evidence.statistics import ALPHA, MeanJudgements
 from stimuli.faces.face_set import FaceSet
-from stimuli.learners.hyperplane import Hyperplane, decision_images, unit_image
+from stimuli.learners.hyperplane import Hyperplane, decision_images
 from stimuli.learners.pca import FaceSpace
 from stimuli.learners.registry import LEARNERS, ON_LANDMARKS
 from stimuli.learners.training_data import (

@@ -39,7 +39,7 @@ class Bars:
             for i, title in enumerate(styles)
         }
 
-    def labels_in(self, width_in: float) -> float:
+    def label_height_in(self, width_in: float) -> float:
         """The height, in inches, that the conditions' names need below a panel of this width."""
         if self._is_crowded(width_in):
             return 0.1 + text_width_in(self._titles)

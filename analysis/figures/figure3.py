@@ -77,7 +77,7 @@ def figure3(found: Discriminations, example: str, confidence: float) -> Figure:
         sheet.top_in += 0.1
         with sheet.panel(f"{sheet.letter()}. pooled", 1.5) as axes:
             panels.pooled(axes)
-            sheet.top_in += 1.7 + panels.pooled_bars.labels_in(_WIDTH_IN)
+            sheet.top_in += 1.7 + panels.pooled_bars.label_height_in(_WIDTH_IN)
     if effects := factorial_effects(found):
         sheet.top_in += 0.1
         with sheet.panel(f"{sheet.letter()}. mean thresholds", 2) as axes:
@@ -132,7 +132,7 @@ def _observer_panels(sheet: _Sheet, panels: Panels) -> None:
             f"{sheet.letter()}. {subject}", line_in - 0.27, i % columns, columns
         ) as axes:
             panels.elevations(axes, subject)
-            names_in = panels.bars.labels_in((_WIDTH_IN + _GAP_IN) / columns - _GAP_IN)
+            names_in = panels.bars.label_height_in((_WIDTH_IN + _GAP_IN) / columns - _GAP_IN)
         # Names under a panel that is not in the last line would run into the next title.
         axes.tick_params(labelbottom=i + columns >= len(subjects))
         if i != (lines - 1) // 2 * columns:

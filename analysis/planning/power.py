@@ -120,12 +120,12 @@ def simulated_groups(
     varies, groups = scenario.is_elevated.any(axis=0), []
     for is_elevated in scenario.is_elevated:
         shape = Weibull(1.0, rng.uniform(1.5, 3, number), rng.uniform(0, 0.04, number))
-        level = rng.lognormal(0, 0 if varies.all() else OBSERVER_LOG_SD, number)
+        own_factor = rng.lognormal(0, 0 if varies.all() else OBSERVER_LOG_SD, number)
         deviates = rng.permutation(ndtri((np.arange(number) + 0.5) / number))
         logs = np.log(scenario.elevation) * is_elevated + scenario.spread * np.outer(
             deviates, varies
         )
-        scales = scenario.threshold * level / shape.threshold(0.75) * np.exp(logs.T)
+        scales = scenario.threshold * own_factor / shape.threshold(0.75) * np.exp(logs.T)
         groups.append(
             [
                 simulated_blocks(

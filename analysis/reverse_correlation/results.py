@@ -11,12 +11,11 @@ from scipy.sparse import sparray
 from analysis.formatting import Summarised, p_phrase
 from analysis.reverse_correlation.maps import Maps
 from analysis.reverse_correlation.noise import Noise
-from lab_common.arrays import Floats, Ints
+from lab_common.arrays import Floats, Ints, unit_image
 from lab_common.errors import InputError, suggest
 from lab_common.notices import SIMULATED
 from lab_common.phrases import counted
 from stimuli.faces.face_set import SIZE_PX
-from stimuli.learners.hyperplane import unit_image
 from stimuli.names import figure_name
 from stimuli.templates.guessing import ALPHA
 from stimuli.templates.prior import TemplatePrior

@@ -44,6 +44,7 @@ from experiment.tasks.classification import Classification
 from experiment.tasks.discrimination.axes import can_share_axes
 from experiment.tasks.discrimination.images import ConditionImages
 from experiment.tasks.discrimination.task import Discrimination
+from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.files import atomic_writes, check_replaceable, leftovers, remove
 from lab_common.notices import say, warn, working
@@ -199,34 +200,23 @@ def _matching_conditions(study: StudyFolder, build: Build, people: Sequence[Subj
     images = build.images(build.dataset)
     shown = {row.condition.classifier for row in rows}
     unbuilt = [name for name in PAPER_CLASSIFIERS if name in shown and name not in images]
-    # Choose which axes get new rows in conditions.csv. Built-in classifiers that are asked for
-    # beside the paper's four are often built only to be looked at, so they get none. Axes that the
-    # user added do get rows.
-    are_extras = build.settings.classifiers and images.keys() >= set(PAPER_CLASSIFIERS)
-    wanted = [axis.classifier for axis in build.added] if are_extras else images
-    known = shown | {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
-    new = [name for name in images if name in wanted and name not in known]
+    new = [name for name in _newly_wanted_axes(study, build) if name not in shown]
+    if people or not (new or unbuilt):
+        return rows
     # A folder with no study.toml may be a clone of this repository, where git tracks
     # conditions.csv. There the file changes only if the user added an axis, or if the file
     # names an axis that was not built.
-    may_change = (
-        build.added or unbuilt or (path.exists() and (study.folder / "study.toml").exists())
-    )
-    may_rewrite = may_change and (not path.exists() or _is_unedited(study, rows))
-    if people or not may_rewrite or not (new or unbuilt):
+    has_own_file = path.exists() and (study.folder / "study.toml").exists()
+    if not (has_own_file or build.added or unbuilt):
+        return rows
+    if path.exists() and not _is_unedited(study, rows):
         return rows
 
     kept = [row for row in rows if row.condition.classifier not in unbuilt]
     rows = [row for row in PAPER_CONDITIONS if row in kept]  # in the paper's order
     rows += [row for row in kept if row not in PAPER_CONDITIONS]
     for name in new:
-        condition = Condition(name)
-        limit = ConditionImages(condition, build.mean_face, images[name]).max_level_on_screen()
-        # An axis that is concentrated in a few pixels leaves the screen's range at a low level,
-        # so the paper's levels are scaled down to fit.
-        share = min(1, 0.98 * limit / max(PAPER_LEVELS))
-        levels = PAPER_LEVELS if share == 1 else [float(f"{share * x:.3g}") for x in PAPER_LEVELS]
-        rows += crossed({condition: levels})
+        rows += _rows_within_range(Condition(name), build.mean_face, images[name])
     if not rows:
         return conditions_or_papers(path)
     write_conditions(rows, path)
@@ -235,6 +225,30 @@ def _matching_conditions(study: StudyFolder, build: Build, people: Sequence[Subj
     if unbuilt:
         say(f"Took {', '.join(unbuilt)} out of {path.name}, as no such axis was built.")
     return rows
+
+
+def _newly_wanted_axes(study: StudyFolder, build: Build) -> list[str]:
+    """The names of the axes that are built for the first time, and that are meant to be shown.
+
+    Built-in classifiers that are asked for beside the paper's four are often built only to be
+    looked at, so they are left out. Axes that the user added are always meant to be shown.
+    """
+    images = build.images(build.dataset)
+    are_extras = build.settings.classifiers and images.keys() >= set(PAPER_CLASSIFIERS)
+    wanted = [axis.classifier for axis in build.added] if are_extras else images
+    known = {axis.classifier for earlier in study.store.builds() for axis in earlier.axes}
+    return [name for name in images if name in wanted and name not in known]
+
+
+def _rows_within_range(condition: Condition, mean_face: Floats, axis: Floats) -> list[Row]:
+    """Rows for conditions.csv at the paper's levels, scaled down if a screen cannot show them.
+
+    An axis that is concentrated in a few pixels leaves the screen's range at a low level.
+    """
+    limit = ConditionImages(condition, mean_face, axis).max_level_on_screen()
+    share = min(1, 0.98 * limit / max(PAPER_LEVELS))
+    levels = PAPER_LEVELS if share == 1 else [float(f"{share * x:.3g}") for x in PAPER_LEVELS]
+    return crossed({condition: levels})
 
 
 def _is_unedited(study: StudyFolder, rows: Sequence[Row]) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from experiment.simulation.observer import confidence_rating
 from experiment.tasks.person import OTHER_SIDE, Answer, Side
 from lab_common.arrays import Bools, Floats
 from lab_common.files import write_json
@@ -119,7 +120,7 @@ class ModelObserver:
         return self._decide("right" if is_on_right else "left", evidence)
 
     def rate_confidence(self) -> int:
-        return 1 + (self._confidence > 0.5) + (self._confidence > 1.2)
+        return confidence_rating(self._confidence)
 
     def thresholds(
         self, differences: Floats, levels: Sequence[float], criteria: Sequence[float]

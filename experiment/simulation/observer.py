@@ -32,6 +32,15 @@ class Traits:
     """The probability that a guess is "left", minus 0.5."""
 
 
+def confidence_rating(evidence: float) -> int:
+    """A simulated rating of confidence, from 1 to 3.
+
+    `evidence` is how far the face seems to lie from the boundary between the classes, in SDs of
+    all the faces' distances.
+    """
+    return 1 + (abs(evidence) > 0.5) + (abs(evidence) > 1.2)
+
+
 def draw_traits(
     axes: Mapping[str, Floats], rng: np.random.Generator, template: Floats | None
 ) -> Traits:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from experiment.records.subject import Setup, Subject
 from experiment.simulation.model_observer import Instructions, Scorer
-from experiment.simulation.observer import SimulatedObserver
+from experiment.simulation.observer import SimulatedObserver, confidence_rating
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Settings
 from experiment.tasks.base import ANSWER, Cells, Task, random_side, shuffled, words_in
@@ -133,7 +133,7 @@ class Classification(Task[FaceTrial]):
         noisy_evidence = float(self._evidence[trial.row] + observer.rng.normal(0, 0.6))
         says_male = (noisy_evidence > 0) != (observer.rng.random() < observer.traits.lapse)
         side = trial.male_side if says_male else OTHER_SIDE[trial.male_side]
-        confidence = 1 + (abs(noisy_evidence) > 0.5) + (abs(noisy_evidence) > 1.2)
+        confidence = confidence_rating(noisy_evidence)
         return Answer(side, observer.rt_s(ease=abs(noisy_evidence)), confidence=confidence)
 
     def score(self, trial: FaceTrial, answer: Answer) -> Cells:

@@ -12,11 +12,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lab_common.arrays import Floats
+from lab_common.arrays import Floats, unit_image
 from lab_common.errors import InputError
 from lab_common.notices import track, warn
 from stimuli.added.models import BATCH, Differentiable, Model, scores
-from stimuli.learners.hyperplane import unit_image
 from stimuli.learners.pca import FaceSpace
 
 AGREEMENT = 0.9

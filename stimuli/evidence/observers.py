@@ -53,7 +53,7 @@ def faults(
     others = known.sum(axis=0) - known
     consensus = (deviations.sum(axis=0) - deviations) / np.where(others, others, np.nan)
     ridges = MeanJudgements.of(np.zeros(len(persons)), space, persons).ridges
-    from_faces = ridges.held_out_evidence(deviations, persons, penalty=1)
+    from_faces = ridges.held_out_from_pixels(deviations, persons, penalty=1)
     # Score how well each person's answers follow the other people's, and how well they can be
     # predicted from the pixels. Held-out predictions share their training faces, which doubles the
     # variance of the second score. Dividing by √2 undoes that.

@@ -64,7 +64,7 @@ def predict_by_ridge(judged: MeanJudgements, classes: Ints) -> Prediction:
 
     def scores(strata: Ints | None, subsets: Iterable[Bools]) -> Iterator[Score]:
         rows = np.vstack([means, means[judged.shuffles(strata)]])
-        relearnt = [ridges.held_out_evidence(rows, judged.persons, p) for p in _TESTED_PENALTIES]
+        relearnt = [ridges.held_out_from_pixels(rows, judged.persons, p) for p in _TESTED_PENALTIES]
         for among in subsets:
             tried = np.array([correlations(each[:, among], rows[:, among]) for each in relearnt])
             best = tried.max(axis=0)

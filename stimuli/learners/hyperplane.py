@@ -14,7 +14,7 @@ from scipy.special import logit
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 
-from lab_common.arrays import Bools, Floats, Ints
+from lab_common.arrays import Bools, Floats, Ints, unit_image
 from stimuli.learners.pca import FaceSpace, Pca
 
 # The small step over which a slope is measured, where a typical face is 1 from the mean face.
@@ -144,13 +144,3 @@ def decision_images(planes: Mapping[str, Hyperplane], space: FaceSpace) -> dict[
     # Each image is computed separately, so its rounding does not depend on the other images.
     normals = np.reshape([plane.normal for plane in planes.values()], (-1, 1, len(space.gram)))
     return dict(zip(planes, map(unit_image, space.combine(normals)[:, 0]), strict=True))
-
-
-def unit_image(image: Floats) -> Floats:
-    """Shift and scale an image to have mean 0 and length 1.
-
-    All faces should have the same mean, but float32 rounding makes them differ by about 1e-8.
-    Subtracting the mean keeps that error out of the stimuli.
-    """
-    image = image - image.mean()
-    return image / np.linalg.norm(image)

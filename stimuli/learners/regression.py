@@ -138,7 +138,7 @@ class Ridges:
                 best[block] = np.maximum(evidence, best[block])
         return values - errors.T
 
-    def held_out_evidence(self, values: Floats, groups: Ints, penalty: float) -> Floats:
+    def held_out_from_pixels(self, values: Floats, groups: Ints, penalty: float) -> Floats:
         """The part of each held-out prediction that comes from the pixels, at one ridge penalty.
 
         A prediction is that part plus the mean of the training values. Leaving out a high value

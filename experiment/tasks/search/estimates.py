@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from experiment.tasks.search.model import Choices
 from experiment.tasks.search.posterior import template_draws
 from experiment.tasks.search.space import SearchSpace
-from lab_common.arrays import Floats
+from lab_common.arrays import Floats, unit_image
 
 Interval = tuple[float, float, float]
 """An estimate, and its lower and upper limits."""
@@ -30,7 +30,7 @@ class TemplateEstimate:
     @property
     def axis(self) -> Floats:
         """(256, 256) the best estimate of the template (posterior mean), of mean 0 and length 1."""
-        return _unit(self.space.image(self.draws.mean(axis=0)))
+        return unit_image(self.space.image(self.draws.mean(axis=0)))
 
     @property
     def precision(self) -> float:
@@ -73,7 +73,7 @@ def estimate(space: SearchSpace, choices: Choices) -> TemplateEstimate | None:
 
 
 def group_axis(unshrunk: Sequence[Floats]) -> Floats:
-    return _unit(np.mean(unshrunk, axis=0))
+    return unit_image(np.mean(unshrunk, axis=0))
 
 
 def group_cosine(observers: Sequence[Interval], confidence: float) -> Interval:
@@ -87,8 +87,3 @@ def group_cosine(observers: Sequence[Interval], confidence: float) -> Interval:
     sampling = stdtrit(count - 1, (1 + confidence) / 2) * cosines.std(ddof=1) / np.sqrt(count)
     half = hypot(sampling, _SHARED_ERROR * np.mean(highs - lows) / 2)
     return mean, max(mean - half, -1), min(mean + half, 1)
-
-
-def _unit(image: Floats) -> Floats:
-    centred = image - image.mean()
-    return centred / np.linalg.norm(centred)
