@@ -35,7 +35,8 @@ Source = str | PathLike[str]
 
 # With more functions than this, none is plotted by default: drawing is far slower than fitting.
 _MOST_PLOTS = 32
-_MOST_SHOWN = 64  # rows of a table in the printed summary
+# The printed summary shows at most this many rows of each table.
+_MOST_SHOWN = 64
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +47,10 @@ class Fits(formatting.Summarised):
     reading: Reading
     tables: Tables
     groups: dict[int, Group]
-    """Each function's `name` and `fit`, numbered from 1 in the order of `thresholds`."""
+    """The fitted curves that were kept, each with its group's `name` and its `fit`.
+
+    The keys number the groups from 1, in the order in which the table `thresholds` lists them.
+    """
     factorial: Effects | None = None
 
     @property
@@ -248,15 +252,18 @@ def fit(
         track(chain([first], groups), "Fitting", total), plots, kept
     )
     if design and compared in design.between:
-        # Each observer is in one group only, so nobody has two thresholds to divide. The reference
-        # then serves only as the baseline of the effects.
+        # The reference names a group of people, such as controls. Each observer is in one group
+        # only, so nobody has two thresholds to divide. The reference then only says which group the
+        # others are measured against in the table of effects.
         compared = None
     apart = [column for column in reading.by if column in reading.factors and column != compared]
     tables = tabulate(
         tracked_groups, compared, apart=apart, worst_case=sensitivity, keep_evidence=bool(design)
     )
     factorial = effects_in(reading, design, wanted, tables, chosen) if design else None
-    if factorial and not compared:  # with a reference, pooling gives the same warning
+    # Warn of fits that could not be used. If conditions are compared with a reference, that
+    # comparison gives the same warning, so it is not repeated here.
+    if factorial and not compared:
         factorial.warn_of_left_out()
     found = Fits(chosen, reading, tables, kept, factorial)
 

@@ -27,7 +27,8 @@ def run_session(study: StudyFolder, request: Request, *, windowed: bool) -> Sess
         calibration = calibration_in_force(study)
         prepare_stimuli(study, pilot=pilot)
         session = Session(study, request)
-        # A subject who has begun the task keeps their stimuli, even if the settings have changed.
+        # Stimuli that no longer match the study's settings are refused, but only for someone new to
+        # the task. A subject who has begun it keeps the stimuli that they started with.
         if request.task not in session.subject.begun_tasks:
             refuse_outdated(study)
         if session.overruled:

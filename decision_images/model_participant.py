@@ -1,4 +1,7 @@
-"""Making a model ready to be a study's participant: its name, and its decision noise."""
+"""Preparing a computer model to take part in a study in place of a person.
+
+It gets a name, and an amount of random noise in its decisions, so that it sometimes errs.
+"""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +31,11 @@ from stimuli.stimulus_set import shared_axes
 
 
 def network_scorer(study: StudyFolder, source: str) -> Scorer:
-    """A scorer of images: the network, with a read-out fitted to the labels or judgements."""
+    """Load a pretrained network, and make it give each image a score for the study's two classes.
+
+    The score is a weighted sum of the network's features. The weights are fitted to the faces'
+    labels, or to people's judgements of them.
+    """
     with working("Loading the classifiers"):
         from decision_images.building.additions import load_network
         from decision_images.building.repeating import quick_build
@@ -45,7 +52,7 @@ def function_scorer(model: Model) -> Scorer:
 
 
 def traits_of(scorer: Scorer, study: StudyFolder, subjects: Sequence[Subject]) -> ModelTraits:
-    """The name and decision noise that the model has as a participant in this study.
+    """The model's name as a participant in this study, and how much noise its decisions get.
 
     A model is recognised by its scores for a few stimuli. One that has run here before keeps its
     name and noise, and a new one gets an unused name.
@@ -69,7 +76,8 @@ def traits_of(scorer: Scorer, study: StudyFolder, subjects: Sequence[Subject]) -
     names = (f"{scorer.name}-{n}" if n > 1 else scorer.name for n in count(1))
     name = next(name for name in names if name not in {subject.model for subject in subjects})
 
-    # Set the decision noise so that the model is 75% correct at the reference's middle level.
+    # Random noise is added to the model's decisions, so that it errs on hard trials. The amount is
+    # set so that it is 75% correct at the middle level of the reference condition.
     images, levels = shown[0]
     middle = levels[(len(levels) - 1) // 2 : len(levels) // 2 + 1]
     threshold = float(np.prod(abs(scorer.differences(images.at, middle))) ** (1 / len(middle)))
@@ -94,7 +102,8 @@ def _shared_conditions(study: StudyFolder) -> list[tuple[ConditionImages, list[f
     shown = []
     for condition in sorted(in_paper_order(levels), key=lambda own: own.classifier != reference):
         if not condition.is_personal:
-            # Skip a missing axis: only the 2AFC task needs it, and that task reports it.
+            # Skip a condition whose axis is not in the stimulus set. Only the 2AFC task needs that
+            # axis, and that task reports the error itself.
             with suppress(InputError):
                 shown.append((axes.images(condition), sorted(levels[condition])))
     any_axis = Condition(next(iter(shared_axes(store, store.current))))

@@ -107,7 +107,8 @@ def simulate_subjects(
             session = Session(study, request)
             observer = kind.observer(session, n, rng)
             session.run(observer)
-            # Every copy of a model would give the same warnings, so only the first one's are shown.
+            # Work out the observer's true thresholds. Observers who are copies of one model would
+            # all give the same warnings here, so only the first observer's are shown.
             with notices_sent_to(Silence()) if place else nullcontext():
                 truth = session.task.truth(observer)
             if truth is not None:
@@ -133,7 +134,11 @@ class _TemplateObservers:
     def observer(
         self, session: Session, number: int, rng: np.random.Generator
     ) -> SimulatedObserver:
-        """The session's observer. Its traits are drawn once, and saved for all later sessions."""
+        """Make the simulated observer for this session.
+
+        Its template and other traits are drawn at random the first time, and then saved, so that it
+        is the same observer in later sessions.
+        """
         if not (traits := load_traits(session.subject.folder)):
             own_rng = np.random.default_rng([self.seed, number, 2])
             traits = draw_traits(self.axes, own_rng, self.template)
@@ -143,7 +148,7 @@ class _TemplateObservers:
 
 @dataclass(frozen=True)
 class _ModelObservers:
-    """Makes observers who are all one model, and differ only in their random decision noise."""
+    """Makes observers who all use one model, and differ only in their random errors."""
 
     scorer: Scorer
     traits: ModelTraits

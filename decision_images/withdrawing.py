@@ -45,7 +45,7 @@ class Withdrawn(Summarised):
     subject: str
     erased: bool
     lasting_axes: Collection[Axis] = ()
-    """The axes that the subject's answers shaped, which stay as others were tested on them."""
+    """Axes learnt partly from this subject's answers, but kept as others were tested on them."""
     still_named_in: Collection[str] = ()
     """The study's files that still hold the subject's ID, and that this program must not edit."""
 
@@ -133,8 +133,9 @@ def withdraw(study: StudyFolder, subject: str, *, erase: bool, yes: bool) -> Wit
 
 
 def _seeds(folder: Path, ids: Collection[str] = ()) -> set[int]:
-    """The random seeds of the folder's sessions, other than pilots. Each person has one seed.
+    """The random seeds of the folder's sessions, other than pilots.
 
+    All of one person's sessions have the same seed, so seeds tell apart two people with one ID.
     Only sessions logged under one of `ids` count, or by default under the folder's own IDs.
     """
     files = [
@@ -146,8 +147,9 @@ def _seeds(folder: Path, ids: Collection[str] = ()) -> set[int]:
 def _copies(study: StudyFolder, folder: Path) -> list[Path]:
     """The copies of the subject's session files that lie elsewhere in subjects/.
 
-    Someone else may have been given the same ID, and their files have another seed. Those are not
-    returned, and it is an error if `part` has not yet separated the two people.
+    Someone else may have been given the same ID by mistake. Their sessions have another random
+    seed, and are not returned. It is an error if the command `part` has not yet given one of the
+    two people a new ID.
     """
     ids, own = logged_ids(folder), _seeds(folder)
     others = (study.subjects_folder / name for name in subject_ids(study) if name != folder.name)
@@ -174,9 +176,10 @@ def _copies(study: StudyFolder, folder: Path) -> list[Path]:
 def _fingerprints_used_by_others(
     study: StudyFolder, folder: Path, copies: Collection[Path]
 ) -> set[str]:
-    """The fingerprints (content hashes) of the stimuli that other subjects' records refer to.
+    """The checksums of the stimuli that other subjects were shown, which must not be erased.
 
-    The records are searched as plain text, so that damaged and misplaced ones count too.
+    They are taken from the JSON files that describe those subjects' sessions. The files are
+    searched as plain text, so that damaged and misplaced ones count too.
     """
     folders = set(study.subjects_folder.glob("*/")) - {folder}
     paths = {path for other in folders for path in other.rglob("*.json")}
@@ -188,7 +191,9 @@ def _fingerprints_used_by_others(
 def _delete(folder: Path, copies: Collection[Path]) -> None:
     remove(*copies)
     for place in {path.parent for path in copies}:
-        if not session_files(place):  # so this folder held copies of this subject alone
+        # If no session is left in that folder, it held only this subject's copies. The personal
+        # axes saved there are then theirs too.
+        if not session_files(place):
             remove(*place.glob("own_axis*.npz"))
     if folder.exists():
         shutil.rmtree(folder.resolve())

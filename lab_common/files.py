@@ -25,7 +25,10 @@ _WAITS_S = (0, 0.02, 0.1, 0.3, 0.6, 1)
 _SYSTEM_FILES = {".ds_store", "._.ds_store", ".localized", ".directory", "thumbs.db", "desktop.ini"}
 
 Changes = dict[Path, Path | None]
-"""Each file's replacement, or None to remove it."""
+"""Changes that are waiting to be made: for each file, the temporary file that will replace it.
+
+None means that the file is to be deleted.
+"""
 _changes: ContextVar[Changes | None] = ContextVar("changes", default=None)
 
 
@@ -70,18 +73,21 @@ def sync(file: IO[Any]) -> None:
     """Return once all that was written to `file` would survive a power cut."""
     file.flush()
     os.fsync(file.fileno())
-    if sys.platform == "darwin":  # where fsync stops at the drive's cache
+    # On macOS, fsync only gets the data as far as the drive's own cache, which a power cut erases.
+    if sys.platform == "darwin":
         import fcntl
 
-        with suppress(OSError):  # network drives offer no more than fsync
+        # A network drive may refuse this stronger request. The fsync above then has to do.
+        with suppress(OSError):
             fcntl.fcntl(file.fileno(), fcntl.F_FULLFSYNC)
 
 
 @contextmanager
 def atomic_writes() -> Iterator[None]:
-    """Delay this module's writes and removals until the block ends, and drop them if it fails.
+    """Make the file changes within a `with` block take effect together at its end, or not at all.
 
-    Until then, whoever reads those files finds the old ones.
+    This covers files that are written or removed by this module's functions. Until the block ends,
+    readers find the old files. If the block raises an error, the old files stay.
     """
     if _changes.get() is not None:  # an outer `atomic_writes` block will apply the changes
         yield
@@ -93,7 +99,8 @@ def atomic_writes() -> Iterator[None]:
         check_replaceable(changes)
         try:
             _apply(changes)
-        except KeyboardInterrupt:  # too late to keep the old files, so finish
+        # Ctrl+C came when some old files may already have been replaced, so replace the rest too.
+        except KeyboardInterrupt:
             _apply(changes, resumed=True)
             raise
     finally:
@@ -156,7 +163,7 @@ def is_empty(folder: Path) -> bool:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Open a scratch file that takes the place of `path` once it is whole and on disk."""
+    """Open a temporary file, which replaces `path` only once it is complete and safely on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
     with atomic_writes():
@@ -171,7 +178,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def leftovers(folder: Path) -> list[Path]:
-    """The scratch files of a process that was killed while it wrote there."""
+    """The half-written temporary files that a killed process left in this folder, or below it."""
     return list(folder.rglob(".*.part"))
 
 

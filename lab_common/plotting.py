@@ -32,7 +32,8 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+    # Embed TrueType fonts in PDFs, as journals refuse Matplotlib's default, Type 3 fonts.
+    "pdf.fonttype": 42,
     "text.parse_math": False,  # a $ in a user's label stays a $
 }
 
@@ -71,7 +72,10 @@ def as_png(figure: Figure, dpi: int = 150) -> bytes:
 
 
 def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN, *, auto: bool = True) -> Page:
-    """A figure that needs no screen. `auto=False` skips the layout engine, slow for many axes."""
+    """Make a figure that can be drawn and saved without a screen. Its size is in inches.
+
+    `auto=False` turns off the automatic spacing of panels, which is slow if there are many.
+    """
     return Page(figsize=(width_in, height_in), layout="constrained" if auto else None)
 
 
@@ -85,7 +89,11 @@ def mark_simulated(figure: Figure, model: str = "") -> None:
 def as_panel(
     draw: Callable[[Axes], object], axes: Axes | None, *, simulated: bool, model: str = ""
 ) -> Figure:
-    """Draw on the caller's axes in the caller's style, or else in a figure one column wide."""
+    """Call `draw` to make one plot, mark it if its data are simulated, and return its figure.
+
+    If `axes` is given, the plot goes there, in the caller's style. Otherwise it gets a new figure
+    in this project's style, as wide as one column of a journal page.
+    """
     with rc_context(_STYLE if axes is None else {}):
         if axes is None:
             axes = new_figure(2.9, COLUMN_WIDTH_IN).add_subplot()
@@ -119,7 +127,11 @@ def series_styles(names: Iterable[str]) -> dict[str, tuple[str, str]]:
 
 
 def label_log_axis(axis: Axis, subs: Sequence[float] = (1, 2, 5)) -> None:
-    """Label a log axis in plain decimals. Every log axis needs this, as math text is off."""
+    """Label a logarithmic axis with plain numbers, such as 0.1, 0.2 and 0.5.
+
+    Every log axis needs this. Matplotlib's own labels are formulas, which our style would print as
+    raw code, because it turns off the parsing of text between $ signs.
+    """
     axis.set_major_locator(LogLocator(subs=subs))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
@@ -140,4 +152,5 @@ def save_figure(
     for suffix in formats:
         with replacing(stem.with_name(f"{stem.name}.{suffix}")) as file:
             figure.savefig(file, format=suffix, dpi=dpi)
-        figure.set_layout_engine("none")  # the first format's layout serves the rest
+        # Keep the panels where the first save put them, so that they are not laid out again.
+        figure.set_layout_engine("none")

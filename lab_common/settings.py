@@ -8,7 +8,10 @@ from lab_common.errors import suggest
 
 
 class Section(BaseModel):
-    """Frozen settings. A field's docstring is its comment in a new study.toml."""
+    """A group of settings that cannot be changed once they are read.
+
+    Each field's docstring is written as that setting's comment in a new study.toml.
+    """
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 

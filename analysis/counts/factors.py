@@ -1,4 +1,4 @@
-"""The factorial design that a table's columns make."""
+"""Finding from a table's columns which factors an experiment varied, and how they were combined."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,10 +17,11 @@ from lab_common.tables.vocabulary import as_number
 
 
 def design_in(reading: Reading, wanted: Sequence[str], reference: tuple[str, str] | None) -> Design:
-    """The factorial design of a table: its factors, their levels, and which are between-subject.
+    """Work out a table's factors, the values of each, and which differ only between observers.
 
-    `wanted` names the factors whose effects are to be tested. `reference` is a (factor, level)
-    pair, and that level is put first in its factor.
+    A factor's values, such as upright and inverted, are called its levels here. `wanted` names the
+    factors whose effects are to be tested. `reference` is a (factor, value) pair, and that value is
+    put first in its factor.
     """
     functions = reading.counts.drop_duplicates(reading.by)
     observer = functions.apply(_observer, axis=1, reading=reading)
@@ -30,7 +31,9 @@ def design_in(reading: Reading, wanted: Sequence[str], reference: tuple[str, str
         if factor in wanted and len(own) < 2:
             raise InputError(f"Every row's {factor} is '{own[0]}', so leave it out of --effects.")
         if factor not in wanted and functions.groupby(list(wanted))[factor].nunique().max() == 1:
-            # The wanted factors determine this column, as when "condition" joins their levels.
+            # This column adds nothing, as its value follows from the factors being tested. An
+            # example is a "condition" such as "svm, inverted", when classifier and orientation are
+            # tested.
             continue
         levels[factor] = sorted(
             _in_order(factor, own), key=lambda level: (factor, level) != reference
@@ -73,7 +76,7 @@ def design_sentence(effects: Effects) -> str:
 
 
 def _in_order(factor: str, levels: list[str]) -> list[str]:
-    """Sort a factor's levels: numbers ascending, and words that we know in their usual order.
+    """Sort a factor's values: numbers ascending, and words that we know in their usual order.
 
     Any other words follow, in the order in which they appear in the table.
     """

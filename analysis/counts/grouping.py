@@ -14,8 +14,8 @@ from lab_common.tables.vocabulary import PEOPLE
 
 FILE = "file"
 _CONDITIONS = ("classifier", "condition", "cond")
-# A column that splits the data into parts with fewer trials than this (by the median) is unlikely
-# to name conditions, so the user is not asked about it.
+# If splitting the data by a column leaves fewer trials than this in the median group, the column is
+# unlikely to name conditions. The user is then not asked whether to fit its groups separately.
 _FEWEST_TRIALS = 8
 
 
@@ -31,7 +31,8 @@ def observer_columns(table: Table) -> list[str]:
 def usual_groups(table: Table, columns: Columns, compared: Sequence[str]) -> list[str]:
     """The columns to group by if the user names none: those for observers and conditions.
 
-    A column is left out if it does not vary, or if it only restates the `compared` columns.
+    A column is left out if it does not vary. It is also left out if it only repeats what is in the
+    `compared` columns, whose values the user wants to compare.
     """
     level, observers = table.text(columns.level), observer_columns(table)
 
@@ -41,9 +42,11 @@ def usual_groups(table: Table, columns: Columns, compared: Sequence[str]) -> lis
         return len(levels_in_group) > 1 and levels_in_group.max() > 1
 
     def restates_compared(column: str) -> bool:
-        """Whether the column repeats a compared one, as "svm, inverted" repeats the orientation.
+        """Whether the column repeats information from one whose values are to be compared.
 
-        If we grouped by such a column too, no two groups would differ in a compared column alone.
+        For example, a condition called "svm, inverted" repeats the orientation. If we grouped by
+        both columns, upright and inverted groups would differ in condition too. No two would differ
+        in orientation alone, so none could be paired for the comparison.
         """
         if not compared or column in (*compared, *observers):
             return False
@@ -62,9 +65,10 @@ def usual_groups(table: Table, columns: Columns, compared: Sequence[str]) -> lis
 def separating_columns(
     table: Table, columns: Columns, groups: Sequence[str], explained: Collection[str]
 ) -> list[str]:
-    """The unused columns that may distinguish observers or conditions that `groups` merges.
+    """Find columns that the user may have forgotten to group by, such as a second condition.
 
-    Each could split the rows of one psychometric function into two functions or more.
+    Rows that agree in the `groups` columns are fitted as one curve. Each column returned would
+    split such rows further, so ignoring it might mix different observers or conditions.
     """
     level = table.text(columns.level)
     found: list[str] = []
@@ -78,8 +82,9 @@ def separating_columns(
         functions = level.groupby(keys).ngroups
         if len(levels_in_part) == functions or _determines(own, answer):
             continue
-        # A column that merely labels the stimulus levels, say as easy or hard, must not count. So
-        # if the level determines the column, it must yield more functions than there are now.
+        # A column that merely labels the stimulus levels, say as easy or hard, is no condition: it
+        # only cuts each curve into pieces. So if each level always has the same label, the column
+        # counts only if it gives more fittable curves (of three levels or more) than there are now.
         follows_level = own.groupby([*keys, level]).nunique().max() == 1
         could_be_fitted = (levels_in_part >= 3).sum() > (functions if follows_level else 0)
         has_trials = trials.groupby([*keys, own]).sum().median() >= _FEWEST_TRIALS
@@ -138,9 +143,10 @@ def blocks(table: Table, block: str | None) -> Ints:
 
 
 def _factors(table: Table) -> Collection[str]:
-    """The names of our own factors, if the table has a `classifier` column as our logs do.
+    """The columns by which this program's conditions differ, such as `orientation`.
 
-    In other tables, a column such as `orientation` may be what the observer judges.
+    They are returned only if the table has a `classifier` column, as our logs do. In someone else's
+    table, `orientation` may be what the observer judges, and not a condition.
     """
     if "classifier" not in table:
         return ()

@@ -74,7 +74,7 @@ def answered(table: Table, columns: Columns, *, yes_no: bool) -> Bools:
 
 
 def outcomes(table: Table, columns: Columns, notes: list[str]) -> tuple[Ints, Ints]:
-    """n_correct and n_trials of each row."""
+    """The number of correct answers in each row, and its number of trials."""
     ones, correct = np.ones(len(table), int), columns.correct or ""
     if columns.response and columns.target:
         return _matches(table, columns.response, columns.target, notes).astype(int), ones
@@ -93,7 +93,8 @@ def outcomes(table: Table, columns: Columns, notes: list[str]) -> tuple[Ints, In
 def _correct_column(table: Table) -> str:
     if "n_correct" in table and "n_trials" in table:
         return "n_correct"
-    # PsychoPy Builder writes each score twice, with and without the name of its loop.
+    # PsychoPy Builder writes each score in two columns, with and without the name of its loop.
+    # Columns with identical cells therefore count as one here.
     scores = {tuple(table.text(c)): c for c in reversed(table.cells.columns) if c.endswith(".corr")}
     if len(scores) > 1:
         names = " and ".join(sorted(scores.values()))

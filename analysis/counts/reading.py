@@ -1,4 +1,4 @@
-"""From files or a DataFrame to counts, with a note on every row that is left out."""
+"""Reading files or a DataFrame as counts of correct answers, with notes on any rows left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,13 +40,13 @@ class Reading:
     counts: pd.DataFrame
     by: list[str]
     factors: list[str]
-    """The columns of `by` that name conditions rather than observers, the compared ones first.
+    """The grouping columns (`by`) that name conditions rather than observers.
 
-    The list is empty if nothing is compared.
+    Those whose values the user asked to compare come first. If there are none, the list is empty.
     """
     simulated: bool
     sentence: str
-    """How the table was understood."""
+    """A sentence for the user, with the numbers of observers, conditions and trials found."""
     notes: list[str]
     """What was left out or assumed, for the user to see."""
 
@@ -61,9 +61,10 @@ def read_counts(
 ) -> Reading:
     """Read `data` as the number of trials, and of correct answers, at each stimulus level.
 
-    Each combination of the `by` columns is one psychometric function. `by=None` uses the usual
-    columns for observers and conditions, where they vary. The `compared` columns, which hold the
-    reference and the factors of the effects, are always added to `by`.
+    Rows that agree in all the `by` columns belong to one psychometric function. `by=None` uses the
+    usual columns for observers and conditions, where they vary. `compared` names the columns whose
+    values the user wants to compare, through `--reference` or `--effects`. They are always added to
+    `by`.
     """
     notes: list[str] = []
     columns.check(yes_no=options.yes_no)
@@ -142,9 +143,10 @@ def _groups(
 
 
 def _question(table: Table, groups: list[str], separating: list[str]) -> str:
-    """The message that asks what to do with the `separating` columns.
+    """The message that asks the user about columns which may name further observers or conditions.
 
-    Any one of the options that it offers is enough to settle the matter.
+    `separating` lists those columns. The message offers to fit their groups separately, to keep one
+    group, or to merge them. Any one of these choices is enough for the next run to go ahead.
     """
     can_group = all("," not in name and (table.text(name) != "").all() for name in separating)
     apart = f"To fit them apart, add {_by([*groups, *separating])}. " if can_group else ""
@@ -244,9 +246,10 @@ def _blanks(counts: pd.DataFrame, options: Options) -> Bools:
 
 
 def _of_adaptive_observers(table: Table) -> Bools:
-    """Which rows belong to an observer who had any adaptively placed trial.
+    """Which rows belong to an observer who had any level chosen from their earlier answers.
 
-    As in `analyse`, all of such an observer's fits are Bayesian.
+    All of that observer's curves are then fitted by the Bayesian method that suits such adaptive
+    trials, as the command `analyse` does.
     """
     adaptive = table.words("placement") == "adaptive"
     observers = [table.text(column) for column in observer_columns(table)]

@@ -85,7 +85,10 @@ def _files(
 
 
 def _with_bids_name(table: Table) -> Table:
-    """Add the columns `subject` and `session` from the file's name, where BIDS keeps them."""
+    """Add the columns `subject` and `session` from a file name such as sub-01_ses-2_beh.tsv.
+
+    The BIDS standard for sharing data keeps them in the name, and not in the table.
+    """
     match = _BIDS_NAME.match(table.path.name)
     parts = match.groupdict() if match else {}
     absent = {column: value for column, value in parts.items() if value and column not in table}
@@ -95,8 +98,8 @@ def _with_bids_name(table: Table) -> Table:
 def _is_in_study(path: Path, given: Collection[Path]) -> bool:
     """Whether the file is a trial log in a study's own `subjects` folder.
 
-    A file whose name adds something to a log's name may be the user's own extract. It counts as a
-    log only if the original log is among the `given` files too.
+    A file named like S01_001_trials_copy.csv may be the user's own extract from a log. It counts as
+    a log only if the original, S01_001_trials.csv, is among the `given` files too.
     """
     if not (path.parent.parent.name == "subjects" and (name := _LOG_NAME.match(path.name))):
         return False

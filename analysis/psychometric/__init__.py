@@ -2,9 +2,12 @@
 
 These words recur throughout the package:
 
-- A *level* is a stimulus strength. A *blank* is the level 0 on the log scale.
+- A *level* is a stimulus strength. A *blank* is a trial with no stimulus: level 0 on the log scale.
+- A *row* of counts is a level, with its number of trials and of correct answers.
 - The *fitted axis* is ln(level) on the log scale, and the level itself on the linear scale.
 - A *criterion* is the proportion correct, such as 0.75, at which a threshold is read.
+- The *deviance* says how badly a curve fits the counts. It is 0 for a perfect fit.
+- A *resample* is a simulated repeat of the experiment, with answers drawn from the fitted curve.
 - A threshold is *valid* if its status is `ok`.
 - A *bound* is a result known only to lie above or below some limit, as when a threshold lies beyond
   the tested levels.

@@ -1,4 +1,7 @@
-"""The parametric bootstrap of Wichmann and Hill (2001)."""
+"""Finding how uncertain a fit is, by simulating the experiment many times and fitting each repeat.
+
+This is the parametric bootstrap of Wichmann and Hill (2001).
+"""
 
 from collections.abc import Callable
 
@@ -11,14 +14,17 @@ from analysis.psychometric.likelihood import Fitter
 from lab_common.arrays import Floats, Ints
 from lab_common.psychometric.curve import Curve
 
-_QUANTILES = 4096  # so every cumulative probability is right to 1/8192
+# Simulated counts are picked from a table with this many equally likely entries. The chance of
+# getting at most any given count is then right to within half an entry, or 1/8192.
+_QUANTILES = 4096
 
 
 class Bootstrap:
-    """Simulated repeats of the experiment, drawn from one curve and each refitted.
+    """Simulated repeats of the experiment ("resamples"), whose spread shows a fit's uncertainty.
 
-    `n_correct` holds the resampled counts, (rows, resamples), and `curves` their maximum-likelihood
-    fits.
+    Each repeat has the real levels and numbers of trials, with answers drawn at random from
+    `curve`. `n_correct` holds the simulated numbers of correct answers, (rows, resamples), and
+    `curves` holds the curve that best fits each repeat.
     """
 
     def __init__(self, fitter: Fitter, curve: Curve, rng: np.random.Generator) -> None:
@@ -27,25 +33,30 @@ class Bootstrap:
         self.n_correct = binomial_resamples(n, psi, fitter.options.bootstrap, rng)
         self.curves = fitter.refit(self.n_correct, n[:, None])
 
-        # BCa intervals need each resample's first-order effect on the three parameters, which is
-        # its score times the inverse of the Fisher information.
+        # Confidence intervals are later corrected for lopsided errors, by the BCa method. That
+        # needs a straight-line estimate of how far each simulated repeat moves the curve's
+        # location, slope and lapse rate. The estimate is the gradient of the repeat's log
+        # likelihood (its score), times the inverse of the Fisher information.
         gradient = curve.gradient(fitter.x)
         if fitter.options.lapse is not None:
             gradient[2] = 0
         weights = gradient / (psi * (1 - psi))
         information = (weights * n) @ gradient.T
         scores = np.einsum("pr,rb->pb", weights, self.n_correct - (n * psi)[:, None])
-        # Scaled to a unit diagonal, so that the inverse does not depend on the levels' unit.
+        # The matrix is rescaled to have ones on its diagonal before it is inverted. Otherwise,
+        # which values `pinv` drops as negligible would depend on the unit of the levels.
         scale = 1 / np.sqrt(np.diag(information) + 1e-100)[:, None]
         inverse = scale * np.linalg.pinv(scale * information * scale.T, 1e-10) * scale.T
         self._influences = np.einsum("pq,qb->pb", inverse, scores)
 
     def threshold(self, criterion: float) -> Replicates:
+        """The threshold at `criterion`, such as 75% correct, with its value in each repeat."""
         clip = self.fitter.clip_to_reach
         gradient = self.curve.threshold_gradient(criterion)
         return self._replicates(lambda curve: clip(curve.threshold(criterion)), gradient)
 
     def log_steepness(self, criterion: float) -> Replicates:
+        """The log of the curve's steepness at that threshold, with its value in each repeat."""
         gradient = self.curve.log_steepness_gradient(criterion)
         return self._replicates(lambda curve: np.log(curve.steepness(criterion)), gradient)
 
@@ -56,11 +67,13 @@ class Bootstrap:
 
 
 def binomial_resamples(n: Ints, psi: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """(rows, count) random numbers of correct answers, in `n` trials with probability `psi`.
+    """Simulate `count` numbers of correct answers for each row of data, as (rows, count).
 
-    For speed, they are picked from a table of each row's binomial quantiles.
+    `n` is each row's number of trials, and `psi` its probability of a correct answer. For speed,
+    the numbers are picked from a table in which each appears in proportion to its probability.
     """
-    # By Hoeffding's inequality, a count further than this from its mean has a chance of 1e-14.
+    # The table needs only the counts within `reach` of the expected number correct. By Hoeffding's
+    # inequality, the chance of a count beyond that is about 1e-14 on each side.
     reach = int(4 * np.sqrt(n.max())) + 1
     first = np.maximum(n * psi - reach, 0).astype(int)
     outcomes = np.minimum(first[:, None] + np.arange(min(2 * reach, int(n.max())) + 1), n[:, None])
@@ -71,10 +84,11 @@ def binomial_resamples(n: Ints, psi: Floats, count: int, rng: np.random.Generato
 
 @compiled
 def _picked_outcomes(outcomes: Ints, ends: Ints, picks: Ints) -> Ints:
-    """Turn each row's random `picks` into numbers of correct answers.
+    """Turn random whole numbers, the `picks`, into simulated numbers of correct answers.
 
-    The outcomes share the picks from 0 to `_QUANTILES` in proportion to their probabilities, and
-    `ends` says where each outcome's share ends.
+    It works like a raffle with `_QUANTILES` tickets for each row of data. Each possible number of
+    correct answers in `outcomes` holds a run of tickets, which is longer the more probable it is.
+    `ends` says where each run ends, and a pick is a ticket's number.
     """
     picked = np.empty(picks.shape, np.int64)
     quantiles = np.empty(_QUANTILES, np.int32)

@@ -1,4 +1,9 @@
-"""The fitting methods. Each chooses the bootstrap or a posterior as the source of intervals."""
+"""The fitting methods, which differ in how they find the uncertainty of a fitted curve.
+
+A bootstrap simulates many repeats of the experiment, and fits each. A posterior gives every
+possible curve a probability, from how well it explains the answers and how plausible it was
+beforehand.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,43 +21,64 @@ from lab_common.psychometric.options import Method, Options
 from lab_common.psychometric.prior import placement_prior, vague_prior
 
 _NO_MAXIMUM = 0.1
-"""If a step function comes this close to the best deviance, the best-fitting slope is arbitrary."""
+"""How near a sudden step's deviance (misfit) must be to the best curve's to count as a tie.
+
+In a tie, any steeper curve fits about as well, so the best curve's slope is arbitrary. The method
+`robust` then reports averages over all plausible curves instead.
+"""
 
 
 @dataclass(frozen=True)
 class MaximumLikelihood:
-    """The fit that every method starts from."""
+    """The curve that makes the answers most probable, which every fitting method starts from.
+
+    It comes with its simulated repeats of the experiment, and with the tests of how well it fits.
+    """
 
     bootstrap: Bootstrap
     goodness: Goodness
     options: Options
-    """The options as the user gave them. The fitter's copy has the lapse bound that was chosen."""
+    """The options as the user gave them.
+
+    They may differ from `bootstrap.fitter.options`, in which `max_lapse` is the upper limit on the
+    lapse rate that was chosen for these data.
+    """
 
     @cached_property
     def gain_over_step(self) -> float:
-        """How much better this fit is than a step from chance to ceiling, as a drop in deviance.
+        """How much better the curve fits than a sudden jump from guessing to best performance.
 
-        The step may pass through one level, where it takes any value in between.
+        The result is a drop in deviance, the measure of misfit. Near 0, the data cannot show how
+        steep the curve is. The jump may fall on a tested level, and then gives that level any
+        proportion correct in between.
         """
         return deviance_of_step(self.bootstrap.fitter, through_level=True) - self.goodness.deviance
 
 
 Estimator = Callable[[MaximumLikelihood, Generator], Bootstrap | Posterior | None]
-"""A fitting method. It returns None if the data look like a step, whose slope it cannot bound."""
+"""A fitting method: it takes the best-fitting curve, and returns the source of its intervals.
+
+It may return None if performance jumps from guessing to its best between two levels, as the data
+then set no upper limit on the slope.
+"""
 
 
 def paper(best: MaximumLikelihood, rng: Generator) -> Bootstrap | None:
-    """Wichmann and Hill's bootstrap."""
+    """Take intervals from simulated repeats of the experiment, as Wichmann and Hill do.
+
+    Returns None if a sudden jump between two levels fits about as well as the best curve.
+    """
     step = deviance_of_step(best.bootstrap.fitter, through_level=False)
     return None if step - best.goodness.deviance < AS_GOOD else best.bootstrap
 
 
 def robust(best: MaximumLikelihood, rng: Generator) -> Bootstrap | Posterior:
-    """The bootstrap, or a posterior where the data say little about the slope.
+    """Take intervals from simulated repeats, unless the data say little about the curve's slope.
 
-    Resamples from the best-fitting slope would hide that uncertainty. The posterior is used if a
-    step function fits almost as well, if the trials look like a staircase's, or if the fit fails
-    the test of deviance.
+    All repeats are simulated from the one best-fitting slope, so they would hide the doubt about
+    it. A posterior, which weighs every plausible slope, is used instead in three cases: a sudden
+    jump fits almost as well as the curve; the trials are spread thinly over the levels, as by a
+    staircase procedure; or the curve fits significantly badly.
     """
     fitter = best.bootstrap.fitter
     gain = best.gain_over_step
@@ -64,14 +90,16 @@ def robust(best: MaximumLikelihood, rng: Generator) -> Bootstrap | Posterior:
 
 
 def bayes(best: MaximumLikelihood, rng: Generator) -> Posterior:
+    """Take estimates and intervals from the posterior that the psignifit package computes."""
     return from_draws(psignifit_draws(best.bootstrap.fitter, rng), best, rng)
 
 
 def adaptive(best: MaximumLikelihood, rng: Generator) -> Posterior:
-    """The posterior under the same prior that adaptive placement used to choose the levels.
+    """Take intervals from a posterior, for trials whose levels were chosen from earlier answers.
 
-    A bootstrap holds the levels fixed, which they are not when each follows from earlier answers.
-    A posterior depends on the likelihood alone, and that is the same however levels were chosen.
+    A bootstrap would simulate repeats at the same levels, though a real repeat would have had other
+    levels. A posterior uses only the probability of the answers at the levels shown, which is the
+    same however those were chosen. Its prior is the one that was used to choose the levels.
     """
     fitter = best.bootstrap.fitter
     prior = placement_prior(fitter.lowest, fitter.highest)

@@ -1,4 +1,4 @@
-"""From counts to a `Fit`, by each of the methods."""
+"""Fitting a psychometric function to counts of correct answers, by any of the fitting methods."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -72,9 +72,10 @@ def fit_adaptive(
     *,
     block: ArrayLike | None = None,
 ) -> Fit:
-    """Like `fit`, for trials whose levels were chosen by this package's adaptive placement.
+    """Like `fit`, for trials whose levels this program chose from the observer's earlier answers.
 
-    Estimates are posterior means, and intervals are central intervals of the posterior.
+    Each estimate is the mean over all plausible curves (the posterior). Its interval leaves out
+    equal shares of those curves on either side.
     """
     if (options.sigmoid, options.scale, options.chance, options.sign) != ("weibull", "log", 0.5, 1):
         raise InputError(
@@ -166,10 +167,10 @@ def sensitivity(fit: Fit) -> dict[float, Estimate]:
 
 
 def best_fit(counts: Counts, options: Options) -> tuple[Fitter, Curve]:
-    """The maximum-likelihood curve, and the fitter that found it.
+    """Find the curve that makes the answers most probable. Return its `Fitter`, and the curve.
 
-    The lapse rate keeps to its usual bound, unless the options allow a higher bound and that fits
-    clearly better.
+    The lapse rate is first held below its usual upper limit, by default 5%. A higher limit is used
+    only if the options allow one, and the curve then fits clearly better.
     """
     _, usual, *raised = options.lapse_limits
     fitter = Fitter(counts, replace(options, max_lapse=usual))
@@ -178,6 +179,11 @@ def best_fit(counts: Counts, options: Options) -> tuple[Fitter, Curve]:
 
 
 def _fit(counts: Counts, options: Options, key: str, estimator: Estimator) -> Fit:
+    """Find the best curve, test how well it fits, and read off its thresholds and slopes.
+
+    `estimator` is the fitting method, which supplies the intervals. If the data cannot give a
+    curve, the result has none, and its status says why.
+    """
     if (status := status_of_counts(counts, options)) != "ok":
         return _without_curve(counts, options, status)
     fitter, best = best_fit(counts, options)
@@ -195,10 +201,12 @@ def _fit(counts: Counts, options: Options, key: str, estimator: Estimator) -> Fi
     curve = source.curve
     dispersions = (BINOMIAL, BINOMIAL)
     if options.method == "robust":
-        # A staircase's rows hold too few trials to show noise beyond the binomial.
+        # Intervals are widened if the data points scatter about the curve more than chance would
+        # make them. A staircase procedure leaves too few trials in each point to show that.
         rows = BINOMIAL if is_staircase(fitter) else goodness.dispersion
-        # Drift that is only chance widens intervals too. That helps the bootstrap's, which tend to
-        # be too narrow. A posterior's are not, so only drift beyond chance may widen them.
+        # Intervals are also widened if the threshold drifts between blocks. Some drift appears by
+        # chance alone. Widening for that too helps bootstrap intervals, which tend to be too
+        # narrow. A posterior's intervals are not, so for them the chance part is taken off first.
         drift = block_dispersion(fitter, curve)
         dispersions = (rows, drift if source is bootstrap else drift.beyond_chance())
 
@@ -229,10 +237,11 @@ def _fit(counts: Counts, options: Options, key: str, estimator: Estimator) -> Fi
 def _threshold_estimates(
     thresholds: Mapping[float, Replicates], options: Options
 ) -> dict[float, Estimate]:
-    """Each criterion's threshold and interval, in the unit of the levels.
+    """The threshold and its interval at each criterion, converted to the unit of the levels.
 
-    Thresholds come in the order of their criteria, so their limits must too. Where the limits of
-    two criteria would cross, the intervals are widened until those limits meet.
+    On a rising curve the 90% threshold lies above the 75% one, so neither end of its interval
+    should lie below the same end of the 75% interval. Where that would happen, the intervals are
+    widened until those ends meet.
     """
     criteria = sorted(thresholds, reverse=options.sign < 0)
     intervals = [thresholds[criterion].interval(options.confidence) for criterion in criteria]
@@ -245,10 +254,11 @@ def _threshold_estimates(
 def _slope_estimate(
     best: MaximumLikelihood, log_slope: Replicates, threshold: Replicates
 ) -> Estimate:
-    """The slope at a threshold, with its interval.
+    """How steep the curve is at a threshold, with its interval.
 
-    The interval reaches to an infinitely steep slope if a step function fits as well, or if the
-    levels on either side of the threshold are too far apart to measure so steep a slope.
+    The interval extends to infinity if the data cannot rule out a sudden jump in performance. That
+    is so if a jump fits about as well as the curve, or if the steepest plausible curve could make
+    its whole rise between the two tested levels on either side of the threshold.
     """
     fitter = best.bootstrap.fitter
     value, low, high = log_slope.interval(fitter.options.confidence)

@@ -1,4 +1,4 @@
-"""Goodness of fit: Monte Carlo tests, drift between blocks, and jackknife outliers."""
+"""How well a curve fits: its misfit, any drift between blocks, and any outlying data points."""
 
 from dataclasses import dataclass
 from math import copysign, sqrt
@@ -12,38 +12,53 @@ from analysis.psychometric.likelihood import Fitter, deviances
 from lab_common.arrays import Bools, Floats, Ints
 from lab_common.psychometric.curve import Curve
 
-OUTLIER_DEVIANCE = 6.63  # χ² with one degree of freedom at p = 0.01
+# A data point is an outlier if leaving it out lowers the deviance (the misfit) by more than this.
+# Chance alone does so 1% of the time, by the χ² distribution with one degree of freedom.
+OUTLIER_DEVIANCE = 6.63
 
 
 @dataclass(frozen=True)
 class Goodness:
-    """Monte Carlo tests of the maximum-likelihood fit. NaN where there is no fit."""
+    """Tests of how well the best curve fits the data. They are NaN if no curve was fitted.
+
+    Each test compares the real data with repeats of the experiment simulated from that curve.
+    """
 
     deviance: float = np.nan
-    """Twice the log likelihood ratio of a perfect fit to this one. Higher means a worse fit."""
+    """The misfit: twice the log likelihood that the curve loses against a perfect fit."""
     p_deviance: float = np.nan
-    """The share of refitted resamples that fit as badly or worse."""
+    """The share of simulated repeats that fit their own best curve as badly, or worse."""
     r_pd: float = np.nan
-    """Correlation of the deviance residuals with the predictions: is the shape wrong?"""
+    """The correlation of the curve's errors (deviance residuals) with its predicted values.
+
+    A value far from 0 suggests that the curve has the wrong shape.
+    """
     p_r_pd: float = np.nan
-    """The two-sided p value of `r_pd`, from the resamples."""
+    """The two-sided p value of `r_pd`: how often simulated repeats give so extreme a value."""
     r_kd: float = np.nan
-    """Correlation of the deviance residuals with the order of testing: is there learning?"""
+    """The correlation of the curve's errors (deviance residuals) with the order of testing.
+
+    A value far from 0 suggests that the observer learnt, or tired.
+    """
     p_r_kd: float = np.nan
-    """The two-sided p value of `r_kd`, from the resamples."""
+    """The two-sided p value of `r_kd`: how often simulated repeats give so extreme a value."""
     dispersion: Dispersion = BINOMIAL
-    """The deviance divided by its mean in the resamples. Above 1, noise exceeds the binomial."""
+    """The real data's deviance (misfit), divided by its mean in the simulated repeats.
+
+    Above 1, the answers scatter about the curve more than chance alone would make them.
+    """
 
 
 def goodness_of_fit(curve: Curve, bootstrap: Bootstrap) -> Goodness:
     fitter = bootstrap.fitter
     counts, levels, level_of = fitter.counts, fitter.levels, fitter.level_of
-    # Column 0 is the data, and the others are the resamples.
+    # In both arrays, column 0 is the real data, and each other column is a simulated repeat.
     psi = np.column_stack([curve.psi(levels), bootstrap.curves.psi(levels[:, None])])
     k = np.column_stack([counts.n_correct, bootstrap.n_correct])
     in_order = np.argsort(counts.block, kind="stable")
     with_psi, with_order = _residual_sums(k, counts.n_trials, psi, level_of, counts.block, in_order)
-    deviance = with_psi[3]  # the sum of the squared residuals
+    # Row 3 of the sums adds up the squared residuals, and that sum is the deviance.
+    deviance = with_psi[3]
     r_pd, r_kd = _pearson(with_psi), _pearson(with_order)
     mean = max(deviance[1:].mean(), 1)
     return Goodness(
@@ -58,10 +73,11 @@ def goodness_of_fit(curve: Curve, bootstrap: Bootstrap) -> Goodness:
 
 
 def block_dispersion(fitter: Fitter, curve: Curve) -> Dispersion:
-    """How much the curve's location varies between blocks, relative to binomial noise.
+    """How much the threshold drifts between blocks, as a multiple of the variance due to chance.
 
-    This is the χ² of the score test that all blocks share one location, per degree of freedom.
-    A drifting threshold moves all rows of a block the same way, each by too little to show.
+    Drift needs a test of its own. It moves all the data points of a block the same way, but each by
+    too little to stand out. The result is the χ² of a score test of whether the curve lies at the
+    same place in all blocks, divided by its degrees of freedom.
     """
     counts, psi = fitter.counts, curve.psi(fitter.x)
     shift = curve.gradient(fitter.x)[0] / curve.slope
@@ -71,13 +87,19 @@ def block_dispersion(fitter: Fitter, curve: Curve) -> Dispersion:
     informative = information > 0.05 * information.mean()
     score, information = score[informative], information[informative]
     if score.size < 2 or counts.block.max() + 1 == counts.block.size:
-        return BINOMIAL  # with one row a block, the rows' dispersion says it all
+        # Drift cannot be measured with fewer than two useful blocks. And if each block is one data
+        # point, drift is the same as the points' scatter about the curve, which is measured
+        # already.
+        return BINOMIAL
     chi_square = (score**2 / information).sum() - score.sum() ** 2 / information.sum()
     return Dispersion(max(chi_square, 0) / (score.size - 1), score.size - 1)
 
 
 def jackknife_outliers(fitter: Fitter, deviance: float) -> Bools:
-    """The rows without which the deviance falls by more than 6.63."""
+    """Mark the data points that are outliers, by fitting the curve again without each in turn.
+
+    A point is an outlier if leaving it out lowers the deviance (the misfit) by more than 6.63.
+    """
     k, n = fitter.counts.n_correct[:, None], fitter.counts.n_trials[:, None]
     kept = ~np.eye(len(k), dtype=bool)
     psi = fitter.refit(k * kept, n * kept).psi(fitter.x[:, None])
@@ -88,14 +110,17 @@ def jackknife_outliers(fitter: Fitter, deviance: float) -> Bools:
 def _residual_sums(
     k: Ints, n: Ints, psi: Floats, level_of: Ints, block: Ints, in_order: Ints
 ) -> tuple[Floats, Floats]:
-    """The sums needed to correlate each data set's residuals with its predictions, and with time.
+    """Add up what is needed to correlate a curve's errors with its predictions, and with time.
 
-    `k` is the number correct, (rows, data sets), and `psi` the fitted proportion correct, (levels,
-    data sets). Both results are laid out as for `_add_pairs`. The second leaves out rows at 0% or
-    100% correct, and numbers only the blocks that remain.
+    The errors are deviance residuals, and a data set is the real data or one simulated repeat. `k`
+    is the number correct, (rows, data sets), and `psi` the fitted proportion correct,
+    (levels, data sets). Both results are (6, data sets), with the six sums that `_add_pairs` lists.
+    Time is counted in blocks. Its sums leave out rows at 0% or 100% correct, and count only the
+    blocks that remain.
     """
     count = k.shape[1]
-    # This repeats the formula of `deviances`, with tables so that each logarithm is taken once.
+    # The misfit of each row is found by the same formula as in `likelihood.deviances`. For speed,
+    # the logarithms that it needs are worked out here once, and looked up later.
     x_log_x = np.empty(n.max() + 1)
     for x in range(x_log_x.size):
         x_log_x[x] = x * ln(max(x, 1))
@@ -110,7 +135,8 @@ def _residual_sums(
     block_number, last_block = np.zeros(count), np.full(count, -1)
     for row in in_order:
         i, trials = level_of[row], n[row]
-        # Each step is a loop of its own, so that the processor can do several data sets at a time.
+        # The three loops over data sets are kept apart, because the processor can run a simple loop
+        # on several data sets at a time.
         for j in range(count):
             perfect_fit[j] = x_log_x[k[row, j]] + x_log_x[trials - k[row, j]] - x_log_x[trials]
         for j in range(count):
@@ -129,9 +155,11 @@ def _residual_sums(
 
 @compiled
 def _add_pairs(sums: Floats, a: Floats, b: Floats, is_counted: Bools) -> None:
-    """Add one pair of values (a, b) to the running sums of each data set that `is_counted`.
+    """Add one more pair of numbers (a, b) to the running sums from which a correlation is found.
 
-    `sums` is (6, data sets). Its rows are the number of pairs, and the sums of a, b, a², ab and b².
+    `a`, `b` and `is_counted` have an entry for each data set, and data sets that are not counted
+    are skipped. `sums` is (6, data sets). Its rows are the number of pairs, and the sums of a, b,
+    a², ab and b².
     """
     for j in range(a.size):
         own_a, own_b = a[j] * is_counted[j], b[j] * is_counted[j]
@@ -144,7 +172,10 @@ def _add_pairs(sums: Floats, a: Floats, b: Floats, is_counted: Bools) -> None:
 
 
 def _pearson(sums: Floats) -> Floats:
-    """Pearson's correlation in each data set, from its sums. It is 0 where a or b does not vary."""
+    """Pearson's correlation in each data set, from the running sums that `_add_pairs` made.
+
+    It is 0 where either of the two correlated quantities does not vary.
+    """
     count, sum_a, sum_b, aa, ab, bb = sums
     spread_a, spread_b = count * aa - sum_a**2, count * bb - sum_b**2
     both_vary = np.minimum(spread_a, spread_b) >= 1e-10
@@ -152,7 +183,10 @@ def _pearson(sums: Floats) -> Floats:
 
 
 def _share_as_high(statistic: Floats) -> float:
-    """The share of all values that are at least as high as the first, which is the real data's."""
+    """A one-sided p value: the share of all values that are at least as high as the real data's.
+
+    The first value of `statistic` is the real data's, and the rest are from simulated repeats.
+    """
     return np.count_nonzero(statistic >= statistic[0] - 1e-6) / statistic.size
 
 

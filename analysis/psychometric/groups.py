@@ -1,4 +1,4 @@
-"""Many functions from one table of counts, and the tables of their thresholds and comparisons."""
+"""Fitting a curve to each group of rows in a table, and tabulating and comparing the thresholds."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -38,10 +38,10 @@ class Group:
     """One group of rows in a table of counts, with the function that was fitted to them."""
 
     name: Mapping[str, Any]
-    """The value of each grouping column."""
+    """Which group this is, such as {"subject": "S01", "condition": "svm"}."""
     fit: Fit
     reference: Fit | None = None
-    """What the thresholds are compared with: `fit` itself in a reference group."""
+    """The same observer's fit in the reference condition. For the reference itself, it is `fit`."""
     reference_value: Any = None
     """The name of the reference condition, which is given even if this observer did not run it."""
 
@@ -51,24 +51,29 @@ class Group:
 
 
 _Condition = tuple[Any, ...]
-"""A condition: its values in the `apart` columns of `tabulate`, then in the compared column."""
+"""A tuple that names a condition, such as ("patients", "svm").
+
+Its last item is from the column whose values are compared. Any earlier items are from the columns
+whose values are analysed separately, which `tabulate` calls `apart`.
+"""
 
 
 @dataclass
 class _Comparisons:
-    """Collects every observer's evidence in every condition, and compares conditions on request."""
+    """Collects each observer's results in every condition, and compares conditions on request."""
 
     options: Options = DEFAULTS
     evidence: dict[_Condition, dict[tuple, dict[float, Evidence]]] = field(default_factory=dict)
-    """The evidence, looked up by condition, then by observer, then by criterion."""
+    """What each fit says about a threshold, looked up by condition, observer and then criterion."""
     reference_values: dict[_Condition, _Condition] = field(default_factory=dict)
-    """Each condition's reference condition."""
+    """For each condition, the reference condition that its thresholds are compared with."""
     left_out: list[str] = field(default_factory=list)
     _found: dict[tuple, Comparison] = field(default_factory=dict)
 
     def add(
         self, group: Group, condition: _Condition, observer: tuple, own: dict[float, Evidence]
     ) -> None:
+        """Store one observer's results in one condition, and note any reason to leave them out."""
         reasons = [
             f"{e.status} at {c:.0%}" for c, e in own.items() if not e.is_usable(self.options)
         ]
@@ -115,28 +120,32 @@ class _Comparisons:
 class Tables:
     """The tables of thresholds and of comparisons between conditions, as `tabulate` returns them.
 
-    Conditions are compared by their ratio on the log scale, and otherwise by their difference. A
-    result that is only a bound has no value, and one limit at infinity (or at 0, for a ratio or a
-    level on the log scale).
+    Conditions are compared by the ratio of their thresholds on the log scale, and otherwise by the
+    difference. Sometimes a result is known only to lie above or below some number, as when a
+    threshold is beyond the tested levels. It then has no value, and one end of its interval is
+    infinite (or 0, for a ratio or a level on the log scale).
 
-    `pooled` and `contrasts` are computed when first asked for. In both, `ci_low` and `ci_high` hold
-    for the population and need two observers. The `within` limits hold only for the observers who
-    were tested.
+    `pooled` and `contrasts` are computed when first asked for. In both, `ci_low` and `ci_high` are
+    the interval for people in general, which takes at least two observers. `within_ci_low` and
+    `within_ci_high` are the interval for just the observers who were tested.
     """
 
     thresholds: pd.DataFrame
-    """A row for each group and criterion."""
+    """The thresholds, with a row for each fitted curve and criterion, such as 75% correct."""
     _condition_columns: list[str]
     _comparisons: _Comparisons = field(repr=False)
     _is_contrasted: Callable[[Any, Any], bool] | None = None
     evidence: Sequence[tuple[Mapping[str, Any], dict[float, Evidence]]] = field(
         default=(), repr=False
     )
-    """Each group's name, and what pooling needs of it by criterion. Kept only on request."""
+    """Each group's name, with what its fit says about the threshold at each criterion.
+
+    This is what is needed to combine observers. It is empty unless `keep_evidence` was set.
+    """
 
     @cached_property
     def pooled(self) -> pd.DataFrame:
-        """A row for each compared condition and criterion."""
+        """Each condition against its reference, over all observers, in one row per criterion."""
         reference_values = self._comparisons.reference_values.items()
         measure = _measure(self._comparisons.options)
         pairs = [
@@ -147,7 +156,11 @@ class Tables:
 
     @cached_property
     def contrasts(self) -> pd.DataFrame:
-        """A row for each pair of conditions and criterion, with Holm's p within the criterion."""
+        """Each pair of conditions compared over all observers, with a row for each criterion.
+
+        Testing many pairs makes a false alarm more likely. The columns that end in `_holm` correct
+        the p values for that by Holm's method, separately for each criterion.
+        """
         reference_values, options = self._comparisons.reference_values, self._comparisons.options
         references_first = sorted(reference_values, key=lambda own: reference_values[own] != own)
         pairs = [(b, a) for a, b in combinations(references_first, 2) if a[:-1] == b[:-1]]
@@ -289,7 +302,9 @@ def tabulate(
             comparisons.add(group, condition, observer, evidence)
         for criterion in options.criteria:
             row = _threshold_row(group.fit, criterion, evidence.get(criterion))
-            if compared:  # filled in below, because the reference's group may not have come yet
+            # The comparison with the reference condition is left blank for now. It is filled in
+            # after the loop, because the reference's fit may not have been read yet.
+            if compared:
                 row |= _comparison_row(Comparison(), options)
                 pending.append((condition, observer, criterion))
             row |= _details(group.fit, criterion)
@@ -304,9 +319,10 @@ def tabulate(
 
 
 def _key(value: Any) -> Any:
-    """A grouping value in a form that can be compared: None if missing, and text in Unicode NFC.
+    """Standardise a group's label, such as a subject's name, so that equal labels compare equal.
 
-    Computers differ in whether they store an accent apart from its letter.
+    A missing label becomes None. Text is put in Unicode's form NFC, because computers differ in
+    whether they store an accent apart from its letter.
     """
     if isinstance(value, str):
         return normalize("NFC", value)
@@ -320,7 +336,11 @@ def _observer(name: Mapping[str, Any], compared: str | None) -> tuple:
 def _reference_values(
     observers: Iterable[Iterable[Any]], compared: str, wanted: Any
 ) -> dict[Any, Any]:
-    """The reference of each value in the compared column."""
+    """Map each condition's name to the name of the reference that it is to be compared with.
+
+    `wanted` is one reference for all conditions, or already such a mapping. A reference that no
+    observer ran is refused.
+    """
     values = dict.fromkeys(value for own in observers for value in own)
     if not isinstance(wanted, Mapping):
         wanted = dict.fromkeys(values, wanted)
@@ -335,7 +355,11 @@ def _reference_values(
 
 
 def _measure(options: Options, ratio: str = "elevation") -> str:
-    """What a comparison of two thresholds is called on this scale."""
+    """The name of the column that compares two thresholds.
+
+    On the log scale they are divided, and the name is the word given as `ratio`. On the linear
+    scale they are subtracted, and it is "difference".
+    """
     return ratio if options.scale == "log" else "difference"
 
 

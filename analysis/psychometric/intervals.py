@@ -1,6 +1,8 @@
-"""Intervals and p values, for one statistic or for sums of statistics from independent fits.
+"""Confidence intervals and p values, for a threshold or slope, or for sums and differences of them.
 
-Bootstrap intervals are Efron's bias-corrected and accelerated (BCa) intervals.
+They come from many plausible values of the quantity. If those are from simulated repeats of the
+experiment (a bootstrap), the interval is corrected for their being off-centre or lopsided. This is
+Efron's bias-corrected and accelerated (BCa) method.
 """
 
 from dataclasses import dataclass, field, replace
@@ -31,19 +33,25 @@ NO_ESTIMATE = Estimate(np.nan, np.nan, np.nan)
 
 
 class Dispersion(NamedTuple):
-    """A variance as a multiple of the binomial variance, with its degrees of freedom."""
+    """How much the answers vary, compared with what chance alone (binomial noise) would give.
+
+    `ratio` is the ratio of the two variances, so it is about 1 for a steady observer. `dof` is its
+    degrees of freedom: the more there are, the better the ratio is known.
+    """
 
     ratio: float
     dof: float
 
     def beyond_chance(self) -> Dispersion:
-        """This dispersion, lowered by one standard error of its estimate."""
+        """Lower the ratio by its standard error, to discount extra variation that may be luck."""
         return Dispersion(self.ratio - np.sqrt(2 / self.dof), self.dof)
 
     def stretch(self, z: Floats) -> Floats:
-        """The factor that turns a binomial limit at the normal deviate z into a quasi-binomial one.
+        """The factor by which to widen an interval, given how much the answers vary.
 
-        It is the root of the ratio, times t / z to allow for the ratio having been estimated.
+        `z` is the interval's half-width in standard errors, such as 1.96 for 95%. A standard error
+        grows with the square root of the variance, so the factor is the root of `ratio`. As the
+        ratio is itself only an estimate, `z` is also replaced by the larger value from Student's t.
         """
         return np.sqrt(max(self.ratio, 0)) * stdtrit(self.dof, ndtr(z)) / z
 
@@ -53,21 +61,38 @@ BINOMIAL = Dispersion(1.0, 1e12)
 
 @dataclass(frozen=True)
 class Replicates:
-    """A statistic with its bootstrap replicates, or with draws from its posterior."""
+    """An estimate, such as a threshold, with many plausible values that show its uncertainty.
+
+    `value` is the estimate. The `draws` come from simulated repeats of the experiment
+    (a bootstrap), or from a posterior. Estimates from separate trials can be added or subtracted,
+    which is done draw by draw.
+    """
 
     value: float
     draws: Floats = field(repr=False)
     origin: float
-    """The statistic of the function that the resamples were drawn from."""
-    influence: Floats = field(repr=False)
-    """Each resample's first-order effect on the statistic. All zeros for a posterior.
+    """The true value in the simulation: that of the curve from which the repeats were simulated.
 
-    This is the score along the least favourable direction, whose skewness gives BCa's acceleration.
+    A posterior has no such curve, and sets this so that no correction for bias is made.
+    """
+    influence: Floats = field(repr=False)
+    """A straight-line approximation of how far each simulated repeat moves the estimate.
+
+    How lopsided these numbers are sets the interval's correction for skew, BCa's "acceleration". In
+    Efron's terms, they are the score along the least favourable direction. They are all zero for a
+    posterior, which needs no correction.
     """
     variance: float
-    """The statistic's variance, by which its dispersions are weighted when statistics are added."""
+    """The estimate's variance.
+
+    When two estimates are added, the one with more variance counts for more in deciding how far the
+    interval of the sum is widened.
+    """
     dispersions: tuple[Dispersion, ...] = (BINOMIAL, BINOMIAL)
-    """The variance relative to binomial noise: between rows of counts, and between blocks."""
+    """How much more the answers vary than by chance, which decides how far intervals are widened.
+
+    The first is for the data points about the curve, and the second for changes between blocks.
+    """
 
     def __add__(self, other: Replicates) -> Replicates:
         variance = self.variance + other.variance
@@ -89,10 +114,11 @@ class Replicates:
         )
 
     def __sub__(self, other: Replicates) -> Replicates:
-        """The difference of two statistics that come from separate trials.
+        """The difference of two estimates that come from separate trials.
 
-        Resamples are seeded by the data, so equal data have equal draws, whose differences would
-        all be 0. One set of draws is then shifted by one place.
+        The random numbers are seeded by the data, so two fits that happen to have identical counts
+        have identical draws. Their differences would all be 0, as if there were no uncertainty. In
+        that case one list is shifted by a place, so that no draw is paired with itself.
         """
         if np.array_equal(self.draws, other.draws):
             draws, influence = np.roll([other.draws, other.influence], 1, axis=1)
@@ -110,7 +136,10 @@ class Replicates:
         )
 
     def log(self) -> Replicates:
-        """The logarithm of a positive statistic. Draws of 0 or less count as very small."""
+        """The logarithm of a positive estimate, and of each of its draws.
+
+        A draw of 0 or less has no logarithm, so a tiny positive number takes its place.
+        """
         relative, least = self * (1 / self.value), 1e-9 * self.value
         draws, origin = np.log(np.maximum(self.draws, least)), np.log(max(self.origin, least))
         return replace(relative, value=np.log(self.value), draws=draws, origin=origin)
@@ -123,10 +152,10 @@ class Replicates:
         return self._intervals[confidence]
 
     def p_zero(self) -> float:
-        """The two-sided p value of "the statistic is 0".
+        """The two-sided p value for the hypothesis that the true value is 0.
 
-        It is 1 minus the confidence at which the interval just reaches 0. With B draws, it is never
-        below 2 / (B + 1).
+        The interval is widened until it just touches 0. If that takes a 97% interval, p is 0.03. A
+        limited number of draws cannot show a very small p, so it is never below 2 / (draws + 1).
         """
         if self.value == 0:
             return 1.0
@@ -135,7 +164,11 @@ class Replicates:
         return float(2 * ndtr(-np.interp(abs(self.value), reach, z)))
 
     def bca(self, z: Floats) -> Floats:
-        """Efron's limits at the normal deviates z. For a posterior, its plain quantiles."""
+        """The ends of an interval, read from the sorted draws. `z` of ±1.96 gives a 95% interval.
+
+        `z` is in standard deviations of a normal distribution. For a bootstrap, the places at which
+        the draws are read are first shifted to correct for bias and skew, by Efron's BCa method.
+        """
         ordered, count = self._ordered, self.draws.size
         if self._correction:
             bias, observed, acceleration = self._correction
@@ -153,11 +186,11 @@ class Replicates:
 
     @cached_property
     def _correction(self) -> tuple[float, float, float] | None:
-        """BCa's constants, or None for a posterior, which needs no correction.
+        """The three numbers that correct a bootstrap interval, or None for a posterior.
 
-        The first two are the normal deviates of the ranks of `origin` and `value` among the draws.
-        If `origin` is `value`, both are Efron's bias correction z0. The third is his acceleration
-        a.
+        The first two say how far off-centre `origin` and `value` lie among the draws, as z-scores:
+        0 means that half of the draws lie below. If `origin` equals `value`, both are Efron's bias
+        correction z0. The third, his "acceleration", says how lopsided the draws are.
         """
         if not self.influence.any():
             return None
@@ -167,7 +200,11 @@ class Replicates:
         return bias, observed, skewness / 6
 
     def _reach(self, z: Floats) -> Floats:
-        """How far the limits at ∓z lie below and above the value, (2, z)."""
+        """How far the interval extends below the estimate and above it, as (2, len(z)).
+
+        Each `z` sets a confidence level, such as 1.96 for 95%. The distances are lengthened if the
+        answers vary more than by chance, but are never shortened.
+        """
         low, high = self.bca(np.array([-z, z]))
         stretch = reduce(np.maximum, (dispersion.stretch(z) for dispersion in self.dispersions))
         return np.maximum([self.value - low, high - self.value], 0) * np.maximum(stretch, 1)

@@ -1,4 +1,4 @@
-"""The counts behind a function, and its constrained maximum-likelihood fit."""
+"""Counts of correct answers, and the search for the curve that makes them most probable."""
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -14,22 +14,33 @@ from lab_common.psychometric.curve import SIGMOIDS, Curve, to_axis
 from lab_common.psychometric.options import Options
 
 MAX_ROWS = 3000
-MAX_TRIALS = 1_000_000  # in one row
+# The most trials that one row of counts may hold.
+MAX_TRIALS = 1_000_000
 MAX_RESAMPLED_ROWS = 20_000_000
 
-# The search uses the parameters of newton.py: the sigmoid's argument is z = a + b u, where u is the
-# level scaled to a range of 1. So a slope b is how far z rises over the tested levels.
+# The search for the best curve writes it as F(z), with z = a + b u. F is the S-shaped function, and
+# u is the level, rescaled so that the tested levels run from -0.5 to 0.5. So the slope b is how far
+# z rises over the tested levels. The search starts from each of these slopes, shallow to steep.
 _START_SLOPES = (1, 2, 3, 4.5, 6.5, 9, 13, 19, 30, 60)
-_REFIT_BANDS = (0, 7, 14, 31)  # a refit tries at most one start from each of these ranges of b
+# To fit simulated repeats quickly, the starting curves are split at these slopes into ranges, and
+# at most one curve from each range is tried.
+_REFIT_BANDS = (0, 7, 14, 31)
+# This caps the slope: z may rise by at most this much between the two closest levels.
 _GREATEST_Z_BETWEEN_LEVELS = 20
-_BLANK_U = 1e4  # stands in for the infinite u of level 0 on the log scale
-# A starting point whose log likelihood is this far below the best one's is not tried on resamples.
+# On the log scale, level 0 is infinitely far from the other levels. The search needs finite
+# numbers, so it puts that level this many tested ranges away.
+_BLANK_U = 1e4
+# Simulated repeats resemble the real data, so a starting curve that fits the real data badly is not
+# tried on them. "Badly" is a log likelihood this far below that of the best starting curve.
 _NEAR = 12
 
 
 @dataclass(frozen=True)
 class Counts:
-    """One function's rows of counts, sorted by level so that the input's order has no effect."""
+    """The data for one curve: rows of a level, a number correct and a number of trials.
+
+    The rows are sorted by level, so that the order in which they were given has no effect.
+    """
 
     level: Floats
     n_correct: Ints
@@ -79,7 +90,11 @@ class Counts:
 
 
 def deviances(n_correct: Ints, n_trials: Ints, psi: Floats | float) -> Floats:
-    """Each row's term of the deviance: twice the log likelihood ratio of its proportion to ψ."""
+    """How badly each row's count fits `psi`, the predicted proportion correct.
+
+    The result is 0 for an exact match. It is twice the log of how much more probable the count is
+    under the row's own proportion correct than under `psi`. The sum over rows is the deviance.
+    """
     hits = n_correct.astype(float)
     misses, expected = n_trials - hits, n_trials * psi
     half = hits * np.log(np.maximum(hits, 1) / expected)
@@ -88,11 +103,12 @@ def deviances(n_correct: Ints, n_trials: Ints, psi: Floats | float) -> Floats:
 
 
 class Fitter:
-    """Finds the maximum-likelihood curve for the counts, or for resamples at the same levels.
+    """Finds the curve that makes the counts most probable, or does so for simulated repeats.
 
-    It needs two levels or more. On the fitted axis, `x` is each row's level, `levels` holds the
-    distinct levels, and `tested` leaves out a blank (level 0 on the log scale). `totals` holds
-    n_correct and n_trials at each of `levels`.
+    It needs two levels or more. Levels are held as ln(level) if the scale is logarithmic. `x` is
+    each row's level, and `levels` holds each distinct level once. `tested` is the same without
+    level 0, whose logarithm is infinite. `totals` holds the numbers correct and of trials at each
+    of `levels`.
     """
 
     def __init__(self, counts: Counts, options: Options) -> None:
@@ -110,7 +126,11 @@ class Fitter:
         self._scores = np.einsum("ol,ols->s", [k, n - k], self._log_psi)
 
     def fit(self) -> Curve:
-        """The best of the maxima found from each starting slope."""
+        """Find the curve that best fits the real data.
+
+        A search can get stuck at a curve that is only better than its neighbours. So one is started
+        from each of several slopes, and the best result is kept.
+        """
         k, n = self.counts.n_correct[:, None], self.counts.n_trials[:, None]
         every = np.arange(len(self._starts))
         return self._maximise(k, n, every, _START_SLOPES, 1e9, 1e-9)[0]
@@ -121,10 +141,18 @@ class Fitter:
         return self._maximise(n_correct, n_trials, near, _REFIT_BANDS, 0.5, 4e-3)
 
     def contour(self, curve: Curve) -> list[Curve]:
-        """Eight curves around `curve`, on the edge of the 68% region of location and slope."""
-        widths = np.geomspace(1e-3, 30, 400)  # in z for the location, and in ln slope
+        """Eight curves that differ from `curve` as much as the data plausibly allow.
+
+        From `curve`, location and slope are changed in eight directions, each time until the edge
+        of their 68% confidence region is reached.
+        """
+        # These are the distances to try in each direction. A distance of 1 moves the location by
+        # `unit`, or the logarithm of the slope by 1.
+        widths = np.geomspace(1e-3, 30, 400)
         unit = np.minimum(1 / abs(curve.slope), abs(self._unit)) + np.diff(self.tested).mean() / 4
-        edge = self.deviance(curve.psi(self.x)) + 2.28  # χ² with two degrees of freedom
+        # The 68% region ends where the deviance (the misfit) has risen by 2.28. That number comes
+        # from χ² with two degrees of freedom, one each for location and slope.
+        edge = self.deviance(curve.psi(self.x)) + 2.28
         k, n = self.counts.n_correct[:, None], self.counts.n_trials[:, None]
         found = []
         for angle in np.arange(8) * np.pi / 4:
@@ -132,8 +160,9 @@ class Fitter:
             slope = curve.slope * np.exp(np.minimum(widths * np.sin(angle), 3))
             ray = Curve(location, slope, np.full_like(widths, curve.lapse), self.options)
             outside = deviances(k, n, ray.psi(self.x[:, None])).sum(axis=0) > edge
-            # If the ray never leaves the region, as when any steeper slope fits as well, argmax
-            # gives 0, which is all but the best curve itself.
+            # Take the first curve in this direction that lies outside the region. There may be
+            # none, as when any steeper slope fits just as well. argmax then gives 0, which picks a
+            # curve that is almost the same as `curve`.
             found.append(ray[int(outside.argmax())])
         return found
 
@@ -141,7 +170,7 @@ class Fitter:
         return float(deviances(self.counts.n_correct, self.counts.n_trials, psi).sum())
 
     def clip_to_reach(self, x: Floats) -> Floats:
-        """Clip thresholds to within ten times the tested range of the levels.
+        """Keep thresholds from lying further beyond the tested levels than ten times their range.
 
         A nearly flat curve's threshold could otherwise lie any distance away.
         """
@@ -168,12 +197,14 @@ class Fitter:
         return Curve(self._centre - a / b * self._unit, b / self._unit, lapse, self.options)
 
 
-@lru_cache(maxsize=4)  # a table's functions often share their levels
+# The result is cached, because the curves fitted to one table often have the same levels.
+@lru_cache(maxsize=4)
 def _start_grid(levels: tuple[float, ...], options: Options) -> tuple[float, Floats, Floats]:
-    """The starting points of the search, for levels that are given as u.
+    """The curves from which the search for the best fit may start.
 
-    Returns the greatest slope b that is allowed, the points as rows of (a, b, lapse), and their ln
-    ψ and ln(1 - ψ) at each level, (2, levels, starts).
+    `levels` are rescaled so that the tested ones run from -0.5 to 0.5. Three things are returned:
+    the steepest slope allowed; the curves, as rows of (intercept, slope, lapse rate); and the log
+    probability of a right and of a wrong answer under each curve, (2, levels, starts).
     """
     u = np.sort([level for level in levels if abs(level) < _BLANK_U])
     steepest = _GREATEST_Z_BETWEEN_LEVELS / max(np.diff(u).min(), 1e-4)
@@ -188,7 +219,10 @@ def _start_grid(levels: tuple[float, ...], options: Options) -> tuple[float, Flo
 
 @cache
 def _starts(least_lapse: float, greatest_lapse: float) -> Floats:
-    """A grid of (a, b, lapse), in order of b, that reaches a little beyond the tested range."""
+    """The usual starting curves, as rows of (intercept a, slope b, lapse rate), shallowest first.
+
+    At each slope, the curves are spread over the tested levels and a little beyond them.
+    """
     lapses = np.unique(np.interp([1e-4, 0.13, 0.5, 1], [0, 1], [least_lapse, greatest_lapse]))
     return np.array(
         [
@@ -201,7 +235,11 @@ def _starts(least_lapse: float, greatest_lapse: float) -> Floats:
 
 
 def _crowded_starts(u: Floats, lapse: float) -> Floats:
-    """Extra steep starting points, in order of b, between levels too close for the usual grid."""
+    """Extra starting curves, each steep enough to rise between two levels that lie very close.
+
+    The usual starting curves are too shallow for that. `u` holds the rescaled levels, in order. The
+    result has rows of (intercept, slope, lapse rate), shallowest first.
+    """
     slopes, middles = 2 / np.maximum(np.diff(u), 1e-4), (u[1:] + u[:-1]) / 2
     crowded = np.flatnonzero(slopes > _START_SLOPES[-1])
     chosen = sorted(crowded[:: crowded.size // 32 + 1], key=lambda i: slopes[i])
@@ -210,9 +248,9 @@ def _crowded_starts(u: Floats, lapse: float) -> Floats:
 
 @cache
 def _table(name: str) -> Floats:
-    """A table of the sigmoid F and its first two derivatives, (steps of z, 3).
+    """A look-up table of the named S-shaped function and its first two derivatives, (steps, 3).
 
-    To interpolate in it is quicker than to call exp, and is accurate to 1e-8.
+    Interpolating in the table is quicker than computing the function, and is accurate to 1e-8.
     """
     z = np.arange(-newton.TABLE_Z, newton.TABLE_Z + newton.TABLE_STEP, newton.TABLE_STEP)
     cdf, density = SIGMOIDS[name].cdf, SIGMOIDS[name].density

@@ -1,8 +1,12 @@
-"""Compiled Newton ascent of the likelihood, for thousands of small data sets at a time.
+"""Finding the best-fitting curve by Newton's method, for thousands of small data sets at a time.
 
-The parameters here are (a, b, lapse). The sigmoid's argument is z = a + b u, where u is the level
-scaled to a range of 1. Steep data leave a long ridge in the likelihood, and in these parameters
-that ridge is a straight line.
+Newton's method treats the log likelihood near the current curve as a parabola-shaped hill, moves to
+the top of that hill, and repeats.
+
+A curve is given as (a, b, lapse): its intercept, slope and lapse rate. Its S-shaped function is
+applied to z = a + b u, where u is the level, rescaled so that the tested levels run from -0.5 to
+0.5. When performance rises steeply, many curves fit almost equally well. In terms of a and b they
+lie along a straight line, which is easy for the search to follow.
 """
 
 from typing import NamedTuple
@@ -13,21 +17,22 @@ from analysis.psychometric.compiling import compiled, ln
 from lab_common.arrays import Floats, Ints
 
 Triple = tuple[float, float, float]
-# Negated second derivatives by a, b and the lapse rate l, in the order aa, ab, bb, al, bl, ll.
+# How sharply the log likelihood bends: its second derivatives, with their signs flipped. They are
+# by pairs of intercept (a), slope (b) and lapse rate (l), in the order aa, ab, bb, al, bl, ll.
 Hessian = tuple[float, float, float, float, float, float]
 
 
 # Do not rename this class. Numba's cache on disk refers to it by name, so every fit would fail for
 # anyone who has an older cache.
 class Problem(NamedTuple):
-    """The levels, sigmoid and parameter bounds that all the data sets of one call share."""
+    """What all the data sets fitted in one call share: the levels, the curve's shape and limits."""
 
     u: Floats
-    """The distinct levels, scaled to a range of 1."""
+    """The distinct stimulus levels, rescaled so that the tested ones run from -0.5 to 0.5."""
     level_of: Ints
-    """Each row's index into u. Rows at one level share one term of the likelihood."""
+    """For each row of counts, the index of its level in `u`. Rows at one level are added up."""
     table: Floats
-    """(steps, 3) the sigmoid F and its first two derivatives, at even steps of z."""
+    """A look-up table of the S-shaped function and its first two derivatives, (steps, 3)."""
     chance: float
     floor_per_lapse: float
     greatest_b: float
@@ -39,14 +44,20 @@ class Problem(NamedTuple):
 LEAST_B = 0.05
 TABLE_Z = 24.0
 TABLE_STEP = 1 / 128
-_LOWEST_SCORE = -1e30  # below the log likelihood of any starting point
+# This stands for "no score", as it is below the log likelihood of any starting curve.
+_LOWEST_SCORE = -1e30
 
 
 @compiled
 def _expand(
     problem: Problem, hits: Floats, misses: Floats, at: Triple, exact: bool
 ) -> tuple[float, Triple, Hessian]:
-    """Log likelihood, gradient and curvature. If not `exact`, the curvature is made positive."""
+    """How well the curve `at` fits, and how that would change if its parameters were moved.
+
+    Returns the log likelihood, its first derivatives (the gradient) and its second derivatives
+    (the Hessian). Far from the best fit, the true second derivatives may describe a surface with no
+    top to move to. With `exact` false, they are altered so that it has one.
+    """
     u, table, lift = problem.u, problem.table, problem.floor_per_lapse
     a, b, lapse = at
     floor = problem.chance + lift * lapse
@@ -75,15 +86,17 @@ def _expand(
 
 @compiled
 def _step(at: Triple, gradient: Triple, hessian: Hessian, bounds: Triple) -> tuple[Triple, float]:
-    """Newton's step within the bounds, and the gain in log likelihood that it predicts.
+    """The next change to the curve's parameters, and the rise in log likelihood expected from it.
 
-    The gain is -1 if the curvature at this point does not have a maximum.
+    The change leads to the top of the hill that the derivatives describe, as far as the limits on
+    slope and lapse rate allow. If they describe a surface with no top, the rise is given as -1.
     """
     _, b, lapse = at
     greatest_b, least_lapse, greatest_lapse = bounds
     ga, gb, gl = gradient
     aa, ab, bb, al, bl, ll = hessian
-    # a has no bounds, so it is eliminated first. That leaves a bounded problem in b and lapse.
+    # The intercept a has no limits, so its best value follows from the other two parameters. It is
+    # substituted out here, which leaves only the slope b and the lapse rate to keep within limits.
     gb, gl = gb - ga * ab / aa, gl - ga * al / aa
     bb, bl, ll = bb - ab * ab / aa, bl - ab * al / aa, ll - al * al / aa
     if (lapse <= least_lapse and gl <= 0) or (lapse >= greatest_lapse and gl >= 0):
@@ -102,7 +115,11 @@ def _step(at: Triple, gradient: Triple, hessian: Hessian, bounds: Triple) -> tup
 
 @compiled
 def _optimise(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tuple[float, Triple]:
-    """The nearest maximum's log likelihood and parameters."""
+    """Improve the curve `at` step by step, until it fits no better.
+
+    A step that makes the fit worse is shortened and tried again. Returns the final log likelihood,
+    and the curve's (intercept, slope, lapse rate).
+    """
     value, shrink, exact = -1e300, 0.0, True
     step = (0.0, 0.0, 0.0)
     bounds = (problem.greatest_b, problem.least_lapse, problem.greatest_lapse)
@@ -117,7 +134,8 @@ def _optimise(problem: Problem, hits: Floats, misses: Floats, at: Triple) -> tup
         if gain < 0 and exact:
             exact = False
             continue
-        if gain < problem.tolerance:  # so short a step needs no check
+        # The fit has all but stopped improving, so this last step is taken without testing it.
+        if gain < problem.tolerance:
             return value + max(gain, 0.0), (at[0] + step[0], at[1] + step[1], at[2] + step[2])
         shrink, exact = 1.0, True
     return value, at
@@ -133,15 +151,16 @@ def maximise(
     bands: Ints,
     margin: float,
 ) -> Floats:
-    """(data sets, 3) the maximum-likelihood (a, b, lapse) of each data set.
+    """Find each data set's best-fitting curve, as rows of (intercept, slope, lapse rate).
 
     `k` and `n` are the numbers correct and of trials, (rows, data sets); `n` may have one column.
-    `starts`, (starts, 3), holds starting points, and `log_psi`, (2, levels, starts), holds their ln
-    ψ and ln(1 - ψ).
+    `starts`, (starts, 3), holds the curves to start from. `log_psi`, (2, levels, starts), holds the
+    log probability of a right and of a wrong answer under each of them.
 
-    The likelihood may have several maxima. So the starts are cut into bands at the indices `bands`,
-    and the best start of each band is optimised if its log likelihood lies within `margin` of the
-    highest maximum so far.
+    A search can get stuck at a curve that is only better than its neighbours, so several may be
+    run. The indices `bands` split the starting curves into ranges of slope. A search is run from
+    the best curve of each range, unless its log likelihood is more than `margin` below the best fit
+    so far.
     """
     hits, misses = _totals(problem, k, n)
     leaders, scores = _best_starts(hits, misses, log_psi, bands)
@@ -158,7 +177,8 @@ def maximise(
                     band = other
             if scores[band, j] < best - margin:
                 break
-            scores[band, j] = _LOWEST_SCORE  # so that this band is not tried again
+            # Mark this range of slopes as done, so that it is not chosen again.
+            scores[band, j] = _LOWEST_SCORE
             leader = leaders[band, j]
             start = (starts[leader, 0], starts[leader, 1], starts[leader, 2])
             value, at = _optimise(problem, own_hits, own_misses, start)
@@ -182,9 +202,10 @@ def _totals(problem: Problem, k: Ints, n: Ints) -> tuple[Floats, Floats]:
 
 @compiled
 def _best_starts(hits: Floats, misses: Floats, log_psi: Floats, bands: Ints) -> tuple[Ints, Floats]:
-    """For each band and data set, the index of the best starting point and its log likelihood.
+    """Find which starting curve in each range of slopes (`bands`) best fits each data set.
 
-    The inner loops run over data sets in single precision, so the processor does several at a time.
+    Returns those curves' indices and their log likelihoods, both (bands, data sets). The inner
+    loops run over the data sets in 32-bit floats, so that the processor can do several at a time.
     """
     hits, misses = hits.astype(np.float32), misses.astype(np.float32)
     count = hits.shape[1]

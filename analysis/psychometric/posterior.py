@@ -1,4 +1,7 @@
-"""Estimates and intervals of thresholds and slopes, from draws of a posterior."""
+"""Estimates and intervals of thresholds and slopes, from a random sample of plausible curves.
+
+The sample is drawn from a posterior, which gives each curve's probability in view of the answers.
+"""
 
 from collections.abc import Callable
 
@@ -11,19 +14,23 @@ from lab_common.psychometric.curve import Curve
 
 
 class Posterior:
-    """Gives `Replicates` from draws of a posterior, as `Bootstrap` does from resamples.
+    """Curves drawn at random from a posterior, whose spread shows how uncertain a fit is.
 
-    Estimates are posterior means. If the curve `best` is given, they are read from it instead.
+    It has the same methods as `Bootstrap`, so either can supply a fit's intervals. An estimate,
+    such as a threshold, is the mean over the drawn curves. If the curve `best` is given, the
+    estimate is read from that curve instead.
     """
 
     def __init__(
         self, fitter: Fitter, draws: Curve, rng: np.random.Generator, best: Curve | None = None
     ) -> None:
         self.fitter, self._best = fitter, best
-        # Two fits are compared draw by draw, so the draws must be in random order.
+        # Two fits are compared by pairing their first curves, their second curves, and so on. The
+        # curves are shuffled, so that the order in which they came cannot link the two fits.
         self.curves = draws[rng.permutation(draws.slope.size)]
-        # Thresholds are linear in 1 / slope. With the harmonic mean of the slopes, the summary
-        # curve therefore passes close to the mean thresholds.
+        # One curve has to stand for all the drawn ones. A threshold is the location plus a multiple
+        # of 1 / slope, so it is 1 / slope that is averaged here. The resulting curve then passes
+        # close to the mean of the drawn curves' thresholds.
         slope = 1 / np.mean(1 / draws.slope)
         location, slope, lapse = np.array([draws.location.mean(), slope, draws.lapse.mean()])
         self.curve = best or Curve(location, slope, lapse, draws.options)
@@ -36,16 +43,19 @@ class Posterior:
         return self._replicates(lambda curve: np.log(curve.steepness(criterion)), criterion)
 
     def _replicates(self, statistic: Callable[[Curve], Floats], criterion: float) -> Replicates:
-        """The statistic of each drawn curve that reaches the criterion (of all, if none does).
+        """Compute a `statistic`, such as the threshold, for each of the drawn curves.
 
-        The values are repeated or cut to the number of bootstrap resamples, so that they can be
-        added to any other fit's.
+        Curves that never reach the `criterion` proportion correct are left out, unless none reaches
+        it. The list of values is repeated or cut to the length that a bootstrap gives, so that it
+        can be paired, value by value, with any other fit's list.
         """
         reaches = np.isfinite(self.curves.threshold(criterion))
         every = statistic(self.curves)[reaches if reaches.any() else ~reaches]
         value = float(statistic(self._best) if self._best else every.mean())
         draws = np.resize(every, self.fitter.options.bootstrap)
-        # If these draws are added to a bootstrap's, the sum gets BCa's correction for bias, which
-        # a posterior does not need. Mirroring the value about the median cancels their part of it.
+        # When this fit is compared with a bootstrapped one, the joint interval is corrected for
+        # bias, which only the bootstrap needs. The correction adds up how far `value` and `origin`
+        # lie from the median of the draws. So `origin` is put as far on one side of the median as
+        # `value` is on the other, and this fit's share of the correction cancels.
         origin = 2 * float(np.median(draws)) - value
         return Replicates(value, draws, origin, np.zeros_like(draws), float(draws.var()))

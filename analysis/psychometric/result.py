@@ -173,9 +173,10 @@ def p_elevation(fit: Fit, reference: Fit, criterion: float) -> float:
 
 
 def log_elevation(fit: Fit, reference: Fit, criterion: float) -> Replicates | None:
-    """The log of the ratio of two thresholds, or None unless both are valid and positive.
+    """The log of the ratio of two thresholds, with the plausible values that give its interval.
 
-    The two fits must come from separate trials.
+    It is None unless both thresholds are positive and have the status `ok`. The two fits must come
+    from separate trials, as their errors are taken to be independent.
     """
     if fit.options.bootstrap != reference.options.bootstrap:
         raise InputError("To compare two fits, give both the same number of resamples.")

@@ -43,21 +43,29 @@ MEANINGS: dict[Status, str] = {
     "not_converged": "the population's fit did not settle; add observers, or use method paper",
 }
 
-_SIGNIFICANT = 3.84  # χ² with one degree of freedom at p = 0.05
-_ONE_SIDED = 2.71  # the same for a one-sided test
-# A yes/no staircase that follows coin flips is a random walk, and seems to rise in a third of all
-# runs. So its test of a slope needs Dickey and Fuller's stricter critical value. A forced choice
-# does not, because there a guesser's staircase moves steadily towards the easiest level.
+# One more parameter improves a fit significantly (p < 0.05) if it lowers the deviance, or misfit,
+# by this much. The number comes from χ² with one degree of freedom.
+_SIGNIFICANT = 3.84
+# This smaller drop is enough if only a change in one direction counts (a one-sided test).
+_ONE_SIDED = 2.71
+# A staircase procedure chooses each level from the previous answers. If yes/no answers are mere
+# coin flips, the level wanders at random, and yet the answers seem to depend on it in a third of
+# all runs. So such data must show this larger drop in deviance, Dickey and Fuller's value for a
+# random walk. A forced choice needs no such care, as a guesser's staircase moves steadily to the
+# easiest level.
 _RANDOM_WALK = 2.86**2
-# The test for performance below chance allows for this much noise beyond the binomial (the η of a
-# beta-binomial observer), so that an observer who is merely unsteady seldom fails it.
+# The test for performance below chance allows the observer's accuracy to vary by this much (the η
+# of a beta-binomial model), so that someone who is merely unsteady seldom fails it.
 _OVERDISPERSION = 0.15
-_FEW = 12  # a staircase has fewer trials than this at its median level
-AS_GOOD = 1.0  # a function within this deviance of the best is within its 68% region
+# Data can count as a staircase procedure's if the median level has fewer trials than this.
+_FEW = 12
+# A curve fits about as well as the best one if its deviance (misfit) is less than this much higher.
+# That puts it within the 68% confidence region.
+AS_GOOD = 1.0
 
 
 def status_of_counts(counts: Counts, options: Options) -> Status:
-    """The status that the counts show without any fit, or `ok` if a fit is worth trying."""
+    """Check for faults that show without fitting a curve. Return the first, or `ok` if none."""
     if np.isfinite(np.unique(to_axis(counts.level, options))).sum() < 3:
         return "too_few_levels"
     if rows_below_chance(counts.level, counts.n_correct, counts.n_trials, options).any():
@@ -66,10 +74,11 @@ def status_of_counts(counts: Counts, options: Options) -> Status:
 
 
 def rows_below_chance(level: Floats, n_correct: Ints, n_trials: Ints, options: Options) -> Bools:
-    """Which rows show performance that is clearly below chance.
+    """Which rows show performance that is clearly worse than guessing.
 
-    These are the rows of the hardest levels, if together they lie 3 SD below chance. Otherwise they
-    are the rows of any single level that lies 5 SD below chance.
+    First the hardest level is tested, then the hardest two together, and so on. If any such set
+    lies over 3 standard deviations below chance, the rows of the worst set are marked. Otherwise,
+    the rows of any single level that lies over 5 standard deviations below chance are marked.
     """
     level_of = np.unique(options.sign * level, return_inverse=True)[1]
     k, n = np.bincount(level_of, n_correct), np.bincount(level_of, n_trials)
@@ -83,10 +92,11 @@ def rows_below_chance(level: Floats, n_correct: Ints, n_trials: Ints, options: O
 
 
 def status_of_shape(fitter: Fitter, deviance: float) -> Status:
-    """Whether performance rises with level, given the deviance of the best sigmoid.
+    """Test whether performance really depends on the level. Return `ok`, or what it does instead.
 
-    The sigmoid must beat a constant. With few trials at a level, a step can do that by luck, so
-    the answers must also follow the levels' ranks (Cochran and Armitage's test of trend).
+    The best curve, whose misfit is `deviance`, must fit significantly better than a flat line. With
+    few trials at each level, a very steep curve can do that by luck. So correct answers must also
+    grow more common from the hardest level to the easiest (Cochran and Armitage's test of trend).
     """
     k, n, options = fitter.counts.n_correct, fitter.counts.n_trials, fitter.options
     chance = max(options.chance, TINY)
@@ -109,25 +119,36 @@ def status_of_shape(fitter: Fitter, deviance: float) -> Status:
 
 
 def scatter(fitter: Fitter, deviance: float) -> float:
-    """The deviance per degree of freedom, or 1 if it is less. Binomial noise gives about 1."""
+    """How widely the data scatter about the curve, as a multiple of what chance would give.
+
+    This is the deviance (the misfit) per degree of freedom, for which chance gives about 1. A lower
+    result is raised to 1.
+    """
     return max(deviance / max(fitter.x.size - 3, 1), 1)
 
 
 def is_staircase(fitter: Fitter) -> bool:
-    """Whether the trials look like a staircase's: few and unevenly spread, or one at each level."""
+    """Whether the data seem to come from a staircase, in which each answer sets the next level.
+
+    The signs are that at least half of the levels have few trials and the numbers are very uneven,
+    or that every level has just one trial.
+    """
     n = np.sort(fitter.totals[1])
     return bool(n[(n.size - 1) // 2] < _FEW and n[-1] >= 2 * n[0]) or n[-1] == 1
 
 
 def deviance_of_step(fitter: Fitter, *, through_level: bool) -> float:
-    """The deviance of the best step function, which is at floor or ceiling at every level.
+    """The deviance (misfit) of the best step: a sudden jump from guessing to best performance.
 
-    With `through_level`, the one level at the step may take any value in between.
+    Every place for the jump is tried. With `through_level`, it falls on a tested level and not
+    between two, and that level may have any proportion correct between the two extremes.
     """
     options, lift = fitter.options, fitter.options.floor_per_lapse
     k, n = (total[:, None] for total in fitter.totals)
     order = options.sign * np.arange(len(k))
-    past = order[:, None] - order  # (levels, places of the step)
+    # `past` says how many levels each level lies on the easy side of each possible place for the
+    # jump. Its shape is (levels, places).
+    past = order[:, None] - order
     easy = past > 0
     hard = past < 0 if through_level else past <= 0
     lapses = ((n - k) * easy + lift * k * hard).sum(axis=0)
@@ -140,7 +161,10 @@ def deviance_of_step(fitter: Fitter, *, through_level: bool) -> float:
 
 
 def freed_curve(fitter: Fitter, curve: Curve) -> Curve | None:
-    """The fit under the widest bound on lapses, if the data reject the fitter's own bound."""
+    """Fit again with the lapse rate allowed up to 25%, to see if its limit distorted the curve.
+
+    Returns the new curve if it fits significantly better, and otherwise None.
+    """
     freed = with_more_lapses(fitter, curve, GREATEST_LAPSE, _ONE_SIDED)
     return freed and freed[1]
 
@@ -148,7 +172,12 @@ def freed_curve(fitter: Fitter, curve: Curve) -> Curve | None:
 def with_more_lapses(
     fitter: Fitter, curve: Curve, bound: float, gain: float
 ) -> tuple[Fitter, Curve] | None:
-    """The fit under a higher bound on lapses, if it lowers the deviance by more than `gain`."""
+    """Fit again with the lapse rate allowed up to `bound`, and return the result if it is better.
+
+    The deviance (the misfit) must fall by more than `gain`, or by more still if the data are noisy.
+    Otherwise the result is None. It is also None if the lapse rate is fixed, or if that of `curve`
+    is below its present limit, as the limit then did not hold it back.
+    """
     options = fitter.options
     if options.lapse is not None or curve.lapse < options.lapse_bounds[1] - 1e-6:
         return None
@@ -161,10 +190,15 @@ def with_more_lapses(
 def status_of_threshold(
     fitter: Fitter, criterion: float, curve: Curve, threshold: Replicates, freed: Curve | None
 ) -> Status:
-    """Whether a fitted threshold can be trusted. `freed` is the result of `freed_curve`."""
+    """Return `ok` if a fitted threshold can be trusted, or else the reason why it cannot.
+
+    `freed` is the curve fitted with more lapses allowed, or None if that fitted no better.
+    """
     if np.isinf(curve.threshold(criterion)):
         return "not_reached"
-    _, low, high = threshold.interval(0.68)  # fixed, so that no status depends on the confidence
+    # The checks always use the 68% interval, so that the confidence level which the user chose
+    # cannot change whether a threshold is reported.
+    _, low, high = threshold.interval(0.68)
     if freed is not None and not low <= freed.threshold(criterion) <= high:
         return "lapse_bound"
     if threshold.value < fitter.lowest:

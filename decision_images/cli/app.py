@@ -56,7 +56,9 @@ for command in (
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # Idle BLAS threads otherwise spin, which costs a fifth of a short command's CPU time.
+    # NumPy's threads for linear algebra (OpenBLAS) keep the processor busy while they wait for
+    # work, which costs a fifth of a short command's CPU time. This setting sends them to sleep
+    # sooner.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # the default encoding may lack characters like λ

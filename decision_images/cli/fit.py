@@ -123,8 +123,9 @@ def _collect_garbage_seldom(context: Context) -> None:
     """
 
     def restore() -> None:
-        # Freezing and unfreezing moves all objects to the oldest generation, so that restoring
-        # the threshold does not start a collection at once.
+        # Go back to the usual rate of garbage collection. So many new objects have piled up that
+        # this would start a collection at once. Freezing and unfreezing first prevents that, by
+        # moving them all among the old objects, which Python seldom scans.
         gc.freeze()
         gc.unfreeze()
         gc.set_threshold(*usual)

@@ -1,1 +1,1 @@
-"""The psychometric function, which placement, simulation and fitting all share."""
+"""The psychometric function, as used to choose levels, to simulate observers and to fit data."""

@@ -1,8 +1,9 @@
 """The psychometric function ψ(x) = γ + (1 - γ - lapse) F(slope (x - location)).
 
-x is a level's place on the fitted axis: ln(level) on the log scale, else the level itself. F is a
-sigmoid that rises from 0 to 1, and its argument is called z. γ is the lower asymptote: the chance
-rate, or in a yes/no task the lapse rate.
+ψ is the proportion correct. x is ln(level) on the log scale, and otherwise the level itself; this
+is called the fitted axis. F is a sigmoid, an S-shaped function that rises from 0 to 1, and its
+argument is called z. γ is the curve's floor: the rate of correct guesses, or in a yes/no task the
+lapse rate.
 """
 
 from collections.abc import Callable
@@ -16,8 +17,11 @@ from scipy import special
 from lab_common.arrays import Floats, Ints
 from lab_common.psychometric.options import DEFAULTS, Options
 
-MAX_Z = 30.0  # every F is flat beyond this
-TINY = 1e-12  # keeps ψ off 0 and 1, where the likelihood has no logarithm
+# Every S-shaped function here is flat once its argument is this far from 0.
+MAX_Z = 30.0
+# Predicted proportions are kept this far from 0 and 1, so that the chances of a right and of a
+# wrong answer both have a finite logarithm.
+TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,10 @@ SIGMOIDS = {
 
 
 def to_axis(level: ArrayLike, options: Options) -> Floats:
-    """Convert levels to the fitted axis. On the log scale, level 0 (a blank) becomes -inf."""
+    """Convert levels to the scale on which curves are fitted: ln(level), or the level itself.
+
+    On the log scale, level 0 (no stimulus) becomes -inf.
+    """
     level = np.asarray(level, dtype=float)
     with np.errstate(divide="ignore"):
         return np.log(level) if options.scale == "log" else level
@@ -73,30 +80,39 @@ class Curve:
 
     @cached_property
     def floor(self) -> Floats:
-        """γ, the lower asymptote."""
+        """The curve's lowest proportion correct, reached when the observer can only guess."""
         return self.options.chance + self.options.floor_per_lapse * self.lapse
 
     @cached_property
     def span(self) -> Floats:
-        """The distance from the lower asymptote to the upper one."""
+        """How far the proportion correct rises, from the curve's floor to its ceiling."""
         return 1 - self.floor - self.lapse
 
     def psi(self, x: Floats) -> Floats:
-        """The proportion correct at x. For many functions at once, give x the shape (levels, 1)."""
+        """The proportion correct at `x`, which is ln(level) on the log scale and else the level.
+
+        For many curves at once, give `x` the shape (levels, 1).
+        """
         return _clip(self.floor + self.span * self.sigmoid.cdf(self._z(x)), TINY, 1 - TINY)
 
     def threshold(self, criterion: float) -> Floats:
-        """The x at which ψ, lapses included, reaches the criterion. Infinite if it never does."""
+        """Where the proportion correct reaches `criterion`, as ln(level) if the scale is log.
+
+        Errors due to lapses count too. The result is infinite if the curve never gets there.
+        """
         share = self._share(criterion)
         z = np.where(abs(share - 0.5) < 0.5, self._z_at(criterion), np.copysign(np.inf, share))
         return self.location + z / self.slope
 
     def steepness(self, criterion: float) -> Floats:
-        """|dψ/dx| at the threshold."""
+        """How fast the proportion correct changes at the threshold, without its sign: |dψ/dx|."""
         return self.span * abs(self.slope) * self.sigmoid.density(self._z_at(criterion))
 
     def gradient(self, x: Floats) -> Floats:
-        """dψ/d(location, slope, lapse) of one function, (3, levels)."""
+        """How the proportion correct at `x` changes with location, slope and lapse rate.
+
+        These are the three derivatives for a single curve, as (3, levels).
+        """
         z = self._z(x)
         rise = self.span * self.sigmoid.density(z)
         return np.array(
@@ -104,13 +120,13 @@ class Curve:
         )
 
     def threshold_gradient(self, criterion: float) -> Floats:
-        """d(threshold)/d(location, slope, lapse) of one function."""
+        """The derivatives of a single curve's threshold by its location, slope and lapse rate."""
         per_lapse = -self._per_lapse(self._share(criterion)) / self.steepness(criterion)
         per_slope = -self._z_at(criterion) / self.slope**2
         return np.array([1, per_slope, per_lapse * self.options.sign])
 
     def log_steepness_gradient(self, criterion: float) -> Floats:
-        """d(ln steepness)/d(location, slope, lapse) of one function."""
+        """The derivatives of ln(`steepness`) by a single curve's location, slope and lapse rate."""
         nudged = replace(self, lapse=self.lapse - 1e-6)
         per_lapse = np.log(self.steepness(criterion) / nudged.steepness(criterion)) / 1e-6
         return np.array([0, 1 / self.slope, per_lapse])
@@ -119,11 +135,11 @@ class Curve:
         return _clip(self.slope * (x - self.location), -MAX_Z, MAX_Z)
 
     def _share(self, criterion: float) -> Floats:
-        """The value of the sigmoid F at which ψ equals the criterion."""
+        """How far up the curve `criterion` lies, from 0 at its floor to 1 at its ceiling."""
         return (criterion - self.floor) / self.span
 
     def _z_at(self, criterion: float) -> Floats:
-        """The sigmoid's argument z at which ψ equals the criterion."""
+        """The input to the S-shaped function at which the proportion correct equals `criterion`."""
         if criterion not in self._known_z:
             share = _clip(self._share(criterion), TINY, 1 - TINY)
             self._known_z[criterion] = self.sigmoid.quantile(share)
@@ -131,11 +147,14 @@ class Curve:
 
     @cached_property
     def _known_z(self) -> dict[float, Floats]:
-        """The results of `_z_at` so far. Thresholds, slopes and their gradients all need them."""
+        """A cache of `_z_at` by criterion, as thresholds, slopes and derivatives all call it."""
         return {}
 
     def _per_lapse(self, f: Floats) -> Floats:
-        """dψ/d(lapse) at a point where the sigmoid F has the value `f`."""
+        """The derivative of the proportion correct by the lapse rate, at one point of the curve.
+
+        `f` says how far up the curve that point lies, from 0 at its floor to 1 at its ceiling.
+        """
         return self.options.floor_per_lapse * (1 - f) - f
 
 
@@ -146,7 +165,10 @@ def _clip(values: Floats, low: float, high: float) -> Floats:
 
 @dataclass(frozen=True)
 class Weibull:
-    """The usual 2AFC Weibull: ψ = 0.5 + (0.5 - lapse)·(1 - exp(-(level/scale)^slope))."""
+    """The usual curve for a two-alternative forced choice, a Weibull function of the level.
+
+    The proportion correct is 0.5 + (0.5 - lapse)·(1 - exp(-(level/scale)^slope)).
+    """
 
     scale: Floats | float
     slope: Floats | float
@@ -160,5 +182,5 @@ class Weibull:
         return self.curve.psi(to_axis(level, DEFAULTS))
 
     def threshold(self, criterion: float) -> Floats:
-        """The level at which ψ, lapses included, reaches the criterion."""
+        """The level at which the proportion correct, counting lapses, reaches `criterion`."""
         return np.exp(self.curve.threshold(criterion))

@@ -1,7 +1,8 @@
-"""The likelihood on a grid of psychometric functions.
+"""A grid of candidate psychometric functions, and how well each explains an observer's answers.
 
-Adaptive placement, posterior intervals and pooling all take it from here. A grid's three axes
-are the function's position on the fitted axis, the log of its slope, and its lapse rate.
+It is used to choose levels adaptively, to find intervals from a posterior, and to combine
+observers. Each cell of the grid is one curve. The three axes are the curve's position along the
+levels, the log of its slope, and its lapse rate.
 """
 
 from collections.abc import Callable
@@ -18,12 +19,18 @@ Limits = tuple[float, float]
 LogPrior = Callable[["Grid"], Floats]
 
 CARELESS_SHARE = 0.15
-"""The prior probability of a lapse rate above the usual bound, where the data may raise that."""
+"""The probability, before any data, that an observer lapses more than the usual limit of 5%.
 
-# The numbers of positions, of slopes, and of lapse rates between each two `Options.lapse_limits`.
+It applies only if the options let the data raise that limit.
+"""
+
+# By default a grid has 36 positions, 18 slopes and 3 lapse rates. If the lapse rate may exceed its
+# usual limit, there are 3 more lapse rates above that limit.
 _SHAPE = (36, 18, 3)
 _MANY_TRIALS = 2000  # with more trials than this, the grid gets four times as many lapse rates
-_NEGLIGIBLE = 10  # zooming drops cells whose log density is this far below the greatest
+# When the grid is narrowed, it need not cover curves whose log probability is this far below that
+# of the most probable curve.
+_NEGLIGIBLE = 10
 _MOST_ZOOMS = 8
 _LEVELS_AT_ONCE = 64  # levels are summed in batches, to limit the memory needed
 
@@ -31,14 +38,18 @@ _LEVELS_AT_ONCE = 64  # levels are summed in batches, to limit the memory needed
 @dataclass(frozen=True)
 class Grid:
     box: Floats
-    """(3, 2) the lower and upper limit of position, log slope and lapse rate.
+    """The lower and upper edge of the grid in position, log slope and lapse rate, as (3, 2).
 
-    The lapse rate is given as a fractional index into `Options.lapse_limits`.
+    The lapse rate is given as a place in `Options.lapse_limits`. By default, 0 means no lapses, 1
+    the usual limit of 5%, and 2 the raised limit of 20%. Fractions lie in between.
     """
     shape: tuple[int, int, int]
     options: Options
     criterion: float | None = None
-    """If given, a function's position is its threshold at this criterion, and not its location."""
+    """If given, a curve's position means its threshold at this proportion correct.
+
+    Otherwise the position is the curve's parameter `location`.
+    """
 
     @classmethod
     def over(
@@ -73,17 +84,23 @@ class Grid:
 
     @property
     def curves(self) -> Curve:
-        """The function at the centre of each cell. Its parameters broadcast to `shape`."""
+        """The curve that each cell of the grid stands for. Its parameters broadcast to `shape`."""
         return self._curves(*np.ix_(*self.axes))
 
     def log_lapse_prior(self) -> Floats:
-        """(lapse rates,) the log prior: uniform up to the usual bound and lower above it."""
+        """The log probability of each of the grid's lapse rates before any data, (lapse rates,).
+
+        All rates up to the usual limit are equally probable, and higher ones are less so.
+        """
         edges = self._at(2, np.arange(self.shape[2] + 1) - 0.5)
         cumulative = np.interp(edges, [0, 1, 2], [0, 1 - CARELESS_SHARE, 1])
         return np.log(np.diff(cumulative) + 1e-100)
 
     def log_likelihood(self, x: Floats, n_correct: Ints, n_trials: Ints) -> Floats:
-        """(..., *shape) each cell's log likelihood, given counts (..., levels) at the levels x."""
+        """How well each curve in the grid explains the answers: its log likelihood, (..., *shape).
+
+        The counts are (..., levels). `x` holds the levels, as ln(level) if the scale is log.
+        """
         curves = self.curves
         total = np.zeros(())
         for first in range(0, len(x), _LEVELS_AT_ONCE):
@@ -98,9 +115,10 @@ class Grid:
     def zoomed(
         self, x: Floats, n_correct: Ints, n_trials: Ints, log_prior: LogPrior = log_lapse_prior
     ) -> tuple[Grid, Floats]:
-        """Narrow the grid, step by step, to the region where the posterior is not negligible.
+        """Narrow the grid, step by step, to the curves that are plausible in view of the answers.
 
-        Returns the new grid and the log posterior of its cells, shifted to a maximum of 0.
+        The same number of cells then covers a smaller region, in finer detail. Returns the new grid
+        and each cell's log probability (the log posterior), shifted so that the highest is 0.
         """
         grid = self
         if n_trials.sum() > _MANY_TRIALS:
@@ -112,7 +130,8 @@ class Grid:
             likely = np.argwhere(density > -_NEGLIGIBLE)
             low = (likely.min(axis=0) - 1) / grid.shape
             high = (likely.max(axis=0) + 2) / grid.shape
-            # If likely cells touch an edge, an earlier zoom may have cut too much, so widen there.
+            # If plausible curves reach an edge of the grid, an earlier step may have cut off too
+            # much. The grid is then extended on that side by half its width.
             shares = np.column_stack([np.where(low < 0, -0.5, low), np.where(high > 1, 1.5, high)])
             closer = np.clip(box[:, :1] + shares * np.diff(box), self.box[:, :1], self.box[:, 1:])
             is_inside = np.all((closer >= box[:, :1]) & (closer <= box[:, 1:]))
@@ -123,7 +142,7 @@ class Grid:
         return grid, density
 
     def draws(self, log_density: Floats, count: int, rng: np.random.Generator) -> Curve:
-        """Draw `count` random psychometric functions, given the log density of each cell."""
+        """Draw `count` random curves from the grid, given the log probability of each cell."""
         places = random_places(np.exp(log_density), count, rng)
         return self._curves(*(self._at(axis, place) for axis, place in enumerate(places)))
 
@@ -142,7 +161,7 @@ class Grid:
 
 
 def random_places(weight: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """(axes, count) random points in a grid, as fractional indices.
+    """Draw `count` random points in a grid, as indices that may have fractions, (axes, count).
 
     A cell is drawn in proportion to its weight, and then a point uniformly within that cell.
     """

@@ -13,9 +13,12 @@ Method = Literal["robust", "paper", "bayes"]
 
 CRITERIA = (0.75, 0.9)
 YES_NO_CRITERIA = (0.5, 0.75)
-CAREFUL_LAPSE = 0.05  # the usual upper bound on the lapse rate, which is Wichmann and Hill's
-CARELESS_LAPSE = 0.2  # the bound that replaces it if the data show more lapses
-GREATEST_LAPSE = 0.25  # the highest lapse rate or bound that a user may set
+# The usual upper limit on a fitted lapse rate, which is Wichmann and Hill's.
+CAREFUL_LAPSE = 0.05
+# The higher limit that is used instead if the observer clearly lapses more often than that.
+CARELESS_LAPSE = 0.2
+# The most that a user may set as a fixed lapse rate, or as the limit on a fitted one.
+GREATEST_LAPSE = 0.25
 
 _CHOICES = {"sigmoid": SigmoidName, "scale": Scale, "direction": Direction, "method": Method}
 _LIMITS = {

@@ -1,4 +1,8 @@
-"""Priors over psychometric functions: uniform in location, and log-normal in slope."""
+"""Priors: how plausible each psychometric function is taken to be before any answers are seen.
+
+All locations within a range are equally plausible, and the log of the slope is normally
+distributed.
+"""
 
 from typing import Any, NamedTuple
 
@@ -10,9 +14,10 @@ from lab_common.psychometric.grid import Grid, Limits
 from lab_common.psychometric.options import Options
 
 USUAL_RISE = 5.5
-"""How far the sigmoid's argument z typically rises from the lowest level tested to the highest.
+"""A typical curve's slope, multiplied by the width of the range of levels that is tested.
 
-It is about 4 in a staircase, and 9 in the paper's design.
+Dividing it by a study's range gives a first guess at the slope. It is about 4 if levels are chosen
+by a staircase procedure, and 9 in the paper's design.
 """
 _REACH_SD = 2.5  # the grid covers log slopes within this many SDs of the prior's mean
 
@@ -27,28 +32,38 @@ class Prior(NamedTuple):
         return Grid.over(self.locations, (middle - reach, middle + reach), options, **how)
 
     def log_density(self, grid: Grid) -> Floats:
-        """(slopes, lapse rates) the log prior of the grid's cells, up to a constant."""
+        """How plausible the grid's curves are before any data, as (slopes, lapse rates).
+
+        The values are log probabilities, up to a constant. All positions are equally plausible.
+        """
         z = (grid.axes[1] - np.log(self.median_slope)) / self.log_slope_sd
         return grid.log_lapse_prior() - z[:, None] ** 2 / 2
 
     def posterior_draws(
         self, x: Floats, n_correct: Ints, n_trials: Ints, options: Options, rng: np.random.Generator
     ) -> Curve:
-        """Draw random psychometric functions from the posterior, given counts at the levels x."""
+        """Draw random curves, each as often as it is probable given this prior and the answers.
+
+        `x` holds the levels of the counts, as ln(level) if the scale is logarithmic.
+        """
         grid, log_posterior = self.grid(options).zoomed(x, n_correct, n_trials, self.log_density)
         return grid.draws(log_posterior, options.bootstrap, rng)
 
 
 def placement_prior(lowest: float, highest: float) -> Prior:
-    """The prior for placing adaptive trials and fitting them, given the extreme log levels.
+    """The prior that is used to choose levels from earlier answers, and to fit those trials.
 
-    It reaches well past those levels, so that a threshold outside them shows as such. Its slopes
-    range widely, as the slope of face discrimination may be as shallow as 1.
+    `lowest` and `highest` are the logs of the lowest and highest level. The curve may lie up to a
+    factor of 3 beyond them, so that a threshold outside that range is not forced into it. The
+    slopes range widely, as the slope of face discrimination may be as shallow as 1.
     """
     return Prior((lowest - np.log(3), highest + np.log(3)), 2.2, 0.6)
 
 
 def vague_prior(lowest: float, highest: float) -> Prior:
-    """A broad prior that depends only on the lowest and highest level, on the fitted axis."""
+    """A prior that assumes little: the curve lies near the tested levels, and rises over them.
+
+    `lowest` and `highest` are the ends of the tested range, as ln(level) if the scale is log.
+    """
     width = highest - lowest
     return Prior((lowest - width / 2, highest + width / 2), USUAL_RISE / width, 1.0)

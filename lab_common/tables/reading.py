@@ -48,8 +48,9 @@ def read_table(
 ) -> Table:
     """Read a text or .xlsx table whose header is the first row that has every needed column.
 
-    `content` stands in for the file's bytes, for a caller that must trim them first. A header's
-    names must also pass `is_header`. A table of bare numbers gets the names `unnamed`.
+    If `content` is given, it is read in place of the file's bytes, for a caller that must trim them
+    first. `is_header` is a further test that a row's names must pass to count as the header. A
+    table of numbers with no header gets the column names in `unnamed`.
     """
     content = read_bytes(path) if content is None else content
     wanted = [(need,) if isinstance(need, str) else need for need in needs]
@@ -73,7 +74,10 @@ def read_table(
 
 
 def _rows_by_separator(path: Path, content: bytes) -> list[Rows]:
-    """The file's rows, split once by each possible separator. The header shows which is right."""
+    """Split the file's rows into cells in several ways: by commas, by semicolons, and so on.
+
+    The caller keeps the first way in which it finds the header that it needs.
+    """
     # Refuse too many rows now, before decoding and splitting them takes up memory.
     if content.count(b"\n") + content.count(b"\r") > MAX_ROWS:
         _check_rows(path, sum(1 for _ in islice(_FILLED_LINE.finditer(content), MAX_ROWS + 1)))
@@ -86,7 +90,8 @@ def _sheets(path: Path, content: bytes) -> list[Rows]:
 
     try:
         check_size(path, sum(i.file_size for i in zipfile.ZipFile(io.BytesIO(content)).infolist()))
-        with warnings.catch_warnings(action="ignore"):  # about formatting, which we do not read
+        # openpyxl's warnings are about the cells' formatting, which we do not read.
+        with warnings.catch_warnings(action="ignore"):
             workbook = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     except zipfile.BadZipFile, KeyError, OSError:
         workbook = None
@@ -96,7 +101,8 @@ def _sheets(path: Path, content: bytes) -> list[Rows]:
             'not as "Strict Open XML".'
         )
     for sheet in workbook.worksheets:
-        sheet.reset_dimensions()  # or every row is padded to the furthest formatted cell
+        # Without this, every row is padded with empty cells as far as the furthest formatted cell.
+        sheet.reset_dimensions()
     return [
         (["" if cell is None else str(cell) for cell in row] for row in sheet.values)
         for sheet in workbook.worksheets

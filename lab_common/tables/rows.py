@@ -16,7 +16,8 @@ from lab_common.tables.vocabulary import OF_TRIALS, column_name, word
 Where = dict[str, set[str]]
 """For each column, the values that a chosen row may have. ANY allows every value."""
 ANY = "*"
-# A column that counts 1, 2, 3... with no more values than this may number people, not trials.
+# A column that counts 1, 2, 3... is usually the trial number. But if it has no more distinct values
+# than this, it may number the participants instead.
 _MOST_PEOPLE_IN_TURN = 8
 
 
@@ -45,7 +46,7 @@ def rows_where(table: Table, where: Where) -> Bools:
 
 
 def unused_columns(table: Table, used: Collection[str | None], *, of_trials: bool) -> list[str]:
-    """The columns outside `used` that might tell apart people, questions or kinds of row.
+    """The columns, other than those `used`, that might tell apart people, questions or conditions.
 
     Columns with the fewest distinct values come first. If each row is a trial (`of_trials`), a
     column that counts upwards is taken for the trial number and left out.

@@ -100,7 +100,10 @@ class Table:
         return names
 
     def choice[T](self, column: str, meanings: Mapping[str, T]) -> list[T]:
-        """Look up each cell's `word` in `meanings`, and refuse a cell that is not there."""
+        """Translate each cell of a column by `meanings`, and refuse any that is not listed.
+
+        Cells are simplified first, so that "Yes" is looked up as "yes", and "1.0" as "1".
+        """
         words = self.words(column)
         if (unknown := ~words.isin(list(meanings))).any():
             self.refuse(unknown, column, suggest(words[unknown].iloc[0], meanings))
@@ -110,7 +113,10 @@ class Table:
         return np.array(self.choice(column, YES_NO), dtype=bool)
 
     def numbers(self, column: str, *, optional: bool = False) -> Floats:
-        """Finite numbers, with a decimal point or comma. Optional empty cells are NaN."""
+        """Read a column as finite numbers, with a decimal point or comma, and refuse other cells.
+
+        With `optional`, empty cells are allowed, and become NaN.
+        """
         text = self.text(column)
         codes, distinct = pd.factorize(text)
         self._refuse_thousands(column, distinct.tolist())
@@ -152,8 +158,8 @@ class Table:
             marked = [cell for cell in distinct if mark in cell]
             if not marked or not all(map(_MAYBE_THOUSANDS.fullmatch, marked)):
                 continue
-            # Someone who writes 500 without decimals would not write the number one as 1.000, so
-            # beside 500 it probably means a thousand.
+            # A cell such as 1.000 is suspect if the column also has one such as 500. Someone who
+            # writes 500 without decimals would not write one as 1.000, so it probably means 1000.
             has_bare = any(cell.isdigit() and int(cell) >= 100 for cell in distinct)
             is_padded = any(cell.endswith("0") for cell in marked)
             if (has_bare and is_padded) or mark != self._decimal_mark():

@@ -1,4 +1,4 @@
-"""The words that tables use, whatever they are about: in their cells, and for their columns."""
+"""Common words in users' tables: for missing values, for yes and no, and for column names."""
 
 import re
 from unicodedata import normalize
@@ -36,7 +36,10 @@ OF_TRIALS = re.compile(
     r"|corrans|c?resp|response|target|side|started|stopped|onsetdelay|frames|confidence|this\w*)"
     r"([._]?(n|nr|no|num|number|index|id|s|ms))?|duration_s|placement|simulated|counted|excluded"
 )
-"""The name of a column that only orders the trials, or says how each one went."""
+"""A pattern for the names of columns that only order the trials, or say how each one went.
+
+Examples are `trial_number` and `rt`. Such columns do not tell apart people or conditions.
+"""
 
 
 def column_name(text: object) -> str:

@@ -27,6 +27,6 @@ def table_text(table: pd.DataFrame, *, sep: str = ",", missing: str = "") -> str
 
 
 def as_text(cell: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run."""
+    """Put an apostrophe before text such as "=A1", which a spreadsheet would run as a formula."""
     runs = cell.lstrip().startswith(("=", "+", "-", "@")) and not np.isfinite(as_number(cell))
     return f"'{cell}" if runs else cell
