@@ -59,7 +59,7 @@ class StimulusSet:
         values towards the first. The result is not clipped, so a large λ takes pixels outside 0 to
         1.
         """
-        return stimulus(self.mean_face, self.decision_images[classifier], level)
+        return stimulus(self.mean_face, self.axis(classifier), level)
 
     @property
     def axes(self) -> dict[Axis, Floats]:

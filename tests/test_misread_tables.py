@@ -226,6 +226,19 @@ def test_python_takes_numbers_arrays_and_indexed_frames(faults):
             fit(odd)
 
 
+def test_two_columns_of_one_name_must_agree_in_one_file_of_several_too(tmp_path):
+    def written(name, header, subjects):
+        rows = (f"{level},{k},40,{subjects}" for level, k in enumerate([21, 26, 33, 38, 40], 1))
+        (tmp_path / name).write_text("\n".join([f"level,n_correct,n_trials,{header}", *rows]))
+        return tmp_path / name
+
+    plain = written("plain.csv", "subject", "a")
+    agreeing = fit(plain, written("same.csv", "subject,Subject", "b,b"))
+    assert set(agreeing.thresholds.subject) == {"a", "b"}
+    with pytest.raises(InputError, match="more than one column 'subject'"):
+        fit(plain, written("differing.csv", "subject,Subject", "b,c"))
+
+
 def test_the_fitter_loads_where_numba_can_cache_nothing():
     only_zip_files = {"NUMBA_CACHE_LOCATOR_CLASSES": "ZipCacheLocator"}
     code = "from analysis.psychometric.compiling import ln; assert ln(1.0) == 0"

@@ -144,14 +144,21 @@ def _joined(tables: Sequence[Table]) -> Table:
     titles: dict[str, str] = {}
     seen: dict[int, Path] = {}
     for table in tables:
-        cells = table.cells.loc[:, ~table.cells.columns.duplicated()]
-        content = hash(tuple(cells.to_numpy().ravel()))
-        if len(cells) and content in seen and not is_own_log(table):
+        content = hash(tuple(table.cells.to_numpy().ravel()))
+        if len(table) and content in seen and not is_own_log(table):
             raise InputError(f"{table.path} repeats {seen[content]}. Leave one of them out.")
         seen[content] = table.path
         titles = {**table.titles, **titles}
-        rows = [f"{row} of {table.path}" for row in cells.index]
-        parts.append(cells.assign(**{FILE: str(table.path)}).set_axis(rows))
+        rows = [f"{row} of {table.path}" for row in table.cells.index]
+        cells = table.cells.assign(**{FILE: str(table.path)}).set_axis(rows)
+        # A file may have two columns of one name. Numbering them lets both be joined, so that
+        # `Table.text` can refuse them if they are used and disagree.
+        repeats = cells.columns.to_series().groupby(level=0).cumcount()
+        parts.append(cells.set_axis([cells.columns, repeats], axis=1))
     separator = ";" if any(table.separator == ";" for table in tables) else ""
-    joined = pd.concat(parts).fillna("").astype(object)
+    joined = pd.concat(parts)
+    for name, repeat in joined.columns:
+        if repeat:  # the rows of files that have the column only once get a copy of it
+            joined[name, repeat] = joined[name, repeat].fillna(joined[name, 0])
+    joined = joined.droplevel(1, axis=1).fillna("").astype(object)
     return Table(Path("The joined table"), joined, separator, titles)

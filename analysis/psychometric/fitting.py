@@ -129,7 +129,10 @@ def fit_from_posterior(
     draws = np.array(np.broadcast_arrays(log_location, slope, lapse), dtype=float)
     possible = (draws[1] * options.sign > 0) & (draws[2] >= 0)
     if not (possible.all() and np.isfinite(draws).all()):
-        raise InputError("Every draw must be finite, run in the direction, and have a lapse rate.")
+        raise InputError(
+            "Every draw must be finite, with a lapse rate of 0 or more. Its slope must be positive "
+            "for a rising function, and negative for a falling one."
+        )
     curves = Curve(draws[0], draws[1], draws[2], options)
     return _fit(counts, options, key, partial(estimators.from_draws, curves))
 
