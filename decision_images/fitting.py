@@ -339,10 +339,10 @@ def _reference(reference: str | tuple[str, Any] | None) -> tuple[str, str] | Non
 def _keeping_worst_fits(
     groups: Iterable[Group], limit: int, kept: dict[int, Group]
 ) -> Iterator[Group]:
-    """Yield every group and, once all have passed, put the `limit` worst fits into `kept`.
+    """Hand on the fitted curves one by one, and at the end put the `limit` worst into `kept`.
 
-    The worst are those with no threshold, and then those that fit their data least well. The keys
-    of `kept` are the groups' numbers, from 1. Only these fits are held, to save memory.
+    The worst are those with no threshold, and then those that fit their data least well. They are
+    kept for plotting, under their numbers from 1. The others are let go, to save memory.
     """
     worst: list[tuple[tuple[bool, float, int], Group]] = []
     for number, group in enumerate(groups, start=1):

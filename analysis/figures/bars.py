@@ -81,7 +81,11 @@ class Bars:
             axes.text(place, 1, " no fit", rotation=90, ha="center", va="bottom", size="small")
 
     def observers(self, axes: Axes, rows: pd.DataFrame) -> None:
-        """Draw each observer's ratio as a dot, or as an arrowhead if only a limit is known."""
+        """Draw each observer's ratio of two thresholds, such as an elevation, as a dot.
+
+        If a threshold lay beyond the tested levels, the ratio is known only to be above or below
+        some number. An arrowhead is then drawn at that number.
+        """
         dots: dict[str, Any] = {"color": "black", "mfc": "white", "mew": 0.5, "linestyle": ""}
         axes.plot(self._x(rows) - 0.2, rows.value, marker="o", ms=2.5, label="observer", **dots)
         label = "their bound"

@@ -64,9 +64,11 @@ class Effect:
         return list(product(*pairs))
 
     def weights(self, steps: Steps) -> Floats:
-        """(cells,) the weights that turn log thresholds into the log of the ratio `steps`.
+        """A weight for each combination of factors, with which to make one comparison.
 
-        For inverted / upright with no other factor, inverted gets 1 and upright gets -1.
+        `steps` names the comparison, such as inverted over upright. Multiplying each log threshold
+        by its weight, and adding up, gives the log of that ratio. Here, if there is no other
+        factor, inverted gets 1 and upright gets -1.
         """
         differences = [
             np.array([(level == top) - (level == bottom) for level in own], dtype=float)

@@ -138,9 +138,9 @@ class Tables:
     evidence: Sequence[tuple[Mapping[str, Any], dict[float, Evidence]]] = field(
         default=(), repr=False
     )
-    """Each group's name, with what its fit says about the threshold at each criterion.
+    """For each fitted curve, whose it is, and how plausible it makes each possible threshold.
 
-    This is what is needed to combine observers. It is empty unless `keep_evidence` was set.
+    This is needed to combine observers. It is empty unless `keep_evidence` was set.
     """
 
     @cached_property

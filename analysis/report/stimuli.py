@@ -31,7 +31,10 @@ class StimulusPart:
     """The path and caption of each figure."""
     tables: Sequence[tuple[str, pd.DataFrame]] = ()
     note: str = ""
-    """Tells the reader what is missing, or differs from what observers saw. It names nobody."""
+    """A warning if the figures are missing, or show other stimuli than the observers saw.
+
+    It goes into the report, which may be shared, so it holds no subject's ID.
+    """
     gone: int = 0
     """How many people whose answers trained the classifiers later withdrew or were excluded."""
 

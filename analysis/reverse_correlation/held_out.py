@@ -79,10 +79,11 @@ def summed_responses(model: TemplateModel) -> Floats:
 
 
 def auc(predicted: Floats, chose_original: Bools) -> float:
-    """The area under the ROC curve, or NaN if the answer was always the same.
+    """Score how well a person's choices between noisy pictures were predicted, from 0 to 1.
 
-    This is the chance that a trial on which the original was chosen has a higher prediction than
-    one on which the inverse was.
+    Take one trial on which they chose the picture with the noise added, and one on which they
+    chose the picture with it subtracted. The score (AUC) is the chance that the first trial has
+    the higher prediction. It is NaN if they always gave the same answer.
     """
     if chose_original.all() or not chose_original.any():
         return np.nan

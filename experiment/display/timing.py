@@ -74,8 +74,9 @@ class Pacer:
         """When the next frame will appear, in seconds since the stimulus began."""
         if self._vsync:
             return self._last - self.onset + self._period_s
-        # Frames do not wait for the screen here, so go by the clock. After a delay, skip the frames
-        # that were missed, so that the stimulus does not last longer than it should.
+        # This screen does not hold each frame back until its next refresh (it has no vsync), so
+        # the frames are timed by the clock. After a delay, skip the frames that were missed, so
+        # that the stimulus does not last longer than it should.
         self._frame_number = 1 + max(
             self._frame_number, int((perf_counter() - self._start) / self._period_s)
         )

@@ -45,10 +45,11 @@ class TemplatePrior:
 
     @classmethod
     def of(cls, faces: Floats) -> Self:
-        """Make the prior from these (faces, 256, 256) images.
+        """Work out from these (faces, 256, 256) images what a template is expected to look like.
 
-        A template is expected to hold more of the principal components along which the faces vary
-        more: each one's prior variance is proportional to the faces' SD along it.
+        People are assumed to attend most to the ways in which faces differ most. So the template
+        is expected to hold more of the faces' larger principal components. To be exact, the
+        variance of each component's weight is proportional to the faces' SD along it.
         """
         # This is imported here because it is slow to load, and reading saved trials does not need
         # it.

@@ -1,9 +1,12 @@
-"""Drawing templates that fit an observer's answers (the posterior), by Hamiltonian Monte Carlo.
+"""Generating many random templates that could explain an observer's answers in the search.
 
-The main unknown is w, the observer's template divided by their threshold. The sampler also
-estimates what `ProbeChooser` takes as known during the task: the slope, the lapse rate, the side
-bias, and how much of w lies off the classifiers' axes, in which of the faces' components, and in
-smooth images.
+Their mean is the estimate of the template, and their spread shows how uncertain it is. They are
+draws from the posterior, made by a standard sampler called Hamiltonian Monte Carlo.
+
+The main unknown is w: the template, made longer for a more sensitive observer by dividing it by
+their threshold. The observer's slope, lapse rate and side bias are estimated along with it. So is
+the kind of image that w is: how unlike the classifiers' axes, how face-like, and how smooth. While
+the task runs, `ProbeChooser` uses fixed values for these, to be quick.
 """
 
 from collections.abc import Callable
