@@ -14,7 +14,12 @@ from experiment.study.conditions import (
 )
 from experiment.study.folder import StudyFolder
 from experiment.study.references import missing_reference
-from experiment.tasks.discrimination.images import USUAL_BLACK, ConditionImages, enlarged
+from experiment.tasks.discrimination.images import (
+    USUAL_BLACK,
+    ConditionImages,
+    clipping_message,
+    enlarged,
+)
 from lab_common.arrays import Floats
 from lab_common.errors import InputError
 from lab_common.notices import say, track, warn
@@ -44,12 +49,20 @@ def check_clipping(
         if may_refuse:
             raise InputError(message)
         warn(message)
-    try:
-        for condition, levels in track(levels_by_condition(rows).items(), "Checking the levels"):
-            for axis in _axes(condition, stimuli):
-                ConditionImages(condition, stimuli.mean_face, axis).check_level(max(levels), black)
-    except InputError as error:
-        warn(f"No 2AFC session can start yet. {error}")
+    too_high = {}
+    for condition, levels in track(levels_by_condition(rows).items(), "Checking the levels"):
+        try:
+            shown = [
+                ConditionImages(condition, stimuli.mean_face, a) for a in _axes(condition, stimuli)
+            ]
+        except InputError as error:
+            warn(f"No 2AFC session can start yet. {error}")
+            break
+        limit = min((images.max_level_on_screen(black) for images in shown), default=np.inf)
+        if max(levels) > limit:
+            too_high[condition] = limit
+    if too_high:
+        warn(clipping_message(too_high, " on some screens, where no session could start"))
     if fault := missing_reference(levels_by_condition(rows), study.settings.analysis.reference):
         warn(f"No participant can start the 2AFC task yet. {fault}")
     if (darkest := float(build.faces.images.min())) < black:

@@ -95,6 +95,17 @@ def resample_spectrum(image: Floats, size_px: int) -> Floats:
     return fft.idctn(spectrum, s=(size_px, size_px), norm="forward").astype(np.float32)
 
 
+def sample_spectrum(image: Floats, rows: Floats, columns: Floats) -> Floats:
+    """The values that `resample_spectrum` would draw at these places, as (rows, columns).
+
+    Places are shares of the image's side, from 0 to 1, and may lie between its pixels.
+    """
+    frequencies = np.arange(len(image))
+    weights = np.where(frequencies == 0, 1, 2)
+    down, across = (weights * np.cos(np.pi * np.outer(at, frequencies)) for at in (rows, columns))
+    return down @ fft.dctn(image.astype(float), norm="forward") @ across.T
+
+
 def resample_area(image: Floats, size_px: int) -> Floats:
     """A square image at another size, by averaging over area. It keeps the mean and the range."""
     edges = np.linspace(0, len(image), size_px + 1)[:, None]

@@ -145,17 +145,21 @@ class Progress:
 
     @property
     def what_next(self) -> str:
-        return "held before test" if self.has_failed_training else str(self.due() or "finished")
+        if self.has_failed_training:
+            return "held before test"
+        return str(self.practice() or self.due() or "finished")
 
 
 def progress_of(subject: Subject, task: str, settings: Settings) -> Progress:
     """A subject's progress in a task, without loading its stimuli.
 
-    Practice trials are left out, as only a task that is ready to run knows how many there are.
+    The length of the practice depends on the conditions, so it is taken from the latest session.
     """
+    kind, records = task_named(task), list(subject.records_of(task).values())
+    practice_size = kind.practice_size(settings, records[-1].setup) if records else 0
     is_taste = settings.experiment.is_taste(subject.stimuli_of(task))
     return Progress(
-        subject, task_named(task), settings, subject.block_size(task), 0, is_taste=is_taste
+        subject, kind, settings, subject.block_size(task), practice_size, is_taste=is_taste
     )
 
 

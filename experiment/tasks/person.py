@@ -1,10 +1,11 @@
 """What passes between a task and the person at the screen."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from lab_common.arrays import Floats
+from lab_common.errors import InputError
 
 Side = Literal["left", "right"]
 Phase = Literal["pilot", "practice", "training", "test"]
@@ -58,3 +59,13 @@ class Person(Protocol):
 
     def read(self, text: str, progress: float | None = None) -> None:
         """Show instructions or a break until a touch. `progress` is the share of trials done."""
+
+
+def can_show(person: Person, images: Iterable[Floats]) -> bool:
+    """Whether the person's screen can show all these images, as faces of a pair, unclipped."""
+    try:
+        for image in images:
+            person.check("a pair", image)
+    except InputError:
+        return False
+    return True

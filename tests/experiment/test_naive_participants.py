@@ -28,6 +28,13 @@ def test_a_new_participant_practises_once_on_easy_trials_with_feedback(lab):
     assert lab.subject().counted("discrimination").empty
 
 
+def test_an_interrupted_practice_is_what_comes_next(lab):
+    lab.configure(training="practice_rounds = 2")
+    lab.sit(2)
+    settings = open_study(lab.folder).settings
+    assert what_next(lab.subject(), "discrimination", settings) == "practice, trial 3"
+
+
 def test_a_pilot_has_no_practice(lab):
     lab.configure(training="")
     lab.sit(2, phase="pilot")

@@ -1,6 +1,7 @@
 """A stimulus set only grows, and every subject keeps what they were shown."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -436,7 +437,8 @@ def test_levels_are_set_beside_the_faces_and_what_clips_is_named(lab, source, ca
     lab.conditions("classifier,level,repetitions", "svm,0.5,4", "svm,40,4")
     summary = rebuild(lab)
     warned = capsys.readouterr().err
-    assert "Level 40 of svm in conditions.csv would clip" in warned and "go down to 0.000" in warned
+    assert re.search(r"would clip on some screens.* below [\d.]+ for svm", warned)
+    assert "go down to 0.000" in warned
     distances = pd.read_csv(lab.folder / "stimulus_set" / "distances.csv").distance.abs()
     assert summary.levels.iloc[0, 2:].tolist() == pytest.approx([0.5, 40, distances.median(), 1])
     assert "100%" in summary.details() and "<table" in summary._repr_html_()

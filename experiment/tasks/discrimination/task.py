@@ -31,6 +31,7 @@ from experiment.study.settings import MAX_PRACTICE_ROUNDS, Placement, Settings
 from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
 from experiment.tasks.discrimination.axes import ShownAxes
 from experiment.tasks.discrimination.guessing import warning_from_easy_trials
+from experiment.tasks.discrimination.images import clipping_message
 from experiment.tasks.discrimination.placement import Placer
 from experiment.tasks.discrimination.setup import AT_LEVEL, NAME, PairSetup
 from experiment.tasks.discrimination.taste import Directions
@@ -231,11 +232,14 @@ class Discrimination(PairTask[Pair]):
         return trial._replace(level=level, placement="adaptive")
 
     def check(self, person: Person) -> None:
+        person.check("the mean picture", next(iter(self._images.values())).at(0))
+        too_high = {}
         for condition, levels in self._levels.items():
-            for level in max(levels), -max(levels):
-                person.check(
-                    f"{condition.name} at level {level:g}", self._images[condition].at(level)
-                )
+            limit = self._images[condition].highest_shown(person, max(levels))
+            if limit < max(levels):
+                too_high[condition] = limit
+        if too_high:
+            raise InputError(clipping_message(too_high, " on this screen"))
 
     def show(self, trial: Pair, person: Person) -> Answer:
         images = {

@@ -3,10 +3,10 @@
 Their mean is the estimate of the template, and their spread shows how uncertain it is. They are
 draws from the posterior, made by a standard sampler called Hamiltonian Monte Carlo.
 
-The main unknown is w: the template, made longer for a more sensitive observer by dividing it by
-their threshold. The observer's slope, lapse rate and side bias are estimated along with it. So is
-the kind of image that w is: how unlike the classifiers' axes, how face-like, and how smooth. While
-the task runs, `ProbeChooser` uses fixed values for these, to be quick.
+The main unknown is called w. It is the template divided by the observer's threshold, so its weights
+are larger for a more sensitive observer. The observer's slope, lapse rate and side bias are
+estimated along with it. The answers also adjust the prior: if they point to a smooth template, for
+example, then smooth templates count as more plausible.
 """
 
 from collections.abc import Callable

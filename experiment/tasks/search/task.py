@@ -14,13 +14,12 @@ from experiment.study.conditions import SEARCH
 from experiment.study.folder import StudyFolder
 from experiment.study.settings import Settings
 from experiment.tasks.base import ANSWER, Cells, PairTask, random_side, shuffled, words_in
-from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side
+from experiment.tasks.person import OTHER_SIDE, Answer, Person, Phase, Side, can_show
 from experiment.tasks.search import stored
 from experiment.tasks.search.model import Kind
 from experiment.tasks.search.probes import ProbeChooser
 from experiment.tasks.search.space import SearchSpace, search_space
 from lab_common.arrays import Ints
-from lab_common.errors import InputError
 from lab_common.notices import working
 from lab_common.tables import Table
 from stimuli.stimulus_set import shared_axes
@@ -162,7 +161,7 @@ class Search(PairTask[SearchPair]):
         # Shrink the difference between the two faces until this screen can show both. Resizing
         # makes some pixels lighter or darker, by an amount that depends on the screen. The log gets
         # the coordinates that were really shown.
-        while self._person and not _can_show(self._person, self._space, coordinates):
+        while self._person and not can_show(self._person, self._space.pair(coordinates)):
             coordinates = np.trunc(0.85 * coordinates).astype(int)
         return trial._replace(coordinates=coordinates)
 
@@ -213,12 +212,3 @@ def _new_space(study: StudyFolder) -> SearchSpace:
     with working("Finding the pictures' components"):
         faces, mean_face = store.faces(build.faces).images, store.mean_face(build.mean_face)
         return search_space(faces, mean_face, shared_axes(store, build).values())
-
-
-def _can_show(person: Person, space: SearchSpace, coordinates: Ints) -> bool:
-    try:
-        for image in space.pair(coordinates):
-            person.check("a pair", image)
-    except InputError:
-        return False
-    return True

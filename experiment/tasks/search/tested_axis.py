@@ -71,13 +71,14 @@ def latest_axis(subject: Subject) -> SearchAxis:
     if str(stored.get("source")) == source:
         return SearchAxis(space.mean_face, stored["axis"], source, path)
     predicted, probes = choices.expected("probe")
-    fault = f"only {predicted} of {probes} answers could be predicted, which may be chance"
+    fault = f"{predicted} of their {probes} answers were as predicted, too few to rule out chance"
     if choices.p_guessing < ALPHA:
         with working(f"Estimating the axis of {subject.id}"):
             if found := estimate(space, choices):
                 return SearchAxis(space.mean_face, found.axis, source, None)
         fault = NOT_CONVERGED
     raise InputError(
-        f"{subject.id} has no axis to be tested on: {fault}. Go through the task with them, and "
-        "run more of it with `--task search --phase test --blocks 1`."
+        f"{subject.id} has no axis to be tested on: {fault}. If their search is unfinished, "
+        "resume it with `--task search`. Otherwise go through the task with them, and run more "
+        "of it with `--task search --phase test --blocks 1`."
     )
