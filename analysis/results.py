@@ -128,7 +128,8 @@ def analyse_study(study: StudyFolder) -> Results:
     if not subjects:
         raise NoTestTrials(
             f"{study.subjects_folder} has no test trials to analyse; pilot and training trials "
-            "never count. See `decision-images status`, or try `decision-images simulate`."
+            "never count. Check that you are in the study's folder, and see "
+            "`decision-images status`. To try it out, run `decision-images simulate`."
         )
     refuse_different_setups(subjects, study.store)
     warn_of_incomplete(everyone, study.settings)

@@ -69,7 +69,11 @@ def run_study(study: Path, subjects: int, faces: int) -> dict[str, tuple[float, 
     found["levels"] = command("levels")
     found["status"] = command("status", repeats=2)
     found["analyse"] = command("analyse", repeats=2)
-    found["fit"] = command("fit", *sorted(study.glob("subjects/*/*_002_trials.csv")))
+    logs = sorted(study.glob("subjects/*/*_002_trials.csv"))
+    found["fit"] = command("fit", *logs)
+    found["fit --effects"] = command(
+        "fit", *logs, "--effects", "classifier", "--out", "effects.csv"
+    )
     found["report"] = command("report", repeats=2)
     found["export"] = command("export", "bids")
     found["export-stimuli"] = command("export-stimuli", "pictures")
@@ -79,6 +83,10 @@ def run_study(study: Path, subjects: int, faces: int) -> dict[str, tuple[float, 
     (study / "study.toml").write_text(SETTINGS)
     found["simulate --task search"] = command(*simulate, "--task", "search")
     found["analyse, with the search"] = command("analyse")
+    found["withdraw --erase"] = command("withdraw", "sim04", "--erase", "--yes")
+    (study / "study.toml").write_text(f"{SETTINGS}[analysis]\nexclude = [{others}]")
+    np.save(study / "mine.npy", np.outer(np.hanning(256), np.hanning(256)))
+    found["stimuli --axis, with 3 subjects' labels"] = command("stimuli", "--axis", "mine=mine.npy")
     found["calibrate --gamma"] = command("calibrate", "--gamma", 2.2)
     if shutil.which("xvfb-run"):
         screen = ("xvfb-run", "--auto-servernum", "--server-args=-screen 0 1920x1080x24")

@@ -13,6 +13,7 @@ from pathlib import Path
 from time import perf_counter
 
 import pandas as pd
+from commands import SETTINGS, write_photographs
 
 from analysis.formatting import with_interval
 from decision_images import Study
@@ -41,7 +42,8 @@ def times(network, folder):
     def command(*arguments):
         shutil.rmtree(folder / "results" / ".features", ignore_errors=True)
         line = [PROGRAM, *map(str, arguments), "--network", network]
-        timed(arguments[0], subprocess.run, line, cwd=folder, check=True, capture_output=True)
+        title = f"{' '.join(line[1:])}, in {folder.name}"
+        timed(title, subprocess.run, line, cwd=folder, check=True, capture_output=True)
 
     def comparison():
         from decision_images.building.additions import load_network
@@ -59,6 +61,13 @@ def times(network, folder):
     timed("the comparison alone", comparison)
     command("stimuli", "--faces", LONDON)
     command("simulate")
+    command("simulate", "--subjects", 40)
+
+    folder = folder.with_name("ten-times")
+    Study.create(folder)
+    write_photographs(folder / "faces", 1020)
+    (folder / "study.toml").write_text(SETTINGS)
+    command("stimuli")
 
 
 def experiment(network, folder):

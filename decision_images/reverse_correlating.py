@@ -72,6 +72,12 @@ def reverse_correlate_tables(
     store, build = study.store, study.store.current
     if build.provenance.settings.alignment == "none" and pairs is None:
         warn("The study's faces are taken to have their pupils at (96, 108) and (160, 108).")
+    if build.provenance.settings.faces == "synthetic":
+        warn(
+            "The new images and the axes rest on drawn faces, so which axis wins says little about "
+            "real ones. For those, first run `decision-images stimuli --faces london`.",
+            kind="Note",
+        )
     faces, axes = store.faces(build.faces).images, shared_axes(store, build)
     found = reverse_correlate(trials, noise, points, faces, axes, study.settings.analysis)
     sources: dict[str, object] = {

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from experiment.tasks import DEFAULT_TASK
-from lab_common.notices import working
+from lab_common.notices import warn, working
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -421,7 +421,13 @@ class Study:
 
         study = self._open()
         results = analyse_study(study)
+        had_report = (study.results_folder / "report.html").exists()
         write_results(results, study.results_folder)
+        if had_report:
+            warn(
+                "report.html was of the last analysis, and is deleted. `report` makes it again.",
+                kind="Note",
+            )
         return results
 
     def report(self) -> Path:

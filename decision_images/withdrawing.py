@@ -52,7 +52,7 @@ class Withdrawn(Summarised):
     def summary(self) -> list[str | pd.DataFrame]:
         lines: list[str | pd.DataFrame] = [
             f"{self.subject} has withdrawn. They cannot be run, and enter no result or export.",
-            "The earlier results are deleted, so run `decision-images analyse` again.",
+            "The earlier results are deleted. `decision-images report` makes them all again.",
         ]
         if not self.erased:
             return [*lines, "No data were deleted. To delete theirs, add --erase."]

@@ -70,6 +70,19 @@ def test_the_guide_to_models_runs(tmp_path, monkeypatch):
     names, page = {}, (ROOT / "docs/guides/models.md").read_text("utf-8")
     candidates, participant = re.findall(r"(?s)```python\n(.*?)```", page)
     exec(candidates, names)
-    assert "brows" in (tmp_path / "my-study" / "conditions.csv").read_text()
+    assert "brows" in (tmp_path / "model-study" / "conditions.csv").read_text()
     exec(participant.replace("subjects=8", "subjects=2, blocks=1"), names)
-    assert (tmp_path / "my-study" / "results" / "figure3.png").exists()
+    assert (tmp_path / "model-study" / "results" / "figure3.png").exists()
+
+
+def test_the_guide_to_fitting_runs_on_its_own_table(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/guides/fitting.md").read_text("utf-8")
+    table = re.search(r"(?s)```csv\n(.*?)```", page)[1]
+    Path("counts.csv").write_text(table)
+    assert "2 of 2 functions, in counts_fits_plots" in cli("fit", "counts.csv")
+    assert len(list(Path("counts_fits_plots").glob("*.png"))) == 2
+    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], names := {})
+    assert set(names["found"].thresholds.status) == {"ok"}
+    Path("contrasts.csv").write_text(table.replace("level", "contrast"))
+    assert "with --level" in cli("fit", "contrasts.csv", code=1)

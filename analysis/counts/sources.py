@@ -64,6 +64,8 @@ def _files(
             table = read_table(path, *needs, unnamed=COUNTS if columns == Columns() else ())
         except NoTable as error:
             if not is_one_of_many:
+                if error.names and columns.level not in error.names:
+                    raise InputError(f"{error} Or name the levels' column with --level.") from None
                 raise
             if columns.could_have_answers(error.names):
                 raise InputError(

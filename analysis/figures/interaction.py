@@ -44,7 +44,8 @@ def draw_interaction(
     for number, name in enumerate(names):
         own = (lines == name).to_numpy()
         x = places[own].map(ticks.index) + 0.25 * (number - (len(names) - 1) / 2) / len(names)
-        # If several factors share the x axis, break the line wherever any but the last changes.
+        # The x axis may list combinations, such as "SVM upright, SVM inverted, RVM upright, ...".
+        # The line is then broken between the SVM's points and the RVM's.
         for _, part in means[own].groupby(_titles(means[own], along[:-1]), sort=False):
             line = _draw_line(axes, x[part.index], part, colours[own][0], dashes[own][0])
         handles.append(line)

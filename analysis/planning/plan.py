@@ -49,12 +49,13 @@ class Plan(Summarised):
         for (criterion, blocks), own in self.table.groupby(["criterion", "blocks"]):
             enough = own[own.power_population >= self.question.power]
             row = enough.iloc[0] if len(enough) else own.iloc[-1]
+            # The power is rounded down, so that too little never looks like enough.
             rows.append(
                 {
                     "criterion": f"{criterion:.0%}",
                     "test blocks": blocks,
                     "observers": f"{'' if len(enough) else 'over '}{row.observers:.0f}",
-                    "power": f"{row.power_population:.2f}",
+                    "power": f"{np.floor(100 * row.power_population + 1e-9) / 100:.2f}",
                     "hours each": f"{row.hours_each:.1f}",
                     "hours in all": f"{row.hours:.0f}" if len(enough) else "-",
                 }

@@ -25,7 +25,8 @@ _START_SLOPES = (1, 2, 3, 4.5, 6.5, 9, 13, 19, 30, 60)
 # To fit simulated repeats quickly, the starting curves are split at these slopes into ranges, and
 # at most one curve from each range is tried.
 _REFIT_BANDS = (0, 7, 14, 31)
-# This caps the slope: z may rise by at most this much between the two closest levels.
+# This caps the slope. The input to the S-shaped function, z, may rise by at most this much between
+# the two closest levels. That is enough for the curve to go from its floor to its ceiling.
 _GREATEST_Z_BETWEEN_LEVELS = 20
 # On the log scale, level 0 is infinitely far from the other levels. The search needs finite
 # numbers, so it puts that level this many tested ranges away.

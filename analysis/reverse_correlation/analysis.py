@@ -183,8 +183,9 @@ def _has_signal(tests: Tests) -> bool:
 def _warn_of_no_signal(model: TemplateModel, infoval: float) -> None:
     if infoval > _SURE_INFOVAL:
         warn(
-            "No new image passes its test, although infoVal is high. So the choices follow "
-            "something that is not like a face, or else the landmarks are wrong."
+            "No new image passes its test, although infoVal is high. There may be too few trials "
+            "for the test. Or the landmarks are wrong, or the choices follow something that is "
+            "not like a face."
         )
         return
     warn(

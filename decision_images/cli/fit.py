@@ -113,7 +113,7 @@ def fit(
         say(f"{total} functions are too many to plot. To see the 8 worst, add --plots 8.")
     elif found.groups:
         rest = "" if len(found.groups) == total else " (the worst; see --plots)"
-        say(f"Plotted {len(found.groups)} of {total} functions{rest}.")
+        say(f"Plotted {len(found.groups)} of {total} functions{rest}, in {out.stem}_plots.")
 
 
 def _collect_garbage_seldom(context: Context) -> None:

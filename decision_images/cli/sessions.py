@@ -23,7 +23,7 @@ def init(
 ) -> None:
     """Start a new study, with commented settings and the paper's conditions."""
     Study.create(folder, placement=placement)
-    say(f"Made a study in {folder}. Read its study.toml, then run `decision-images stimuli` there.")
+    say(f"Made a study. Read {folder / 'study.toml'}, then run `decision-images stimuli` there.")
 
 
 def simulate(

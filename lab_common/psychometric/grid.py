@@ -61,10 +61,10 @@ class Grid:
         criterion: float | None = None,
         shape: tuple[int, int, int] = _SHAPE,
     ) -> Self:
-        """A grid between these limits of position and log slope.
+        """Make a grid of candidate curves, from the lowest `positions` and slope to the highest.
 
-        It covers the lapse rates that the options allow, but none so high that the function would
-        not reach `criterion`.
+        A curve's position is where along the levels it lies. The grid covers the lapse rates that
+        the options allow, but none so high that a curve would never reach `criterion`.
         """
         limits = options.lapse_limits
         stretches = len(limits) - 1

@@ -116,7 +116,9 @@ def test_an_axis_from_the_search_meets_only_those_that_were_shown_alike():
     assert set(pairs.versus) == {"svm, true", "prot, true"}
 
 
-def test_an_inversion_study_runs_from_python_and_leaves_nothing_stale(study, simulate, result):
+def test_an_inversion_study_runs_from_python_and_leaves_nothing_stale(
+    study, simulate, result, capsys
+):
     conditions = [
         Condition(c, orientation=o) for c in ("svm", "fld") for o in ("upright", "inverted")
     ]
@@ -129,6 +131,7 @@ def test_an_inversion_study_runs_from_python_and_leaves_nothing_stale(study, sim
     results = Study(study).analyse()
 
     assert not any(path.exists() for path in stale)
+    assert "report.html was of the last analysis" in capsys.readouterr().err
     assert list(results.thresholds)[:4] == ["subject", "classifier", "orientation", "criterion"]
     assert results.pooled.reference.unique().tolist() == ["svm", "svm, inverted"]
     inversion = results.contrasts.query("classifier == versus_classifier")
