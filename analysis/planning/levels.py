@@ -127,7 +127,8 @@ def _levels_of(
     condition: Condition, shown: Sequence[tuple[Subject, ShownAxes]], phase: str
 ) -> list[float]:
     """Propose one condition's levels, ignoring trials from before its images last changed."""
-    pilots, limits, unused = [], [], []
+    pilots, unused = [], []
+    limits: dict[str, float] = {}  # one for each axis, as most subjects share theirs
     for subject, axes in shown:
         trials = _trials(subject, phase)
         trials = trials[trials.condition == condition.name]
@@ -145,7 +146,8 @@ def _levels_of(
             unused.append(subject.id)
             continue
         pilots.append(trials)
-        limits.append(images.max_level_on_screen())
+        if now not in limits:
+            limits[now] = images.max_level_on_screen()
     enough = f"{_MIN_TRIALS} {phase} trials of {condition.name} with the present stimuli"
     if not pilots:
         raise InputError(
@@ -153,7 +155,7 @@ def _levels_of(
         )
     if unused:
         warn(f"{', '.join(unused)}, with under {enough}.", kind="Left out")
-    proposal = propose_levels(pilots, min(limits))
+    proposal = propose_levels(pilots, min(limits.values()))
     if proposal.top_accuracy <= 0.9:
         warn(
             f"{condition.title} may reach only {proposal.top_accuracy:.0%} correct before its "

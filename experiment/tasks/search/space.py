@@ -166,9 +166,11 @@ def search_space(faces: Floats, mean_face: Floats, axes: Iterable[Floats]) -> Se
         added, spread = _principal(images - images @ basis.T @ basis, _NEGLIGIBLE * scale**2)
         basis = np.vstack([basis, added])
         spreads.append(spread)
+    # Rounding one image at a time saves two copies of the whole basis, of 200 MB each.
+    rounded = [np.rint(image * BASIS_UNIT).astype(np.int16) for image in basis]
     return SearchSpace(
         mean_face=mean_face,
-        basis=np.rint(basis * BASIS_UNIT).astype(np.int16).reshape(-1, *mean_face.shape),
+        basis=np.array(rounded).reshape(-1, *mean_face.shape),
         axis_shares=spreads[0] ** 2 / max(len(stacked), 1),
         face_sds=spreads[1],
         smooth=smooth @ basis.T,
