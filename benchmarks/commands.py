@@ -1,4 +1,4 @@
-"""Every command as a whole process, at the paper's size and ten times it. Takes about 15 minutes.
+"""Every command as a whole process, at the paper's size and ten times it. Takes about 35 minutes.
 
 Needs Linux, for each child's peak memory, and xvfb-run for the commands that open a window.
 """

@@ -2,7 +2,8 @@
 
     python benchmarks/networks.py NETWORK [times]
 
-It needs the extra `networks`, and takes about 15 minutes. With `times`, it only times the commands.
+It needs the extra `networks`, and takes about 15 minutes. With `times`, it only times the commands,
+at the usual size and at ten times that.
 """
 
 import shutil

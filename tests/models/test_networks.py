@@ -118,6 +118,7 @@ def test_a_network_goes_from_its_folder_to_its_axis_and_its_figure_3(lab, cli, t
     pd.testing.assert_frame_equal(pd.read_csv(lab.folder / "results" / "networks.csv"), scores)
 
 
+@pytest.mark.slow
 def test_the_manuals_three_commands_on_the_london_faces(
     transformers, shared, cli, tmp_path, monkeypatch
 ):
