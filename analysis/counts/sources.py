@@ -160,7 +160,9 @@ def _joined(tables: Sequence[Table]) -> Table:
     separator = ";" if any(table.separator == ";" for table in tables) else ""
     joined = pd.concat(parts)
     for name, repeat in joined.columns:
-        if repeat:  # the rows of files that have the column only once get a copy of it
+        # If only some files have a second column of this name, the other files' rows are empty in
+        # it. Fill those from the first such column, so that the two do not seem to disagree.
+        if repeat:
             joined[name, repeat] = joined[name, repeat].fillna(joined[name, 0])
     joined = joined.droplevel(1, axis=1).fillna("").astype(object)
     return Table(Path("The joined table"), joined, separator, titles)

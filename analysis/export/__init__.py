@@ -1,1 +1,1 @@
-"""What leaves the lab: the trials as a BIDS data set, and the stimuli as pictures."""
+"""What leaves the lab: the stimuli as pictures, and the trials in a standard layout (BIDS)."""

@@ -58,9 +58,9 @@ class Effects:
     functions: Sequence[Function]
     options: Options
     contrasted: Collection[str] = ()
-    """Factors whose pairs of conditions are already compared in the table of contrasts.
+    """Factors whose pairs of conditions are already compared, in contrasts.csv.
 
-    `follow_ups` does not repeat those comparisons.
+    The table follow_ups.csv, which compares a factor's values two at a time, leaves those out.
     """
     _pools: dict[tuple, Pool] = field(default_factory=dict, repr=False)
     _ratios: dict[tuple, dict[Steps, Comparison]] = field(default_factory=dict, repr=False)

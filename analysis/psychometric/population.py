@@ -319,7 +319,10 @@ def _has_converged(newton: _NewtonStep, old_spread: Floats, new_spread: Floats) 
 
 
 def _variance_by_observer(information: Floats, gain: Floats) -> Floats:
-    """(..., observers, sums) how much each observer adds to the variance of each comparison."""
+    """How much each observer adds to the uncertainty (variance) of each comparison of conditions.
+
+    The result is (..., observers, comparisons).
+    """
     gain = gain[..., None, :, :]
     return np.maximum(np.sum(information @ gain * gain, axis=-2), 1e-100)
 

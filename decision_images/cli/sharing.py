@@ -18,7 +18,10 @@ def report(study: StudyOption = HERE) -> None:
 
 
 def export(folder: NewFolder, study: StudyOption = HERE) -> None:
-    """Write the trials as a BIDS data set, with no photograph and no unlisted personal detail."""
+    """Write the trials in BIDS, a standard layout for sharing data.
+
+    No photograph is included, and of participants.csv only the columns that study.toml lists.
+    """
     key = Study(study).export(folder)
     say(f"Wrote {folder}. Subjects and pictures are renumbered; keep the key, {key}, private.")
 

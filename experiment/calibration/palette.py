@@ -19,9 +19,10 @@ _BITS = 16
 
 
 class Palette:
-    """Turns contrasts into a screen's grey levels. The background is the level nearest `mean`.
+    """Finds the grey levels that make pixels lighter or darker than the background by given shares.
 
-    `luminances` is (256,) and rising. It includes the black level, in the same unit as `mean`.
+    `luminances` says how much light each of the 256 grey levels gives, from black upwards. The
+    background is the grey level whose luminance is nearest to `mean`, which is in the same unit.
     """
 
     def __init__(self, luminances: Floats, mean: float, seed: int = 0) -> None:

@@ -27,11 +27,11 @@ def unexplained(means: Floats, labels: Ints) -> Floats:
 
 
 def significance_map(judged: MeanJudgements, coarse_faces: Floats, values: Floats) -> Ints:
-    """Find where in the face the pixels predict `values`, one per judged face, beyond chance.
+    """Find the parts of the face that predict `values`, such as each face's mean rating.
 
-    A ridge regression gives each cell of the map a weight, which is compared with the weights found
-    when the values are shuffled among the faces. The map is (cells, cells): +1 or -1 where the
-    weight is significantly above or below 0, else 0.
+    The picture is divided into small squares. A ridge regression gives each a weight, which is
+    compared with the weights found when the values are shuffled among the faces. In the map, a
+    square is +1 or -1 if its weight is significantly above or below 0, and otherwise 0.
     """
     ridges = judged.ridges
     values = centred(values)

@@ -32,9 +32,9 @@ class Rotation:
     """What the networks answer at each angle."""
     views: Floats
     drawn: Floats
-    """(angles, 2 × vertices) the views that a network draws when it is given only the angle.
+    """How a trained network predicts that the wire object will look, turned to each angle.
 
-    `views` holds the true ones, in the same shape.
+    Each row lists the x and y of the wire's corners. `views` holds the true positions.
     """
     distractors: Floats
     """(distractors, angles, 2 × vertices) the views of other objects, which were never stored."""
@@ -93,7 +93,10 @@ def measure_rotation(rng: np.random.Generator) -> Rotation:
 
 
 def sigmoid_unit(inputs: Floats, weights: Floats, threshold: float) -> Floats:
-    """A model neuron's response, from 0 to 1: a sigmoid of its weighted inputs less a threshold."""
+    """A model neuron's response, which rises from 0 to 1 along an S-shaped curve.
+
+    It is 0.5 where the weighted sum of the inputs equals the neuron's firing threshold.
+    """
     return expit(inputs @ weights - threshold)
 
 

@@ -98,9 +98,10 @@ class BuildRecord(BaseModel, frozen=True):
         return bool(origin and origin.kind == "subjects" and origin.people > len(self.group))
 
     def id_of(self, ids: Collection[str], seed: int | None) -> str | None:
-        """Which of a person's IDs they had when these axes were learnt. None if none is listed.
+        """The ID under which a person's answers went into these axes, or None if they did not.
 
-        The random seed must match too, where it is known, as two people may have been given one ID.
+        A person has several `ids` if they were renamed. Their random seed must match too, where it
+        is known, as two people may have been given one ID.
         """
         for name, known in self.seeds.items():
             if name in ids and (known == seed or None in (known, seed)):

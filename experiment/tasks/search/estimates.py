@@ -29,7 +29,10 @@ class TemplateEstimate:
 
     @property
     def axis(self) -> Floats:
-        """(256, 256) the best estimate of the template (posterior mean), of mean 0 and length 1."""
+        """(256, 256) the best estimate of the template: the average of the plausible ones.
+
+        Like every axis, it is scaled so that its pixels add up to 0, and their squares to 1.
+        """
         return unit_image(self.space.image(self.draws.mean(axis=0)))
 
     @property

@@ -74,9 +74,10 @@ class _Model:
         return points[:, : -len(_SDS)] * sds, sds
 
     def log_density(self, points: Floats) -> tuple[Floats, Floats]:
-        """How plausible each point (a possible observer) is, and which way it gets more so.
+        """Score how plausible some guesses at the observer are, and how each could be improved.
 
-        Returns the log posterior density, (chains,), and its gradient, (chains, parameters).
+        A guess is a list of numbers, and each run (chain) of the sampler has one. Returns each
+        guess's log posterior, (chains,), and how that changes with each number, (chains, numbers).
         """
         w, sds = self.weights(points)
         p, by_evidence, by_traits = self._scores(points, w)
