@@ -212,10 +212,9 @@ def _start_grid(levels: tuple[float, ...], options: Options) -> tuple[float, Flo
     crowded = _crowded_starts(u, sum(options.lapse_bounds) / 2)
     starts = np.vstack([_starts(*options.lapse_bounds), crowded])
     starts = starts[starts[:, 1] <= steepest]
-    # Single precision is several times as fast, and is enough for choosing where to start.
-    a, b, lapse = np.ascontiguousarray(starts.T, np.float32)
-    psi = Curve(-a / b, b, lapse, options).psi(np.array(levels, np.float32)[:, None])
-    return steepest, starts, np.log(np.maximum([psi, 1 - psi], np.finfo(np.float32).eps))
+    a, b, lapse = starts.T
+    psi = Curve(-a / b, b, lapse, options).psi(np.array(levels)[:, None])
+    return steepest, starts, np.log(np.array([psi, 1 - psi]).astype(np.float32))
 
 
 @cache

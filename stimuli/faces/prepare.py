@@ -1,7 +1,7 @@
 """Moving a face so that its pupils are in fixed places, and hiding all of it outside an oval.
 
-Each face is treated alone, so nothing is learnt from any other.
-Points are (x, y) in pixels from the picture's top left corner, with y downwards.
+Each face is treated alone, so nothing is learnt from any other. Points are (x, y) in pixels from
+the picture's top left corner, with y downwards.
 """
 
 from collections.abc import Sequence

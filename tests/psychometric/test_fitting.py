@@ -355,3 +355,13 @@ def test_careless_observers_get_the_right_threshold(levels, weibull, lapse):
     found = np.array([fit(levels, k, N, options).thresholds[0.75] for k in answers])
     assert np.exp(np.log(found[:, 0]).mean()) == pytest.approx(truth, rel=0.05)
     assert 0.6 < np.mean((found[:, 1] < truth) & (truth < found[:, 2])) < 0.8
+
+
+def test_refits_reach_their_optimum_where_a_slip_is_all_but_impossible():
+    # With no lapses, starting curves differ in probabilities that single precision cannot hold.
+    level, k = np.geomspace(0.2, 3, 7), [0, 0, 0, 8, 40, 40, 39]
+    options = Options(yes_no=True, lapse=0)
+    whole = fit(level, k, [40] * 7, options)
+    without = [fit(np.delete(level, i), np.delete(k, i), [40] * 6, options) for i in (4, 6)]
+    assert all(whole.deviance - one.deviance > 6.63 for one in without)
+    assert whole.outliers[[4, 6]].all()
