@@ -35,10 +35,10 @@ class Effect:
     levels: Mapping[str, Sequence[Any]]
     """The values of each factor that the effect is about, such as upright and inverted."""
     cells: Sequence[Cell]
-    """The combinations of all the design's factors that enter the effect.
+    """The conditions whose thresholds enter the effect, each as a combination of all factors.
 
-    They are ordered by the effect's own factors. Neighbours that differ only in the other factors
-    are averaged.
+    For the effect of orientation, say, all the upright conditions come first, and then all the
+    inverted ones. The test compares the means of those two runs.
     """
     among: Mapping[str, Sequence[Any]]
     """For another factor, the values that the effect is averaged over, if that is not all of them.

@@ -44,7 +44,8 @@ class Means:
     def total(cls, groups: Sequence[Self]) -> Self:
         """Add up the estimates, and their covariances, from separate groups of observers.
 
-        The groups' variances may differ, so the degrees of freedom are Welch and Satterthwaite's.
+        If one group varies much more than the others, the total's uncertainty rests mostly on that
+        group's observers. The degrees of freedom are then lowered to match, as in Welch's t test.
         """
         covariance = np.sum([group.covariance for group in groups], axis=0)
         uncertainty = np.array([_sum_of_squares(group.covariance) / group.dof for group in groups])

@@ -58,9 +58,9 @@ class Palette:
     def _fresh_noise(self, size: int) -> NDArray[np.uint32]:
         """Random numbers, one for each pixel, that decide whether its grey level rounds up or down.
 
-        They are evenly spaced values, shuffled once, and read from a random start in each frame.
-        Each pixel's number is uniform, as with independent draws. But this costs no time in a
-        frame, and adds no sampling error to the mean of a plain patch.
+        Rounding at random lets an area average out to a luminance between two grey levels. The
+        numbers are evenly spaced, shuffled once, and read from a random start in each frame. That
+        is quicker than making new ones, and gives a plain area just the right share of each level.
         """
         if self._noise.size != 2 * size:
             even = (self._rng.permutation(size) + 0.5) / size

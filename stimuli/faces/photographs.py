@@ -106,7 +106,10 @@ def read_colour(path: Path) -> Image.Image:
 def _upright(
     path: Path, draft: str, shrink: float, down_to_px: int | None
 ) -> tuple[Image.Image, int]:
-    """The picture, as opaque grey or else as RGBA, and how many times smaller it was decoded."""
+    """Read a picture and turn it upright. Also return the factor by which it was shrunk.
+
+    A JPEG that is larger than needed is shrunk as it is read, which is much quicker.
+    """
     try:
         # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
         with path.open("rb") as stream, Image.open(stream, formats=_FORMATS) as file:

@@ -21,7 +21,11 @@ class Judgements:
     """
 
     raters: tuple[str, ...]
-    """The raters' IDs, sorted. If the table has none: "row 2" and so on, or one rater, "all"."""
+    """The raters' IDs, sorted.
+
+    A table may name no raters. If it has a column for each face, each row is then a rater, such as
+    "row 2". Otherwise all its answers count as those of one rater, "all".
+    """
     responses: Floats
     """(raters, faces) mean response, NaN for gaps. Binary answers count as -1 and +1."""
     counts: Ints

@@ -166,7 +166,8 @@ def search_space(faces: Floats, mean_face: Floats, axes: Iterable[Floats]) -> Se
         added, spread = _principal(images - images @ basis.T @ basis, _NEGLIGIBLE * scale**2)
         basis = np.vstack([basis, added])
         spreads.append(spread)
-    # Rounding one image at a time saves two copies of the whole basis, of 200 MB each.
+    # Round the images one at a time. To scale and round them all at once would make two temporary
+    # copies of them, of 200 MB each.
     rounded = [np.rint(image * BASIS_UNIT).astype(np.int16) for image in basis]
     return SearchSpace(
         mean_face=mean_face,
