@@ -38,7 +38,7 @@ class Effect:
     """The conditions whose thresholds enter the effect, each as a combination of all factors.
 
     For the effect of orientation, say, all the upright conditions come first, and then all the
-    inverted ones. The test compares the means of those two runs.
+    inverted ones. The test compares the mean of the upright ones with that of the inverted ones.
     """
     among: Mapping[str, Sequence[Any]]
     """For another factor, the values that the effect is averaged over, if that is not all of them.

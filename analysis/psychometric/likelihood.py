@@ -212,6 +212,8 @@ def _start_grid(levels: tuple[float, ...], options: Options) -> tuple[float, Flo
     crowded = _crowded_starts(u, sum(options.lapse_bounds) / 2)
     starts = np.vstack([_starts(*options.lapse_bounds), crowded])
     starts = starts[starts[:, 1] <= steepest]
+    # The probabilities need double precision until their logarithms are taken. With no lapses, the
+    # chance of a wrong answer can be so small that single precision would round it to 0.
     a, b, lapse = starts.T
     psi = Curve(-a / b, b, lapse, options).psi(np.array(levels)[:, None])
     return steepest, starts, np.log(np.array([psi, 1 - psi]).astype(np.float32))

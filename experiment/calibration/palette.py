@@ -60,7 +60,8 @@ class Palette:
 
         Rounding at random lets an area average out to a luminance between two grey levels. The
         numbers are evenly spaced, shuffled once, and read from a random start in each frame. That
-        is quicker than making new ones, and gives a plain area just the right share of each level.
+        is quicker than making new ones. It also means that, in a picture of one luminance, just the
+        right share of the pixels is rounded up.
         """
         if self._noise.size != 2 * size:
             even = (self._rng.permutation(size) + 0.5) / size

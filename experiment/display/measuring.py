@@ -25,8 +25,9 @@ SURROUND = 186
 MEASURED_GREYS = np.arange(0.0, 256, 15)
 VERIFIED_CONTRASTS = (-0.8, -0.4, -0.1, 0.0, 0.1, 0.4, 0.8)
 MAX_VERIFICATION_ERROR = 0.05
-# To calibrate by eye, the user matches a grey to black and white stripes, first with one width of
-# stripe and then with another. The two matches should give the same gamma, to within this much.
+# To calibrate by eye, the user adjusts a grey patch until it looks as bright as a pattern of black
+# and white stripes. They do so for fine stripes and for broad ones. Each match gives an estimate of
+# gamma, and the two estimates may differ by at most this much.
 MAX_STRIPE_EFFECT = 0.3
 _NUMBER = re.compile(r"\d{1,5}([.,]\d*)?|[.,]\d+")
 

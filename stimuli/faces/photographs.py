@@ -108,7 +108,8 @@ def _upright(
 ) -> tuple[Image.Image, int]:
     """Read a picture and turn it upright. Also return the factor by which it was shrunk.
 
-    A JPEG that is larger than needed is shrunk as it is read, which is much quicker.
+    A JPEG that is larger than needed is shrunk as it is read, which is much quicker. A grey picture
+    with no transparency stays grey. Any other is returned as red, green, blue and opacity (RGBA).
     """
     try:
         # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.

@@ -15,7 +15,8 @@ from stimuli.faces.tones import to_srgb
 from stimuli.figures.strips import Strip, draw_strips, stretched
 from stimuli.names import figure_name, network_name
 
-# The colours that mark where a map's weight is significantly negative, neither, or positive.
+# The colours of a significance map: the first for significantly negative weights, and the last for
+# significantly positive ones. The middle one is never seen, as other places are left untinted.
 _TINTS = np.array([to_rgb(COLOURS[1]), (0, 0, 0), to_rgb(COLOURS[5])])
 _PLOT_IN = 2.7
 

@@ -23,8 +23,9 @@ class Judgements:
     raters: tuple[str, ...]
     """The raters' IDs, sorted.
 
-    A table may name no raters. If it has a column for each face, each row is then a rater, such as
-    "row 2". Otherwise all its answers count as those of one rater, "all".
+    If the table has no IDs, they are made up. In a table with a column for each face, each row is
+    taken for a rater, with a name such as "row 2". In any other table, all the answers count as
+    those of one rater, whose name is "all".
     """
     responses: Floats
     """(raters, faces) mean response, NaN for gaps. Binary answers count as -1 and +1."""

@@ -357,8 +357,9 @@ def test_careless_observers_get_the_right_threshold(levels, weibull, lapse):
     assert 0.6 < np.mean((found[:, 1] < truth) & (truth < found[:, 2])) < 0.8
 
 
-def test_refits_reach_their_optimum_where_a_slip_is_all_but_impossible():
-    # With no lapses, starting curves differ in probabilities that single precision cannot hold.
+def test_outliers_are_found_when_the_lapse_rate_is_fixed_at_zero():
+    # With no lapses, the one error at the easiest level is extremely improbable. If the fitter
+    # rounded that probability, it would start from the wrong curve and miss an outlier.
     level, k = np.geomspace(0.2, 3, 7), [0, 0, 0, 8, 40, 40, 39]
     options = Options(yes_no=True, lapse=0)
     whole = fit(level, k, [40] * 7, options)
